@@ -1,0 +1,43 @@
+"""Encoder, loss, trainer, metrics and data readers. Names load on first use, so importing the package is quick."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from simcse_core.data.corpus import Corpus as Corpus
+    from simcse_core.data.corpus import load_corpus as load_corpus
+    from simcse_core.data.sts import load_scored_pairs as load_scored_pairs
+    from simcse_core.data.sts import load_sts as load_sts
+    from simcse_core.encoder import Encoder as Encoder
+    from simcse_core.errors import DivergedError as DivergedError
+    from simcse_core.errors import InputError as InputError
+    from simcse_core.evaluation import ScoredPairs as ScoredPairs
+    from simcse_core.evaluation import geometry as geometry
+    from simcse_core.evaluation import score as score
+    from simcse_core.loss import contrastive_loss as contrastive_loss
+    from simcse_core.metrics import alignment as alignment
+    from simcse_core.metrics import uniformity as uniformity
+    from simcse_core.settings import LossSettings as LossSettings
+    from simcse_core.settings import TrainSettings as TrainSettings
+    from simcse_core.trainer import PairBatch as PairBatch
+    from simcse_core.trainer import Trainer as Trainer
+
+_EXPORTS = {
+    "data.corpus": ["Corpus", "load_corpus"],
+    "data.sts": ["load_scored_pairs", "load_sts"],
+    "encoder": ["Encoder"],
+    "errors": ["DivergedError", "InputError"],
+    "evaluation": ["ScoredPairs", "geometry", "score"],
+    "loss": ["contrastive_loss"],
+    "metrics": ["alignment", "uniformity"],
+    "settings": ["LossSettings", "TrainSettings"],
+    "trainer": ["PairBatch", "Trainer"],
+}
+__all__ = [name for names in _EXPORTS.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Readers for corpora, pairs and scored pairs."""

@@ -1,0 +1,126 @@
+"""Read scored sentence pairs: the standard STS sets, the shipped sample, or a user's own."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from simcse_core.data import hub
+from simcse_core.data.tables import DELIMITED, Columns, Row, read_lines, read_rows, tidy
+from simcse_core.data.tasks import SAMPLE_DEV, TASKS
+from simcse_core.errors import InputError, check_choice
+from simcse_core.evaluation import ScoredPairs
+
+MAX_PAIRS = 50_000  # uniformity is quadratic in it
+SCORED = Columns(
+    [
+        ["sentence1", "sentence_a", "sent1", "s1", "text1", "text_a", "question1"],
+        ["sentence2", "sentence_b", "sent2", "s2", "text2", "text_b", "question2"],
+        ["score", "similarity", "similarity_score", "relatedness_score", "gold", "label"],
+    ],
+    3,
+    "data.dev_columns",
+)
+Pair = tuple[str, str, float]
+
+
+def load_sts(task: str, data_dir: str | Path | None = None) -> ScoredPairs:
+    """A standard set, from `data_dir/senteval` or else the paper's copy on the Hub. A year's subsets are joined."""
+    check_choice("An STS task", task, TASKS)
+    spec = TASKS[task]
+    folder = (Path(data_dir).expanduser() / "senteval" if data_dir else hub.paper_senteval()) / spec.folder
+    pairs: list[Pair] = []
+    for part, count in spec.counts.items():
+        path = folder / part
+        if task == "sickr":
+            rows = read_rows(path, SCORED)
+        elif task.startswith("stsb"):
+            rows = _benchmark_rows(path)
+        else:
+            path = folder / f"STS.gs.{part}.txt"
+            rows = _semeval_rows(folder / f"STS.input.{part}.txt", path)
+        found = _parse(rows, path, (0, 5))
+        if len(found) != count:
+            raise InputError(
+                f"{path} has {len(found)} scored pairs, and the standard has {count}: it is cut or altered"
+            )
+        pairs += found
+    return _collect(task, pairs, 4.0, spec.credit)
+
+
+def load_scored_pairs(
+    path: str | Path, scale: tuple[float, float], threshold: float, columns: Sequence[str] | None = None
+) -> ScoredPairs:
+    """A user's pairs, named after their file. Scores lie within `scale`; alignment uses those above `threshold`."""
+    path = Path(path).expanduser()
+    headless = not columns and path.suffix.lower() in DELIMITED and _is_benchmark(path)
+    pairs = _parse(_benchmark_rows(path) if headless else read_rows(path, SCORED.named(columns)), path, scale)
+    if len({score for *_, score in pairs}) < 2:
+        raise InputError(f"{path} needs at least two different scores to be ranked")
+    if not any(score > threshold for *_, score in pairs):
+        raise InputError(
+            f"{path} has no score above {threshold:g}, so no pairs for alignment. Lower data.dev_threshold"
+        )
+    # A name with a suffix cannot be taken for a standard set's.
+    return _collect(path.name if path.suffix else f"{path.name}.txt", pairs, threshold, "")
+
+
+def load_sample_pairs() -> ScoredPairs:
+    pairs = load_scored_pairs(hub.SAMPLE / "pairs.tsv", (0, 5), 4)
+    return replace(pairs, name=SAMPLE_DEV, credit="Model-written and model-labelled; a demonstration")
+
+
+def _collect(name: str, pairs: list[Pair], threshold: float, credit: str) -> ScoredPairs:
+    first, second, gold = (list(column) for column in zip(*pairs, strict=True))
+    return ScoredPairs(name, first, second, gold, threshold, credit)
+
+
+def _parse(rows: Iterable[Row], path: Path, scale: tuple[float, float]) -> list[Pair]:
+    pairs: list[Pair] = []
+    for number, cells in rows:
+        if not cells:
+            continue
+        first, second, text = cells
+        if not (first and second):
+            raise InputError(f"{path}, line {number}: a sentence is empty")
+        if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text):
+            raise InputError(f"{path}, line {number}: the score {text[:40]!r} is not a number")
+        if scale[1] >= 1000 and re.fullmatch(r"\d{1,3},\d{3}", text):
+            raise InputError(f"{path}, line {number}: the comma in {text} could mark decimals or thousands")
+        score = float(text.replace(",", "."))
+        if not scale[0] <= score <= scale[1]:
+            raise InputError(
+                f"{path}, line {number}: the score {text} is outside the scale {scale[0]:g} to {scale[1]:g}"
+            )
+        if len(pairs) == MAX_PAIRS:
+            raise InputError(f"{path} has more than the limit of {MAX_PAIRS:,} scored pairs")
+        pairs.append((first, second, score))
+    return pairs
+
+
+def _is_benchmark(path: Path) -> bool:
+    cells = next(filter(str.strip, read_lines(path)), "").split("\t")
+    return len(cells) >= 7 and cells[3].isdigit()
+
+
+def _benchmark_rows(path: Path) -> Iterator[Row]:
+    """STS-B's own form: tabs, no header, no quoting, and on some rows two more fields that credit a source."""
+    for number, line in enumerate(read_lines(path), 1):
+        cells = line.split("\t")
+        if line.strip():
+            if len(cells) < 7:
+                raise InputError(f"{path}, line {number}: {len(cells)} fields, not 7: the file is cut or altered")
+            yield number, [tidy(cells[i]) for i in (5, 6, 4)]
+
+
+def _semeval_rows(sentences: Path, gold: Path) -> Iterator[Row]:
+    """Two parallel files. A blank line of gold is a pair that was not scored."""
+    lines = list(read_lines(sentences))
+    for number, score in enumerate(map(tidy, read_lines(gold)), 1):
+        if score:
+            cells = lines[number - 1].split("\t") if number <= len(lines) else []
+            if len(cells) < 2:
+                raise InputError(f"{sentences}, line {number}: no pair of sentences here: the file is cut or altered")
+            yield number, [tidy(cells[0]), tidy(cells[1]), score]
+    if len(list(filter(str.strip, lines))) > len(list(read_lines(gold))):
+        raise InputError(f"{sentences} has more lines than {gold.name}: one of them is cut or altered")

@@ -1,0 +1,38 @@
+"""Set every dropout rate of a model, and draw dropout masks cheaply."""
+
+import re
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+LEVELS = 2**16
+_RATE_KEY = re.compile(r"dropout|pdrop")  # not `layerdrop` or `drop_path`, which skip whole layers
+
+
+def configured_rates(config: Any) -> dict[str, float]:
+    """The dropout rates of a transformers config, whatever the architecture calls them."""
+    return {key: rate for key, rate in vars(config).items() if _RATE_KEY.search(key) and type(rate) in (int, float)}
+
+
+def has_noise(model: nn.Module) -> bool:
+    """Whether two passes over one input can differ in training. Some models keep a rate in no module."""
+    rates = [module.p for module in model.modules() if isinstance(module, nn.Dropout)]
+    return any(rates) or any(configured_rates(model.config).values())
+
+
+def cheap_dropout(x: Tensor, p: float, residual: Tensor | None = None) -> Tensor:
+    """`dropout(x, p) + residual`.
+
+    On the CPU, torch draws a double for each element, on one thread. Here an element takes 16 random bits, so the
+    rate is p rounded to a multiple of 1/65536 (0.1 becomes 0.100006), and the scale is that of the rounded rate.
+    The bits follow from torch's generator, so `torch.manual_seed` replays them.
+    """
+    if p == 0 or x.device.type != "cpu":
+        x = nn.functional.dropout(x, p)
+        return x if residual is None else x + residual
+    dropped = min(round(p * LEVELS), LEVELS - 1)
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4))
+    keep = torch.from_numpy((bits.view(np.uint16)[: x.numel()] >= dropped).view(np.uint8)).view(x.shape)
+    return torch.addcmul(x.new_zeros(()) if residual is None else residual, x, keep, value=LEVELS / (LEVELS - dropped))

@@ -1,0 +1,60 @@
+"""The exact gradient of a loss that couples a whole batch, from pieces that each fit in memory.
+
+Micro-batches and several processes are one method, gradient caching (Gao et al. 2021, arXiv 2101.06983): embed every
+sentence, take the loss's gradient with respect to the embeddings, then push each piece's rows of it through the model.
+"""
+
+from collections.abc import Callable, Iterable
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+def world() -> tuple[int, int]:
+    """This process's rank, and the number of processes."""
+    return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
+
+
+def backward(
+    embed: Callable[[slice], Tensor],
+    loss_of: Callable[[Tensor], Tensor],
+    blank: Tensor,
+    micro_batch_size: int | None,
+) -> Tensor:
+    """Backpropagate `loss_of(embed(all rows))` for this process's rows, and return the loss.
+
+    `blank` is a zero matrix in the shape of all the embeddings. `embed` must draw the same dropout masks whenever it
+    is given the same slice.
+    """
+    rank, size = world()
+    start, stop = len(blank) * rank // size, len(blank) * (rank + 1) // size  # empty if processes outnumber rows
+    step = micro_batch_size or len(blank)
+    pieces = [slice(i, min(i + step, stop)) for i in range(start, stop, step)]
+    kept = None
+    for piece in pieces:
+        with torch.set_grad_enabled(piece is pieces[-1]):  # the last piece keeps its graph, and is not run again
+            kept = embed(piece)
+        blank[piece] = kept.detach()
+    if size > 1:
+        dist.all_reduce(blank)  # each row is non-zero in one process, so the sum gathers them
+    loss = loss_of(blank.requires_grad_())
+    loss.backward()
+    assert blank.grad is not None
+    if kept is not None:
+        kept.backward(blank.grad[pieces[-1]])
+    for piece in pieces[:-1]:
+        embed(piece).backward(blank.grad[piece])
+    return loss.detach()
+
+
+def sum_across_processes(parameters: Iterable[Tensor]) -> None:
+    if world()[1] == 1:
+        return
+    pending = []
+    for parameter in parameters:
+        if parameter.grad is None:
+            parameter.grad = torch.zeros_like(parameter)
+        pending.append(dist.all_reduce(parameter.grad, async_op=True))
+    for work in pending:
+        work.wait()

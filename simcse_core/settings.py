@@ -1,0 +1,41 @@
+"""Typed settings. The defaults are the paper's unsupervised recipe. Nothing here imports torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Pooler = Literal["cls", "mean", "first_last", "layer1_last"]
+Head = Literal["train", "keep", "none"]  # Linear + tanh: in training only, at test time too, or never
+Precision = Literal["fp32", "bf16", "fp16"]
+Similarity = Literal["cosine", "dot"]
+
+
+@dataclass(frozen=True)
+class LossSettings:
+    temperature: float = 0.05
+    similarity: Similarity = "cosine"
+    hard_negative_weight: float = 1.0  # the paper's alpha, not its logarithm
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    max_steps: int
+    decay_steps: int | None = None  # where the learning rate reaches zero; None is max_steps
+    warmup_steps: int = 0
+    lr: float = 3e-5
+    betas: tuple[float, float] = (0.9, 0.999)
+    eps: float = 1e-8
+    weight_decay: float = 0.0
+    max_grad_norm: float | None = 1.0
+    micro_batch_size: int | None = None  # the most sentences whose activations are held at once
+    shared_mask: bool = False
+    eval_every: int = 250
+    precision: Precision = "fp32"
+    seed: int = 0
+    loss: LossSettings = LossSettings()
+
+    def lr_at(self, done: int) -> float:
+        """The learning rate of the step that follows `done` steps: linear warm-up, then linear decay."""
+        if done < self.warmup_steps:
+            return self.lr * done / self.warmup_steps
+        end = self.decay_steps or self.max_steps
+        return self.lr * max(0, end - done) / max(1, end - self.warmup_steps)

@@ -1,0 +1,164 @@
+"""The one trainer. Arms differ only in the batches and settings that it is given."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from simcse_core import gradient
+from simcse_core.dropout import has_noise
+from simcse_core.encoder import Encoder
+from simcse_core.errors import DivergedError, InputError
+from simcse_core.hardware import autocast
+from simcse_core.loss import contrastive_loss
+from simcse_core.seeding import stream_seed
+from simcse_core.settings import TrainSettings
+from simcse_core.tokens import TokenIds
+
+READ_BACK_EVERY = 10  # steps between reads of the loss on an accelerator, where a read waits for the device
+
+
+@dataclass(frozen=True)
+class PairBatch:
+    """Token ids. With no positives, each anchor is its own positive, under another dropout mask."""
+
+    anchors: Sequence[TokenIds]
+    positives: Sequence[TokenIds] | None = None
+    negatives: Sequence[TokenIds] | None = None
+
+
+@dataclass(frozen=True)
+class StepMetrics:
+    step: int
+    loss: float
+    grad_norm: float | None  # before clipping; None where fp16 overflowed and the step was skipped
+    lr: float
+    seconds: float  # with making the batch, without evaluation
+
+
+class Trainer:
+    def __init__(self, encoder: Encoder, settings: TrainSettings) -> None:
+        self.encoder, self.settings = encoder, settings
+        self.parameters = [p for p in encoder.parameters() if p.requires_grad]
+        groups = [  # as in the Transformers trainer, biases and norms never decay
+            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
+            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, settings.lr, settings.betas, settings.eps, fused=True)
+        self.scaler = torch.amp.GradScaler(encoder.device.type, enabled=settings.precision == "fp16")
+        self.noisy = has_noise(encoder.backbone)
+        self.done = 0
+        self.best_step: int | None = None
+        self.best_score = -math.inf
+        self.best_weights: dict[str, Tensor] = {}
+
+    def backward(self, batch: PairBatch) -> Tensor:
+        """Leave the batch's gradient on the parameters, and return its loss."""
+        settings, n = self.settings, len(batch.anchors)
+        if settings.shared_mask and batch.positives is not None:
+            raise InputError("Two different texts cannot share a dropout mask")
+        # Equal views need one pass: z2 is z1, and the gradient flows through both.
+        equal_views = batch.positives is None and (settings.shared_mask or not self.noisy)
+        second = [] if equal_views else batch.positives or batch.anchors
+        sentences = [*batch.anchors, *second, *(batch.negatives or [])]
+
+        def embed(rows: slice) -> Tensor:
+            torch.manual_seed(stream_seed(settings.seed, "dropout", self.done, rows.start))
+            with autocast(self.encoder.device, settings.precision):
+                return self.encoder(sentences[rows])
+
+        def loss_of(z: Tensor) -> Tensor:
+            z1, z2 = z[:n], z[:n] if equal_views else z[n : 2 * n]
+            return self.scaler.scale(contrastive_loss(z1, z2, z[-n:] if batch.negatives else None, settings.loss))
+
+        self.encoder.train()
+        blank = torch.zeros(len(sentences), self.encoder.backbone.config.hidden_size, device=self.encoder.device)
+        loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
+        gradient.sum_across_processes(self.parameters)
+        return loss / self.scaler.scale(torch.ones_like(loss))
+
+    def step(self, batch: PairBatch) -> Tensor:
+        """One update. Returns [loss, gradient norm] on the device, without waiting for it."""
+        loss = self.backward(batch)
+        self.scaler.unscale_(self.optimizer)
+        norm = torch.nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None])
+        if self.settings.max_grad_norm:
+            torch.nn.utils.clip_grads_with_norm_(self.parameters, self.settings.max_grad_norm, norm)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.settings.lr_at(self.done)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        self.done += 1
+        return torch.stack([loss, norm])
+
+    def fit(
+        self,
+        batches: Iterable[PairBatch],
+        evaluate: Callable[[int], float | None] | None = None,
+        on_metrics: Callable[[list[StepMetrics]], None] | None = None,
+    ) -> None:
+        """Train up to `max_steps`, on batches that start after step `self.done`.
+
+        `evaluate(step)` gives the selection score, or None if there is none. It is called every `eval_every` steps and
+        at the last. `on_metrics` then gets the steps since its last call; the state is fit to be saved at that point.
+        """
+        settings, stream = self.settings, iter(batches)
+        read_back_every = 1 if self.encoder.device.type == "cpu" else READ_BACK_EVERY
+        unread: list[Tensor] = []
+        started = time.perf_counter()
+        while self.done < settings.max_steps:
+            if (batch := next(stream, None)) is None:
+                raise InputError(f"The batches ended after step {self.done} of {settings.max_steps}")
+            unread.append(self.step(batch))
+            due = self.done % settings.eval_every == 0 or self.done == settings.max_steps
+            if due or self.done % read_back_every == 0:
+                metrics = self._read_back(unread, started)
+                if due and evaluate:
+                    self._select(evaluate(self.done))
+                if on_metrics:
+                    on_metrics(metrics)
+                unread, started = [], time.perf_counter()
+
+    def _read_back(self, unread: list[Tensor], started: float) -> list[StepMetrics]:
+        values = torch.stack(unread).tolist()
+        seconds = (time.perf_counter() - started) / len(values)
+        metrics = []
+        for step, (loss, norm) in enumerate(values, self.done - len(values) + 1):
+            if not math.isfinite(loss):
+                raise DivergedError(f"The loss is not finite at step {step}")
+            if not math.isfinite(norm) and not self.scaler.is_enabled():
+                raise DivergedError(f"The gradient is not finite at step {step}")
+            lr = self.settings.lr_at(step - 1)
+            metrics.append(StepMetrics(step, loss, norm if math.isfinite(norm) else None, lr, seconds))
+        return metrics
+
+    def _select(self, score: float | None) -> None:
+        if score is not None and score > self.best_score:  # of equal scores, the earliest stays
+            self.best_step, self.best_score = self.done, score
+            self.best_weights = {name: w.to("cpu", copy=True) for name, w in self.encoder.state_dict().items()}
+
+    def restore_best(self) -> None:
+        """Put the selected checkpoint into the encoder. If no evaluation gave a score, the last weights stay."""
+        if self.best_weights:
+            self.encoder.load_state_dict(self.best_weights)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "encoder": self.encoder.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": self.scaler.state_dict(),
+            "done": self.done,
+            "best": (self.best_step, self.best_score, self.best_weights),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.encoder.load_state_dict(state["encoder"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.scaler.load_state_dict(state["scaler"])
+        self.done = state["done"]
+        self.best_step, self.best_score, self.best_weights = state["best"]
