@@ -1,0 +1,73 @@
+"""What all augmenters share: how they are called, and how a rate becomes a number of words."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from random import Random, getstate, seed, setstate
+
+import numpy as np
+
+Augmenter = Callable[[str, Random], str]
+ROUNDINGS = ("nearest", "down", "up", "random")
+
+
+class AugmentError(ValueError):
+    """An augmenter has a wrong setting, lacks its data, or returned something that is not text."""
+
+
+def apply(augmenter: Augmenter, texts: Sequence[str], rng: Random) -> list[str]:
+    """One view of each text. The result depends on `rng` alone, even if the augmenter draws from global generators."""
+    with seeded_globals(rng):
+        batch = getattr(augmenter, "batch", None)
+        views = list(batch(texts, rng)) if batch else [augmenter(text, rng) for text in texts]
+    if len(views) != len(texts):
+        raise AugmentError(f"The augmenter returned {len(views)} texts for {len(texts)}")
+    for text, view in zip(texts, views, strict=True):
+        if not isinstance(view, str) or not view.strip():
+            raise AugmentError(f"The augmenter must return text that is not empty, and gave {view!r} for {text[:60]!r}")
+    return views
+
+
+@contextmanager
+def seeded_globals(rng: Random) -> Iterator[None]:
+    """nlpaug, like much user code, draws from the global generators of `random` and NumPy."""
+    value = rng.getrandbits(32)
+    saved = getstate(), np.random.get_state()
+    seed(value)
+    np.random.seed(value)
+    try:
+        yield
+    finally:
+        setstate(saved[0])
+        np.random.set_state(saved[1])
+
+
+@dataclass(frozen=True)
+class Rated:
+    """A share of a sentence's words. `nearest` rounds halves up; `random` rounds up as often as the fraction says."""
+
+    rate: float
+    rounding: str = "nearest"
+
+    def __post_init__(self) -> None:
+        if type(self.rate) not in (int, float) or not 0 <= self.rate < 1:
+            raise AugmentError(f"rate must be at least 0 and below 1 (0.1 is 10%), not {self.rate!r}")
+        if self.rounding not in ROUNDINGS:
+            raise AugmentError(f"rounding cannot be {self.rounding!r}. Choose from: {', '.join(ROUNDINGS)}")
+
+    def count(self, words: int, rng: Random) -> int:
+        share = Fraction(str(self.rate)) * words  # exact: in floats, 0.1 * 30 would round up to 4
+        if self.rounding == "up":
+            return math.ceil(share)
+        if self.rounding == "random":
+            return math.floor(share + Fraction(rng.random()))
+        return math.floor(share + Fraction(self.rounding == "nearest", 2))
+
+
+def peel(word: str) -> tuple[str, str, str]:
+    """'("cat",' becomes '("', 'cat' and '",'. A word of punctuation alone has an empty middle."""
+    core = re.search(r"\w(.*\w)?", word)
+    return (word[: core.start()], core[0], word[core.end() :]) if core else (word, "", "")

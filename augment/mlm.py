@@ -1,0 +1,92 @@
+"""Replace words with a masked language model's guesses."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from random import Random
+from typing import Any
+
+from augment.base import AugmentError, Rated, peel
+
+SENTENCES_PER_PASS = 16  # of similar lengths, so that little is padding
+
+
+@lru_cache(maxsize=1)
+def _load(name: str, revision: str | None, device: str) -> tuple[Any, Any, list[str], list[int]]:
+    """The model and tokenizer, and the text and ids of the tokens that are whole words."""
+    import torch
+    from transformers import AutoModelForMaskedLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+    model, report = AutoModelForMaskedLM.from_pretrained(
+        name, revision=revision, dtype=torch.float32, output_loading_info=True
+    )
+    if report["missing_keys"] or tokenizer.mask_token is None:
+        raise AugmentError(f"{name} has no trained masked-language-model head")
+    texts = [text.strip() for text in tokenizer.batch_decode([[i] for i in range(len(tokenizer))])]
+    spelt = tokenizer([" " + text for text in texts], add_special_tokens=False)["input_ids"]
+    ids = [i for i, text in enumerate(texts) if text.isalnum() and spelt[i] == [i]]
+    return model.to(device).eval(), tokenizer, [texts[i] for i in ids], ids
+
+
+class MaskedReplace:
+    """Mask `rate` of the words at once, and draw another word for each.
+
+    The draw follows the model's probabilities over its `top_k` likeliest whole words, leaving out the word that was
+    there. Punctuation stays, and is not counted as a word.
+    """
+
+    def __init__(
+        self,
+        rate: float = 0.15,
+        model: str = "google-bert/bert-base-uncased",
+        revision: str | None = None,
+        top_k: int = 100,
+        rounding: str = "nearest",
+        device: str = "cpu",
+    ) -> None:
+        if type(top_k) is not int or top_k < 1:
+            raise AugmentError(f"top_k must be a whole number of at least 1, not {top_k!r}")
+        self._share, self._top_k = Rated(rate, rounding), top_k
+        self._model, self._tokenizer, self._words, self._ids = _load(model, revision, device)
+
+    def __call__(self, text: str, rng: Random) -> str:
+        return self.batch([text], rng)[0]
+
+    def batch(self, texts: Sequence[str], rng: Random) -> list[str]:
+        sentences = [text.split() for text in texts]
+        mask, jobs = self._tokenizer.mask_token, []
+        for words in sentences:
+            real = [i for i, word in enumerate(words) if peel(word)[1]]
+            if chosen := sorted(rng.sample(real, self._share.count(len(real), rng))):
+                shown = [word.replace(mask, self._tokenizer.unk_token) for word in words]  # the text's own is no slot
+                for i in chosen:
+                    shown[i] = mask.join(peel(words[i])[::2])
+                jobs.append((" ".join(shown), words, chosen))
+        jobs.sort(key=lambda job: len(job[0]))
+        for start in range(0, len(jobs), SENTENCES_PER_PASS):
+            group = jobs[start : start + SENTENCES_PER_PASS]
+            for (_, words, chosen), guesses in zip(group, self._guess([job[0] for job in group]), strict=True):
+                for i, options in zip(chosen, guesses, strict=False):  # a mask past the model's length has no guess
+                    before, core, after = peel(words[i])
+                    others = [option for option in options if option[0].casefold() != core.casefold()][: self._top_k]
+                    new, weights = zip(*others, strict=True)
+                    words[i] = before + rng.choices(new, weights)[0] + after
+        return [" ".join(words) for words in sentences]
+
+    def _guess(self, masked: list[str]) -> list[list[list[tuple[str, float]]]]:
+        """For each mask of each text, the likeliest words with their probabilities."""
+        import torch
+
+        limit = min(self._tokenizer.model_max_length, self._model.config.max_position_embeddings)
+        inputs = self._tokenizer(masked, padding=True, truncation=True, max_length=limit, return_tensors="pt")
+        slots = inputs["input_ids"] == self._tokenizer.mask_token_id
+        # The vocabulary layer is the model's largest, and only the masks need it.
+        decoder = self._model.get_output_embeddings()
+        with decoder.register_forward_pre_hook(lambda _, args: (args[0][slots],)), torch.no_grad():
+            logits = self._model(**inputs.to(self._model.device)).logits[:, self._ids].cpu()
+        top = logits.double().softmax(1).topk(min(self._top_k + 4, len(self._ids)))  # spares for the word's own cases
+        options = (
+            [(self._words[i], p) for i, p in zip(ids, ps, strict=True)]
+            for ids, ps in zip(top.indices.tolist(), top.values.tolist(), strict=True)
+        )
+        return [[next(options) for _ in range(count)] for count in slots.sum(1).tolist()]
