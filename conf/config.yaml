@@ -1,0 +1,81 @@
+# The paper's unsupervised recipe. Later wins: this file, pairs, scale, recipe, a study's arm, the command line.
+defaults:
+  - _self_
+  - pairs: dropout
+  - scale: paper
+  - recipe: paper
+  - study: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+seeds: [0, 1, 2, 3, 4] # of a study
+arms: null # some of a study's arms, by name
+precision: auto # auto (bf16 where the hardware has it), fp32, bf16, fp16. Scoring is always in fp32.
+
+model:
+  name: google-bert/bert-base-uncased # on the Hub, or a folder
+  revision: null
+  pooler: auto # cls, mean, first_last, layer1_last; auto is a saved model's own, else cls
+  head: auto # Linear + tanh: train (in training only), keep, none; auto is train for cls, else none
+  fast: true # the padding-free pass, for BERT and RoBERTa
+  masked_lm: google-bert/bert-base-uncased # for pairs=mlm
+
+pairs:
+  source: corpus # corpus: a sentence and itself; triplets: labelled pairs
+  views: one # which views are augmented: one (the second) or both
+
+dropout:
+  p: 0.1 # every dropout of the model, attention included
+  shared_mask: false # both views get the same mask
+
+loss:
+  temperature: 0.05
+  similarity: cosine # or dot
+  hard_negative_weight: 1.0 # alpha
+
+train:
+  epochs: 1
+  max_steps: null # where the run stops; null is the end of the epochs
+  decay_steps: null # where the learning rate reaches zero; null is max_steps
+  warmup_steps: 0
+  batch_size: 64 # over all processes
+  micro_batch_size: null # the most sentences in memory at once; the gradient stays exact
+  max_length: 32 # tokens, in training
+  lr: 3e-5
+  betas: [0.9, 0.999]
+  eps: 1e-8
+  weight_decay: 0.0
+  max_grad_norm: 1.0 # null: no clipping
+
+eval:
+  every: 250
+  tasks: null # sts12 ... sts16, stsb_dev, stsb_test, sickr; in training, scored once on the selected checkpoint
+
+data:
+  dir: ${oc.env:SIMCSE_DATA,null} # a local copy of the data; null is the Hub
+  corpus: null # a file, a Hub data set or `sample`; null is corpus.txt in data.dir, or the paper's
+  triplets: null # the same, for pairs=supervised
+  columns: null # the columns of the corpus or triplets, where their names are unusual
+  dev: stsb_dev # selects the checkpoint: stsb_dev, `sample`, or a file of scored pairs
+  dev_scale: null # [lowest, highest] score of your own file
+  dev_threshold: null # alignment uses its pairs scored above this
+  dev_columns: null
+
+# Nothing below is part of a cell's identity.
+output_dir: outputs
+out: null # for `simcse eval`: a JSON file to write
+save_model: null # null: a single run saves its model, a study or sweep does not
+dry_run: false
+device: auto # cpu, cuda, cuda:1, mps
+threads: null # for each cell; null divides the cores among the workers
+workers: null # cells at once under joblib and submitit_local; null is one a GPU, or one for every two cores
+checkpoint_seconds: 240
+log_every: 10
+wandb:
+  mode: auto # online when logged in, else offline; or online, offline, disabled
+  project: ${oc.env:WANDB_PROJECT,simcse}
+  entity: null
+
+hydra:
+  output_subdir: null

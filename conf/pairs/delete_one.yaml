@@ -1,0 +1,2 @@
+# Drop exactly one word.
+_target_: augment.words.DeleteOne

@@ -1,0 +1,2 @@
+# Replace one word with a WordNet synonym.
+_target_: augment.synonym.Synonym

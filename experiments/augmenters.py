@@ -1,0 +1,109 @@
+"""Build the augmenter that a `_target_` names, whether it is ours, a library's, or in the user's own folder."""
+
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import augment
+from experiments.identity import digest
+from experiments.models import Pinned
+from simcse_core.data.corpus import file_digest
+from simcse_core.errors import InputError, first_line
+
+OURS = Path(augment.__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Built:
+    augmenter: augment.Augmenter
+    identity: dict[str, Any]  # the settings, with content hashes for models, files and source code
+
+
+@dataclass(frozen=True)
+class Builder:
+    folders: Sequence[Path]  # where the user's modules may be
+    pin: Callable[[str, str | None], Pinned]
+    device: str
+
+    def build(self, spec: dict[str, Any]) -> Built:
+        arguments = dict(spec)
+        if not isinstance(name := arguments.pop("_target_", None), str):
+            raise InputError(f"pairs has the keys {', '.join(arguments)}, and no _target_ to take them")
+        target = self._locate(name)
+        _check_arguments(name, target, arguments)
+        identity = {key: _content(value) for key, value in spec.items()}
+        source = Path(inspect.getfile(inspect.unwrap(target))).resolve()
+        if OURS not in source.parents:
+            identity["_source_"] = file_digest(source)[:16]
+        if target is augment.MaskedReplace:
+            model = arguments.get("model", inspect.signature(target).parameters["model"].default)
+            pinned = self.pin(model, identity.pop("revision", None))
+            identity["model"] = pinned.fingerprint
+            arguments |= {"revision": pinned.revision, "device": self.device}
+        try:
+            return Built(target(**arguments) if inspect.isclass(target) else partial(target, **arguments), identity)
+        except Exception as error:
+            cause = str(error) if isinstance(error, augment.AugmentError) else first_line(error)
+            raise InputError(f"pairs ({name}): {cause}") from error
+
+    def _locate(self, name: str) -> Any:
+        """A user's file is loaded by its path, so their `augment.py` neither hides our package nor is hidden by it."""
+        module, _, attribute = name.rpartition(".")
+        relative = Path(*module.split("."))
+        files = [folder / file for folder in self.folders for file in (f"{relative}.py", relative / "__init__.py")]
+        theirs = next((file for file in files if file.is_file() and OURS not in file.resolve().parents), None)
+        # Their file may import its neighbours. Last on the path, these folders hide nothing.
+        sys.path.extend(str(folder) for folder in self.folders if theirs and str(folder) not in sys.path)
+        try:
+            target = getattr(_load_file(theirs), attribute, None) if theirs else None
+        except Exception as error:
+            raise InputError(f"Cannot import {theirs}: {first_line(error)}") from error
+        try:
+            target = target or resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            cause = (
+                f"{theirs} does not define {attribute}" if theirs else f"there is no {relative}.py here, and {error}"
+            )
+            raise InputError(f"Cannot find the _target_ {name}: {cause}") from error
+        if not (inspect.isclass(target) or inspect.isfunction(inspect.unwrap(target))):
+            raise InputError(f"The _target_ {name} must be a function (text, rng) or a class")
+        return target
+
+
+def _load_file(path: Path) -> Any:
+    """Run the text that is hashed, not cached bytecode, and only once for each version of the file."""
+    source = path.read_bytes()
+    name = f"simcse_user_{digest([str(path.resolve()), source.hex()])}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _check_arguments(name: str, target: Any, arguments: dict[str, Any]) -> None:
+    signature = inspect.signature(target)
+    given = () if inspect.isclass(target) else ("text", "rng")
+    try:
+        signature.bind(*given, **arguments)
+    except TypeError as error:
+        takes = ", ".join(signature.parameters) or "no arguments"
+        call = "" if inspect.isclass(target) else " A function is called as f(text, rng, **settings)."
+        raise InputError(f"pairs ({name}): {error}. It takes {takes}.{call}") from error
+
+
+def _content(value: Any) -> Any:
+    """An argument that names a file, such as a word list, counts by the file's content."""
+    is_file = isinstance(value, str) and len(value) < 250 and Path(value).is_file()
+    return file_digest(Path(value))[:16] if is_file else value

@@ -1,0 +1,191 @@
+"""The loops that are compared. Each runs in its own process, so that its peak memory is its own.
+
+All get the same batches, model, head, loss, clipping, fused AdamW, precision, threads and allocator setting.
+"""
+
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import nn
+
+from experiments import terminal
+from experiments.config import Config
+from experiments.inputs import Inputs
+from experiments.launch import prepare_process
+from simcse_core.dropout import configured_rates
+from simcse_core.hardware import autocast, pick_device
+from simcse_core.trainer import PairBatch, Trainer
+
+OURS, EQUAL_VIEWS, PLAIN, PEER = "ours", "ours, equal views", "plain transformers", "sentence-transformers"
+
+
+@dataclass(frozen=True)
+class Work:
+    config: Config  # resolved
+    batches: list[list[str]]
+    sentences: list[str]  # to score
+
+
+class Clock:
+    """A contender's end of the pipe: it waits for its turn, and reports how long the turn took."""
+
+    def __init__(self, pipe: Connection, device: torch.device) -> None:
+        self.pipe, self.device, self.started = pipe, device, 0.0
+
+    def wait(self) -> None:
+        self.pipe.recv()
+        self.started = time.perf_counter()
+
+    def report(self) -> None:
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize()
+        seconds = time.perf_counter() - self.started
+        resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        self.pipe.send((seconds, torch.cuda.max_memory_allocated() if self.device.type == "cuda" else resident))
+
+    def turn(self, action: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        self.wait()
+        action(*args, **kwargs)
+        self.report()
+
+
+def serve(name: str, work: Work, pipe: Connection) -> None:
+    terminal.silence_libraries()
+    prepare_process(work.config.threads)
+    clock = Clock(pipe, pick_device(work.config.device))
+    encode = {OURS: _ours, PLAIN: _plain, PEER: _peer}[name](work, clock)
+    while encode:
+        clock.turn(encode, work.sentences)
+
+
+def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
+    encoder, settings = Inputs([]).encoder(work.config), work.config.train_settings()
+    trainer = Trainer(encoder, settings)
+
+    def step(texts: list[str]) -> None:
+        trainer.step(PairBatch(encoder.tokenize(texts, work.config.train.max_length)))
+
+    for texts in work.batches:
+        for shared_mask in (False, True):
+            trainer.settings = replace(settings, shared_mask=shared_mask)
+            clock.turn(step, texts)
+    return encoder.encode
+
+
+def _rates(config: Config) -> dict[str, float]:
+    from transformers import AutoConfig
+
+    stock = AutoConfig.from_pretrained(config.model.name, revision=config.model.revision)
+    return dict.fromkeys(configured_rates(stock), config.dropout.p)
+
+
+def _plain(work: Work, clock: Clock) -> None:
+    """As the authors' code does it: both views in one padded batch."""
+    from transformers import AutoModel
+
+    config, device, tokenizer = work.config, clock.device, Inputs([]).tokenizer(work.config)
+    model = AutoModel.from_pretrained(config.model.name, revision=config.model.revision, **_rates(config)).float()
+    head = nn.Sequential(nn.Linear(model.config.hidden_size, model.config.hidden_size), nn.Tanh())
+    parameters = list(nn.ModuleList([model, head]).to(device).train().parameters())
+    optimizer = torch.optim.AdamW(parameters, config.train.lr, weight_decay=0.0, fused=True)
+
+    def step(texts: list[str]) -> None:
+        inputs = tokenizer(
+            texts, padding=True, truncation=True, max_length=config.train.max_length, return_tensors="pt"
+        )
+        with autocast(device, config.train_settings().precision):
+            z = head(model(**{key: x.repeat(2, 1).to(device) for key, x in inputs.items()}).last_hidden_state[:, 0])
+        z1, z2 = nn.functional.normalize(z.float()).chunk(2)
+        nn.functional.cross_entropy(
+            z1 @ z2.T / config.loss.temperature, torch.arange(len(z1), device=device)
+        ).backward()
+        nn.utils.clip_grad_norm_(parameters, 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    for texts in work.batches:
+        clock.turn(step, texts)
+
+
+def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
+    """Its real trainer, with no logging, saving or evaluation, paused between steps by a callback."""
+    import sentence_transformers as st
+    from datasets import Dataset
+    from sentence_transformers.sentence_transformer import losses, modules
+    from transformers import PrinterCallback, TrainerCallback
+
+    config, train = work.config, work.config.train
+    pinned = {"revision": config.model.revision}
+    backbone = modules.Transformer(
+        config.model.name, config_kwargs=pinned | _rates(config), model_kwargs=pinned, processor_kwargs=pinned
+    )
+    width, longest = backbone.get_embedding_dimension(), backbone.max_seq_length
+    layers = [backbone, modules.Pooling(width, "cls"), modules.Dense(width, width)]
+    model = st.SentenceTransformer(modules=layers, device=str(clock.device))
+    model.max_seq_length = train.max_length
+
+    class Turns(TrainerCallback):
+        def on_train_begin(self, *_: Any, **__: Any) -> None:
+            clock.wait()
+
+        def on_step_end(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
+            clock.report()
+            if state.global_step < len(work.batches):
+                clock.wait()
+
+    class InOrder(st.DefaultBatchSampler):
+        def __iter__(self) -> Iterator[list[int]]:
+            return (list(range(i, i + train.batch_size)) for i in range(0, len(texts), train.batch_size))
+
+    texts = [text for batch in work.batches for text in batch]
+    with TemporaryDirectory() as scratch:
+        arguments = st.SentenceTransformerTrainingArguments(
+            scratch,
+            per_device_train_batch_size=train.batch_size,
+            max_steps=len(work.batches),
+            learning_rate=train.lr,
+            optim="adamw_torch_fused",
+            bf16=config.precision == "bf16",
+            fp16=config.precision == "fp16",
+            use_cpu=clock.device.type == "cpu",
+            batch_sampler=InOrder,
+            report_to="none",
+            logging_strategy="no",
+            save_strategy="no",
+            disable_tqdm=True,
+        )
+        arguments._n_gpu = min(arguments.n_gpu, 1)  # one device, as the others have
+        trainer = st.SentenceTransformerTrainer(
+            model,
+            arguments,
+            Dataset.from_dict({"anchor": texts, "positive": texts}),
+            loss=losses.MultipleNegativesRankingLoss(model, scale=1 / config.loss.temperature),
+            callbacks=[Turns()],
+        )
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+    # Scoring has no head, no truncation and no autocast.
+    scorer = st.SentenceTransformer(modules=layers[:2], device=str(clock.device))
+    scorer.max_seq_length = longest
+    clock.pipe.poll(None)  # tune only once it is our turn, when the others are idle
+    size = _best_batch_size(scorer, work.sentences)
+    return lambda sentences: scorer.encode(sentences, batch_size=size)
+
+
+def _best_batch_size(scorer: Any, sentences: Sequence[str]) -> int:
+    """Tried on sentences from the middle of the range of lengths, whose batches pad as little as the whole set's."""
+    middle = sorted(sentences, key=len)[len(sentences) // 2 :][:512]
+
+    def seconds(size: int) -> float:
+        started = time.perf_counter()
+        scorer.encode(middle, batch_size=size)
+        return time.perf_counter() - started
+
+    return min((32, 64, 128, 256), key=seconds)

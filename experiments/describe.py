@@ -1,0 +1,57 @@
+"""Say in words what a study ran on, and how that differs from the paper."""
+
+from collections.abc import Callable, Iterable
+
+from experiments.store import Record
+from simcse_core.data.tasks import SAMPLE_DEV, title_of
+
+DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
+
+
+def _joined(values: Iterable[object]) -> str:
+    distinct = list(dict.fromkeys(map(str, values)))
+    return " / ".join(distinct) if len(distinct) <= 4 else "various"
+
+
+def setting_lines(study: Record) -> list[str]:
+    arms = [arm for arm in study["arms"] if arm["cells"]]
+
+    def each(read: Callable[[Record], object]) -> str:
+        return _joined(map(read, arms))
+
+    def setting(key: str) -> str:
+        return each(lambda arm: arm["settings"][key])
+
+    data = each(lambda arm: f"{arm['data']['train']['name']} ({arm['data']['train']['rows']:,} rows)")
+    return [
+        f"Model: {setting('model.name')}, {setting('model.pooler')} pooling, {setting('precision')}",
+        f"Training: {data}, {setting('train.max_steps')} steps of batch {setting('train.batch_size')}, "
+        f"lr {setting('train.lr')}, recipe={study['recipe']}",
+        f"Selection: {title_of(study['dev_set'])} ({each(lambda arm: arm['data']['dev']['rows'])} pairs), "
+        f"every {setting('eval.every')} steps",
+    ]
+
+
+def data_notes(study: Record) -> list[str]:
+    notes = []
+    for data in (arm["data"] for arm in study["arms"] if arm["cells"]):
+        train = data["train"]
+        found = [f"{train['skipped']:,} empty or incomplete rows skipped"] * bool(train["skipped"])
+        found += [f"{train['duplicates']:,} duplicates kept (false negatives in a batch)"] * bool(train["duplicates"])
+        for pairs in (data["dev"], *data["tests"].values()):
+            if pairs["sentences_in_train"]:
+                found.append(f"{pairs['sentences_in_train']:,} sentences also in {title_of(pairs['name'])}")
+        notes += [f"{train['name']}: {'; '.join(found)}"] * bool(found)
+    return list(dict.fromkeys(notes))
+
+
+def is_demonstration(data: Record) -> bool:
+    return data["dev"]["name"] == SAMPLE_DEV or data["train"]["name"] == "sample"
+
+
+def caveat(study: Record) -> str | None:
+    if any(is_demonstration(arm["data"]) for arm in study["arms"] if arm["cells"]):
+        return DEMONSTRATION
+    if any(arm["paper"] for arm in study["arms"]):
+        return "The paper's numbers are one seed of its full recipe (scale=paper, on its own data)."
+    return None

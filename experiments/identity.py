@@ -1,0 +1,48 @@
+"""A cell's identity: a hash of everything that decides its result, and of nothing else."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from experiments.config import Config, flatten
+
+RESULT_VERSION = 1  # raise when a change of code changes results
+
+# Sections whose every key counts. The others hold paths, logging and scheduling.
+DECIDING = {"seed", "precision", "model", "pairs", "dropout", "loss", "train", "eval"}
+# Names and paths, which a fingerprint stands in for; `epochs`, which is resolved into steps; and the extra scores.
+LEFT_OUT = {"model.name", "model.revision", "model.masked_lm", "pairs.name", "train.epochs", "eval.tasks"}
+# A key added after the first release, with its original default. At that value it stays out, so old hashes hold.
+LATER_KEYS: dict[str, Any] = {}
+
+
+def identity(config: Config, fingerprints: dict[str, Any]) -> dict[str, Any]:
+    settings = flatten(config.model_dump(mode="json", include=DECIDING, exclude={"pairs"}))
+    pairs = config.pairs.model_dump(mode="json", include=set(type(config.pairs).model_fields))
+    settings |= flatten(pairs, "pairs.") | fingerprints | {"result_version": RESULT_VERSION}
+    original = LATER_KEYS.items()
+    return {
+        key: value for key, value in sorted(settings.items()) if key not in LEFT_OUT and (key, value) not in original
+    }
+
+
+def digest(content: Any) -> str:
+    """Twelve hex digits. 1 and 1.0 are the same setting."""
+    canonical = json.loads(json.dumps(content), parse_float=lambda text: _number(float(text)))
+    return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _number(value: float) -> float:
+    return int(value) if value.is_integer() else value
+
+
+def slug(text: str) -> str:
+    """Text made safe for a file name."""
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")[:80] or "unnamed"
+
+
+def readable_name(config: Config) -> str:
+    rate = config.pairs.augmenter.get("rate", "")
+    dropout = f"{'fixed' if config.dropout.shared_mask else 'p'}{config.dropout.p:g}"
+    return slug(f"{config.scale}-{config.pairs.name}{rate}-{dropout}-seed{config.seed}")
