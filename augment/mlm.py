@@ -18,7 +18,7 @@ def _load(name: str, revision: str | None, device: str) -> tuple[Any, Any, list[
 
     tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
     model, report = AutoModelForMaskedLM.from_pretrained(
-        name, revision=revision, dtype=torch.float32, output_loading_info=True
+        name, revision=revision, dtype=torch.float32, use_kernels=False, output_loading_info=True
     )
     if report["missing_keys"] or tokenizer.mask_token is None:
         raise AugmentError(f"{name} has no trained masked-language-model head")

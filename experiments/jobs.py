@@ -86,7 +86,9 @@ def execute(job: Job, inputs: Inputs, wait: bool, on_step: Callable[[int], None]
     with lock, interrupts.deferred() if on_step and not distributed.is_active() else nullcontext():
         try:
             return _execute(job, inputs, interrupts, on_step or (lambda _: None))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SystemExit) and not on_step:
+                raise  # how submitit ends a job that it has requeued
             with suppress(OSError):
                 job.folder.fail(cause_of(error), traceback.format_exc())
             return Outcome("failed", cause_of(error))

@@ -23,6 +23,8 @@ FORMAT_VERSION = 1
 RECORD, HEAD_WEIGHTS = "simcse.json", "head.safetensors"
 AVERAGED_LAYERS = {"mean": [-1], "first_last": [0, -1], "layer1_last": [1, -1]}  # 0 is the embedding layer
 TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 32768}  # in `encode`: enough to fill the matrix units
+# By default transformers keeps the stored dtype, and swaps in kernels from the Hub that no run would record.
+LOADING = {"dtype": torch.float32, "use_kernels": False, "output_loading_info": True}
 
 
 def saved_pooling(name: str) -> dict[str, Any]:
@@ -87,9 +89,7 @@ class Encoder(nn.Module):
             if dropout is not None:  # before the build: some architectures leave out a dropout whose rate is zero
                 config.update(dict.fromkeys(stock_rates, float(dropout)))
             tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-            backbone, report = AutoModel.from_pretrained(
-                name, revision=revision, config=config, dtype=torch.float32, output_loading_info=True
-            )
+            backbone, report = AutoModel.from_pretrained(name, revision=revision, config=config, **LOADING)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load the model {name}: {first_line(error)}") from error
         if config.is_encoder_decoder:

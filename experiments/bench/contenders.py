@@ -7,6 +7,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
@@ -60,9 +61,10 @@ def serve(name: str, work: Work, pipe: Connection) -> None:
     terminal.silence_libraries()
     prepare_process(work.config.threads)
     clock = Clock(pipe, pick_device(work.config.device))
-    encode = {OURS: _ours, PLAIN: _plain, PEER: _peer}[name](work, clock)
-    while encode:
-        clock.turn(encode, work.sentences)
+    with suppress(EOFError):  # the race is over
+        encode = {OURS: _ours, PLAIN: _plain, PEER: _peer}[name](work, clock)
+        while encode:
+            clock.turn(encode, work.sentences)
 
 
 def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
@@ -130,6 +132,7 @@ def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
     layers = [backbone, modules.Pooling(width, "cls"), modules.Dense(width, width)]
     model = st.SentenceTransformer(modules=layers, device=str(clock.device))
     model.max_seq_length = train.max_length
+    model.model_card_data.set_widget_examples = lambda _: None  # it would draw a progress bar
 
     class Turns(TrainerCallback):
         def on_train_begin(self, *_: Any, **__: Any) -> None:

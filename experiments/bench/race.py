@@ -58,9 +58,11 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
         for name in [name for name in names if name != PLAIN] * SCORING_ROUNDS:
             scoring[name].append(turn(name)[0])
     finally:
+        for pipe in pipes.values():
+            pipe.close()
         for process in processes:
+            process.join(10)
             process.kill()
-            process.join()
 
     encoder = inputs.encoder(config.but(device="cpu"))
     lengths = [[len(ids) for ids in encoder.tokenize(texts, config.train.max_length)] for texts in batches[WARM_UP:]]

@@ -170,7 +170,7 @@ def _quotes_are_text(lines: Iterable[str], width: int) -> bool:
     stray = False
     for line in filter(str.strip, lines):
         cells = line.rstrip("\n").split("\t")
-        if len(cells) < width:
+        if len(cells) < width or len(_trimmed(cells)) > width:
             return False
         stray = stray or any('"' in cell and not _QUOTED.fullmatch(cell) for cell in cells)
     return stray

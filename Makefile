@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: quickstart test test-full lock
+
+quickstart: .venv/installed
+	$(BIN)/simcse train study=dropout scale=sample
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+test-full: test
+	$(BIN)/pytest -m slow
+
+.venv/installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock --editable ".[dev]"
+	touch $@
+
+# Pin what .venv holds. A local version such as +cpu is dropped, so that each platform gets its own build of torch.
+lock:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' | grep -viE '^(nvidia-|cuda-|triton)' > requirements.lock

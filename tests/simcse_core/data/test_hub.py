@@ -1,0 +1,90 @@
+"""The real Hub clients, against a stand-in on the loopback interface."""
+
+import hashlib
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+import runs
+import toys
+
+from simcse_core import load_corpus, load_sts
+
+PINNED = "e145e8bb659b2aa2669f32ef79cb4cdef6c58fef"
+PAPER = f"/datasets/princeton-nlp/datasets-for-simcse/resolve/{PINNED}"
+SCRIPT = """
+import sys, datasets
+from experiments.cli import main
+datasets.config.USE_PARQUET_EXPORT = False  # that service has a host of its own
+print([main(["train", *sys.argv[1:], *more.split()]) for more in (
+    "data.corpus=null eval.tasks=[sts16] output_dir=paper",
+    "data.corpus=someone/texts output_dir=named",
+    "data.corpus=someone/absent",
+    "pairs=supervised data.triplets=null",
+)])
+"""
+
+
+@pytest.fixture
+def hub(toy_data):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name in ("STS", "SICK"):
+            tar.add(toy_data / "senteval" / name, name)
+    texts = "".join(json.dumps({"text": text}) + "\n" for text in toys.SENTENCES[:30]).encode()
+    listing = json.dumps([{"type": "file", "path": "train.jsonl", "size": len(texts), "oid": "1"}]).encode()
+    info = json.dumps({"id": "someone/texts", "sha": PINNED, "siblings": [{"rfilename": "train.jsonl"}]}).encode()
+    files = {
+        f"{PAPER}/wiki1m_for_simcse.txt": (toy_data / "corpus.txt").read_bytes(),
+        f"{PAPER}/senteval.tar": archive.getvalue(),
+        f"/datasets/someone/texts/resolve/{PINNED}/train.jsonl": texts,
+        "/api/datasets/someone/texts": info,
+        f"/api/datasets/someone/texts/revision/{PINNED}": info,
+        f"/api/datasets/someone/texts/tree/{PINNED}": listing,
+        f"/api/datasets/someone/texts/paths-info/{PINNED}": listing,
+    }
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            body = files.get(urlsplit(self.path).path)
+            self.send_response(404 if body is None else 200)
+            if body is None:
+                self.send_header("X-Error-Code", "EntryNotFound" if "/absent" not in self.path else "RepoNotFound")
+            self.send_header("X-Repo-Commit", PINNED)
+            self.send_header("ETag", hashlib.sha256(body or b"").hexdigest())
+            self.send_header("Content-Length", str(len(body or b"")))
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body or b"")
+
+        do_GET = do_HEAD = do_POST = answer
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_the_papers_files_and_a_named_data_set(hub, quick, toy_data, tmp_path):
+    environment = os.environ | {"HF_ENDPOINT": hub, "HF_HOME": str(tmp_path), "HF_DATASETS_CACHE": str(tmp_path / "d")}
+    command = [sys.executable, "-c", SCRIPT, *quick, "data.dev=stsb_dev"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=200)
+    assert done.stdout.splitlines()[-1] == "[0, 0, 2, 2]", done.stderr
+    paper, named = runs.results("paper")[0]["data"], runs.results("named")[0]["data"]
+    assert paper["train"]["name"] == "wiki1m_for_simcse.txt"
+    assert paper["train"]["hash"] == load_corpus(toy_data / "corpus.txt").digest
+    assert paper["tests"]["sts16"]["hash"] == load_sts("sts16", toy_data).digest
+    assert (named["train"]["name"], named["train"]["rows"]) == ("someone/texts", 30)
+    absent, unfetched = done.stderr.splitlines()
+    assert "neither a file nor a Hub data set" in absent
+    assert "nli_for_simcse.csv" in unfetched and "data.dir" in unfetched

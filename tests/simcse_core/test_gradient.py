@@ -1,0 +1,43 @@
+"""Two real processes, over gloo on the loopback interface."""
+
+import os
+import subprocess
+import sys
+
+import torch
+
+SCRIPT = """
+import sys, torch, torch.distributed as dist
+from simcse_core import Encoder, PairBatch, Trainer, TrainSettings
+
+def gradients():
+    found = []
+    for rows, columns, micro in [(8, 1, None), (5, 1, None), (1, 1, None), (1, 3, None), (5, 3, 2), (3, 2, None)]:
+        encoder = Encoder.load(sys.argv[1], dropout=0)
+        run = Trainer(encoder, TrainSettings(max_steps=1, micro_batch_size=micro))
+        ids = [[[2, *range(10 + 7 * i + 50 * c, 12 + 8 * i + 50 * c), 3] for i in range(rows)] for c in range(columns)]
+        found.append([run.backward(PairBatch(*ids)), *(p.grad for p in run.parameters)])
+    return found
+
+alone = gradients()
+dist.init_process_group("gloo", init_method="file://" + sys.argv[3], rank=int(sys.argv[2]), world_size=2)
+torch.save((alone, gradients()), f"rank{sys.argv[2]}.pt")
+dist.destroy_process_group()
+"""
+
+
+def test_two_processes_give_the_one_process_gradient_on_any_batch(models, tmp_path):
+    environment = os.environ | {
+        "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+        "OMP_NUM_THREADS": "1",
+    }
+    commands = [[sys.executable, "-c", SCRIPT, models["bert"], rank, tmp_path / "meet"] for rank in "01"]
+    processes = [subprocess.Popen(command, env=environment) for command in commands]
+    try:
+        assert [process.wait(120) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    (alone, first), (_, second) = torch.load("rank0.pt"), torch.load("rank1.pt")
+    torch.testing.assert_close(first, alone, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(first, second, atol=0, rtol=0)

@@ -1,0 +1,76 @@
+"""Small random models and made-up data, so that tests of logic need no download."""
+
+import random
+import re
+
+import torch
+import transformers
+from tokenizers import ByteLevelBPETokenizer
+
+from simcse_core.data.hub import SAMPLE
+from simcse_core.data.tasks import TASKS
+
+SENTENCES = [line for line in (SAMPLE / "corpus.txt").read_text().splitlines() if line]
+SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 64}
+
+
+def save_model(folder, family="bert", seed=0):
+    """With a masked-language-model head, and with biases and norms moved off their defaults, so that they count."""
+    if family == "roberta":
+        trained = ByteLevelBPETokenizer()
+        special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+        trained.train_from_iterator(SENTENCES, vocab_size=900, special_tokens=special, show_progress=False)
+        folder.mkdir(parents=True, exist_ok=True)
+        vocab, merges = trained.save_model(str(folder))
+        tokenizer = transformers.RobertaTokenizer(vocab=vocab, merges=merges)
+    else:
+        words = sorted(set(re.findall(r"\w+|[^\w\s]", " ".join(SENTENCES).lower())))
+        tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, "##s"]
+        tokenizer = transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)})
+    sizes = {"dim": 32, "n_layers": 2, "n_heads": 4, "hidden_dim": 64} if family == "distilbert" else SIZES
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=len(tokenizer),
+        pad_token_id=tokenizer.pad_token_id,
+        max_position_embeddings=130,
+        initializer_range=0.2,
+        **sizes,
+    )
+    torch.manual_seed(seed)
+    model = transformers.AutoModelForMaskedLM.from_config(config)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if parameter.ndim == 1:
+                parameter += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def scored_pairs(count, seed):
+    """Two sentences, and a score that is the number of words out of five that they share."""
+    rng, words = random.Random(seed), sorted(set(re.findall(r"\b[a-z]{3,}\b", " ".join(SENTENCES))))
+    for _ in range(count):
+        first, shared = rng.sample(words, 5), rng.randint(0, 5)
+        yield " ".join(first), " ".join(first[:shared] + rng.sample(words, 5 - shared)), shared
+
+
+def save_data(folder):
+    """A data.dir with the standard layout and counts."""
+    for name, task in TASKS.items():
+        (directory := folder / "senteval" / task.folder).mkdir(parents=True, exist_ok=True)
+        for part, count in task.counts.items():
+            pairs = list(scored_pairs(count, f"{name}/{part}"))
+            if name == "sickr":
+                rows = "".join(f"{i}\t{a}\t{b}\t{score}\tNEUTRAL\n" for i, (a, b, score) in enumerate(pairs))
+                header = "pair_ID\tsentence_A\tsentence_B\trelatedness_score\tentailment_judgment\n"
+                (directory / part).write_text(header + rows, newline="\r\n")
+            elif name.startswith("stsb"):
+                (directory / part).write_text("".join(f"g\tf\t2012\t0001\t{s}\t{a}\t{b}\n" for a, b, s in pairs))
+            else:
+                inputs = "not\tscored\n" + "".join(f"{a}\t{b}\n" for a, b, _ in pairs)
+                (directory / f"STS.input.{part}.txt").write_text(inputs)
+                (directory / f"STS.gs.{part}.txt").write_text("\n" + "".join(f"{score}\n" for *_, score in pairs))
+    (folder / "corpus.txt").write_text("\n".join(SENTENCES[:100]))
+    (folder / "triplets.csv").write_text((SAMPLE / "triplets.csv").read_text())
+    return folder
