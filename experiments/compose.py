@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.utils import setup_globals
@@ -82,7 +83,7 @@ class Composer:
         search_path = create_config_search_path(f"file://{CONF}")
         if config_dir:
             _check_user_folder(config_dir)
-            search_path.append("user", f"file://{config_dir.resolve()}")
+            search_path.append("user", f"file://{config_dir.resolve()}", SearchPathQuery("main"))
         self.loader = ConfigLoaderImpl(search_path)
 
     def compose(self, overrides: Sequence[str]) -> Composed:
