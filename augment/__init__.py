@@ -6,8 +6,21 @@ texts at once also has a method `batch(texts, rng)`.
 
 from augment.base import Augmenter, AugmentError, apply
 from augment.change import Changes
+from augment.compose import Chain, Nlpaug
 from augment.mlm import MaskedReplace
 from augment.synonym import Synonym
 from augment.words import Crop, Delete, DeleteOne
 
-__all__ = ["AugmentError", "Augmenter", "Changes", "Crop", "Delete", "DeleteOne", "MaskedReplace", "Synonym", "apply"]
+__all__ = [
+    "AugmentError",
+    "Augmenter",
+    "Chain",
+    "Changes",
+    "Crop",
+    "Delete",
+    "DeleteOne",
+    "MaskedReplace",
+    "Nlpaug",
+    "Synonym",
+    "apply",
+]

@@ -1,8 +1,9 @@
-# The paper's unsupervised recipe. Later wins: this file, pairs, scale, recipe, a study's arm, the command line.
+# The paper's unsupervised recipe. Later wins: this file, pairs, scale, preset, recipe, a study's arm, the command line.
 defaults:
   - _self_
   - pairs: dropout
   - scale: paper
+  - preset: null
   - recipe: paper
   - study: null
   - override hydra/job_logging: none
@@ -16,13 +17,15 @@ precision: auto # auto (bf16 where the hardware has it), fp32, bf16, fp16. Scori
 model:
   name: google-bert/bert-base-uncased # on the Hub, or a folder
   revision: null
-  pooler: auto # cls, mean, first_last, layer1_last; auto is a saved model's own, else cls
-  head: auto # Linear + tanh: train (in training only), keep, none; auto is train for cls, else none
+  pooler: auto # cls, mean, first_last, layer1_last; auto is the model's own, else cls
+  head: auto # Linear + tanh: train (in training only), keep, none; auto gives cls one, kept if supervised
   fast: true # the padding-free pass, for BERT and RoBERTa
   masked_lm: google-bert/bert-base-uncased # for pairs=mlm
+  encoders: 1 # with 2, anchors and positives each have their own
+  scored_encoder: anchor # which of two is scored and saved: anchor or positive
 
 pairs:
-  source: corpus # corpus: a sentence and itself; triplets: labelled pairs
+  source: corpus # set by the choice of pairs
   views: one # which views are augmented: one (the second) or both
 
 dropout:
@@ -30,15 +33,26 @@ dropout:
   shared_mask: false # both views get the same mask
 
 loss:
+  objective: contrastive # or sbert, or none to score a model without training it
   temperature: 0.05
   similarity: cosine # or dot
   hard_negative_weight: 1.0 # alpha
+  mlm_weight: 0.0 # of an auxiliary masked-language-model loss
+  mlm_rate: 0.15
+
+post: # fitted on the selected checkpoint's embeddings
+  kind: none # whitening or flow
+  pooler: null # to put it on another pooler than the one that was trained
+  fit_on: triplets # or corpus
+  sentences: 20000 # at most; null is all
+  flow_steps: 3000
 
 train:
   epochs: 1
   max_steps: null # where the run stops; null is the end of the epochs
   decay_steps: null # where the learning rate reaches zero; null is max_steps
   warmup_steps: 0
+  warmup_share: 0.0 # of decay_steps, if warmup_steps is 0
   batch_size: 64 # over all processes
   micro_batch_size: null # the most sentences in memory at once; the gradient stays exact
   max_length: 32 # tokens, in training
@@ -56,6 +70,12 @@ data:
   dir: ${oc.env:SIMCSE_DATA,null} # a local copy of the data; null is the Hub
   corpus: null # a file, a Hub data set or `sample`; null is corpus.txt in data.dir, or the paper's
   triplets: null # the same, for pairs=supervised
+  nli: null # for pairs=nli: premise, hypothesis, label; null is SNLI in data.dir, or SNLI and MNLI on the Hub
+  qqp: null # a file in place of the one in data.dir or on the Hub
+  flickr30k: null
+  paranmt: null # these two have no default
+  anli: null
+  rows: null # train on a fixed random subset of this size
   columns: null # the columns of the corpus or triplets, where their names are unusual
   dev: stsb_dev # selects the checkpoint: stsb_dev, `sample`, or a file of scored pairs
   dev_scale: null # [lowest, highest] score of your own file

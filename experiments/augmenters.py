@@ -38,6 +38,9 @@ class Builder:
         target = self._locate(name)
         _check_arguments(name, target, arguments)
         identity = {key: _content(value) for key, value in spec.items()}
+        if target is augment.Chain and isinstance(arguments["steps"], list):
+            steps = [self.build(step if isinstance(step, dict) else {"step": step}) for step in arguments["steps"]]
+            arguments["steps"], identity["steps"] = [s.augmenter for s in steps], [s.identity for s in steps]
         source = Path(inspect.getfile(inspect.unwrap(target))).resolve()
         if OURS not in source.parents:
             identity["_source_"] = file_digest(source)[:16]
@@ -47,6 +50,8 @@ class Builder:
             identity["model"] = pinned.fingerprint
             arguments |= {"revision": pinned.revision, "device": self.device}
         try:
+            if any(base.__module__.startswith("nlpaug.") for base in getattr(target, "__mro__", ())):
+                return Built(augment.Nlpaug(target, **arguments), identity)
             return Built(target(**arguments) if inspect.isclass(target) else partial(target, **arguments), identity)
         except Exception as error:
             cause = str(error) if isinstance(error, augment.AugmentError) else first_line(error)

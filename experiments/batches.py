@@ -7,8 +7,9 @@ from typing import Any
 import augment
 from experiments.config import Config
 from simcse_core.data.corpus import Corpus
+from simcse_core.objective import PairBatch
 from simcse_core.seeding import batch_order, stream_seed
-from simcse_core.trainer import PairBatch
+from simcse_core.settings import NLI_LABELS
 
 
 class Batches:
@@ -20,7 +21,7 @@ class Batches:
         """For each step after `done`: anchors, positives and any hard negatives; and the augmented ones, by column."""
         config = self.config
         for step, rows in enumerate(batch_order(len(self.corpus), config.train.batch_size, config.seed, done), done):
-            columns = self.corpus.take(rows)
+            columns = self.corpus.take(rows, Random(stream_seed(config.seed, "neighbour", step)))
             if len(columns) == 1:
                 columns *= 2
             augmented = {}
@@ -37,12 +38,16 @@ class Batches:
         if self.config.same_text:
             limit = self.config.train.max_length
             return PairBatch(self.tokenizer(columns[0], truncation=True, max_length=limit)["input_ids"])
+        labels = None
+        if self.config.loss.objective == "sbert":
+            columns, labels = columns[:2], [NLI_LABELS.index(label) for label in columns[2]]
         read = self._read(list({text for texts in (*columns, *augmented.values()) for text in texts}))
         for i, views in augmented.items():
             for text, view in zip(columns[i], views, strict=True):
                 (ids, words), (view_ids, view_words) = read[text], read[view]
                 self.changes.add(words, words if view_ids == ids else view_words)
-        return PairBatch(*([read[text][0] for text in augmented.get(i, texts)] for i, texts in enumerate(columns)))
+        encoded = [[read[text][0] for text in augmented.get(i, texts)] for i, texts in enumerate(columns)]
+        return PairBatch(encoded[0], encoded[1], [ids for column in encoded[2:] for ids in column] or None, labels)
 
     def _read(self, texts: Sequence[str]) -> dict[str, tuple[list[int], list[str]]]:
         """Each text's token ids, and the words that fit within the token limit."""

@@ -25,7 +25,8 @@ from experiments import CONF
 from experiments.config import Config, StudySpec, flatten
 from simcse_core.errors import InputError
 
-PATH_KEYS = ("output_dir", "out", "model.name", "data.dir", "data.corpus", "data.triplets", "data.dev")
+PATH_KEYS: tuple[str, ...] = ("output_dir", "out", "model.name", "data.dir", "data.corpus", "data.triplets", "data.dev")
+PATH_KEYS += ("data.nli", "data.qqp", "data.flickr30k", "data.paranmt", "data.anli")
 EXTRAS = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm", "optuna": "optuna"}
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -109,7 +110,11 @@ class Composer:
         values = [o for o in overrides if o not in choices and not o.startswith(("+", "~", "hydra"))]
         if values:
             composed = self.compose(choices)
-            known = [*flatten(composed.config.model_dump(exclude={"pairs": {"name"}})), "study"]
+            known = [
+                *flatten(composed.config.model_dump(exclude={"pairs": {"name"}}, exclude_unset=True)),
+                "study",
+                "preset",
+            ]
             for key in map(key_of, values):
                 if not any(name == key or name.startswith(f"{key}.") for name in known):
                     raise UnknownKeyError(key, known)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from simcse_core.data.tasks import TASKS
 from simcse_core.errors import check_choice
-from simcse_core.settings import Head, LossSettings, Pooler, Precision, Similarity, TrainSettings
+from simcse_core.settings import Head, LossSettings, Pooler, Precision, Side, Similarity, TrainSettings
 
 Count = Annotated[int, Field(ge=1)]
 Natural = Annotated[int, Field(ge=0)]
@@ -32,6 +32,8 @@ class Model(Section):
     head: Literal["auto", Head]
     fast: bool
     masked_lm: str
+    encoders: Literal[1, 2]
+    scored_encoder: Side
 
 
 class Pairs(Section):
@@ -39,8 +41,12 @@ class Pairs(Section):
 
     model_config = ConfigDict(extra="allow")
     name: str
-    source: Literal["corpus", "triplets"]
+    source: Literal["corpus", "next", "triplets", "nli", "qqp", "flickr30k", "paranmt", "anli"]
     views: Literal["one", "both"]
+    # Each of these is a key of the one option that uses it.
+    window: Count = 1
+    hard_negatives: bool = True
+    label: Literal["entailment", "neutral", "contradiction", "all", "triplets", "triplets_neutral"] = "all"
 
     @property
     def augmenter(self) -> dict[str, Any]:
@@ -56,6 +62,17 @@ class Loss(Section):
     temperature: Positive
     similarity: Similarity
     hard_negative_weight: NonNegative
+    objective: Literal["contrastive", "sbert", "none"]
+    mlm_weight: NonNegative
+    mlm_rate: Annotated[float, Field(gt=0, lt=1)]
+
+
+class Post(Section):
+    kind: Literal["none", "whitening", "flow"]
+    pooler: Pooler | None
+    fit_on: Literal["triplets", "corpus"]
+    sentences: Count | None
+    flow_steps: Count
 
 
 class Train(Section):
@@ -63,6 +80,7 @@ class Train(Section):
     max_steps: Count | None
     decay_steps: Count | None
     warmup_steps: Natural
+    warmup_share: Rate
     batch_size: Annotated[int, Field(ge=2)]
     micro_batch_size: Count | None
     max_length: Annotated[int, Field(ge=3)]
@@ -88,6 +106,12 @@ class Data(Section):
     dir: str | None
     corpus: str | None
     triplets: str | None
+    nli: str | None
+    qqp: str | None
+    flickr30k: str | None
+    paranmt: str | None
+    anli: str | None
+    rows: Annotated[int, Field(ge=2)] | None
     columns: Names | None
     dev: str
     dev_scale: tuple[float, float] | None
@@ -114,6 +138,7 @@ class Config(Section):
     pairs: Pairs
     dropout: Dropout
     loss: Loss
+    post: Post
     train: Train
     eval: Eval
     data: Data
@@ -132,6 +157,10 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.dropout.shared_mask and not self.same_text:
             raise ValueError("dropout.shared_mask=true needs pairs=dropout: two different texts cannot share a mask")
+        if self.dropout.shared_mask and self.model.encoders == 2:
+            raise ValueError("dropout.shared_mask=true needs model.encoders=1")
+        if self.loss.objective == "sbert" and (self.pairs.source, self.pairs.label) != ("nli", "all"):
+            raise ValueError("loss.objective=sbert needs every labelled NLI pair: use preset=sbert")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds repeats a seed, which would count one run twice")
         return self
@@ -145,7 +174,9 @@ class Config(Section):
         """For a config whose `auto` and null values are resolved."""
         assert self.precision != "auto"
         return TrainSettings(
-            **self.train.model_dump(exclude={"epochs", "batch_size", "max_length"}),
+            **self.train.model_dump(exclude={"epochs", "batch_size", "max_length", "warmup_share"}),
+            encoders=self.model.encoders,
+            scored_encoder=self.model.scored_encoder,
             shared_mask=self.dropout.shared_mask,
             eval_every=self.eval.every,
             precision=self.precision,
@@ -157,7 +188,12 @@ class Config(Section):
 class ArmSpec(Section):
     label: str | None = None
     overrides: Names = Field(default_factory=list)
-    paper: float | None = None  # on STS-B dev
+    paper: float | dict[str, float] = Field(default_factory=dict)  # on STS-B dev, or by task
+    scales: Names | None = None  # the only scales at which the arm runs
+
+    @property
+    def paper_scores(self) -> dict[str, float]:
+        return self.paper if isinstance(self.paper, dict) else {"stsb_dev": self.paper}
 
 
 class Claim(Section):
@@ -167,7 +203,7 @@ class Claim(Section):
     higher: Names = Field(default_factory=list)
     lower: Names = Field(default_factory=list)
     order: Names = Field(default_factory=list)
-    metric: Literal["dev", "alignment", "uniformity"] = "dev"
+    metric: str = "dev"  # or alignment, uniformity, a test set, or avg for the mean of the seven
     checkpoint: Literal["best", "last"] = "best"
 
     @property
@@ -181,12 +217,19 @@ class StudySpec(Section):
     title: str | None = None
     source: str | None = None  # the paper's table or figure
     overrides: Names = Field(default_factory=list)  # for every arm
+    tasks: Names = Field(default_factory=list)  # eval.tasks, except on the sample, which needs no download
+    equal_rows: Names = Field(default_factory=list)  # arms whose data is cut to the size of the smallest
     arms: Annotated[dict[str, ArmSpec], Field(min_length=1)]
     claims: list[Claim] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _claims_name_arms(self) -> Self:
+        for arm in self.equal_rows:
+            check_choice("An arm in equal_rows", arm, self.arms)
         for claim in self.claims:
+            check_choice(
+                f"The metric of {claim.text!r}", claim.metric, ["dev", "alignment", "uniformity", "avg", *TASKS]
+            )
             if not claim.comparisons:
                 raise ValueError(f"The claim {claim.text!r} needs `higher` and `lower`, or an `order` of two arms")
             for arm in (*claim.higher, *claim.lower, *claim.order):

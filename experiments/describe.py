@@ -1,9 +1,11 @@
 """Say in words what a study ran on, and how that differs from the paper."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from experiments.store import Record
 from simcse_core.data.tasks import SAMPLE_DEV, title_of
+from simcse_core.seeding import steps_per_epoch
 
 DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
 
@@ -45,8 +47,22 @@ def data_notes(study: Record) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def rows_and_epochs(arm: Record) -> tuple[str, str]:
+    if not arm["cells"] or not (steps := arm["settings"]["train.max_steps"]):
+        return "-", "-"
+    rows = arm["data"]["train"]["rows"]
+    return f"{rows:,}", f"{steps / steps_per_epoch(rows, arm['settings']['train.batch_size']):.2f}"
+
+
+def not_run_lines(study: Record) -> list[str]:
+    labels = defaultdict(list)
+    for arm in study["arms"]:
+        labels[arm["not_run"]].append(arm["label"])
+    return [f"Not run: {'; '.join(names)}. {reason}." for reason, names in labels.items() if reason]
+
+
 def is_demonstration(data: Record) -> bool:
-    return data["dev"]["name"] == SAMPLE_DEV or data["train"]["name"] == "sample"
+    return data["dev"]["name"] == SAMPLE_DEV or data["train"]["name"].partition(",")[0] == "sample"
 
 
 def caveat(study: Record) -> str | None:

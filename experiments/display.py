@@ -46,6 +46,10 @@ def show_table(study: Record, arms: Sequence[ArmResults]) -> None:
         "Align": [arm.spread("best", "alignment").text(3, with_sd=False) for arm in arms],
         "Uniform": [arm.spread("best", "uniformity").text(2, with_sd=False) for arm in arms],
     }
+    if len({arm.spec["data"]["train"]["hash"] for arm in arms if arm.states}) > 1:
+        columns["Rows"], columns["Epochs"] = map(
+            list, zip(*(describe.rows_and_epochs(a.spec) for a in arms), strict=True)
+        )
     shares = [[arm.spread("changed", key).mean for key in ("sentences", "words")] for arm in arms]
     if any(sentences for sentences, _ in shares):
         columns["Changed"] = [f"{s:.0%}/{w:.0%}" if s else "-" for s, w in shares]
@@ -59,6 +63,8 @@ def show_table(study: Record, arms: Sequence[ArmResults]) -> None:
     terminal.note("Spearman x 100, mean ± sd over seeds, at the selected checkpoint. Last: at the last step.")
     if "Changed" in columns:
         terminal.note("Changed: the share of sentences / of words, within the token limit.")
+    for line in describe.not_run_lines(study):
+        terminal.note(line)
     if len(untrained) == 1:
         terminal.note(f"Untrained: {next(iter(untrained))}.")
     if caveat := describe.caveat(study):

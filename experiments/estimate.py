@@ -8,7 +8,7 @@ from experiments import terminal
 from experiments.inputs import Cell, Inputs
 from experiments.jobs import Job
 from experiments.run import setup
-from simcse_core.trainer import PairBatch
+from simcse_core.objective import PairBatch
 
 SCORED_SENTENCES = 200
 RECORD_BYTES = 100_000  # about a run folder without a model, with its W&B files
@@ -18,7 +18,8 @@ def _probe(cell: Cell, inputs: Inputs) -> tuple[float, float, int]:
     """Seconds a step, seconds to score a sentence, and the model's bytes."""
     trainer, batches = setup(cell, inputs)
     encoder, stream = trainer.encoder, batches.after(0)
-    trainer.step(PairBatch(encoder.tokenize(["Warm", "up"])))
+    warm = encoder.tokenize(["Warm", "up"])
+    trainer.step(PairBatch(warm, None if cell.config.same_text else warm, labels=[0, 1]))
     times: list[float] = []
     while len(times) < 5 and sum(times) < 2:
         started = time.perf_counter()
@@ -37,10 +38,12 @@ def cost(cell: Cell, inputs: Inputs) -> tuple[float, int]:
     one_pass = config.same_text and (config.dropout.shared_mask or config.dropout.p == 0)
     shape = [identity[key] for key in ("model", "data.train", "precision", "model.fast", "train.max_length")]
     kind = [*shape, config.train.batch_size, config.train.micro_batch_size, config.pairs.name, one_pass]
+    kind += [config.model.encoders, bool(config.loss.mlm_weight)]
     step, sentence, size = inputs.once(["cost", *kind], lambda: _probe(cell, inputs))
     evaluations = -(-cell.steps // config.eval.every)
     pairs = max(1, evaluations) * cell.data["dev"]["rows"] + sum(test["rows"] for test in cell.data["tests"].values())
-    return cell.steps * step + 2 * pairs * sentence, size
+    fitted = cell.data["post"]["rows"] if "post" in cell.data else 0
+    return cell.steps * step + (2 * pairs + fitted) * sentence, size
 
 
 def show(jobs: Sequence[Job], inputs: Inputs, workers: int) -> None:

@@ -10,9 +10,10 @@ from experiments.config import Config, flatten
 RESULT_VERSION = 1  # raise when a change of code changes results
 
 # Sections whose every key counts. The others hold paths, logging and scheduling.
-DECIDING = {"seed", "precision", "model", "pairs", "dropout", "loss", "train", "eval"}
-# Names and paths, which a fingerprint stands in for; `epochs`, which is resolved into steps; and the extra scores.
-LEFT_OUT = {"model.name", "model.revision", "model.masked_lm", "pairs.name", "train.epochs", "eval.tasks"}
+DECIDING = {"seed", "precision", "model", "pairs", "dropout", "loss", "post", "train", "eval"}
+# Names and paths, which a fingerprint stands in for; the extra scores; and what is resolved into steps.
+LEFT_OUT = {"model.name", "model.revision", "model.masked_lm", "pairs.name", "eval.tasks"}
+LEFT_OUT |= {"train.epochs", "train.warmup_share"}
 # A key added after the first release, with its original default. At that value it stays out, so old hashes hold.
 LATER_KEYS: dict[str, Any] = {}
 
@@ -44,5 +45,7 @@ def slug(text: str) -> str:
 
 def readable_name(config: Config) -> str:
     rate = config.pairs.augmenter.get("rate", "")
+    if config.loss.objective == "none":
+        return slug(f"{config.scale}-untrained-{config.model.pooler}-{config.post.kind}-seed{config.seed}")
     dropout = f"{'fixed' if config.dropout.shared_mask else 'p'}{config.dropout.p:g}"
     return slug(f"{config.scale}-{config.pairs.name}{rate}-{dropout}-seed{config.seed}")

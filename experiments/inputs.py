@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
@@ -11,23 +12,20 @@ from typing import Any, TypeVar
 from transformers import AutoTokenizer
 
 import augment
-from experiments import models
+from experiments import models, training_data
 from experiments.augmenters import Builder, Built
 from experiments.config import Config, Data
 from experiments.identity import digest, identity, readable_name
 from simcse_core import gradient
-from simcse_core.data import hub
-from simcse_core.data.corpus import Corpus, load_corpus
+from simcse_core.data.corpus import Corpus
 from simcse_core.data.sts import load_sample_pairs, load_scored_pairs, load_sts
 from simcse_core.data.tasks import TASKS
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, first_line
 from simcse_core.evaluation import ScoredPairs
 from simcse_core.hardware import best_precision, pick_device
-from simcse_core.seeding import steps_per_epoch
-
-# For each source of pairs: its name in data.dir and in the sample, and the paper's file on the Hub.
-DEFAULT_FILES = {"corpus": ("corpus.txt", "wiki1m_for_simcse.txt"), "triplets": ("triplets.csv", "nli_for_simcse.csv")}
+from simcse_core.masked_lm import MaskedLM
+from simcse_core.seeding import batch_order, steps_per_epoch
 
 T = TypeVar("T")
 
@@ -65,20 +63,27 @@ class Inputs:
         return self._kept[name]
 
     def corpus(self, config: Config) -> Corpus:
-        data, source = config.data, config.pairs.source
-        named, (local, papers) = getattr(data, source), DEFAULT_FILES[source]
+        pairs = config.pairs.model_dump(include={"source", "window", "hard_negatives", "label"})
+        key = ["corpus", pairs, config.data.model_dump(), config.loss.objective == "sbert"]
+        return self.once(key, lambda: training_data.load(config))
 
-        def load() -> Corpus:
-            folder = hub.SAMPLE if named == "sample" else None if named else _data_dir(data)
-            path = folder / local if folder else named or hub.paper_file(papers)
-            corpus = load_corpus(path, paired=source == "triplets", columns=data.columns)
-            corpus.name = "sample" if named == "sample" else corpus.name
-            return corpus
+    def fitting_sentences(self, config: Config) -> list[str]:
+        """For whitening or a flow: distinct sentences, from rows in a random order that no seed changes."""
+        post = config.post
 
-        return self.once(["corpus", source, named, data.dir, data.columns], load)
+        def choose() -> list[str]:
+            columns = config.data.columns if config.pairs.source == post.fit_on else None
+            corpus, found = training_data.load_default(post.fit_on, config.data, columns), {}
+            for rows in islice(batch_order(len(corpus), 1000, seed=0), steps_per_epoch(len(corpus), 1000)):
+                found |= dict.fromkeys(text for row in zip(*corpus.take(rows), strict=True) for text in row)
+                if post.sentences and len(found) >= post.sentences:
+                    break
+            return list(found)[: post.sentences]
+
+        return self.once(["fit", post.fit_on, post.sentences, config.data.model_dump()], choose)
 
     def task(self, name: str, data: Data) -> ScoredPairs:
-        return self.once(["task", name, data.dir], lambda: load_sts(name, _data_dir(data)))
+        return self.once(["task", name, data.dir], lambda: load_sts(name, training_data.data_dir(data)))
 
     def dev(self, data: Data) -> ScoredPairs:
         scale, threshold = data.dev_scale, data.dev_threshold
@@ -123,7 +128,7 @@ class Inputs:
         name = config.model.name
         return AutoTokenizer.from_pretrained(name, revision=self.pin(name, config.model.revision).revision)
 
-    def encoder(self, config: Config) -> Encoder:
+    def encoder(self, config: Config, trained_head: bool = False) -> Encoder:
         """A fresh copy of the model, on the device."""
         model = config.model
         return Encoder.load(
@@ -134,7 +139,14 @@ class Inputs:
             dropout=config.dropout.p,
             fast=model.fast,
             seed=config.seed,
+            trained_head=trained_head,
         ).to(pick_device(config.device))
+
+    def masked_lm(self, config: Config, encoder: Encoder) -> MaskedLM | None:
+        name = config.model.name
+        return (
+            MaskedLM(encoder, name, self.pin(name, config.model.revision).revision) if config.loss.mlm_weight else None
+        )
 
     def cell(self, config: Config) -> Cell:
         """Check all that the cell will read, so that nothing is found missing after step 1."""
@@ -157,36 +169,45 @@ class Inputs:
         train = {"name": corpus.name, "rows": len(corpus), "hash": corpus.digest}
         train |= {"columns": corpus.width, "duplicates": corpus.duplicates, "skipped": corpus.skipped}
         data = {"train": train, "dev": facts(dev), "tests": {pairs.name: facts(pairs) for pairs in tests}}
+        if config.post.kind != "none":
+            sentences = self.fitting_sentences(config)
+            data["post"] = {"name": config.post.fit_on, "rows": len(sentences), "hash": digest(sentences)}
+            fingerprints["data.post"] = data["post"]["hash"]
         decisive = identity(config, fingerprints)
         return Cell(digest(decisive), readable_name(config), config, decisive, data)
 
     def _resolve(self, config: Config, rows: int, revision: str | None) -> Config:
-        def inspect_model() -> tuple[dict[str, Any], int]:
-            encoder = self.encoder(config.but(device="cpu"))
-            return {"pooler": encoder.pooler, "head": encoder.head_use, "fast": encoder.fast}, encoder.max_tokens
-
-        train = config.train
-        resolved, max_tokens = self.once(["model", config.model.model_dump()], inspect_model)
+        model, train, post, pairs = config.model, config.train, config.post, config.pairs
+        resolved, max_tokens, width = self.once(
+            ["model", model.model_dump(), bool(config.loss.mlm_weight)], lambda: self._inspect_model(config)
+        )
         if train.max_length > max_tokens:
             raise InputError(
                 f"train.max_length={train.max_length} is past the {max_tokens} tokens that the model takes"
             )
-        steps = train.epochs * steps_per_epoch(rows, train.batch_size) if train.max_steps is None else train.max_steps
-        if (train.decay_steps or steps) < steps:
-            raise InputError(
-                f"The learning rate would be zero from train.decay_steps={train.decay_steps} to step {steps}"
-            )
-        device = pick_device(config.device)
+        if post.kind == "whitening" and (count := len(self.fitting_sentences(config))) <= width:
+            raise InputError(f"Whitening {width} dimensions needs more than {count} sentences")
+        trains = config.loss.objective != "none"
+        model = model.but(revision=revision, **resolved)
+        if config.model.head == "auto" and model.head == "train" and trains and pairs.source not in ("corpus", "next"):
+            model = model.but(head="keep")  # the supervised recipe
+        steps = (train.max_steps or train.epochs * steps_per_epoch(rows, train.batch_size)) * trains
+        decay = train.decay_steps or steps
+        if decay < steps:
+            raise InputError(f"The learning rate would be zero from train.decay_steps={decay} to step {steps}")
+        warmup = train.warmup_steps or round(train.warmup_share * decay)
         return config.but(
-            precision=best_precision(device) if config.precision == "auto" else config.precision,
-            model=config.model.but(revision=revision, **resolved),
-            train=train.but(max_steps=steps, decay_steps=train.decay_steps or steps),
-            pairs=config.pairs if config.pairs.augmenter else config.pairs.but(views="one"),
+            seed=config.seed if trains or post.kind == "flow" or model.head == "keep" else 0,  # nothing is random
+            precision=best_precision(pick_device(config.device)) if config.precision == "auto" else config.precision,
+            model=model if model.encoders == 2 else model.but(scored_encoder="anchor"),
+            train=train.but(max_steps=steps, decay_steps=decay or None, warmup_steps=warmup),
+            pairs=pairs if pairs.augmenter else pairs.but(views="one"),
         )
 
-
-def _data_dir(data: Data) -> Path | None:
-    folder = Path(data.dir).expanduser() if data.dir else None
-    if folder and not folder.is_dir():
-        raise InputError(f"data.dir={data.dir} is not a folder")
-    return folder
+    def _inspect_model(self, config: Config) -> tuple[dict[str, Any], int, int]:
+        encoder = self.encoder(config.but(device="cpu"))
+        if encoder.post is not None:
+            raise InputError(f"{config.model.name} has whitening or a flow on top. Start from the model without it")
+        self.masked_lm(config, encoder)
+        resolved = {"pooler": encoder.pooler, "head": encoder.head_use, "fast": encoder.fast}
+        return resolved, encoder.max_tokens, encoder.width

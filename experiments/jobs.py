@@ -13,14 +13,15 @@ from typing import Literal
 import torch
 from filelock import Timeout
 
-from experiments import distributed, terminal, tracking
+from experiments import card, distributed, terminal, tracking
 from experiments.inputs import Cell, Inputs
 from experiments.interrupts import Interrupts
 from experiments.run import Run, load_checkpoint, score_tasks, setup
 from experiments.store import Record, RunFolder, Store
-from simcse_core.encoder import RECORD, Encoder
+from simcse_core.encoder import Encoder
 from simcse_core.errors import DivergedError, InputError, first_line
 from simcse_core.hardware import pick_device
+from simcse_core.origins import RECORD
 
 REPEAT_TOLERANCE = 0.05  # Spearman x 100; on one CPU a repeat is exact
 
@@ -148,6 +149,8 @@ def _complete(
             again.model.rename(folder.model)
     stored["scores"] |= scores
     stored["data"]["tests"] |= {task: cell.data["tests"][task] for task in tasks}
+    if job.has_model:
+        card.write(folder.model, stored)
     folder.finish(stored, folder.arrays() | arrays)
     shutil.rmtree(again.path, ignore_errors=True)
 

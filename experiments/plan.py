@@ -20,6 +20,8 @@ class Arm:
     overrides: list[str]
     config: Config  # but for its seed
     paper: dict[str, float] = field(default_factory=dict)
+    not_run: str | None = None  # why, and how to run it
+    equal_rows: bool = False  # its data is cut to the size of the smallest of `Study.equal_rows`
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Study:
     title: str
     source: str | None = None
     claims: list[Claim] = field(default_factory=list)
+    equal_rows: list[Config] = field(default_factory=list)
 
     def configs(self, arm: Arm) -> list[Config]:
         save_model = self.kind == "run" if arm.config.save_model is None else arm.config.save_model
@@ -140,19 +143,26 @@ def _study(composer: Composer, fixed: Sequence[str], point: Sequence[str], seeds
     for wanted in base.config.arms or []:
         check_choice(f"An arm of {name}", wanted, spec.arms)
     lenient, arms = _Lenient(composer), []
+    shared = spec.overrides
+    if spec.tasks and base.config.data.dev != "sample":
+        shared = [f"eval.tasks=[{','.join(spec.tasks)}]", *shared]
     for key, arm in spec.arms.items():
-        config = lenient.compose([*spec.overrides, *arm.overrides], typed)[0].config
+        config = lenient.compose([*shared, *arm.overrides], typed)[0].config
+        off_scale = arm.scales is not None and config.scale not in arm.scales
+        not_run = f"It runs at {' or '.join(f'scale={scale}' for scale in arm.scales or [])}" if off_scale else None
         arms.append(
-            Arm(key, arm.label or key, arm.overrides, config, {} if arm.paper is None else {"stsb_dev": arm.paper})
+            Arm(key, arm.label or key, arm.overrides, config, arm.paper_scores, not_run, key in spec.equal_rows)
         )
     lenient.check()
-    check_distinct(name, [(arm, arm.config.model_dump(exclude={"pairs": {"name"}})) for arm in arms])
+    settings = [(arm, (arm.config.model_dump(exclude={"pairs": {"name"}}), arm.equal_rows)) for arm in arms]
+    check_distinct(name, [(arm, found) for arm, found in settings if not arm.not_run])
+    equal = [arm.config for arm in arms if arm.equal_rows]  # chosen or not, so that `arms` does not change a cell
     arms = [arm for arm in arms if base.config.arms is None or arm.name in base.config.arms]
     if not arms:
         raise InputError(f"arms is empty. Choose from: {', '.join(spec.arms)}")
     varied = [override for override in point if key_of(override) != "study"]
     title = (spec.title or name) + (f" at {' '.join(varied)}" if varied else "")
-    return Study(name, "study", arms, seeds or arms[0].config.seeds, title, spec.source, _claims(spec, arms))
+    return Study(name, "study", arms, seeds or arms[0].config.seeds, title, spec.source, _claims(spec, arms), equal)
 
 
 def _claims(spec: StudySpec, arms: Sequence[Arm]) -> list[Claim]:

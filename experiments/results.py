@@ -44,6 +44,8 @@ class ArmResults:
 
     @property
     def gaps(self) -> str:
+        if self.spec["not_run"]:
+            return "not run"
         counts = Counter(state for state, _ in self.states if state != "done")
         return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
 

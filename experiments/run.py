@@ -15,14 +15,15 @@ import numpy as np
 import torch
 
 from augment import Changes
-from experiments import distributed, terminal
+from experiments import card, distributed, terminal
 from experiments.batches import Batches
 from experiments.identity import RESULT_VERSION
 from experiments.inputs import Cell, Inputs
 from experiments.interrupts import Interrupts
-from experiments.store import Record, RunFolder, replacing
-from simcse_core import evaluation
+from experiments.store import Record, RunFolder
+from simcse_core import evaluation, export, post
 from simcse_core.encoder import Encoder
+from simcse_core.files import replacing
 from simcse_core.hardware import describe
 from simcse_core.trainer import StepMetrics, Trainer
 
@@ -36,7 +37,7 @@ Listener = Callable[[int, Record | None], None]  # the steps done, and the row o
 def setup(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
     encoder, built = inputs.encoder(cell.config), inputs.augmenter(cell.config)
     batches = Batches(cell.config, inputs.corpus(cell.config), built.augmenter if built else None, encoder.tokenizer)
-    return Trainer(encoder, cell.config.train_settings()), batches
+    return Trainer(encoder, cell.config.train_settings(), inputs.masked_lm(cell.config, encoder)), batches
 
 
 def load_checkpoint(path: Path) -> Record:
@@ -145,10 +146,23 @@ class Run:
         terminal.note(f"{self.cell.name} resumes after step {self.trainer.done}")
         return True
 
+    def _fit_post(self) -> None:
+        """On top of the selected checkpoint, which is then scored again. `start` and `last` stay without it."""
+        config, encoder = self.cell.config, self.trainer.encoder
+        encoder.pooler = config.post.pooler or encoder.pooler
+        embeddings = encoder.encode(self.inputs.fitting_sentences(config))
+        if config.post.kind == "whitening":
+            encoder.post = post.fit_whitening(embeddings).to(encoder.device)
+        else:
+            encoder.post = post.fit_flow(embeddings, config.post.flow_steps, config.seed).to(encoder.device)
+        self.points["best"] = self._measure(self.points["best"]["step"])
+
     def _finish(self) -> None:
         cell, encoder = self.cell, self.trainer.encoder
-        self.points.setdefault("best", self.points["last"])  # every evaluation had collapsed
+        self.points.setdefault("best", self.points["last"])  # no step was taken, or every evaluation had collapsed
         self.trainer.restore_best()
+        if cell.config.post.kind != "none":
+            self._fit_post()
         scores, arrays = score_tasks(encoder, cell, self.inputs, cell.tasks)
         arrays |= {f"{at}.{name}": np.asarray(self.points[at][name].numpy()) for at in CHECKPOINTS for name in ARRAYS}
         result: dict[str, Any] = {
@@ -170,6 +184,9 @@ class Run:
         shutil.rmtree(self.folder.model, ignore_errors=True)  # what a killed attempt left of one
         if cell.config.save_model:
             encoder.save(self.folder.model)
+            card.write(self.folder.model, result)
+            if limitation := export.limitation(encoder):
+                terminal.note(f"{limitation}.")
         self.folder.write_history(self.history)
         self.folder.finish(result, arrays)
 

@@ -1,36 +1,20 @@
 """The files under `output_dir`, which are the record. docs/formats.md describes them. Nothing here imports torch."""
 
 import json
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
 from experiments.identity import digest, slug
 from simcse_core.errors import InputError
+from simcse_core.files import replacing
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Write a file that takes the place of `path` once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def output_file(name: str | None) -> Path | None:

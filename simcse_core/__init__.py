@@ -1,4 +1,4 @@
-"""Encoder, loss, trainer, metrics and data readers. Names load on first use, so importing the package is quick."""
+"""Encoder, loss, trainer, metrics, data readers and baselines. Names load on first use, so the import is quick."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -15,11 +15,15 @@ if TYPE_CHECKING:
     from simcse_core.evaluation import geometry as geometry
     from simcse_core.evaluation import score as score
     from simcse_core.loss import contrastive_loss as contrastive_loss
+    from simcse_core.masked_lm import MaskedLM as MaskedLM
     from simcse_core.metrics import alignment as alignment
     from simcse_core.metrics import uniformity as uniformity
+    from simcse_core.objective import PairBatch as PairBatch
+    from simcse_core.post import fit_flow as fit_flow
+    from simcse_core.post import fit_whitening as fit_whitening
     from simcse_core.settings import LossSettings as LossSettings
     from simcse_core.settings import TrainSettings as TrainSettings
-    from simcse_core.trainer import PairBatch as PairBatch
+    from simcse_core.simcse import SimCSE as SimCSE
     from simcse_core.trainer import Trainer as Trainer
 
 _EXPORTS = {
@@ -30,8 +34,12 @@ _EXPORTS = {
     "evaluation": ["ScoredPairs", "geometry", "score"],
     "loss": ["contrastive_loss"],
     "metrics": ["alignment", "uniformity"],
+    "masked_lm": ["MaskedLM"],
+    "objective": ["PairBatch"],
+    "post": ["fit_flow", "fit_whitening"],
+    "simcse": ["SimCSE"],
     "settings": ["LossSettings", "TrainSettings"],
-    "trainer": ["PairBatch", "Trainer"],
+    "trainer": ["Trainer"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]
 

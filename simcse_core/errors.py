@@ -7,6 +7,10 @@ class InputError(ValueError):
     """A setting, file or model cannot be used. The message is one line and names the cause."""
 
 
+class MissingDataError(InputError):
+    """A source of pairs is not at hand. A study shows its arms as not run, with this message, and goes on."""
+
+
 class DivergedError(RuntimeError):
     """The loss, the gradient or the embeddings stopped being finite."""
 

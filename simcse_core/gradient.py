@@ -16,6 +16,20 @@ def world() -> tuple[int, int]:
     return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
 
 
+def pieces(rows: int, micro_batch_size: int | None) -> list[slice]:
+    """This process's share of the rows, in micro-batches. There are none if processes outnumber rows."""
+    rank, size = world()
+    start, stop, step = rows * rank // size, rows * (rank + 1) // size, micro_batch_size or rows
+    return [slice(i, min(i + step, stop)) for i in range(start, stop, step)]
+
+
+def summed(tensor: Tensor) -> Tensor:
+    """Over all processes, in place."""
+    if world()[1] > 1:
+        dist.all_reduce(tensor)
+    return tensor
+
+
 def backward(
     embed: Callable[[slice], Tensor],
     loss_of: Callable[[Tensor], Tensor],
@@ -27,23 +41,18 @@ def backward(
     `blank` is a zero matrix in the shape of all the embeddings. `embed` must draw the same dropout masks whenever it
     is given the same slice.
     """
-    rank, size = world()
-    start, stop = len(blank) * rank // size, len(blank) * (rank + 1) // size  # empty if processes outnumber rows
-    step = micro_batch_size or len(blank)
-    pieces = [slice(i, min(i + step, stop)) for i in range(start, stop, step)]
-    kept = None
-    for piece in pieces:
-        with torch.set_grad_enabled(piece is pieces[-1]):  # the last piece keeps its graph, and is not run again
+    own, kept = pieces(len(blank), micro_batch_size), None
+    for piece in own:
+        with torch.set_grad_enabled(piece is own[-1]):  # the last piece keeps its graph, and is not run again
             kept = embed(piece)
         blank[piece] = kept.detach()
-    if size > 1:
-        dist.all_reduce(blank)  # each row is non-zero in one process, so the sum gathers them
+    summed(blank)  # each row is non-zero in one process, so the sum gathers them
     loss = loss_of(blank.requires_grad_())
     loss.backward()
     assert blank.grad is not None
     if kept is not None:
-        kept.backward(blank.grad[pieces[-1]])
-    for piece in pieces[:-1]:
+        kept.backward(blank.grad[own[-1]])
+    for piece in own[:-1]:
         embed(piece).backward(blank.grad[piece])
     return loss.detach()
 

@@ -7,6 +7,10 @@ Pooler = Literal["cls", "mean", "first_last", "layer1_last"]
 Head = Literal["train", "keep", "none"]  # Linear + tanh: in training only, at test time too, or never
 Precision = Literal["fp32", "bf16", "fp16"]
 Similarity = Literal["cosine", "dot"]
+Side = Literal["anchor", "positive"]
+
+AVERAGED_LAYERS = {"mean": [-1], "first_last": [0, -1], "layer1_last": [1, -1]}  # 0 is the embedding layer
+NLI_LABELS = ("entailment", "neutral", "contradiction")
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,9 @@ class LossSettings:
     temperature: float = 0.05
     similarity: Similarity = "cosine"
     hard_negative_weight: float = 1.0  # the paper's alpha, not its logarithm
+    objective: Literal["contrastive", "sbert", "none"] = "contrastive"  # none is for a run of no steps
+    mlm_weight: float = 0.0  # of the auxiliary masked-language-model loss
+    mlm_rate: float = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +35,8 @@ class TrainSettings:
     max_grad_norm: float | None = 1.0
     micro_batch_size: int | None = None  # the most sentences whose activations are held at once
     shared_mask: bool = False
+    encoders: Literal[1, 2] = 1  # with two, anchors and candidates each have their own
+    scored_encoder: Side = "anchor"  # which of the two is scored and saved
     eval_every: int = 250
     precision: Precision = "fp32"
     seed: int = 0

@@ -38,6 +38,13 @@ class Tokens:
         """[B, L, ...] to [T, ...]."""
         return x.flatten(0, 1).index_select(0, self._from_grid)
 
+    def stock_inputs(self, pad_id: int | None) -> dict[str, Tensor]:
+        """The arguments of a transformers model."""
+        return {
+            "input_ids": self.pad(self.ids).masked_fill(~self.real, pad_id or 0),
+            "attention_mask": self.real.long(),
+        }
+
     def mean(self, padded: Tensor) -> Tensor:
         """[B, L, H] to [B, H], over the real tokens."""
         return (padded * self.real[..., None]).sum(1) / self.real.sum(1, keepdim=True)

@@ -2,33 +2,22 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from simcse_core import gradient
-from simcse_core.dropout import has_noise
 from simcse_core.encoder import Encoder
 from simcse_core.errors import DivergedError, InputError
-from simcse_core.hardware import autocast
-from simcse_core.loss import contrastive_loss
-from simcse_core.seeding import stream_seed
+from simcse_core.objective import Objective, PairBatch
 from simcse_core.settings import TrainSettings
-from simcse_core.tokens import TokenIds
+
+if TYPE_CHECKING:
+    from simcse_core.masked_lm import MaskedLM
 
 READ_BACK_EVERY = 10  # steps between reads of the loss on an accelerator, where a read waits for the device
-
-
-@dataclass(frozen=True)
-class PairBatch:
-    """Token ids. With no positives, each anchor is its own positive, under another dropout mask."""
-
-    anchors: Sequence[TokenIds]
-    positives: Sequence[TokenIds] | None = None
-    negatives: Sequence[TokenIds] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,16 +30,16 @@ class StepMetrics:
 
 
 class Trainer:
-    def __init__(self, encoder: Encoder, settings: TrainSettings) -> None:
+    def __init__(self, encoder: Encoder, settings: TrainSettings, masked_lm: "MaskedLM | None" = None) -> None:
         self.encoder, self.settings = encoder, settings
-        self.parameters = [p for p in encoder.parameters() if p.requires_grad]
+        self.objective = Objective(encoder, settings, masked_lm)
+        self.parameters = [p for p in self.objective.parameters() if p.requires_grad]
         groups = [  # as in the Transformers trainer, biases and norms never decay
             {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
             {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
         self.optimizer = torch.optim.AdamW(groups, settings.lr, settings.betas, settings.eps, fused=True)
         self.scaler = torch.amp.GradScaler(encoder.device.type, enabled=settings.precision == "fp16")
-        self.noisy = has_noise(encoder.backbone)
         self.done = 0
         self.best_step: int | None = None
         self.best_score = -math.inf
@@ -58,28 +47,8 @@ class Trainer:
 
     def backward(self, batch: PairBatch) -> Tensor:
         """Leave the batch's gradient on the parameters, and return its loss."""
-        settings, n = self.settings, len(batch.anchors)
-        if settings.shared_mask and batch.positives is not None:
-            raise InputError("Two different texts cannot share a dropout mask")
-        # Equal views need one pass: z2 is z1, and the gradient flows through both.
-        equal_views = batch.positives is None and (settings.shared_mask or not self.noisy)
-        second = [] if equal_views else batch.positives or batch.anchors
-        sentences = [*batch.anchors, *second, *(batch.negatives or [])]
-
-        def embed(rows: slice) -> Tensor:
-            torch.manual_seed(stream_seed(settings.seed, "dropout", self.done, rows.start))
-            with autocast(self.encoder.device, settings.precision):
-                return self.encoder(sentences[rows])
-
-        def loss_of(z: Tensor) -> Tensor:
-            z1, z2 = z[:n], z[:n] if equal_views else z[n : 2 * n]
-            return self.scaler.scale(contrastive_loss(z1, z2, z[-n:] if batch.negatives else None, settings.loss))
-
-        self.encoder.train()
-        blank = torch.zeros(len(sentences), self.encoder.backbone.config.hidden_size, device=self.encoder.device)
-        loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
-        gradient.sum_across_processes(self.parameters)
-        return loss / self.scaler.scale(torch.ones_like(loss))
+        scale = self.scaler.scale(torch.ones((), device=self.encoder.device))  # 1, unless in fp16
+        return self.objective.train().backward(batch, self.done, scale)
 
     def step(self, batch: PairBatch) -> Tensor:
         """One update. Returns [loss, gradient norm] on the device, without waiting for it."""
@@ -149,7 +118,7 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "encoder": self.encoder.state_dict(),
+            "weights": self.objective.state_dict(),
             "optimizer": self.optimizer.state_dict(),
             "scaler": self.scaler.state_dict(),
             "done": self.done,
@@ -157,7 +126,7 @@ class Trainer:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.encoder.load_state_dict(state["encoder"])
+        self.objective.load_state_dict(state["weights"])
         self.optimizer.load_state_dict(state["optimizer"])
         self.scaler.load_state_dict(state["scaler"])
         self.done = state["done"]

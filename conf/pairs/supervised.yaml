@@ -1,9 +1,8 @@
 # @package _global_
-# Labelled pairs from data.triplets, with hard negatives if it has a third column, under the supervised recipe.
+# Pairs or triplets from data.triplets, under the supervised recipe.
 pairs:
   source: triplets
-model:
-  head: keep
+  hard_negatives: true # use the third column, if there is one
 train:
   epochs: 3
   batch_size: 512

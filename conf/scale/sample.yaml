@@ -9,9 +9,14 @@ train:
   max_steps: 60
   batch_size: 64
   lr: 1e-4
+post:
+  flow_steps: 200
 eval:
   every: 20
 data:
   corpus: sample
   triplets: sample
+  nli: sample
+  qqp: sample
+  flickr30k: sample
   dev: sample

@@ -22,7 +22,8 @@ from experiments.inputs import Inputs
 from experiments.launch import prepare_process
 from simcse_core.dropout import configured_rates
 from simcse_core.hardware import autocast, pick_device
-from simcse_core.trainer import PairBatch, Trainer
+from simcse_core.objective import PairBatch
+from simcse_core.trainer import Trainer
 
 OURS, EQUAL_VIEWS, PLAIN, PEER = "ours", "ours, equal views", "plain transformers", "sentence-transformers"
 
@@ -76,7 +77,7 @@ def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
 
     for texts in work.batches:
         for shared_mask in (False, True):
-            trainer.settings = replace(settings, shared_mask=shared_mask)
+            trainer.objective.settings = replace(settings, shared_mask=shared_mask)
             clock.turn(step, texts)
     return encoder.encode
 

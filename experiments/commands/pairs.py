@@ -6,7 +6,8 @@ from experiments import terminal
 from experiments.cli import Invocation
 
 SHOWN, COUNTED = 8, 256
-ROLES = ("anchor  ", "positive", "negative")
+ROLES = ("anchor  ", "positive", "negative", "negative")
+LABELLED = ("premise   ", "hypothesis", "label     ")
 
 
 def run(invocation: Invocation) -> int:
@@ -14,7 +15,7 @@ def run(invocation: Invocation) -> int:
     data = config.data
     if data.dir is None and data.corpus is None and data.triplets is None:
         terminal.note("These sentences are from the shipped sample. For others, set data.dir or data.corpus.")
-        config = config.but(data=data.but(corpus="sample", triplets="sample"))
+        config = config.but(data=data.but(corpus="sample", triplets="sample", nli=data.nli or "sample"))
     config = config.but(train=config.train.but(batch_size=COUNTED))
 
     from experiments.batches import Batches
@@ -29,7 +30,7 @@ def run(invocation: Invocation) -> int:
     terminal.say(f"pairs={config.pairs.name} on {corpus.name}, seed {config.seed}", "bold")
     for texts in islice(zip(*(augmented.get(i, column) for i, column in enumerate(columns)), strict=True), SHOWN):
         terminal.say()
-        for role, text in zip(ROLES, texts, strict=False):
+        for role, text in zip(LABELLED if config.loss.objective == "sbert" else ROLES, texts, strict=False):
             terminal.say(f"{role}  {text}")
     terminal.say()
     if built:

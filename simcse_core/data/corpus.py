@@ -5,8 +5,9 @@ import json
 import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from random import Random
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from simcse_core.data import hub
 from simcse_core.data.tables import SUFFIXES, Columns, Row, fold, read_lines, read_rows, record_rows, tidy
 from simcse_core.errors import InputError
 
-CACHE_VERSION = 1  # raise when a reader changes what it makes of a file
+CACHE_VERSION = 2  # raise when a reader changes what it makes of a file
 SENTENCES = Columns([["text", "sentence", "sentences", "sent0", "anchor"]], 1, "data.columns")
 PAIRS = Columns(
     [
@@ -24,11 +25,12 @@ PAIRS = Columns(
     ],
     2,
     "data.columns",
+    telltales=["label", "gold_label", "is_duplicate"],
 )
 
 
 class Corpus:
-    """Rows of one, two or three texts: sentences, pairs, or pairs with a hard negative."""
+    """Rows of texts: sentences, pairs, or pairs with hard negatives."""
 
     def __init__(self, name: str, folder: Path) -> None:
         from datasets import Dataset
@@ -47,9 +49,32 @@ class Corpus:
     def width(self) -> int:
         return self.dataset.num_columns
 
-    def take(self, rows: Sequence[int]) -> list[list[str]]:
-        """One list of texts a column."""
+    def take(self, rows: Sequence[int], rng: Random | None = None) -> list[list[str]]:
+        """One list of texts a column. `rng` is for a corpus that draws its pairs."""
         return list(self.dataset[list(rows)].values())
+
+    def rows(self) -> Iterator[list[str]]:
+        for columns in self.dataset.iter(10_000):
+            yield from map(list, zip(*columns.values(), strict=True))
+
+    def derive(self, what: str, change: Callable[[Iterator[list[str]]], Iterable[list[str]]], *key: str) -> "Corpus":
+        """The corpus of `change(rows)`. `what` names the change, and with `key` identifies it in the cache."""
+        derived = from_rows(f"{self.name}, {what}", [self.digest, what, *key], lambda: enumerate(change(self.rows())))
+        derived.skipped = self.skipped
+        return derived
+
+    def cut(self, count: int) -> "Corpus":
+        """A random subset, the same one for every seed."""
+        kept = set(np.random.default_rng(0).permutation(len(self))[:count].tolist())
+        return self.derive(f"cut to {count}", lambda rows: (row for i, row in enumerate(rows) if i in kept))
+
+    def plus(self, other: "Corpus") -> "Corpus":
+        if other.width != self.width:
+            raise InputError(f"{other.name} has {other.width} columns of text, and {self.name} has {self.width}")
+        return self.derive(f"plus {other.name}", lambda rows: chain(rows, other.rows()), other.digest)
+
+    def neighbours(self, window: int) -> "Corpus":
+        return _Neighbours(self.name, self._folder, window)
 
     def overlap(self, sentences: Iterable[str]) -> int:
         """How many distinct ones of `sentences` are in the corpus, apart from case, spacing and punctuation."""
@@ -58,15 +83,43 @@ class Corpus:
         return int((keys[keys.searchsorted(wanted).clip(max=len(keys) - 1)] == wanted).sum())
 
 
+class _Neighbours(Corpus):
+    """Each sentence, with one of the next `window` in its article. An empty row ends an article."""
+
+    def __init__(self, name: str, folder: Path, window: int) -> None:
+        super().__init__(name, folder)
+        rows = np.arange(len(self.dataset))
+        ends = np.union1d(np.load(folder / "breaks.npy"), [len(rows)])
+        ends = ends[ends > 0]
+        self._choices = (ends[ends.searchsorted(rows, "right")] - rows - 1).clip(max=window)
+        self._anchors = np.flatnonzero(self._choices)
+        if len(self._anchors) < 2:
+            raise InputError(f"In {name} an empty line follows each sentence, so none has a next one in its article")
+        self.digest = hashlib.sha256(self.digest.encode() + ends.astype("<i8").tobytes()).hexdigest()[:16]
+
+    def __len__(self) -> int:
+        return len(self._anchors)
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    def take(self, rows: Sequence[int], rng: Random | None = None) -> list[list[str]]:
+        anchors = self._anchors[list(rows)].tolist()
+        following = [row + (rng.randint(1, int(self._choices[row])) if rng else 1) for row in anchors]
+        return [*super().take(anchors), *super().take(following)]
+
+    def cut(self, count: int) -> Corpus:
+        raise InputError("data.rows would part sentences from their neighbours. Limit the run with train.max_steps")
+
+
 def load_corpus(source: str | Path, *, paired: bool = False, columns: Sequence[str] | None = None) -> Corpus:
     """Read sentences, or with `paired` pairs and triplets, from a file or a Hub data set."""
     wanted, path = (PAIRS if paired else SENTENCES).named(columns), Path(source).expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file in it")
     if path.exists():
-        plain = not paired and not columns and path.suffix.lower() in (".txt", "")
-        rows = (lambda: _text_rows(path)) if plain else (lambda: read_rows(path, wanted))
-        return from_rows(path.name, [file_digest(path), path.suffix, repr(wanted)], rows)
+        return from_rows(path.name, [file_digest(path), path.suffix, repr(wanted)], lambda: file_rows(path, wanted))
     if path.suffix.lower() in set(SUFFIXES) - {""} or not re.fullmatch(r"\w[\w.-]*/[\w.-]+([:@].+)?", str(source)):
         raise InputError(f"No such file: {source}")
     dataset = hub.hub_dataset(str(source))
@@ -88,8 +141,11 @@ def file_digest(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}") from error
 
 
-def _text_rows(path: Path) -> Iterator[Row]:
-    return ((number, [tidy(line)]) for number, line in enumerate(read_lines(path), 1))
+def file_rows(path: Path, columns: Columns = SENTENCES) -> Iterator[Row]:
+    """A .txt file of sentences has one a line, and no header."""
+    if columns is SENTENCES and path.suffix.lower() in (".txt", ""):
+        return ((number, [tidy(line)]) for number, line in enumerate(read_lines(path), 1))
+    return read_rows(path, columns)
 
 
 def _key(text: str) -> int:
@@ -99,12 +155,18 @@ def _key(text: str) -> int:
 def _write(name: str, rows: Iterable[Row], folder: Path) -> None:
     import pyarrow as pa
 
-    content, skipped, writer = hashlib.sha256(), 0, None
+    content, count, writer = hashlib.sha256(), 0, None
+    breaks = array("q")  # for each row that is skipped, the number of rows before it
     keys: list[array[int]] = []  # one array a column
     stream = iter(rows)
     while chunk := list(islice(stream, 20_000)):
-        whole = [cells for _, cells in chunk if cells and all(cells)]
-        skipped += len(chunk) - len(whole)
+        whole: list[list[str]] = []
+        for _, cells in chunk:
+            if cells and all(cells):
+                whole.append(cells)
+            else:
+                breaks.append(count + len(whole))
+        count += len(whole)
         if not whole:
             continue
         content.update("".join("\t".join(cells) + "\n" for cells in whole).encode())
@@ -115,11 +177,12 @@ def _write(name: str, rows: Iterable[Row], folder: Path) -> None:
         writer.write_batch(batch)
         for column_keys, texts in zip(keys, columns, strict=True):
             column_keys.extend(map(_key, texts))
-    if writer is None or len(keys[0]) < 2:
+    if writer is None or count < 2:
         raise InputError(f"{name} has fewer than two complete rows of text, so no row would have a negative")
     writer.close()
     anchors = np.sort(keys[0])
     np.save(folder / "keys.npy", np.sort(np.concatenate(keys)))
+    np.save(folder / "breaks.npy", breaks)
     duplicates = int((anchors[1:] == anchors[:-1]).sum())
-    facts = {"digest": content.hexdigest()[:16], "skipped": skipped, "duplicates": duplicates}
+    facts = {"digest": content.hexdigest()[:16], "skipped": len(breaks), "duplicates": duplicates}
     (folder / "facts.json").write_text(json.dumps(facts))

@@ -29,7 +29,8 @@ class Columns:
 
     names: Sequence[Sequence[str]]
     required: int
-    setting: str  # the key with which a user names others
+    setting: str | None  # the key with which a user names others
+    telltales: Sequence[str] = ()  # a column that shows the rows are not what they are taken for
 
     def named(self, names: Sequence[str] | None) -> "Columns":
         if not names:
@@ -43,9 +44,14 @@ class Columns:
         found = [[i for i, cell in enumerate(header) if fold(cell) in map(fold, names)] for names in self.names]
         if not all(found[: self.required]):
             return None
+        if telltale := next((cell for cell in header if fold(cell) in map(fold, self.telltales)), None):
+            raise InputError(
+                f"{where}: the column {telltale!r} suggests that not every row is a positive pair. "
+                f"Keep only those that are, or confirm by naming the columns with {self.setting}=[...]"
+            )
         if rivals := next((hits for hits in found if len(hits) > 1), None):
             listed = " and ".join(repr(header[i]) for i in rivals)
-            raise InputError(f"{where}: both {listed} could be meant. Name the columns with {self.setting}=[...]")
+            raise InputError(f"{where}: both {listed} could be meant. Rename one{self._or_name}")
         return [hits[0] for hits in found if hits]
 
     def require(self, header: Sequence[str], where: str) -> list[int]:
@@ -56,9 +62,12 @@ class Columns:
     def missing(self, where: str, seen: str) -> InputError:
         wanted = ", ".join(names[0] for names in self.names[: self.required])
         return InputError(
-            f"{where}: no header names the columns {wanted} (found {seen[:80]!r}). "
-            f"Add one, or name your own columns with {self.setting}=[...]"
+            f"{where}: no header names the columns {wanted} (found {seen[:80]!r}). Add one{self._or_name}"
         )
+
+    @property
+    def _or_name(self) -> str:
+        return f", or name your own columns with {self.setting}=[...]" if self.setting else ""
 
 
 def fold(text: str) -> str:

@@ -1,0 +1,7 @@
+# @package _global_
+# Two captions of one image, under the supervised recipe.
+defaults:
+  - supervised
+  - _self_
+pairs:
+  source: flickr30k

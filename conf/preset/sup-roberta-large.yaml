@@ -1,0 +1,9 @@
+# @package _global_
+# The paper's supervised recipe for this model.
+defaults:
+  - override /pairs: supervised
+model:
+  name: FacebookAI/roberta-large
+train:
+  batch_size: 512
+  lr: 1e-5

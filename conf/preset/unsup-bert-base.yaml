@@ -1,0 +1,7 @@
+# @package _global_
+# The paper's unsupervised recipe for this model.
+model:
+  name: google-bert/bert-base-uncased
+train:
+  batch_size: 64
+  lr: 3e-5

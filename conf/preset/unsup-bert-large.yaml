@@ -1,0 +1,7 @@
+# @package _global_
+# The paper's unsupervised recipe for this model.
+model:
+  name: google-bert/bert-large-uncased
+train:
+  batch_size: 64
+  lr: 1e-5

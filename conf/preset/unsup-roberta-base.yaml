@@ -1,0 +1,7 @@
+# @package _global_
+# The paper's unsupervised recipe for this model.
+model:
+  name: FacebookAI/roberta-base
+train:
+  batch_size: 512
+  lr: 1e-5

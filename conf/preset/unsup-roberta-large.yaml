@@ -1,0 +1,7 @@
+# @package _global_
+# The paper's unsupervised recipe for this model.
+model:
+  name: FacebookAI/roberta-large
+train:
+  batch_size: 512
+  lr: 3e-5

@@ -1,0 +1,91 @@
+"""Write an encoder as a folder that transformers, sentence-transformers and `Encoder.load` all open as it is."""
+
+import copy
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from simcse_core import post
+from simcse_core.origins import FORMAT_VERSION, RECORD
+from simcse_core.settings import AVERAGED_LAYERS
+
+if TYPE_CHECKING:
+    from simcse_core.encoder import Encoder
+
+HEAD_WEIGHTS, POST_WEIGHTS = "head.safetensors", "post.safetensors"
+NO_FLOW = "sentence-transformers has no module for a flow. Load this model with simcse_core.SimCSE"
+
+
+class FlowNeedsSimCSE:
+    """Named in modules.json, so that sentence-transformers refuses the model and does not pool it without its flow."""
+
+    @staticmethod
+    def load(*_: Any, **__: Any) -> NoReturn:
+        raise ValueError(NO_FLOW)
+
+
+def limitation(encoder: "Encoder") -> str | None:
+    return NO_FLOW if isinstance(encoder.post, post.Flow) else None
+
+
+def save(encoder: "Encoder", folder: Path) -> None:
+    weights = encoder.backbone.state_dict()
+    if encoder.head is not None and "pooler.dense.weight" in weights:  # transformers then gives it as `pooler_output`
+        weights |= encoder.head.state_dict(prefix="pooler.dense.")
+    encoder.backbone.save_pretrained(folder, state_dict=weights)
+    config = copy.deepcopy(encoder.backbone.config)
+    config.update(encoder.stock_rates)  # an arm's rate is no default for whoever fine-tunes the model next
+    config.output_hidden_states = len(AVERAGED_LAYERS.get(encoder.pooler, [])) > 1
+    config.save_pretrained(folder)
+    encoder.tokenizer.save_pretrained(folder)
+    for name, module in ((HEAD_WEIGHTS, encoder.head), (POST_WEIGHTS, encoder.post)):
+        if module is not None:
+            save_file(module.state_dict(), folder / name)
+    _write_modules(encoder, folder)
+    record = {"format_version": FORMAT_VERSION, "pooler": encoder.pooler, "head": encoder.head_use}
+    _write(folder / RECORD, record | {"post": None if encoder.post is None else post.shape_of(encoder.post)})
+
+
+def _write(path: Path, content: Any) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(content, indent=2))
+
+
+def _write_modules(encoder: "Encoder", folder: Path) -> None:
+    """In the layout that every release of sentence-transformers reads."""
+    config = encoder.backbone.config
+    modules = [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}]
+
+    def add(
+        kind: str, settings: Any, weights: dict[str, Tensor] | None, package: str = "sentence_transformers.models"
+    ) -> None:
+        i = len(modules)
+        modules.append({"idx": i, "name": str(i), "path": f"{i}_{kind}", "type": f"{package}.{kind}"})
+        _write(folder / f"{i}_{kind}/config.json", settings)
+        if weights:
+            save_file(weights, folder / f"{i}_{kind}/model.safetensors")
+
+    def dense(layer: nn.Linear, activation: type) -> None:
+        sizes = {"in_features": layer.in_features, "out_features": layer.out_features, "bias": True}
+        function = f"{activation.__module__}.{activation.__name__}"
+        add("Dense", sizes | {"activation_function": function}, layer.state_dict(prefix="linear."))
+
+    width, cls = {"word_embedding_dimension": config.hidden_size}, encoder.pooler == "cls"
+    if len(layers := AVERAGED_LAYERS.get(encoder.pooler, [])) > 1:
+        shares = torch.zeros(config.num_hidden_layers + 1)
+        shares[layers] = 1
+        depth = {"num_hidden_layers": config.num_hidden_layers, "layer_start": 0}
+        add("WeightedLayerPooling", width | depth, {"layer_weights": shares})
+    add("Pooling", width | {"pooling_mode_cls_token": cls, "pooling_mode_mean_tokens": not cls}, None)
+    if encoder.head is not None and encoder.head_use == "keep":
+        dense(encoder.head, nn.Tanh)
+    if isinstance(encoder.post, nn.Linear):
+        dense(encoder.post, nn.Identity)
+    elif encoder.post is not None:
+        add(FlowNeedsSimCSE.__name__, {}, None, __name__)
+    _write(folder / "modules.json", modules)
+    _write(folder / "sentence_bert_config.json", {"max_seq_length": encoder.max_tokens, "do_lower_case": False})

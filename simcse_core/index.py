@@ -1,0 +1,78 @@
+"""Exact search by cosine over unit-length embeddings."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import numpy as np
+
+from simcse_core.errors import InputError
+from simcse_core.files import replacing
+
+FORMAT_VERSION = 1
+SCORES_AT_ONCE = 2**24
+
+Hits = list[tuple[str, float]]
+
+
+class Index:
+    def __init__(self, sentences: Sequence[str], embeddings: np.ndarray, use_faiss: bool = False) -> None:
+        self.sentences: list[str] = []
+        self.embeddings = embeddings[:0]
+        self._faiss: Any = None
+        if use_faiss:
+            try:
+                import faiss
+            except ImportError as error:
+                raise InputError('use_faiss needs an optional extra: pip install ".[faiss]"') from error
+            self._faiss = faiss.IndexFlatIP(embeddings.shape[1])
+        self.add(sentences, embeddings)
+
+    def add(self, sentences: Sequence[str], embeddings: np.ndarray) -> None:
+        self.sentences += sentences
+        self.embeddings = np.concatenate([self.embeddings, embeddings])
+        if self._faiss is not None:
+            self._faiss.add(embeddings)
+
+    def search(self, queries: np.ndarray, threshold: float, top_k: int) -> list[Hits]:
+        """For each query, up to `top_k` sentences whose cosine is at least `threshold`, best first."""
+        top_k, found = min(top_k, len(self.sentences)), []
+        if top_k <= 0:
+            return [[] for _ in queries]
+        size = max(1, SCORES_AT_ONCE // len(self.sentences))
+        for start in range(0, len(queries), size):
+            for scores, rows in zip(*self._best(queries[start : start + size], top_k), strict=True):
+                hits = [(self.sentences[rows[i]], float(scores[i])) for i in np.lexsort((rows, -scores))]
+                found.append([hit for hit in hits if hit[1] >= threshold])
+        return found
+
+    def _best(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        if self._faiss is not None:
+            return self._faiss.search(queries, k)
+        scores = queries @ self.embeddings.T
+        rows = np.argpartition(-scores, k - 1, axis=1)[:, :k]
+        return np.take_along_axis(scores, rows, 1), rows
+
+    def save(self, path: Path, signature: np.ndarray) -> None:
+        """`signature` is the model's embedding of a fixed text, by which `load` tells another model's index."""
+        header = json.dumps({"format_version": FORMAT_VERSION, "sentences": self.sentences}).encode()
+        with replacing(path) as file:
+            np.savez(file, header=np.frombuffer(header, np.uint8), embeddings=self.embeddings, signature=signature)
+
+    @classmethod
+    def load(cls, path: Path, signature: np.ndarray, use_faiss: bool = False) -> Self:
+        try:
+            with np.load(path) as stored:
+                header = json.loads(stored["header"].tobytes())
+                if header["format_version"] > FORMAT_VERSION:
+                    raise InputError(f"{path} was saved by a newer release: upgrade to load it")
+                embeddings, theirs = stored["embeddings"], stored["signature"]
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            raise InputError(f"{path} is not a whole saved index ({error})") from error
+        if theirs.shape != signature.shape or np.linalg.norm(theirs - signature) > 5e-3:
+            raise InputError(f"{path} was built with another model or pooler. Load that one, or build the index again")
+        return cls(header["sentences"], embeddings, use_faiss)

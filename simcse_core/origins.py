@@ -1,0 +1,59 @@
+"""Find out how a model is meant to be pooled, from what its maker left in its folder or Hub repository."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from transformers.utils import cached_file
+
+from simcse_core.errors import InputError
+from simcse_core.settings import Head, Pooler
+
+FORMAT_VERSION = 1
+RECORD = "simcse.json"
+
+# The authors' checkpoints record no pooler, so they are known by their published names, in a path or a Hub cache too.
+_PUBLISHED = re.compile(r"(?:^|/|--|my-)(un)?sup-simcse-(?:ro)?berta?-(?:base|large)(?:-uncased)?(?:/snapshots/\w+)?$")
+
+
+@dataclass(frozen=True)
+class Origin:
+    maker: Literal["us", "authors", "sentence-transformers", "unknown"]
+    pooler: Pooler | None  # None where only sentence-transformers can pool it
+    head: Head | None = None
+    post: dict[str, Any] | None = None  # the shape of a saved whitening or flow
+
+
+def find_file(name: str, file: str, revision: str | None) -> Path | None:
+    if Path(name).is_dir():
+        return path if (path := Path(name) / file).is_file() else None
+    found = cached_file(name, file, revision=revision, _raise_exceptions_for_missing_entries=False)
+    return Path(found) if found else None
+
+
+def origin_of(name: str, revision: str | None = None) -> Origin:
+    def read(file: str) -> Any:
+        path = find_file(name, file, revision)
+        return json.loads(path.read_bytes()) if path else {}
+
+    if record := read(RECORD):
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{name} was saved by a newer release: upgrade to load it")
+        return Origin("us", record["pooler"], record["head"], record.get("post"))
+    if published := _PUBLISHED.search(Path(name).resolve().as_posix()) or _PUBLISHED.search(Path(name).as_posix()):
+        return Origin("authors", "cls", "train" if published[1] else "keep")
+    if not (modules := read("modules.json")):
+        return Origin("unknown", "cls")
+    kinds = [module["type"].rpartition(".")[2] for module in modules]
+    plain = kinds in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]) and not modules[0]["path"]
+    rewrites = read("sentence_bert_config.json").get("do_lower_case")
+    prompted = read("config_sentence_transformers.json").get("default_prompt_name")
+    if not plain or rewrites or prompted:
+        return Origin("sentence-transformers", None)
+    pooling = read(f"{modules[1]['path']}/config.json")
+    mode = pooling.get("pooling_mode") or "+".join(k for k, on in pooling.items() if k.startswith("pooling_") and on)
+    ours: dict[str, Pooler] = {"cls": "cls", "mean": "mean"}
+    ours |= {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean"}
+    return Origin("sentence-transformers", ours.get(str(mode)))

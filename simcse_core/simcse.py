@@ -1,0 +1,137 @@
+"""`SimCSE`: embed, compare and search sentences, with the interface of the class in the authors' `simcse` package."""
+
+import warnings
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from simcse_core.data.corpus import file_rows
+from simcse_core.encoder import Encoder
+from simcse_core.errors import InputError, check_choice
+from simcse_core.hardware import pick_device
+from simcse_core.index import Hits, Index
+from simcse_core.metrics import unit
+from simcse_core.origins import origin_of
+from simcse_core.settings import Head, Pooler
+
+# The authors' names: their "cls" goes through the head, and "cls_before_pooler" is the raw state.
+POOLERS: dict[str, tuple[Pooler, Head]] = {
+    "cls": ("cls", "keep"),
+    "cls_before_pooler": ("cls", "none"),
+    "mean": ("mean", "none"),
+    "first_last": ("first_last", "none"),
+    "layer1_last": ("layer1_last", "none"),
+}
+SIGNATURE = "An index can be searched only with the model that built it."
+
+Text = str | Iterable[str]
+File = str | PathLike[str]
+Device = str | torch.device | None
+
+
+class SimCSE:
+    def __init__(
+        self,
+        model_name_or_path: File,
+        device: Device = None,
+        num_cells: int = 100,
+        num_cells_in_search: int = 10,
+        pooler: str | None = None,
+    ) -> None:
+        """With no `pooler`, the model gets the one it was trained for. Search is exact, so the cells are unused."""
+        name = str(model_name_or_path)
+        if pooler is None and origin_of(name).maker == "unknown":
+            pooler = "cls_before_pooler" if "unsup" in name else "cls"  # as the authors' class would have it
+            warnings.warn(
+                f"{name} does not record its pooler, so it gets {pooler!r}. Set pooler= to choose", stacklevel=2
+            )
+        if pooler is not None:
+            check_choice("pooler", pooler, POOLERS)
+        pooling, head = POOLERS[pooler] if pooler else (None, None)
+        self.encoder = Encoder.load(name, pooler=pooling, head=head, trained_head=True)
+        self.model, self.tokenizer = self.encoder.backbone, self.encoder.tokenizer
+        self.pooler = pooler or {"cls": "cls" if self.encoder.head_use == "keep" else "cls_before_pooler"}.get(
+            self.encoder.pooler, self.encoder.pooler
+        )
+        self.device = str(device or pick_device())
+        self.index: Index | None = None
+
+    def encode(
+        self,
+        sentence: Text,
+        device: Device = None,
+        return_numpy: bool = False,
+        normalize_to_unit: bool = True,
+        keepdim: bool = False,
+        batch_size: int = 64,
+        max_length: int = 128,
+    ) -> Any:
+        """A tensor on the CPU, or an array: [H] for one string unless `keepdim`, and [N, H] for a list."""
+        texts, encoder = _as_list(sentence), self.encoder.to(device or self.device)
+        vectors = encoder.encode_ids(encoder.tokenize(texts, min(max_length, encoder.max_tokens)), batch_size)
+        if normalize_to_unit:
+            vectors = unit(vectors).astype(np.float32)
+        if isinstance(sentence, str) and not keepdim:
+            vectors = vectors[0]
+        return vectors if return_numpy else torch.from_numpy(vectors)
+
+    def similarity(self, queries: Text, keys: Text | np.ndarray, device: Device = None) -> Any:
+        """Cosines: [N, M] for a list of queries, [M] for one query, and a float for one query and one key."""
+        embedded = isinstance(keys, np.ndarray) and keys.dtype.kind == "f"
+        vectors = np.asarray(keys if embedded else self.encode(keys, device, return_numpy=True))
+        scores = self.encode(queries, device, True, keepdim=True) @ unit(np.atleast_2d(vectors)).astype(np.float32).T
+        if not isinstance(queries, str):
+            return scores
+        return float(scores[0, 0]) if vectors.ndim == 1 else scores[0]
+
+    def build_index(
+        self,
+        sentences_or_file_path: Iterable[str] | File,
+        use_faiss: bool | None = None,
+        faiss_fast: bool = False,
+        device: Device = None,
+        batch_size: int = 64,
+    ) -> None:
+        """From a list, or from a file in any form that a corpus may have. `faiss_fast` is unused: search is exact."""
+        self.index = Index(*self._embed(sentences_or_file_path, device, batch_size), bool(use_faiss))
+
+    def add_to_index(
+        self, sentences_or_file_path: Iterable[str] | File, device: Device = None, batch_size: int = 64
+    ) -> None:
+        self._built().add(*self._embed(sentences_or_file_path, device, batch_size))
+
+    def search(self, queries: Text, threshold: float = 0.6, top_k: int = 5, device: Device = None) -> Hits | list[Hits]:
+        """(sentence, cosine) pairs, best first: one list for one query, and a list of such lists for many."""
+        if isinstance(threshold, str | torch.device | None):
+            raise TypeError("The order is search(queries, threshold, top_k): give the device as device=")
+        found = self._built().search(self.encode(queries, device, True, keepdim=True), threshold, top_k)
+        return found[0] if isinstance(queries, str) else found
+
+    def save_index(self, path: File) -> None:
+        self._built().save(Path(path), self.encode(SIGNATURE, return_numpy=True))
+
+    def load_index(self, path: File, use_faiss: bool = False) -> None:
+        self.index = Index.load(Path(path), self.encode(SIGNATURE, return_numpy=True), use_faiss)
+
+    def _built(self) -> Index:
+        if self.index is None:
+            raise InputError("There is no index yet: call build_index or load_index first")
+        return self.index
+
+    def _embed(self, source: Iterable[str] | File, device: Device, batch_size: int) -> tuple[list[str], np.ndarray]:
+        if isinstance(source, str | PathLike):
+            source = [cells[0] for _, cells in file_rows(Path(source)) if cells and cells[0]]
+        sentences = _as_list(source)
+        return sentences, self.encode(sentences, device, return_numpy=True, batch_size=batch_size)
+
+
+def _as_list(text: Text) -> list[str]:
+    texts = [text] if isinstance(text, str) else list(text)
+    for i, item in enumerate(texts):
+        if not isinstance(item, str):
+            raise InputError(f"Item {i} is {item!r}, not text")
+    return [str(item) for item in texts]
