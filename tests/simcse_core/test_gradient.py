@@ -8,15 +8,20 @@ import torch
 
 SCRIPT = """
 import sys, torch, torch.distributed as dist
-from simcse_core import Encoder, PairBatch, Trainer, TrainSettings
+from simcse_core import Encoder, LossSettings, MaskedLM, PairBatch, Trainer, TrainSettings
 
 def gradients():
     found = []
-    for rows, columns, micro in [(8, 1, None), (5, 1, None), (1, 1, None), (1, 3, None), (5, 3, 2), (3, 2, None)]:
+    for rows, columns, more in [
+        (8, 1, {}), (5, 1, {}), (1, 1, {}), (1, 3, {}), (5, 3, {"micro_batch_size": 2}), (3, 2, {"encoders": 2}),
+        (5, 2, {"loss": LossSettings(objective="sbert")}),
+        (5, 2, {"loss": LossSettings(mlm_weight=0.5, mlm_rate=0.5)}),
+    ]:
         encoder = Encoder.load(sys.argv[1], dropout=0)
-        run = Trainer(encoder, TrainSettings(max_steps=1, micro_batch_size=micro))
+        settings = TrainSettings(max_steps=1, **more)
+        run = Trainer(encoder, settings, MaskedLM(encoder, sys.argv[1]) if settings.loss.mlm_weight else None)
         ids = [[[2, *range(10 + 7 * i + 50 * c, 12 + 8 * i + 50 * c), 3] for i in range(rows)] for c in range(columns)]
-        found.append([run.backward(PairBatch(*ids)), *(p.grad for p in run.parameters)])
+        found.append([run.backward(PairBatch(*ids, labels=[i % 3 for i in range(rows)])), *(p.grad for p in run.parameters)])
     return found
 
 alone = gradients()

@@ -30,3 +30,10 @@ def test_alpha_multiplies_only_the_anchors_own_hard_negative(alpha):
 def test_the_dot_product_is_not_normalised():
     loss = contrastive_loss(torch.eye(2), 3 * torch.eye(2), settings=LossSettings(1.0, "dot"))
     assert loss.item() == pytest.approx(math.log(1 + math.exp(-3)), rel=1e-5)
+
+
+def test_alpha_weighs_each_of_an_anchors_own_negatives():
+    z3 = torch.tensor([[3.0, 4.0], [4.0, 3.0], [0.0, 1.0], [1.0, 0.0]])  # own: 0.6 and 0; the other's: 0.8 and 1
+    by_hand = -math.log(math.e / (math.e + 1 + 2 * (math.exp(0.6) + 1) + math.exp(0.8) + math.e))
+    loss = contrastive_loss(torch.eye(2), torch.eye(2), z3, LossSettings(temperature=1, hard_negative_weight=2))
+    assert loss.item() == pytest.approx(by_hand)

@@ -6,7 +6,7 @@ import torch
 import toys
 from transformers import AutoModel, get_linear_schedule_with_warmup
 
-from simcse_core import DivergedError, Encoder, InputError, PairBatch, Trainer, TrainSettings, contrastive_loss, trainer
+from simcse_core import DivergedError, Encoder, InputError, PairBatch, Trainer, TrainSettings, contrastive_loss
 from simcse_core.seeding import stream_seed
 
 
@@ -32,7 +32,7 @@ def views(monkeypatch):
         seen.append((z1.detach().clone(), z2.detach().clone()))
         return contrastive_loss(z1, z2, *rest)
 
-    monkeypatch.setattr(trainer, "contrastive_loss", spy)
+    monkeypatch.setattr("simcse_core.objective.contrastive_loss", spy)
     return seen
 
 

@@ -1,5 +1,6 @@
 """Small random models and made-up data, so that tests of logic need no download."""
 
+import gzip
 import random
 import re
 
@@ -73,4 +74,17 @@ def save_data(folder):
                 (directory / f"STS.gs.{part}.txt").write_text("\n" + "".join(f"{score}\n" for *_, score in pairs))
     (folder / "corpus.txt").write_text("\n".join(SENTENCES[:100]))
     (folder / "triplets.csv").write_text((SAMPLE / "triplets.csv").read_text())
+    for name in ("snli", "qqp", "flickr30k"):
+        (folder / "pairs" / name).mkdir(parents=True)
+    for split, start in (("dev", 0), ("test", 100)):  # ten premises each, with three labels and a pair without one
+        labels = ["entailment", "neutral", "contradiction", "-"] * 10
+        premises = [SENTENCES[start + i // 4] for i in range(40)]
+        hypotheses = [f"{label} {SENTENCES[start + 10 + i]}" for i, label in enumerate(labels)]
+        for part, lines in (("s1", premises), ("s2", hypotheses), ("labels", labels)):
+            (folder / f"pairs/snli/{part}.{split}").write_text("\n".join(lines) + "\n")
+    rows = "".join(f"{i}\t{i}\tq {SENTENCES[i]}\t{i % 2} {SENTENCES[i]}\t{i % 2}.0\n" for i in range(24))
+    (folder / "pairs/qqp/quora-dev.csv").write_text(f"\tid\tsentence1\tsentence2\tis_duplicate\n{rows}9\t9\ta\tb\t\n")
+    for i in range(1, 6):
+        captions = "".join(f"{image} caption {i}\n" for image in ("water", "rock", "bread"))
+        (folder / f"pairs/flickr30k/train.{i}.en.gz").write_bytes(gzip.compress(captions.encode()))
     return folder

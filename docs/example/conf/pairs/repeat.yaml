@@ -1,0 +1,2 @@
+_target_: repetition.repeat_words
+rate: 0.32
