@@ -87,6 +87,7 @@ output_dir: outputs
 out: null # for `simcse eval`: a JSON file to write
 save_model: null # null: a single run saves its model, a study or sweep does not
 dry_run: false
+report: true # write reports/ after a study or a sweep
 device: auto # cpu, cuda, cuda:1, mps
 threads: null # for each cell; null divides the cores among the workers
 workers: null # cells at once under joblib and submitit_local; null is one a GPU, or one for every two cores

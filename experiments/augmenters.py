@@ -52,7 +52,8 @@ class Builder:
         try:
             if any(base.__module__.startswith("nlpaug.") for base in getattr(target, "__mro__", ())):
                 return Built(augment.Nlpaug(target, **arguments), identity)
-            return Built(target(**arguments) if inspect.isclass(target) else partial(target, **arguments), identity)
+            made: Any = target(**arguments) if inspect.isclass(target) else partial(target, **arguments)
+            return Built(made, identity)
         except Exception as error:
             cause = str(error) if isinstance(error, augment.AugmentError) else first_line(error)
             raise InputError(f"pairs ({name}): {cause}") from error

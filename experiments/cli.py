@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from experiments import CONF
-from simcse_core.errors import DivergedError, InputError
+from simcse_core.errors import DivergedError, InputError, check_choice
 
 if TYPE_CHECKING:
     from experiments.config import Config
@@ -33,9 +33,12 @@ COMMANDS = {  # what each does, and examples
     ),
     "pairs": ("see what an augmentation does", ["pairs pairs=synonym"]),
     "status": ("list done, running, failed and missing cells", ["status outputs"]),
+    "report": ("write tables, verdicts, figures and a page", ["report outputs", "report baseline=dropout.p=0.1"]),
+    "log": ("send stored runs to W&B", ["log outputs wandb.project=simcse wandb.entity=my-team"]),
+    "dashboard": ("build a W&B workspace for each study", ["dashboard outputs wandb.project=simcse"]),
     "bench": ("time a training step beside its peers", ["bench scale=laptop out=bench.json"]),
 }
-READ_A_FOLDER = ("status",)
+READ_A_FOLDER = ("status", "report", "log", "dashboard")
 
 
 @dataclass(frozen=True)
@@ -64,15 +67,24 @@ class Invocation:
                 raise InputError(f"{override} is a sweep, which only `simcse train -m` runs. For a list, write [a,b]")
         return Composer(self.config_dir).compose(self.overrides()).config
 
-    def store(self) -> "Store":
+    def store(self, *keys: str) -> tuple["Store", dict[str, str]]:
+        """For a command that reads a folder: that folder, and the values given for the keys that it takes."""
         from experiments.store import Store
 
-        if len(self.arguments) > 1:
-            raise InputError(f"Give one folder, not {shlex.join(self.arguments)}")
-        store = Store(self.arguments[0].removeprefix("output_dir=") if self.arguments else "outputs")
+        folders, options = [], {}
+        for argument in self.arguments:
+            key, equals, value = argument.partition("=")
+            if not equals or key == "output_dir" or Path(argument).is_dir():
+                folders.append(value if key == "output_dir" else argument)
+            else:
+                check_choice("A key", key, ["output_dir", *keys])
+                options[key] = value
+        if len(folders) > 1:
+            raise InputError(f"Give one folder, not {shlex.join(folders)}")
+        store = Store(folders[0] if folders else "outputs")
         if not store.studies():
             raise InputError(f"{store.root} holds no studies. Give the output_dir of a `simcse train` command")
-        return store
+        return store, options
 
 
 class _Parser(argparse.ArgumentParser):

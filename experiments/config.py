@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from simcse_core.data.tasks import TASKS
+from simcse_core.data.tasks import TASKS, TEST_TASKS
 from simcse_core.errors import check_choice
 from simcse_core.settings import Head, LossSettings, Pooler, Precision, Side, Similarity, TrainSettings
 
@@ -146,6 +146,7 @@ class Config(Section):
     out: str | None
     save_model: bool | None
     dry_run: bool
+    report: bool
     device: str
     threads: Count | None
     workers: Count | None
@@ -169,6 +170,11 @@ class Config(Section):
     def same_text(self) -> bool:
         """Whether a sentence is its own positive, word for word."""
         return self.pairs.source == "corpus" and not self.pairs.augmenter
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether the seed cannot matter."""
+        return self.loss.objective == "none" and self.post.kind != "flow" and self.model.head != "keep"
 
     def train_settings(self) -> TrainSettings:
         """For a config whose `auto` and null values are resolved."""
@@ -218,6 +224,8 @@ class StudySpec(Section):
     source: str | None = None  # the paper's table or figure
     overrides: Names = Field(default_factory=list)  # for every arm
     tasks: Names = Field(default_factory=list)  # eval.tasks, except on the sample, which needs no download
+    axis: str | None = None  # the key against which the score is plotted
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)  # tried for every arm
     equal_rows: Names = Field(default_factory=list)  # arms whose data is cut to the size of the smallest
     arms: Annotated[dict[str, ArmSpec], Field(min_length=1)]
     claims: list[Claim] = Field(default_factory=list)
@@ -230,6 +238,8 @@ class StudySpec(Section):
             check_choice(
                 f"The metric of {claim.text!r}", claim.metric, ["dev", "alignment", "uniformity", "avg", *TASKS]
             )
+            if claim.checkpoint == "last" and claim.metric in ("avg", *TEST_TASKS):
+                raise ValueError(f"The claim {claim.text!r} is about test sets, which only the best checkpoint sees")
             if not claim.comparisons:
                 raise ValueError(f"The claim {claim.text!r} needs `higher` and `lower`, or an `order` of two arms")
             for arm in (*claim.higher, *claim.lower, *claim.order):

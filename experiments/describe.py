@@ -1,13 +1,58 @@
 """Say in words what a study ran on, and how that differs from the paper."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from pathlib import PurePath
 
 from experiments.store import Record
 from simcse_core.data.tasks import SAMPLE_DEV, title_of
 from simcse_core.seeding import steps_per_epoch
 
 DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
+CHANGED = "Changed: the share of sentences / of words, within the token limit."
+
+
+def setting_of(override: str) -> tuple[str, float | str]:
+    """An override's key, and its value as a number where it is one."""
+    key, _, value = override.partition("=")
+    number = re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", value)
+    return key.lstrip("+~"), float(value) if number else value.strip("'\"")
+
+
+def heading(study: Record) -> str:
+    with_paper = study["source"] and caveat(study) != DEMONSTRATION
+    source = f" (the paper's {study['source']})" if with_paper else ""
+    return f"{study['title']}{source}, scale={study['scale']}"
+
+
+def one_line(study: Record) -> str:
+    """For a figure, which travels without its table."""
+    models = _joined(PurePath(arm["settings"]["model.name"]).name for arm in study["arms"] if arm["cells"])
+    data = "model-labelled demonstration" if caveat(study) == DEMONSTRATION else title_of(study["dev_set"])
+    return f"{models}, scale={study['scale']}, recipe={study['recipe']}, {data}"
+
+
+def differences(study: Record) -> list[str]:
+    found = defaultdict(list)
+    for arm in study["arms"]:
+        for key, values in arm["differs"].items():
+            found[key].append(values)
+    listed = [
+        f"{key} is {_joined(ours for ours, _ in pairs)}, not {_joined(paper for _, paper in pairs)}"
+        for key, pairs in found.items()
+    ]
+    if listed:
+        return [f"Unlike the paper: {'; '.join(listed)}"]
+    return ["The settings and data are the paper's"] if study["source"] else []
+
+
+def grid_lines(study: Record) -> list[str]:
+    if not study["grid"]:
+        return []
+    grid = "; ".join(f"{key} in {', '.join(map(str, values))}" for key, values in study["grid"].items())
+    judged = "Claims are judged on the test sets." if study["tasks"] else "Claims use those pairs too, which flatters."
+    return [f"Each arm is shown at its best on {title_of(study['dev_set'])}, of: {grid}. {judged}"]
 
 
 def _joined(values: Iterable[object]) -> str:

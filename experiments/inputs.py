@@ -73,7 +73,8 @@ class Inputs:
 
         def choose() -> list[str]:
             columns = config.data.columns if config.pairs.source == post.fit_on else None
-            corpus, found = training_data.load_default(post.fit_on, config.data, columns), {}
+            corpus = training_data.load_default(post.fit_on, config.data, columns)
+            found: dict[str, None] = {}
             for rows in islice(batch_order(len(corpus), 1000, seed=0), steps_per_epoch(len(corpus), 1000)):
                 found |= dict.fromkeys(text for row in zip(*corpus.take(rows), strict=True) for text in row)
                 if post.sentences and len(found) >= post.sentences:
@@ -197,7 +198,7 @@ class Inputs:
             raise InputError(f"The learning rate would be zero from train.decay_steps={decay} to step {steps}")
         warmup = train.warmup_steps or round(train.warmup_share * decay)
         return config.but(
-            seed=config.seed if trains or post.kind == "flow" or model.head == "keep" else 0,  # nothing is random
+            seed=0 if config.but(model=model).deterministic else config.seed,
             precision=best_precision(pick_device(config.device)) if config.precision == "auto" else config.precision,
             model=model if model.encoders == 2 else model.but(scored_encoder="anchor"),
             train=train.but(max_steps=steps, decay_steps=decay or None, warmup_steps=warmup),

@@ -107,7 +107,10 @@ def _execute(job: Job, inputs: Inputs, interrupts: Interrupts, on_step: Callable
         raise InputError("The data, the model or the augmenter's file changed after the command started")
     if stored and lacking:
         _complete(job, stored, lacking, inputs, interrupts, on_step)
-    with tracking.CellMirror(job.store, folder, cell.config, job.study, job.arm, cell.data["dev"]["name"]) as mirror:
+    about = {"study": job.study, "arm": job.arm, "cell": cell.id, "dev_set": cell.data["dev"]["name"]}
+    with tracking.CellMirror(
+        job.store, folder, cell.config.wandb, cell.config.model_dump(mode="json"), about
+    ) as mirror:
         if not stored:
 
             def listen(done: int, row: Record | None) -> None:

@@ -1,13 +1,16 @@
 """Expand a command into studies, arms and seeds. A single run and a sweep are studies with no YAML file."""
 
+import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any
 
 from experiments.compose import Composed, Composer, UnknownKeyError, key_of, parse
-from experiments.config import Claim, Config, StudySpec
+from experiments.config import Claim, Config, StudySpec, flatten
+from experiments.identity import DECIDING
+from simcse_core.data.tasks import TEST_TASKS
 from simcse_core.errors import InputError, check_choice
 
 MAX_CELLS = 10_000
@@ -22,6 +25,8 @@ class Arm:
     paper: dict[str, float] = field(default_factory=dict)
     not_run: str | None = None  # why, and how to run it
     equal_rows: bool = False  # its data is cut to the size of the smallest of `Study.equal_rows`
+    variant_of: str | None = None  # its name in the study, without a point of the tuning grid
+    differs: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # from the paper
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Study:
     arms: list[Arm]
     seeds: list[int]
     title: str
-    source: str | None = None
+    spec: StudySpec | None = None
     claims: list[Claim] = field(default_factory=list)
     equal_rows: list[Config] = field(default_factory=list)
 
@@ -138,35 +143,76 @@ def sweep(composer: Composer, fixed: Sequence[str], points: Sequence[Sequence[st
 def _study(composer: Composer, fixed: Sequence[str], point: Sequence[str], seeds: list[int] | None) -> Study:
     typed = [*fixed, *point]
     base = composer.compose([override for override in typed if not key_of(override).startswith("pairs.")])
-    spec, name = base.study, base.study_name
+    spec, name, chosen = base.study, base.study_name, base.config.arms
     assert spec is not None and name is not None
-    for wanted in base.config.arms or []:
+    for wanted in chosen or []:
         check_choice(f"An arm of {name}", wanted, spec.arms)
-    lenient, arms = _Lenient(composer), []
-    shared = spec.overrides
-    if spec.tasks and base.config.data.dev != "sample":
-        shared = [f"eval.tasks=[{','.join(spec.tasks)}]", *shared]
-    for key, arm in spec.arms.items():
-        config = lenient.compose([*shared, *arm.overrides], typed)[0].config
-        off_scale = arm.scales is not None and config.scale not in arm.scales
-        not_run = f"It runs at {' or '.join(f'scale={scale}' for scale in arm.scales or [])}" if off_scale else None
-        arms.append(
-            Arm(key, arm.label or key, arm.overrides, config, arm.paper_scores, not_run, key in spec.equal_rows)
-        )
+    _check_size(len(spec.arms) * math.prod(map(len, spec.grid.values())))
+    tasks = spec.tasks or (TEST_TASKS if spec.grid else [])
+    shared = [f"eval.tasks=[{','.join(tasks)}]"] if tasks and base.config.data.dev != "sample" else []
+    lenient = _Lenient(composer)
+    arms = [arm for key in spec.arms for arm in _variants(lenient, spec, key, [*shared, *spec.overrides], typed)]
     lenient.check()
     settings = [(arm, (arm.config.model_dump(exclude={"pairs": {"name"}}), arm.equal_rows)) for arm in arms]
     check_distinct(name, [(arm, found) for arm, found in settings if not arm.not_run])
     equal = [arm.config for arm in arms if arm.equal_rows]  # chosen or not, so that `arms` does not change a cell
-    arms = [arm for arm in arms if base.config.arms is None or arm.name in base.config.arms]
+    arms = [arm for arm in arms if chosen is None or arm.variant_of in chosen]
     if not arms:
         raise InputError(f"arms is empty. Choose from: {', '.join(spec.arms)}")
+    if spec.source:
+        arms = [
+            replace(arm, differs=_differences(composer, [*spec.overrides, *arm.overrides], arm.config)) for arm in arms
+        ]
     varied = [override for override in point if key_of(override) != "study"]
     title = (spec.title or name) + (f" at {' '.join(varied)}" if varied else "")
-    return Study(name, "study", arms, seeds or arms[0].config.seeds, title, spec.source, _claims(spec, arms), equal)
+    return Study(name, "study", arms, seeds or arms[0].config.seeds, title, spec, _claims(spec, arms), equal)
+
+
+def _variants(lenient: _Lenient, spec: StudySpec, key: str, shared: list[str], typed: list[str]) -> Iterator[Arm]:
+    """The arm itself, or one for each point of the tuning grid."""
+    arm = spec.arms[key]
+    for values in product(*spec.grid.values()):
+        tuned = [f"{name}={json.dumps(value)}" for name, value in zip(spec.grid, values, strict=True)]
+        config = lenient.compose([*shared, *arm.overrides, *tuned], typed)[0].config
+        off_scale = arm.scales is not None and config.scale not in arm.scales
+        yield Arm(
+            " ".join([key, *tuned]),
+            (arm.label or key) + (f" ({', '.join(tuned)})" if tuned else ""),
+            [*arm.overrides, *tuned],
+            config,
+            paper=arm.paper_scores,
+            not_run=f"It runs at {' or '.join(f'scale={s}' for s in arm.scales or [])}" if off_scale else None,
+            equal_rows=key in spec.equal_rows,
+            variant_of=key,
+        )
+
+
+def _differences(composer: Composer, overrides: list[str], config: Config) -> dict[str, tuple[Any, Any]]:
+    """Settings in which the arm departs from the same arm at the paper's scale and recipe: ours, then the paper's."""
+    paper = composer.compose(overrides).config
+    ours, theirs = (
+        flatten(c.model_dump(mode="json", include=DECIDING - {"seed", "precision"})) for c in (config, paper)
+    )
+    theirs["train.max_steps"] = theirs["train.max_steps"] or f"{paper.train.epochs} epoch(s)"
+    same = {
+        "model.fast",
+        "model.masked_lm",
+        "train.micro_batch_size",
+        "eval.tasks",
+        "pairs.name",
+    }  # in what they compute
+    same |= {
+        key
+        for key in ours
+        if (key == "train.max_steps" and not ours[key]) or (key.startswith("post.") and config.post.kind == "none")
+    }
+    if config.loss.objective == "none":
+        same |= {key for key in ours if key.startswith(("train.", "eval."))}
+    return {key: (ours[key], theirs.get(key)) for key in ours if key not in same and ours[key] != theirs.get(key)}
 
 
 def _claims(spec: StudySpec, arms: Sequence[Arm]) -> list[Claim]:
-    names = {arm.name for arm in arms}
+    names = {arm.variant_of for arm in arms}
     return [claim for claim in spec.claims if any(set(pair) <= names for pair in claim.comparisons)]
 
 

@@ -1,7 +1,9 @@
 """A study's results, gathered from its file and its run folders alone."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import mean, stdev
 from typing import Any
 
@@ -54,14 +56,31 @@ class ArmResults:
 
     def score(self, task: str) -> Spread:
         """On the selected checkpoint. `avg` is the mean of the seven test sets."""
+        if self.results and task == self.spec["data"]["dev"]["name"]:
+            return self.spread("best", "dev")  # the cell may know the same pairs under another file name
         if task != "avg":
             return self.spread("scores", task)
         whole = [result["scores"] for result in self.results if set(TEST_TASKS) <= set(result["scores"])]
         return Spread([Spread([scores[name] for name in TEST_TASKS]).mean for scores in whole])
 
 
-def gather(store: Store, study: Record) -> list[ArmResults]:
-    return [ArmResults(arm, [store.state(cell["id"], cell["name"]) for cell in arm["cells"]]) for arm in study["arms"]]
+def gather(store: Store, study: Record, every_variant: bool = False) -> list[ArmResults]:
+    """Where the study has a tuning grid, each arm stands for its variant with the best mean on dev."""
+    arms = [ArmResults(arm, [store.state(cell["id"], cell["name"]) for cell in arm["cells"]]) for arm in study["arms"]]
+    if every_variant or not study["grid"]:
+        return arms
+    return [_best_variant(name, list(variants)) for name, variants in groupby(arms, lambda arm: arm.spec["variant_of"])]
+
+
+def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
+    def merit(arm: ArmResults) -> tuple[bool, float]:
+        score = arm.spread("best", "dev").mean
+        return not arm.gaps and score is not None, -math.inf if score is None else score
+
+    best = max(variants, key=merit)
+    waiting = any(state in ("missing", "running") for arm in variants for state, _ in arm.states)
+    label = best.spec["label"] + ", so far" * waiting
+    return ArmResults(best.spec | {"name": name, "label": label, "provisional": waiting}, best.states)
 
 
 def tasks_of(study: Record) -> list[str]:
@@ -75,7 +94,7 @@ def table_rows(study: Record, arms: list[ArmResults]) -> list[dict[str, Any]]:
         row = {"arm": arm.spec["label"], "seeds": len(arm.results), "gaps": arm.gaps}
         row["collapsed"] = arm.spread("best", "dev").values.count(None)
         for task in (dev, *tasks_of(study)):
-            spread = arm.spread("best", "dev") if task == dev else arm.score(task)
+            spread = arm.score(task)
             row |= {f"{task} mean": spread.mean, f"{task} sd": spread.sd}
             if any(task in other.spec["paper"] for other in arms):
                 row[f"{task} paper"] = arm.spec["paper"].get(task)

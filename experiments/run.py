@@ -29,7 +29,7 @@ from simcse_core.trainer import StepMetrics, Trainer
 
 PACKAGES = ("simcse-ablations", "torch", "transformers", "tokenizers", "datasets", "numpy", "scipy", "nlpaug", "nltk")
 CHECKPOINTS = ("start", "best", "last")
-ARRAYS = ("predictions", "singular_values")
+ARRAYS = ("predictions", "singular_values", "closeness")
 
 Listener = Callable[[int, Record | None], None]  # the steps done, and the row of history if this step has one
 
@@ -83,7 +83,7 @@ class Run:
         embeddings = encoder.encode_ids(ids)
         scored, shape = evaluation.score(dev, embeddings), evaluation.geometry(dev, embeddings)
         point = {"step": step, "dev": scored.score, "alignment": shape.alignment, "uniformity": shape.uniformity}
-        arrays = zip(ARRAYS, (scored.predictions, shape.singular_values), strict=True)
+        arrays = zip(ARRAYS, (scored.predictions, shape.singular_values, shape.closeness), strict=True)
         return point | {"collapsed": scored.score is None} | {name: torch.tensor(array) for name, array in arrays}
 
     def _untrained(self) -> Record:

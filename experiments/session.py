@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from experiments import display, distributed, estimate, jobs, studies, terminal, tracking
 from experiments.cli import Invocation
@@ -10,8 +11,12 @@ from experiments.compose import Composed, Composer
 from experiments.inputs import Inputs
 from experiments.launch import Launcher, prepare_process
 from experiments.plan import Study
-from experiments.results import ArmResults, gather, table_rows
+from experiments.results import ArmResults, gather
 from experiments.store import Record, Store
+from simcse_core.errors import first_line
+
+if TYPE_CHECKING:
+    from experiments.report.build import Written
 
 
 @contextmanager
@@ -63,16 +68,29 @@ class Session:
         del self.records[path]
         path.unlink(missing_ok=True)
 
+    def _report(self) -> tuple[Path | None, dict[Path, "Written"]]:
+        if not self.config.report or all(study["kind"] == "run" for study in self.records.values()):
+            return None, {}
+        try:
+            with terminal.console.status("Writing the report"):
+                from experiments.report.build import build
+
+                page, written = build(self.store)
+        except Exception as error:  # the table must still be shown
+            terminal.warn(f"The report was not written ({first_line(error)}). Try `simcse report` again")
+            return None, {}
+        return page, {study.content.view.path: study for study in written}
+
     def conclude(self) -> int:
         """Show and log the tables. Returns the exit code."""
+        page, reports = self._report()
         for path, study in self.records.items():
-            arms = self.results(path)
-            display.show_table(study, arms)
+            display.show_table(study, self.results(path))
+            display.show_verdicts(reports[path].content.claims if path in reports else [])
             if study["kind"] == "run":
                 cell = study["arms"][0]["cells"][0]
                 terminal.say(f"Run folder: {self.store.folder(cell['id'], cell['name']).path}")
-            elif not tracking.under_agent():
-                tracking.log_table(self.store, path, study, self.wandb, table_rows(study, arms))
+            tracking.log_study(self.store, path, study, self.wandb, reports.get(path))
         for line in self.closing:
             terminal.say(line, "bold")
         if self.records and (hint := tracking.sync_hint(self.store, self.wandb.mode)):
@@ -81,4 +99,6 @@ class Session:
             terminal.say(f"Failed cells: {len(self.failures)}. The same command tries them again.", "red")
             for cause in self.failures.values():
                 terminal.say(f"  {cause}", "red")
+        if page:
+            terminal.say(f"Report: {page}")
         return int(bool(self.failures))

@@ -12,7 +12,8 @@ from experiments.inputs import Cell, Inputs
 from experiments.jobs import Job
 from experiments.plan import Arm, Study, check_distinct
 from experiments.store import Record, Store, write_record
-from simcse_core.data.tasks import TEST_TASKS
+from experiments.training_data import DEFAULT_FILES
+from simcse_core.data.tasks import TEST_TASKS, title_of
 from simcse_core.errors import InputError, MissingDataError
 
 
@@ -38,7 +39,9 @@ def prepare(study: Study, inputs: Inputs, command: str, wandb_mode: str) -> Prep
         "name": study.name,
         "kind": study.kind,
         "title": study.title,
-        "source": study.source,
+        "source": study.spec and study.spec.source,
+        "axis": study.spec and study.spec.axis,
+        "grid": study.spec.grid if study.spec else {},
         "command": command,
         "created": datetime.now(UTC).isoformat(),
         "scale": ",".join(dict.fromkeys(cell.config.scale for cell in firsts)),
@@ -46,7 +49,7 @@ def prepare(study: Study, inputs: Inputs, command: str, wandb_mode: str) -> Prep
         "dev_set": firsts[0].data["dev"]["name"],
         "tasks": tasks,
         "seeds": study.seeds,
-        "arms": [_arm_record(arm, group, demonstration, scored) for arm, group in zip(arms, cells, strict=True)],
+        "arms": [_arm_record(study, arm, group, demonstration, scored) for arm, group in zip(arms, cells, strict=True)],
         "claims": [claim.model_dump() for claim in study.claims],
     }
     jobs = [  # seed by seed, so that a study cut short has a whole table of fewer seeds
@@ -81,14 +84,35 @@ def _smallest(study: Study, inputs: Inputs) -> int:
     return min(sizes)
 
 
-def _arm_record(arm: Arm, cells: list[Cell], demonstration: bool, tasks: set[str]) -> Record:
+def _arm_record(study: Study, arm: Arm, cells: list[Cell], demonstration: bool, tasks: set[str]) -> Record:
     record: Record = {"name": arm.name, "label": arm.label, "overrides": arm.overrides, "not_run": arm.not_run}
     record["paper"] = {task: value for task, value in arm.paper.items() if task in tasks and not demonstration}
     record["cells"] = [{"seed": cell.config.seed, "id": cell.id, "name": cell.name} for cell in cells]
+    record |= {
+        "variant_of": arm.variant_of,
+        "deterministic": bool(cells) and cells[0].config.deterministic,
+        "differs": {},
+    }
     if cells:
+        record["differs"] = arm.differs | (_data_differences(cells[0]) if study.spec and study.spec.source else {})
         settings = flatten(cells[0].config.model_dump(mode="json", include=DECIDING - {"seed"}))
         record |= {"settings": settings, "data": cells[0].data}
     return record
+
+
+def _data_differences(cell: Cell) -> dict[str, tuple[str, str]]:
+    data, source = cell.config.data, cell.config.pairs.source
+    kind = {"next": "corpus", "anli": "triplets"}.get(source, source)
+    found = {}
+    if cell.steps and (data.dir or getattr(data, kind)):
+        papers = DEFAULT_FILES[kind][1] if kind in DEFAULT_FILES else "the Hub's copy"
+        if cell.data["train"]["name"].partition(",")[0] != papers and kind != "paranmt":
+            found["the training data"] = (cell.data["train"]["name"], papers)
+    if "post" in cell.data and cell.config.post.sentences:
+        found[f"the {cell.config.post.kind} fit"] = (f"{cell.data['post']['rows']:,} sentences", "all of NLI")
+    if data.dev != "stsb_dev":
+        found["the selection set"] = (title_of(cell.data["dev"]["name"]), "the paper's")
+    return found
 
 
 def write(prepared: Prepared, store: Store, inputs: Inputs) -> Path:

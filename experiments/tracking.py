@@ -3,17 +3,23 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from experiments import terminal
-from experiments.config import Config, Wandb, flatten
+from experiments.config import Wandb, flatten
 from experiments.identity import digest
+from experiments.results import gather, table_rows
 from experiments.store import Record, RunFolder, Store, read_record, write_record
 from simcse_core.errors import InputError, first_line
 
+if TYPE_CHECKING:
+    from experiments.report.build import Written
+
+OPTIONS = ("wandb.mode", "wandb.project", "wandb.entity")
+EVALUATED = {"dev": "spearman", "alignment": "alignment", "uniformity": "uniformity", "collapsed": "collapsed"}
 QUIET = {"silent": True, "console": "off", "disable_git": True, "disable_code": True, "init_timeout": 30}
 
 
@@ -32,6 +38,14 @@ def resolve_mode(settings: Wandb) -> str:
             "W&B is set to online, and you are not logged in. Run `wandb login`, or set wandb.mode=offline"
         )
     return "online" if logged_in else "offline"
+
+
+def settings_from(options: dict[str, str]) -> Wandb:
+    """For the commands that read a folder, and take no other keys."""
+    from experiments.compose import Composer, quoted
+
+    settings = Composer().compose([f"{key}={quoted(value)}" for key, value in options.items()]).config.wandb
+    return settings.but(mode=resolve_mode(settings))
 
 
 def under_agent() -> bool:
@@ -71,8 +85,18 @@ class Mirror:
             self.off = True
             terminal.warn(f"W&B failed ({first_line(error)}). The results are safe; the same command logs them later")
 
+    def _receipt(self, content: Any) -> str:
+        return digest([content, self.settings.project, self.settings.entity])
+
     def has_logged(self, content: Any) -> bool:
-        return (read_record(self.marker) or {}).get("logged") == digest(content) and not under_agent()
+        """An offline run counts while its folder is there, and until the user is online."""
+        marker = read_record(self.marker) or {}
+        if marker.get("logged") != self._receipt(content) or under_agent():
+            return False
+        return marker["mode"] == "online" or (self.settings.mode != "online" and bool(self._offline(marker["id"])))
+
+    def _offline(self, run_id: str) -> list[Path]:
+        return list((self.store.root / "wandb").glob(f"offline-run-*-{run_id}"))
 
     def open(self) -> Any:
         import wandb
@@ -83,13 +107,13 @@ class Mirror:
         else:
             write_record(self.marker, {"id": run_id})
         # Offline, a run cannot be resumed. Its earlier attempt goes, and the whole history is logged again.
-        for attempt in (self.store.root / "wandb").glob(f"offline-run-*-{run_id}"):
+        for attempt in self._offline(run_id):
             shutil.rmtree(attempt)
         self.run = wandb.init(
             id=run_id,
             resume="allow" if self.settings.mode == "online" else None,
             dir=self.store.root.resolve(),
-            mode=self.settings.mode,
+            mode=cast(Any, self.settings.mode),  # resolved by now
             project=self.settings.project,
             entity=self.settings.entity,
             reinit="create_new",
@@ -101,17 +125,15 @@ class Mirror:
     def close(self, content: Any) -> None:
         run, self.run = self.run, None
         run.finish()
-        write_record(self.marker, {"id": run.id, "logged": digest(content)})
+        write_record(self.marker, {"id": run.id, "mode": self.settings.mode, "logged": self._receipt(content)})
 
 
 class CellMirror(Mirror):
-    def __init__(self, store: Store, folder: RunFolder, config: Config, study: str, arm: str, dev_set: str) -> None:
-        flat = flatten(config.model_dump(mode="json")) | {"study": study, "arm": arm, "dev_set": dev_set}
-        details = {"name": f"{arm} seed {config.seed}", "group": study, "job_type": "cell", "config": flat}
-        super().__init__(store, folder.path / "wandb.json", config.wandb, **details)
-        self.folder = folder
-        self.names = {"dev": "spearman", "alignment": "alignment", "uniformity": "uniformity", "collapsed": "collapsed"}
-        self.dev_set = dev_set
+    def __init__(self, store: Store, folder: RunFolder, settings: Wandb, config: Record, about: dict[str, str]) -> None:
+        """`about` names the study, arm, cell and dev_set."""
+        details = {"name": f"{about['arm']} seed {config['seed']}", "group": about["study"], "job_type": "cell"}
+        super().__init__(store, folder.path / "wandb.json", settings, config=flatten(config) | about, **details)
+        self.folder, self.dev_set = folder, about["dev_set"]
 
     def log(self, row: Record) -> None:
         if self.off:
@@ -119,7 +141,7 @@ class CellMirror(Mirror):
         with self.guard():
             run = self.run or self.open()
             named = {
-                f"{self.dev_set}/{self.names[key]}" if key in self.names else f"train/{key}": value
+                f"{self.dev_set}/{EVALUATED[key]}" if key in EVALUATED else f"train/{key}": value
                 for key, value in row.items()
                 if key != "step" and value is not None
             }
@@ -145,18 +167,26 @@ class CellMirror(Mirror):
                 self.close(summary)
 
 
-def log_table(store: Store, path: Path, study: Record, settings: Wandb, rows: Sequence[Record]) -> None:
-    """One more run in the study's group, which holds its table."""
+def log_study(store: Store, path: Path, study: Record, settings: Wandb, report: "Written | None") -> bool:
+    """One more run in the study's group, with its table and, from its report, verdicts and figures."""
+    if settings.mode == "disabled" or study["kind"] == "run" or under_agent():
+        return True
     config = {key: study[key] for key in ("scale", "recipe", "dev_set", "command")} | {"study": study["name"]}
     details = {"name": f"{study['name']} table", "group": study["name"], "job_type": "table", "config": config}
-    marker = store.root / "wandb" / f"{path.stem}.json"
-    with Mirror(store, marker, settings, **details) as mirror, mirror.guard():
-        if mirror.off:
-            return
+    tables = {"table": table_rows(study, gather(store, study))}
+    if report and report.content.claims:
+        from experiments.report.text import claim_rows
+
+        tables["verdicts"] = claim_rows(report.content)
+    images, marker = report.images if report else {}, store.root / "wandb" / f"{path.stem}.json"
+    with Mirror(store, marker, settings, **details) as mirror, mirror.guard(), store.lock(path.stem):
         import wandb
 
-        with store.lock(path.stem):
-            if not mirror.has_logged(rows):
-                table = wandb.Table(columns=list(rows[0]), data=[list(row.values()) for row in rows])
-                mirror.open().log({"table": table})
-                mirror.close(rows)
+        if not mirror.has_logged(content := [tables, list(images)]):
+            run = mirror.open()
+            logged = {
+                name: wandb.Table(list(rows[0]), [list(row.values()) for row in rows]) for name, rows in tables.items()
+            }
+            run.log(logged | {f"figures/{name}": wandb.Image(str(image)) for name, image in images.items()})
+            mirror.close(content)
+    return not mirror.off

@@ -35,6 +35,7 @@ class Geometry:
     alignment: float
     uniformity: float
     singular_values: np.ndarray
+    closeness: np.ndarray  # each pair's part in uniformity, which is the log of their mean
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,10 @@ def score(pairs: ScoredPairs, embeddings: np.ndarray) -> Scored:
 def geometry(pairs: ScoredPairs, embeddings: np.ndarray) -> Geometry:
     first, second = np.split(embeddings, 2)
     close = np.array(pairs.gold) > pairs.threshold
+    closeness = metrics.closeness(embeddings).reshape(2, -1).mean(0)
     return Geometry(
         metrics.alignment(first[close], second[close]),
-        metrics.uniformity(embeddings),
+        float(np.log(closeness.mean())),
         metrics.singular_values(embeddings),
+        closeness.astype(np.float32),
     )

@@ -29,13 +29,19 @@ def alignment(a: np.ndarray, b: np.ndarray) -> float:
     return float(((unit(a) - unit(b)) ** 2).sum(1).mean())
 
 
+def closeness(x: np.ndarray) -> np.ndarray:
+    """For each row at unit length, the mean of exp(-2 d^2) over all the other rows."""
+    x, sums = unit(x), np.zeros(len(x))
+    for start in range(0, len(x), BLOCK):
+        kernel = np.triu(np.exp(4 * (x[start : start + BLOCK] @ x[start:].T) - 4), 1)  # d^2 = 2 - 2 cos
+        sums[start : start + BLOCK] += kernel.sum(1)
+        sums[start:] += kernel.sum(0)
+    return sums / (len(x) - 1)
+
+
 def uniformity(x: np.ndarray) -> float:
     """log mean exp(-2 d^2), over all pairs of distinct rows at unit length."""
-    x, total = unit(x), 0.0
-    for start in range(0, len(x), BLOCK):
-        kernel = np.exp(4 * (x[start : start + BLOCK] @ x[start:].T) - 4)  # d^2 = 2 - 2 cos
-        total += np.triu(kernel, 1).sum()
-    return float(np.log(total / (len(x) * (len(x) - 1) / 2)))
+    return float(np.log(closeness(x).mean()))
 
 
 def singular_values(x: np.ndarray) -> np.ndarray:

@@ -63,7 +63,15 @@ def quick(models):
     """Overrides under which a cell takes a moment."""
     model = models["bert"]
     sizes = ["train.max_steps=4", "train.batch_size=8", "eval.every=2"]
-    return ["scale=sample", f"model.name={model}", f"model.masked_lm={model}", *sizes, "precision=fp32", "threads=1"]
+    return [
+        "scale=sample",
+        f"model.name={model}",
+        f"model.masked_lm={model}",
+        *sizes,
+        "precision=fp32",
+        "threads=1",
+        "report=false",
+    ]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 # simcse train study=dropout scale=laptop
 title: Dropout rate
 source: Table 3
+axis: dropout.p
 arms:
   p0: {label: "p = 0", overrides: [dropout.p=0], paper: 71.1}
   p0.01: {label: "p = 0.01", overrides: [dropout.p=0.01], paper: 72.6}

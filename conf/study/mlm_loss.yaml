@@ -2,6 +2,7 @@
 title: Auxiliary MLM loss
 source: Table D.2
 overrides: [pairs=supervised]
+axis: loss.mlm_weight
 arms:
   w0: {label: "Weight 0", overrides: [loss.mlm_weight=0], paper: 86.2}
   w0.01: {label: "Weight 0.01", overrides: [loss.mlm_weight=0.01], paper: 85.7}

@@ -2,6 +2,7 @@
 title: Temperature
 source: Table D.1
 overrides: [pairs=supervised]
+axis: loss.temperature
 arms:
   dot: {label: Dot product, overrides: [loss.similarity=dot, loss.temperature=1], paper: 85.9}
   t0.001: {label: "t = 0.001", overrides: [loss.temperature=0.001], paper: 84.9}

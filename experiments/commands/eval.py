@@ -55,7 +55,8 @@ def run(invocation: Invocation) -> int:
         sets = {name: dev if name == dev.name else inputs.task(name, config.data) for name in names}
         encode, pooling = _load(config, inputs)
         embeddings = encode(dev.sentences)
-        shape, scores = evaluation.geometry(dev, embeddings), {}
+        shape = evaluation.geometry(dev, embeddings)
+        scores: dict[str, float | None] = {}
         for name, pairs in sets.items():
             status.update(f"Scoring {len(scores) + 1} of {len(sets)}")
             scores[name] = evaluation.score(pairs, embeddings if pairs is dev else encode(pairs.sentences)).score

@@ -10,11 +10,11 @@ STATES = ("done", "running", "failed", "missing")
 
 
 def run(invocation: Invocation) -> int:
-    store = invocation.store()
+    store = invocation.store()[0]
     for path, study in store.studies().items():
         counts: Counter[str] = Counter()
         lines = []
-        for arm in gather(store, study):
+        for arm in gather(store, study, every_variant=True):
             for cell, (state, record) in zip(arm.spec["cells"], arm.states, strict=True):
                 counts[state] += 1
                 folder, label = store.folder(cell["id"], cell["name"]), f"{arm.spec['label']}, seed {cell['seed']}"

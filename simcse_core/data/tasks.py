@@ -39,4 +39,4 @@ SAMPLE_DEV = "sample_pairs"
 
 
 def title_of(name: str) -> str:
-    return TASKS[name].title if name in TASKS else "Sample pairs" if name == SAMPLE_DEV else name
+    return TASKS[name].title if name in TASKS else {SAMPLE_DEV: "Sample pairs", "avg": "Avg"}.get(name, name)

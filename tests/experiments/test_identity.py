@@ -20,7 +20,7 @@ def test_one_hash_is_pinned():
     """If this fails, stored runs are no longer found. A new key belongs in LATER_KEYS."""
     config = Composer().compose(["scale=laptop", "precision=fp32", "model.pooler=cls", "model.head=train"]).config
     fingerprints = {"model": "m", "augmenter": None, "data.train": "t", "data.dev": "d", "processes": 1}
-    assert identity.digest(identity.identity(config, fingerprints)) == "PINNED"
+    assert identity.digest(identity.identity(config, fingerprints)) == "2d3d8ed7614d"
 
 
 def test_a_later_key_is_left_out_at_its_original_default(monkeypatch):

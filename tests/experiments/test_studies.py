@@ -89,7 +89,7 @@ def test_an_untrained_arm_has_one_cell_and_the_papers_row(simcse, quick, toy_dat
     [result] = runs.results("outputs")
     average = np.mean([score for task, score in result["scores"].items() if task != "stsb_dev"])
     ours, paper = [line.split() for line in out.partition("Test sets")[2].splitlines()[2:4]]
-    assert (result["best"]["step"], ours[-1], paper[-1]) == (0, f"{average:.1f}", "56.7")
+    assert (result["best"]["step"], ours[-1], paper[-1]) == (0, f"{average:.1f}", "56.70")
     assert "It runs at scale=paper" in out
 
 

@@ -1,0 +1,157 @@
+"""The figures of a study: the paper's 2, 3, F.1 and G.1, and learning curves."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from experiments.report import vega
+from experiments.report.sweep_charts import varied_chart
+from experiments.report.vega import Chart, axis
+from experiments.report.view import View
+from experiments.results import Spread, tasks_of
+from simcse_core.data.tasks import title_of
+
+MOST_ARMS = 24  # past this, lines cannot be told apart
+MOST_POINTS = 100  # on a line
+BANDS, BINS = 5, 48
+PLANE = {"x": axis("Uniformity", "Uniformity (lower is better)"), "y": axis("Alignment", "Alignment (lower is better)")}
+
+
+def charts_of(view: View) -> list[Chart]:
+    makers = [varied_chart]
+    if len(view.finished) <= MOST_ARMS:
+        makers += [_curves] if view.study["kind"] != "study" else [_curves, _trajectories, _plane, _spectra, _densities]
+    return [chart for make in makers if view.finished and (chart := make(view))]
+
+
+def _thinned(items: list[Any]) -> list[Any]:
+    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, MOST_POINTS).round().astype(int))]
+
+
+def _evaluations(view: View) -> list[dict[str, Any]]:
+    """Means over seeds, for each trained arm and step."""
+    rows = []
+    for arm in view.finished:
+        steps = defaultdict(list)
+        for row in (row for result in arm.results for row in view.evaluations(result)):
+            steps[row["step"]].append(row)
+        for step, found in _thinned(sorted(steps.items())) if len(steps) > 1 else []:
+            keys = {"Score": "dev", "Alignment": "alignment", "Uniformity": "uniformity"}
+            means = {name: Spread([row[key] for row in found]).mean for name, key in keys.items()}
+            rows.append({"Arm": arm.spec["label"], "Step": step, **means})
+    return rows
+
+
+def _arms_in(rows: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(row["Arm"] for row in rows))
+
+
+def _curves(view: View) -> Chart | None:
+    if not (rows := _evaluations(view)):
+        return None
+    encoding = {"x": axis("Step", "Step"), "y": axis("Score", f"{title_of(view.study['dev_set'])}, Spearman x 100")}
+    spec = vega.spec(rows, encoding=encoding, layer=vega.lines(_arms_in(rows)))
+    return Chart("curves", "Learning curves", "Means over seeds. A gap in a line is a collapse.", spec)
+
+
+def _trajectories(view: View) -> Chart | None:
+    if not (rows := _evaluations(view)):
+        return None
+    start = {
+        "data": {"values": [rows[0] | {"Arm": None}]},
+        "mark": {"type": "text", "text": "step 0", "align": "right", "dx": -8, "dy": 10},
+    }
+    line, points = vega.lines(_arms_in(rows))
+    line["encoding"] |= {"order": {"field": "Step"}}
+    caption = "As the paper's Figure 2. A point for each evaluation, as a mean over seeds."
+    return Chart(
+        "trajectories",
+        "Alignment and uniformity in training",
+        caption,
+        vega.spec(rows, encoding=PLANE, layer=[line, points, start]),
+    )
+
+
+def _plane(view: View) -> Chart | None:
+    task = "avg" if "avg" in tasks_of(view.study) else view.study["dev_set"]
+    rows: list[dict[str, Any]] = []
+    for arm in view.finished:
+        if (score := arm.score(task).mean) is not None:
+            geometry = {name: arm.spread("best", name.lower()).mean for name in ("Alignment", "Uniformity")}
+            number = len(rows) + 1
+            rows.append(
+                {"Arm": f"{number}. {arm.spec['label']} ({score:.1f})", "Number": number, "Score": score, **geometry}
+            )
+    if len(rows) < 2:
+        return None
+    colour = {"field": "Score", "type": "quantitative", "title": title_of(task), "scale": {"scheme": "viridis"}}
+    names = {
+        "field": "Arm",
+        "title": None,
+        "scale": {"domain": _arms_in(rows), "range": ["circle"]},
+        "legend": {"symbolSize": 0},
+    }
+    points = {
+        "mark": {
+            "type": "point",
+            "filled": True,
+            "size": 150,
+            "opacity": 1,
+            "stroke": "#333",
+            "strokeWidth": 0.6,
+            "tooltip": {"content": "data"},
+        },
+        "encoding": {"color": colour | {"legend": {"orient": "bottom", "gradientLength": 200}}, "shape": names},
+    }
+    numbers = {"mark": {"type": "text", "dy": -13, "fontSize": 11}, "encoding": {"text": {"field": "Number"}}}
+    padded = {channel: definition | {"scale": {"zero": False, "padding": 24}} for channel, definition in PLANE.items()}
+    caption = "As the paper's Figure 3. Selected checkpoints, as means over seeds."
+    return Chart(
+        "plane", "Alignment, uniformity and score", caption, vega.spec(rows, encoding=padded, layer=[points, numbers])
+    )
+
+
+def _spectra(view: View) -> Chart:
+    rows = []
+    for arm in view.finished:
+        spectra = [view.arrays(result)["best.singular_values"] for result in arm.results]
+        mean = np.mean([values[: min(map(len, spectra))] / max(values[0], 1e-30) for values in spectra], 0).tolist()
+        for i in np.unique(np.geomspace(1, len(mean), 60).round().astype(int)).tolist():
+            rows.append({"Arm": arm.spec["label"], "Index": i, "Value": mean[i - 1]})
+    encoding = {
+        "x": axis("Index", "Index", type="log", nice=False),
+        "y": axis("Value", "Singular value over the largest"),
+    }
+    spec = vega.spec(rows, encoding=encoding, layer=vega.lines(_arms_in(rows), markers=False))
+    return Chart(
+        "singular-values", "Singular values", "As the paper's Figure F.1. A flatter line is a more even space.", spec
+    )
+
+
+def _densities(view: View) -> Chart:
+    gold = np.array(view.gold(view.finished[0].results[0])["gold"])
+    edges = np.linspace(gold.min(), gold.max(), BANDS + 1)
+    band = np.digitize(gold, edges[1:-1])
+    names = [f"{edges[i]:.3g} to {edges[i + 1]:.3g}" for i in range(BANDS)]
+    rows = []
+    for arm in view.finished:
+        cosines = np.array([view.arrays(result)["best.predictions"] for result in arm.results], float)
+        bins = np.linspace(min(cosines.min(), cosines.max() - 1e-3), cosines.max(), BINS + 1)
+        for i in np.unique(band):
+            density = gaussian_filter1d(np.histogram(cosines[:, band == i], bins, density=True)[0], 1.5)
+            points = zip((bins[:-1] + bins[1:]) / 2, density, strict=True)
+            rows += [{"Arm": arm.spec["label"], "Gold": names[i], "Cosine": x, "Density": y} for x, y in points]
+    encoding = {
+        "x": axis("Cosine", "Cosine", nice=False),
+        "y": axis("Density", "Density") | {"axis": {"labels": False, "ticks": False}},
+    }
+    panel = {"width": 140, "height": 90, "encoding": encoding, "layer": vega.lines(names, "Gold", False, "Gold score")}
+    facet = {"field": "Arm", "title": None, "sort": _arms_in(rows)}
+    spec = vega.spec(
+        rows, facet=facet, columns=3, spec=panel, resolve={"scale": {"x": "independent", "y": "independent"}}
+    )
+    return Chart(
+        "cosines", "Cosine similarity by gold score", "As the paper's Figure G.1. Each panel has its own axes.", spec
+    )

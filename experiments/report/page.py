@@ -1,0 +1,19 @@
+"""The one self-contained page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from experiments.report import vega
+from experiments.report.content import CLAIM_METHOD, METHOD, Content
+
+
+def render(studies: Sequence[tuple[Content, list[vega.Chart]]]) -> str:
+    loader = FileSystemLoader(Path(__file__).parent)
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    template = environment.get_template("page.html")
+    return template.render(studies=studies, method=METHOD, claim_method=CLAIM_METHOD, library=vega.script())

@@ -1,0 +1,109 @@
+"""A study's report as Markdown, LaTeX and CSV."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from experiments.markup import code_block, csv_cell, latex, markdown, markdown_table
+from experiments.report.content import CLAIM_METHOD, METHOD, Content
+from experiments.results import table_rows
+from experiments.tables import Table
+
+
+def to_markdown(content: Content, figures: dict[str, str]) -> str:
+    """`figures` has the title of each image, by its path."""
+    parts = [f"# {markdown(content.heading)}"]
+    parts += [markdown_table(table.header, table.rows, table.text_columns) for table in content.tables]
+    parts += [METHOD, "\n".join(f"- {markdown(note)}" for note in content.notes)]
+    if content.claims:
+        verdicts = (f"- **{c.verdict}**: {markdown(f'{c.text} ({c.basis}): {c.summary}')}" for c in content.claims)
+        table = content.claim_table
+        parts += [
+            "## Claims",
+            "\n".join(verdicts),
+            markdown_table(table.header, table.rows, table.text_columns),
+            CLAIM_METHOD,
+        ]
+    parts += ["## Figures"] * bool(figures) + [f"![{markdown(title)}]({path})" for path, title in figures.items()]
+    return "\n\n".join([*parts, "## To regenerate", code_block(content.view.study["command"])]) + "\n"
+
+
+def _tabular(table: Table) -> str:
+    def line(cells: Sequence[str], text_columns: int) -> str:
+        # Braces keep a leading [ or * from being read as an argument of the \\ before it.
+        return " & ".join(f"{{{latex(c)}}}" if i < text_columns else _number(c) for i, c in enumerate(cells)) + r" \\"
+
+    alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+    rows = [line(row, table.text_columns) for row in table.rows]
+    header = line(table.header, len(table.header))
+    return "\n".join(
+        [
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *rows,
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+    )
+
+
+def _number(cell: str) -> str:
+    mean, _, sd = cell.partition(" ± ")
+    shown = "--" if mean == "-" else latex(mean).replace("-", "$-$")
+    return shown + (rf"$_{{\pm\mbox{{\tiny {latex(sd)}}}}}$" if sd else "")
+
+
+def to_latex(content: Content) -> str:
+    """Floats that need only \\usepackage{booktabs}."""
+    floats = []
+    for i, table in enumerate(content.tables):
+        caption = f"{content.heading}. " + " ".join(
+            [METHOD, *content.notes] if i == 0 else ["The test sets, scored once."]
+        )
+        lines = [
+            r"\begin{table}[tbp]",
+            r"\centering" + (r"\scriptsize" if len(table.header) > 8 else r"\small") + r"\setlength{\tabcolsep}{3pt}",
+            _tabular(table),
+            rf"\caption[{{{latex(content.heading)}}}]{{{latex(caption)}}}",
+            rf"\label{{tab:{content.view.name}{'-tests' * i}}}",
+            r"\end{table}",
+        ]
+        floats.append("\n".join(lines) + "\n")
+    return "\n".join(floats)
+
+
+def _csv(rows: Sequence[dict[str, Any]]) -> str:
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in (rows[0], *(r.values() for r in rows)))
+    return out.getvalue()
+
+
+def to_csv(content: Content) -> str:
+    """Each row says what it was run on, so that files can be joined."""
+    study, rows = content.view.study, []
+    for arm, row in zip(content.view.arms, table_rows(content.view.study, content.view.arms), strict=True):
+        settings, data = arm.spec.get("settings", {}), arm.spec.get("data", {}).get("train", {})
+        row |= {"scale": study["scale"], "recipe": study["recipe"], "model": settings.get("model.name")}
+        row |= {"data": data.get("name"), "rows": data.get("rows"), "steps": settings.get("train.max_steps")}
+        differs = "; ".join(f"{key}: {ours} (paper: {paper})" for key, (ours, paper) in arm.spec["differs"].items())
+        rows.append(row | {"split": study["dev_set"], "differs from the paper": differs})
+    return _csv(rows)
+
+
+def claim_rows(content: Content) -> list[dict[str, Any]]:
+    return [
+        {"claim": claim.text, "claim verdict": claim.verdict, "on": claim.basis, "higher": c.higher, "lower": c.lower}
+        | dict(
+            zip(("difference", "low", "high"), (c.mean, *(c.found.interval if c.found else (None, None))), strict=True)
+        )
+        | {"seeds": c.found and c.found.seeds, "p (Holm)": c.adjusted_p, "verdict": c.verdict, "remark": c.remark}
+        for claim in content.claims
+        for c in claim.comparisons
+    ]
+
+
+def claims_csv(content: Content) -> str:
+    return _csv(claim_rows(content))

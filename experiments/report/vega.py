@@ -1,0 +1,104 @@
+"""The parts that every Vega-Lite chart shares, and its rendering. One specification serves the page, PDF and PNG."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Any
+
+import vl_convert
+from platformdirs import user_cache_path
+
+from simcse_core.files import replacing
+
+Spec = dict[str, Any]
+
+# Okabe and Ito's colours, less yellow, which vanishes on white. Dashes and shapes repeat them for print in grey.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9"]
+DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3]]
+SHAPES = ["circle", "square", "triangle-up", "diamond", "cross"]
+CONFIG = {
+    "font": "Liberation Sans, Arial, sans-serif",
+    "view": {"stroke": None},
+    "axis": {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": "#e8e8e8"},
+    "legend": {
+        "labelFontSize": 11,
+        "labelLimit": 260,
+        "symbolLimit": 60,
+        "symbolSize": 260,
+        "titleFontWeight": "normal",
+    },
+    "header": {"labelFontSize": 11},
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    caption: str
+    spec: Spec
+
+
+def axis(field: str, title: str, **scale: Any) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False, **scale}}
+
+
+def series(field: str, names: Sequence[str], title: str | None = None) -> Spec:
+    """Colour, dash and shape for each name."""
+    ranges: dict[str, Any] = {"color": COLOURS, "strokeDash": DASHES, "shape": SHAPES}
+    return {
+        channel: {
+            "field": field,
+            "title": title,
+            "scale": {"domain": list(names), "range": list(islice(cycle(values), len(names)))},
+        }
+        for channel, values in ranges.items()
+    }
+
+
+def lines(names: Sequence[str], field: str = "Arm", markers: bool = True, title: str | None = None) -> list[Spec]:
+    """Layers for one line a name. A click on the legend hides or shows a line."""
+    styles = series(field, names, title)
+    shown = {"opacity": {"condition": {"param": "hidden", "empty": False, "value": 0}, "value": 1}}
+    hidden = {
+        "name": "hidden",
+        "select": {"type": "point", "fields": [field], "toggle": "true", "clear": False},
+        "bind": "legend",
+    }
+    line = {"mark": "line", "encoding": {"color": styles["color"], "strokeDash": styles["strokeDash"], **shown}}
+    if not markers:
+        return [line | {"params": [hidden], "mark": {"type": "line", "tooltip": {"content": "data"}}}]
+    # Vega-Lite would draw the dashes on the outline of the legend's markers.
+    line["encoding"] = {"color": styles["color"], "strokeDash": styles["strokeDash"] | {"legend": None}, **shown}
+    mark = {"type": "point", "filled": True, "size": 38, "tooltip": {"content": "data"}}
+    shape = styles["shape"] | {"legend": {"symbolSize": 90}}
+    return [line, {"params": [hidden], "mark": mark, "encoding": {"color": styles["color"], "shape": shape, **shown}}]
+
+
+def spec(rows: list[dict[str, Any]], **parts: Any) -> Spec:
+    size = {} if "facet" in parts else {"width": 440, "height": 300}
+    rounded = [{key: float(f"{v:.5g}") if isinstance(v, float) else v for key, v in row.items()} for row in rows]
+    return {"data": {"values": rounded}, "config": CONFIG, "background": "white", **size, **parts}
+
+
+def render(chart: Chart, subtitle: str) -> dict[str, bytes]:
+    title = {
+        "text": chart.title,
+        "subtitle": subtitle,
+        "anchor": "start",
+        "fontSize": 13,
+        "subtitleFontSize": 10,
+        "offset": 10,
+    }
+    svg = vl_convert.vegalite_to_svg(json.dumps(chart.spec | {"title": title}), allowed_base_urls=[])
+    return {"pdf": vl_convert.svg_to_pdf(svg), "png": vl_convert.svg_to_png(svg, scale=2)}
+
+
+def script() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is kept."""
+    path = user_cache_path("simcse-ablations") / f"vega-{vl_convert.__version__}.js"
+    if not path.exists():
+        with replacing(path) as file:
+            file.write(vl_convert.javascript_bundle().encode())
+    return path.read_text(encoding="utf-8")
