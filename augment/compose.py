@@ -43,7 +43,12 @@ class Nlpaug:
             require_wordnet()
         if kind.__name__ == "RandomWordAug" and arguments.get("action") == "crop":
             raise AugmentError("nlpaug's crop removes a span, and crashes on short sentences. Use pairs=crop")
-        safer: dict[str, Any] = {"tokenizer": str.split, "reverse_tokenizer": " ".join, "aug_max": None, "aug_word_max": None}
+        safer: dict[str, Any] = {
+            "tokenizer": str.split,
+            "reverse_tokenizer": " ".join,
+            "aug_max": None,
+            "aug_word_max": None,
+        }
         if kind.__name__ == "ContextualWordEmbsAug":
             safer["use_custom_api"] = False  # its own fails on transformers 5
         self._aug = kind(**{key: value for key, value in safer.items() if key in parameters} | arguments)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import fclusterdata
 from scipy.ndimage import gaussian_filter1d
 
 from experiments.report import vega
@@ -86,6 +87,7 @@ def _plane(view: View) -> Chart | None:
             )
     if len(rows) < 2:
         return None
+    _share_labels(rows)
     colour = {"field": "Score", "type": "quantitative", "title": title_of(task), "scale": {"scheme": "viridis"}}
     names = {
         "field": "Arm",
@@ -111,6 +113,17 @@ def _plane(view: View) -> Chart | None:
     return Chart(
         "plane", "Alignment, uniformity and score", caption, vega.spec(rows, encoding=padded, layer=[points, numbers])
     )
+
+
+def _share_labels(rows: list[dict[str, Any]]) -> None:
+    """Points that nearly coincide get one label between them, such as "1, 2, 9", above the highest."""
+    places = np.array([[row["Uniformity"], row["Alignment"]] for row in rows])
+    groups = fclusterdata(places / np.ptp(places, axis=0).clip(1e-9), 0.045, "distance")
+    for group in set(groups):
+        members = [row for row, own in zip(rows, groups, strict=True) if own == group]
+        label, top = ", ".join(str(row["Number"]) for row in members), max(members, key=lambda row: row["Alignment"])
+        for row in members:
+            row["Number"] = label if row is top else ""
 
 
 def _spectra(view: View) -> Chart:

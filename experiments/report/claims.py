@@ -1,5 +1,6 @@
 """Judge a study's claims."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -28,7 +29,16 @@ class Comparison:
     found: stats.Difference | None = None
     adjusted_p: float | None = None
     verdict: str = NO_VERDICT
+    seeds_needed: int | None = None
     remark: str = ""
+
+    @property
+    def p_text(self) -> str:
+        return "-" if self.adjusted_p is None else "<0.001" if self.adjusted_p < 0.001 else f"{self.adjusted_p:.3f}"
+
+
+def _settling(seeds: int | None, what: str) -> str:
+    return f"about {seeds} seeds would settle {what}" if seeds else f"more seeds would not settle {what}"
 
 
 @dataclass
@@ -49,10 +59,16 @@ class Judged:
     @property
     def summary(self) -> str:
         first, count = self.comparisons[0], len(self.comparisons)
-        if count == 1 or self.verdict == NO_VERDICT:
-            return "; ".join(filter(None, [self.estimate(first) if count == 1 and first.found else "", first.remark]))
-        verdicts = [comparison.verdict for comparison in self.comparisons]
-        return f"{count} comparisons: " + ", ".join(f"{verdicts.count(v)} {v}" for v in dict.fromkeys(sorted(verdicts)))
+        if self.verdict == NO_VERDICT:
+            return first.remark
+        if count == 1:
+            return "; ".join(filter(None, [self.estimate(first), f"p (Holm) {first.p_text}", first.remark]))
+        verdicts = Counter(comparison.verdict for comparison in self.comparisons)
+        counted = f"of {count} comparisons, " + ", ".join(f"{verdict}: {n}" for verdict, n in sorted(verdicts.items()))
+        needed = [c.seeds_needed for c in self.comparisons if c.verdict == "inconclusive"]
+        if self.verdict != "inconclusive":
+            return counted
+        return f"{counted}; {_settling(max(filter(None, needed)) if all(needed) else None, 'them all')}"
 
     def estimate(self, comparison: Comparison) -> str:
         def signed(value: float) -> str:
@@ -165,8 +181,8 @@ def judge(view: View, more: Sequence[Claim] = ()) -> list[Judged]:
     for (comparison, found), p in zip(tested, stats.holm([found.p_value() for _, found in tested]), strict=True):
         comparison.adjusted_p, comparison.verdict = p, stats.verdict(found, p)
         if comparison.verdict == "inconclusive":
-            seeds = found.seeds_to_settle(stats.ALPHA / len(tested))
-            comparison.remark = f"about {seeds} seeds would settle it" if seeds else "more seeds would not settle it"
+            comparison.seeds_needed = found.seeds_to_settle(stats.ALPHA / len(tested))
+            comparison.remark = _settling(comparison.seeds_needed, "it")
     return judged
 
 

@@ -42,7 +42,7 @@ class Content:
                 c.remark,
                 claim.estimate(c),
                 str(c.found.seeds) if c.found else "-",
-                "-" if c.adjusted_p is None else "<0.001" if c.adjusted_p < 0.001 else f"{c.adjusted_p:.3f}",
+                c.p_text,
             ]
             for claim in self.claims
             for i, c in enumerate(claim.comparisons)

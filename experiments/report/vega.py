@@ -13,14 +13,21 @@ from simcse_core.files import replacing
 
 Spec = dict[str, Any]
 
-# Okabe and Ito's colours, less yellow, which vanishes on white. Dashes and shapes repeat them for print in grey.
+# Okabe and Ito's colours, less yellow, which vanishes on white. Dashes or shapes repeat them for print in grey.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9"]
 DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3]]
-SHAPES = ["circle", "square", "triangle-up", "diamond", "cross"]
+SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left"]
 CONFIG = {
     "font": "Liberation Sans, Arial, sans-serif",
     "view": {"stroke": None},
-    "axis": {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": "#e8e8e8"},
+    "axis": {
+        "labelFontSize": 11,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "gridColor": "#e8e8e8",
+        "labelSeparation": 6,
+        "labelOverlap": True,
+    },
     "legend": {
         "labelFontSize": 11,
         "labelLimit": 260,
@@ -41,7 +48,8 @@ class Chart:
 
 
 def axis(field: str, title: str, **scale: Any) -> Spec:
-    return {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False, **scale}}
+    scale = scale if scale.get("type") == "log" else {"zero": False, **scale}
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale}
 
 
 def series(field: str, names: Sequence[str], title: str | None = None) -> Spec:
@@ -66,14 +74,16 @@ def lines(names: Sequence[str], field: str = "Arm", markers: bool = True, title:
         "select": {"type": "point", "fields": [field], "toggle": "true", "clear": False},
         "bind": "legend",
     }
-    line = {"mark": "line", "encoding": {"color": styles["color"], "strokeDash": styles["strokeDash"], **shown}}
     if not markers:
-        return [line | {"params": [hidden], "mark": {"type": "line", "tooltip": {"content": "data"}}}]
-    # Vega-Lite would draw the dashes on the outline of the legend's markers.
-    line["encoding"] = {"color": styles["color"], "strokeDash": styles["strokeDash"] | {"legend": None}, **shown}
-    mark = {"type": "point", "filled": True, "size": 38, "tooltip": {"content": "data"}}
+        mark = {"type": "line", "tooltip": {"content": "data"}}
+        dashed = {"color": styles["color"], "strokeDash": styles["strokeDash"], **shown}
+        return [{"params": [hidden], "mark": mark, "encoding": dashed}]
+    mark = {"type": "point", "filled": True, "size": 45, "tooltip": {"content": "data"}}
     shape = styles["shape"] | {"legend": {"symbolSize": 90}}
-    return [line, {"params": [hidden], "mark": mark, "encoding": {"color": styles["color"], "shape": shape, **shown}}]
+    return [
+        {"mark": {"type": "line", "strokeWidth": 1.5}, "encoding": {"color": styles["color"], **shown}},
+        {"params": [hidden], "mark": mark, "encoding": {"color": styles["color"], "shape": shape, **shown}},
+    ]
 
 
 def spec(rows: list[dict[str, Any]], **parts: Any) -> Spec:

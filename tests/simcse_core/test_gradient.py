@@ -21,7 +21,8 @@ def gradients():
         settings = TrainSettings(max_steps=1, **more)
         run = Trainer(encoder, settings, MaskedLM(encoder, sys.argv[1]) if settings.loss.mlm_weight else None)
         ids = [[[2, *range(10 + 7 * i + 50 * c, 12 + 8 * i + 50 * c), 3] for i in range(rows)] for c in range(columns)]
-        found.append([run.backward(PairBatch(*ids, labels=[i % 3 for i in range(rows)])), *(p.grad for p in run.parameters)])
+        loss = run.backward(PairBatch(*ids, labels=[i % 3 for i in range(rows)]))
+        found.append([loss, *(p.grad for p in run.parameters)])
     return found
 
 alone = gradients()

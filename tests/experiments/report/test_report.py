@@ -1,0 +1,247 @@
+import csv
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import runs
+from markdown_it import MarkdownIt
+from scipy import stats
+
+from experiments.cli import main
+from experiments.report import vega
+from experiments.report.charts import charts_of
+from experiments.report.claims import judge
+from experiments.report.view import views
+from experiments.store import Store
+
+ODD = ["<b>50%_&$</b>", "=1+1", "[x] </script> \\ ^~{|} é \u03b1 \u4e2d"]
+STUDY = f"""
+title: Odd <i>names</i>
+source: Table 0
+axis: train.lr
+arms:
+  '{ODD[0]}': {{overrides: [train.lr=0.01], paper: 80}}
+  '{ODD[1]}': {{overrides: [train.lr=1e-9], paper: 70}}
+  '{ODD[2]}': {{overrides: [train.lr=0.001], paper: 60}}
+claims:
+  - {{text: Training moves it, metric: uniformity, checkpoint: last, higher: '{ODD[1]}', lower: '{ODD[0]}'}}
+  - {{text: The other way, metric: uniformity, checkpoint: last, higher: '{ODD[0]}', lower: '{ODD[1]}'}}
+  - {{text: 100% <i>better</i>, higher: '{ODD[0]}', lower: '{ODD[1]}'}}
+"""
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, quick, toy_data):
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "study").mkdir()
+    (folder / "study/odd.yaml").write_text(STUDY)
+    real = [f"data.dir={toy_data}", "data.corpus=null", "data.dev=stsb_dev", f"output_dir={folder}/outputs"]
+    assert main(["train", "-cd", str(folder), "study=odd", *quick, *real, "seeds=[0,1,2,3]", "report=true"]) == 0
+    return folder / "outputs"
+
+
+@pytest.fixture
+def reports(trained):
+    return Path(shutil.copytree(trained, "outputs")) / "reports"
+
+
+@pytest.fixture
+def no_images(monkeypatch):
+    monkeypatch.setattr(vega, "render", lambda *_: {"png": b"", "pdf": b""})
+
+
+def rows_of(path):
+    return list(csv.DictReader(io.StringIO(Path(path).read_text())))
+
+
+def by_rate(rate):
+    return [result for result in runs.results("outputs") if result["config"]["train"]["lr"] == rate]
+
+
+def test_it_is_rebuilt_exactly_from_the_folders_alone_without_torch(reports):
+    before = {path.name: path.read_bytes() for path in reports.glob("[!.]*.*")}
+    for name in before:
+        (reports / name).unlink()
+    blocked = "import sys; sys.modules.update(transformers=None); from experiments.cli import main\n"
+    subprocess.run(
+        [sys.executable, "-c", blocked + "assert main(['report']) == 0 and 'torch' not in sys.modules"], check=True
+    )
+    assert {path.name: path.read_bytes() for path in reports.glob("[!.]*.*")} == before
+    assert set(before) == {"index.html", "odd.md", "odd.tex", "odd.csv", "odd.claims.csv"}
+    for name in ("score", "curves", "trajectories", "plane", "singular-values", "cosines"):
+        assert (reports / f"figures/odd-{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (reports / f"figures/odd-{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_numbers_are_those_of_the_runs_and_the_setting_is_stated(reports):
+    row, text = rows_of(reports / "odd.csv")[0], (reports / "odd.md").read_text()
+    best, last = ([result[at]["dev"] for result in by_rate(0.01)] for at in ("best", "last"))
+    found = [float(row[f"stsb_dev {key}"]) for key in ("mean", "sd", "paper", "last", "untrained")]
+    assert found == pytest.approx(
+        [np.mean(best), np.std(best, ddof=1), 80, np.mean(last), by_rate(0.01)[0]["start"]["dev"]]
+    )
+    assert (row["seeds"], row["steps"], row["recipe"], row["data"]) == ("4", "4", "paper", "corpus.txt")
+    means = [float(row["stsb_dev mean"]) for row in rows_of(reports / "odd.csv")]
+    assert f"with the paper's: {stats.spearmanr(means, [80, 70, 60]).statistic:.2f}" in text
+    assert "train.batch\\_size is 8, not 64" in text and "the training data is corpus.txt, not wiki1m" in text
+
+
+def test_verdicts_and_their_intervals(reports):
+    holds, reverses, dev = rows_of(reports / "odd.claims.csv")
+    assert (holds["verdict"], reverses["verdict"], holds["on"]) == (
+        "holds",
+        "reverses",
+        "uniformity on STS-B dev, last step",
+    )
+    paired = [
+        a["best"]["dev"] - b["best"]["dev"]
+        for a, b in zip(*(sorted(by_rate(r), key=lambda x: x["config"]["seed"]) for r in (0.01, 1e-9)), strict=True)
+    ]
+    assert float(dev["difference"]) == pytest.approx(np.mean(paired))
+    assert float(dev["high"]) - float(dev["low"]) > 2 * 1.96 * stats.sem(paired)
+
+
+def test_gaps_show_and_one_seed_gives_no_verdict(simcse, reports, no_images):
+    gone = [folder for folder in runs.folders("outputs") if folder.result()["config"]["train"]["lr"] == 0.01][1:]
+    for folder in gone:
+        (folder.path / "result.json").unlink()
+    assert "one seed, so seed noise is unknown" in simcse("report").out
+    assert {row["verdict"] for row in rows_of(reports / "odd.claims.csv")} == {"no verdict"}
+    gone[0].fail("Out of memory")
+    simcse("report")
+    assert all(
+        "1 (1 failed, 2 missing)" in (reports / name).read_text() for name in ("odd.md", "odd.tex", "index.html")
+    )
+    assert "Out of memory" in (reports / "odd.md").read_text()
+
+
+def test_names_stay_text_in_markdown_and_csv(reports):
+    html = MarkdownIt("commonmark").enable("table").render((reports / "odd.md").read_text())
+    assert "<td>&lt;b&gt;50%_&amp;$&lt;/b&gt;</td>" in html and "<td>=1+1</td>" in html and "<i>" not in html
+    assert [row["arm"] for row in rows_of(reports / "odd.csv")] == [ODD[0], "'=1+1", ODD[2]]
+    assert rows_of(reports / "odd.claims.csv")[0]["higher"] == "'=1+1"
+
+
+@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
+def test_the_latex_compiles_and_names_stay_text(reports):
+    Path("p.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{outputs/reports/odd}\end{document}"
+    )
+    done = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "p.tex"], capture_output=True)
+    assert done.returncode == 0, done.stdout.decode(errors="replace")
+    text = subprocess.run(["pdftotext", "-layout", "p.pdf", "-"], capture_output=True, text=True).stdout.replace(
+        " ", ""
+    )
+    assert "=1+1" in text and "<b>50%" in text and "&$</b>" in text and "[U+4E2D]" in text
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+@pytest.mark.parametrize("width", [1200, 380])
+def test_the_page_works_offline_in_a_browser(reports, width):
+    from playwright.sync_api import expect, sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page, problems, requests = browser.new_page(viewport={"width": width, "height": 800}, offline=True), [], []
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(url := (reports / "index.html").resolve().as_uri())
+        expect(page.locator(".chart svg")).to_have_count(6, timeout=60_000)
+        assert page.locator(".scores td:first-child").all_inner_texts() == ODD and page.locator("i").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+        curves = page.locator("figure", has_text="Learning curves")
+        curves.locator(".role-mark.mark-symbol path").nth(1).hover(force=True)
+        expect(page.locator("#vg-tooltip-element")).to_contain_text(ODD[0])
+        curves.locator(".role-legend-label text", has_text=ODD[1]).click(force=True)
+        expect(curves.locator('.mark-line path[opacity="0"]')).to_have_count(1)
+        assert (problems, requests) == ([], [url])
+
+
+def test_other_settings_never_pool_and_a_part_gives_way_to_the_whole(simcse, quick, no_images):
+    study = ["train", *quick, "study=dropout", "arms=[p0,p0.1]", "report=true"]
+    assert simcse(*study, "seeds=[0]").out.endswith(f"Report: {Path('outputs/reports/index.html')}\n")
+    Path("outputs/reports/mine.md").touch()
+    simcse(*study, "seeds=[0]", "train.lr=0.01")
+    simcse(*study, "seeds=[0,1]")
+    tables = [rows_of(path) for path in Path("outputs/reports").glob("*.csv") if "claims" not in path.name]
+    assert sorted([row["seeds"] for row in rows] for rows in tables) == [["1", "1"], ["2", "2"]]
+    assert Path("outputs/reports/dropout.md").exists() and Path("outputs/reports/mine.md").exists()
+    written = "".join(path.read_text() for path in Path("outputs/reports").glob("*.*"))
+    assert "STS-B" not in written and "stsb" not in written and "Table 3" not in written and "model-labelled" in written
+
+
+def test_a_users_sweep_gets_its_keys_a_chart_and_a_baseline(simcse, quick):
+    simcse("train", "-m", *quick, "dropout.p=0,0.2", "train.lr=1e-4,1e-2", "seed=0,1")
+    simcse("train", "-m", *quick, "dropout.p=0,0.2", "seed=0,1")
+    assert "Choose from" in simcse("report", "baseline=dropout.p=0.7", code=2).err
+    simcse("report", "outputs", "baseline=dropout.p=0 train.lr=0.0001")
+    assert "| dropout.p | train.lr | Seeds |" in Path("outputs/reports/sweep-dropout.p-train.lr.md").read_text()
+    compared = rows_of("outputs/reports/sweep-dropout.p-train.lr.claims.csv")
+    assert [row["lower"] for row in compared] == ["dropout.p=0 train.lr=0.0001"] * 3 and all(
+        row["low"] for row in compared
+    )
+    curve, heat = (charts_of(view)[0].spec for view in views(Store("outputs")))
+    assert (curve["layer"][0]["mark"]["type"], heat["layer"][0]["mark"]["type"]) == ("line", "rect")
+    assert [point["Score"] for point in heat["data"]["values"][::2]] == [
+        point["Score"] for point in curve["data"]["values"]
+    ]
+
+
+def test_a_tuning_grid_chooses_on_dev_and_judges_on_the_test_sets(simcse, quick, toy_data):
+    Path("mine/study").mkdir(parents=True)
+    Path("mine/study/fair.yaml").write_text(
+        "grid: {train.lr: [1e-4, 1e-2]}\ntasks: [sts16, sts13]\narms: {a: {}, b: {overrides: [pairs=crop]}}\n"
+        "claims: [{text: b wins, higher: b, lower: a}]\n"
+    )
+    real = [f"data.dir={toy_data}", "data.dev=stsb_dev", "seeds=[0,1]"]
+    simcse("train", "-cd", "mine", "study=fair", *quick, *real)
+
+    def chosen_test_score(pairs):
+        cells = [[r for r in by_rate(rate) if r["config"]["pairs"]["name"] == pairs] for rate in (1e-4, 1e-2)]
+        best = max(cells, key=lambda results: sum(r["best"]["dev"] for r in results))
+        return np.mean([r["scores"][task] for r in best for task in ("sts16", "sts13")])
+
+    [claim] = judge(views(Store("outputs"))[0])
+    assert len(runs.results("outputs")) == 8 and claim.basis == "the mean of STS16, STS13, selected checkpoint"
+    assert claim.comparisons[0].mean == pytest.approx(chosen_test_score("crop") - chosen_test_score("dropout"))
+    (runs.folders("outputs")[0].path / "result.json").unlink()
+    assert judge(views(Store("outputs"))[0])[0].summary == "the tuning grid is not finished"
+
+
+def test_a_copy_that_lacks_a_part_says_which(simcse, reports):
+    shutil.rmtree("outputs/gold")
+    assert "Copy gold/" in simcse("report", code=2).err
+
+
+def test_stored_runs_are_logged_later_with_table_verdicts_and_figures(simcse, reports, monkeypatch):
+    import wandb
+
+    monkeypatch.setitem(os.environ, "WANDB_MODE", "offline")
+    for folder in runs.folders("outputs"):
+        if folder.result()["config"]["seed"] > 0:
+            shutil.rmtree(folder.path)
+    for _ in range(2):
+        assert "wandb sync" in simcse("log", "outputs").out
+    wandb.teardown()
+    *cells, study = sorted(runs.read_wandb("outputs"), key=lambda run: run["job_type"])
+    assert {run["summary"]["best/stsb_dev"] for run in cells} == {r["best"]["dev"] for r in runs.results("outputs")}
+    assert len(cells) == 3 and all(len(run["history"]) == 4 for run in cells)
+    assert len(list(study["path"].rglob("*.png"))) == 6 and len(list(study["path"].rglob("*.table.json"))) == 2
+
+    simcse("dashboard")
+    workspace = Path("outputs/wandb/workspace-odd.json").read_text()
+    sections = json.loads(workspace)["section"]["panelBankConfig"]["sections"]
+    panels = [panel for section in sections for panel in section["panels"]]
+    assert len({panel["viewType"] for panel in panels}) == 3
+    for panel in sections[0]["panels"]:  # every curve is one that is really logged
+        assert panel["config"]["groupBy"].startswith("arm") and panel["config"]["metrics"][0] in cells[0]["history"][-1]
+    assert all(run["config"]["cell"] in workspace for run in cells)
