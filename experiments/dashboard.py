@@ -3,6 +3,7 @@
 import wandb_workspaces.reports.v2 as wr
 import wandb_workspaces.workspaces as ws
 
+from experiments.identity import slug
 from experiments.report.view import View
 from simcse_core.data.tasks import title_of
 
@@ -27,7 +28,7 @@ def workspace(view: View, entity: str, project: str) -> ws.Workspace:
     return ws.Workspace(
         entity=entity,
         project=project,
-        name=f"{view.name}, scale={view.study['scale']}",
+        name=slug(f"{view.name} {view.study['scale']}"),
         sections=[
             ws.Section("Curves by arm", lines, is_open=True),
             ws.Section("Selected checkpoints", results, is_open=True),

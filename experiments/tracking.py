@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 from experiments import terminal
 from experiments.config import Wandb, flatten
@@ -113,7 +113,7 @@ class Mirror:
             id=run_id,
             resume="allow" if self.settings.mode == "online" else None,
             dir=self.store.root.resolve(),
-            mode=cast(Any, self.settings.mode),  # resolved by now
+            mode=self.settings.mode,
             project=self.settings.project,
             entity=self.settings.entity,
             reinit="create_new",

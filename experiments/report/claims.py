@@ -131,7 +131,8 @@ def _matched(higher: ArmResults, lower: ArmResults) -> list[tuple[Record, Record
 
 def _compare(view: View, measure: _Measure, names: tuple[str, str], metric: str, at: str) -> Comparison:
     arms = {arm.spec["name"]: arm for arm in view.arms}
-    comparison = Comparison(*(arms[name].spec["label"] if name in arms else name for name in names))
+    labels = [arms[name].spec["label"] if name in arms else name for name in names]
+    comparison = Comparison(labels[0], labels[1])
     if not all(name in arms for name in names) or not (runs := _matched(*(arms[name] for name in names))):
         comparison.remark = "not run, or no seed is finished in both arms"
         return comparison

@@ -10,6 +10,8 @@ from experiments.report.content import CLAIM_METHOD, METHOD, Content
 from experiments.results import table_rows
 from experiments.tables import Table
 
+LONGEST_LABEL = 16  # characters; past it, labels wrap so that a LaTeX table fits the page
+
 
 def to_markdown(content: Content, figures: dict[str, str]) -> str:
     """`figures` has the title of each image, by its path."""
@@ -30,24 +32,21 @@ def to_markdown(content: Content, figures: dict[str, str]) -> str:
 
 
 def _tabular(table: Table) -> str:
-    def line(cells: Sequence[str], text_columns: int) -> str:
-        # Braces keep a leading [ or * from being read as an argument of the \\ before it.
-        return " & ".join(f"{{{latex(c)}}}" if i < text_columns else _number(c) for i, c in enumerate(cells)) + r" \\"
+    wrapped = table.text_columns == 1 and max(len(row[0]) for row in table.rows) > LONGEST_LABEL
 
-    alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    rows = [line(row, table.text_columns) for row in table.rows]
-    header = line(table.header, len(table.header))
-    return "\n".join(
-        [
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}",
-        ]
-    )
+    def line(cells: Sequence[str], text_columns: int) -> str:
+        # Braces keep a leading [ or * from being read as an argument of the line break before it.
+        shown = [f"{{{latex(cell)}}}" if i < text_columns else _number(cell) for i, cell in enumerate(cells)]
+        return r"\raggedright" * wrapped + " & ".join(shown) + r" \\"
+
+    labels = r"p{0.22\linewidth}" if wrapped else "l" * table.text_columns
+    lines = [rf"\begin{{tabular}}{{{labels}{'r' * (len(table.header) - table.text_columns)}}}", r"\toprule"]
+    lines += [
+        line(table.header, len(table.header)),
+        r"\midrule",
+        *(line(row, table.text_columns) for row in table.rows),
+    ]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 
 def _number(cell: str) -> str:

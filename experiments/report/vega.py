@@ -68,21 +68,21 @@ def series(field: str, names: Sequence[str], title: str | None = None) -> Spec:
 def lines(names: Sequence[str], field: str = "Arm", markers: bool = True, title: str | None = None) -> list[Spec]:
     """Layers for one line a name. A click on the legend hides or shows a line."""
     styles = series(field, names, title)
-    shown = {"opacity": {"condition": {"param": "hidden", "empty": False, "value": 0}, "value": 1}}
-    hidden = {
-        "name": "hidden",
-        "select": {"type": "point", "fields": [field], "toggle": "true", "clear": False},
-        "bind": "legend",
-    }
+    shown = {"opacity": {"condition": {"param": "shown", "value": 1}, "value": 0}}
+    select = {"type": "point", "fields": [field], "toggle": "true", "clear": False}
+    params = [{"name": "shown", "select": select, "bind": "legend", "value": [{field: name} for name in names]}]
+    tooltip: Spec = {"tooltip": {"content": "data"}}
     if not markers:
-        mark = {"type": "line", "tooltip": {"content": "data"}}
         dashed = {"color": styles["color"], "strokeDash": styles["strokeDash"], **shown}
-        return [{"params": [hidden], "mark": mark, "encoding": dashed}]
-    mark = {"type": "point", "filled": True, "size": 45, "tooltip": {"content": "data"}}
-    shape = styles["shape"] | {"legend": {"symbolSize": 90}}
+        return [{"params": params, "mark": {"type": "line", **tooltip}, "encoding": dashed}]
+    marked = {"color": styles["color"], "shape": styles["shape"] | {"legend": {"symbolSize": 90}}, **shown}
     return [
-        {"mark": {"type": "line", "strokeWidth": 1.5}, "encoding": {"color": styles["color"], **shown}},
-        {"params": [hidden], "mark": mark, "encoding": {"color": styles["color"], "shape": shape, **shown}},
+        {
+            "params": params,
+            "mark": {"type": "line", "strokeWidth": 1.5},
+            "encoding": {"color": styles["color"], **shown},
+        },
+        {"mark": {"type": "point", "filled": True, "size": 45, **tooltip}, "encoding": marked},
     ]
 
 

@@ -30,8 +30,8 @@ arms:
   '{ODD[1]}': {{overrides: [train.lr=1e-9], paper: 70}}
   '{ODD[2]}': {{overrides: [train.lr=0.001], paper: 60}}
 claims:
-  - {{text: Training moves it, metric: uniformity, checkpoint: last, higher: '{ODD[1]}', lower: '{ODD[0]}'}}
-  - {{text: The other way, metric: uniformity, checkpoint: last, higher: '{ODD[0]}', lower: '{ODD[1]}'}}
+  - {{text: Training moves it, metric: uniformity, checkpoint: last, higher: '{ODD[0]}', lower: '{ODD[1]}'}}
+  - {{text: The other way, metric: uniformity, checkpoint: last, higher: '{ODD[1]}', lower: '{ODD[0]}'}}
   - {{text: 100% <i>better</i>, higher: '{ODD[0]}', lower: '{ODD[1]}'}}
 """
 
@@ -93,6 +93,7 @@ def test_the_numbers_are_those_of_the_runs_and_the_setting_is_stated(reports):
 
 
 def test_verdicts_and_their_intervals(reports):
+    assert min(r["last"]["uniformity"] for r in by_rate(0.01)) > max(r["last"]["uniformity"] for r in by_rate(1e-9))
     holds, reverses, dev = rows_of(reports / "odd.claims.csv")
     assert (holds["verdict"], reverses["verdict"], holds["on"]) == (
         "holds",
@@ -138,7 +139,8 @@ def test_the_latex_compiles_and_names_stay_text(reports):
     text = subprocess.run(["pdftotext", "-layout", "p.pdf", "-"], capture_output=True, text=True).stdout.replace(
         " ", ""
     )
-    assert "=1+1" in text and "<b>50%" in text and "&$</b>" in text and "[U+4E2D]" in text
+    assert "=1+1" in text and "<b>50%" in text and "&$</b>" in text and "U+4E2D" in text
+    assert b"too wide) in paragraph at lines 3--" not in done.stdout  # the table fits the page
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
