@@ -1,6 +1,7 @@
 """The entry point. It imports little, so that `--help` and a mistyped key answer at once."""
 
 import argparse
+import io
 import shlex
 import sys
 from collections.abc import Sequence
@@ -125,6 +126,8 @@ def _overview() -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks ± still gets its table
+        sys.stdout.reconfigure(errors="replace")
     if not argv or argv[0] in ("-h", "--help"):
         print(_overview())
         return 0

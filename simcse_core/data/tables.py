@@ -84,7 +84,7 @@ def read_lines(path: Path) -> Iterator[str]:
         with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
                 if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
-                    raise InputError(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8")
+                    raise InputError(f"{path}, line {number}: not UTF-8 text, or holds a NUL. Save the file as UTF-8")
                 if len(line) > MAX_LINE and line[-1] != "\n":
                     raise InputError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters")
                 yield line
