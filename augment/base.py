@@ -2,8 +2,9 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from random import Random, getstate, seed, setstate
@@ -33,16 +34,17 @@ def apply(augmenter: Augmenter, texts: Sequence[str], rng: Random) -> list[str]:
 
 @contextmanager
 def seeded_globals(rng: Random) -> Iterator[None]:
-    """nlpaug, like much user code, draws from the global generators of `random` and NumPy."""
-    value = rng.getrandbits(32)
-    saved = getstate(), np.random.get_state()
-    seed(value)
-    np.random.seed(value)
-    try:
+    """nlpaug, like much user code, draws from the global generators of `random`, NumPy and torch."""
+    value, torch = rng.getrandbits(32), sys.modules.get("torch")
+    with ExitStack() as restore:
+        restore.callback(setstate, getstate())
+        restore.callback(np.random.set_state, np.random.get_state())
+        seed(value)
+        np.random.seed(value)
+        if torch:
+            restore.enter_context(torch.random.fork_rng(devices=[]))
+            torch.manual_seed(value)
         yield
-    finally:
-        setstate(saved[0])
-        np.random.set_state(saved[1])
 
 
 @dataclass(frozen=True)

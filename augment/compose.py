@@ -57,8 +57,5 @@ class Nlpaug:
         return self.batch([text], rng)[0]
 
     def batch(self, texts: Sequence[str], rng: Random) -> list[str]:
-        import torch
-
-        with seeded_globals(rng), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(rng.getrandbits(63))
+        with seeded_globals(rng):
             return [next(filter(str.strip, self._aug.augment(text)), text) for text in texts]

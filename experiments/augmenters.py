@@ -3,7 +3,8 @@
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 
 import augment
 from experiments.identity import digest
-from experiments.models import Pinned
+from experiments.models import content_of, pin
 from simcse_core.data.corpus import file_digest
 from simcse_core.errors import InputError, first_line
 
@@ -28,25 +29,26 @@ class Built:
 @dataclass(frozen=True)
 class Builder:
     folders: Sequence[Path]  # where the user's modules may be
-    pin: Callable[[str, str | None], Pinned]
     device: str
 
     def build(self, spec: dict[str, Any]) -> Built:
         arguments = dict(spec)
         if not isinstance(name := arguments.pop("_target_", None), str):
             raise InputError(f"pairs has the keys {', '.join(arguments)}, and no _target_ to take them")
-        target = self._locate(name)
+        target, named_in = self._locate(name)
         _check_arguments(name, target, arguments)
         identity = {key: _content(value) for key, value in spec.items()}
         if target is augment.Chain and isinstance(arguments["steps"], list):
             steps = [self.build(step if isinstance(step, dict) else {"step": step}) for step in arguments["steps"]]
             arguments["steps"], identity["steps"] = [s.augmenter for s in steps], [s.identity for s in steps]
         source = Path(inspect.getfile(inspect.unwrap(target))).resolve()
-        if OURS not in source.parents:
-            identity["_source_"] = file_digest(source)[:16]
+        if sources := {path.resolve() for path in (source, named_in or source) if OURS not in path.resolve().parents}:
+            identity["_source_"] = sorted(file_digest(path)[:16] for path in sources)
+        else:
+            identity["_target_"] = f"augment.{target.__name__}"  # its public name, wherever it is defined
         if target is augment.MaskedReplace:
             model = arguments.get("model", inspect.signature(target).parameters["model"].default)
-            pinned = self.pin(model, identity.pop("revision", None))
+            pinned = pin(model, identity.pop("revision", None))
             identity["model"] = pinned.fingerprint
             arguments |= {"revision": pinned.revision, "device": self.device}
         try:
@@ -58,7 +60,7 @@ class Builder:
             cause = str(error) if isinstance(error, augment.AugmentError) else first_line(error)
             raise InputError(f"pairs ({name}): {cause}") from error
 
-    def _locate(self, name: str) -> Any:
+    def _locate(self, name: str) -> tuple[Any, Path | None]:
         """A user's file is loaded by its path, so their `augment.py` neither hides our package nor is hidden by it."""
         module, _, attribute = name.rpartition(".")
         relative = Path(*module.split("."))
@@ -70,6 +72,7 @@ class Builder:
             target = getattr(_load_file(theirs), attribute, None) if theirs else None
         except Exception as error:
             raise InputError(f"Cannot import {theirs}: {first_line(error)}") from error
+        named_in = theirs if target else None
         try:
             target = target or resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
@@ -79,7 +82,7 @@ class Builder:
             raise InputError(f"Cannot find the _target_ {name}: {cause}") from error
         if not (inspect.isclass(target) or inspect.isfunction(inspect.unwrap(target))):
             raise InputError(f"The _target_ {name} must be a function (text, rng) or a class")
-        return target
+        return target, named_in
 
 
 def _load_file(path: Path) -> Any:
@@ -110,6 +113,14 @@ def _check_arguments(name: str, target: Any, arguments: dict[str, Any]) -> None:
 
 
 def _content(value: Any) -> Any:
-    """An argument that names a file, such as a word list, counts by the file's content."""
-    is_file = isinstance(value, str) and len(value) < 250 and Path(value).is_file()
-    return file_digest(Path(value))[:16] if is_file else value
+    """An argument that names a file, such as a word list, or a model's folder, counts by its content."""
+    if isinstance(value, list):
+        return list(map(_content, value))
+    if isinstance(value, dict):
+        return {key: _content(item) for key, item in value.items()}
+    with suppress(OSError, TypeError, ValueError):  # it is no path
+        if Path(value).is_file():
+            return content_of(Path(value))[:16]
+        if value and (Path(value) / "config.json").is_file():
+            return pin(value, None).fingerprint
+    return value

@@ -161,7 +161,7 @@ class Config(Section):
         if self.dropout.shared_mask and self.model.encoders == 2:
             raise ValueError("dropout.shared_mask=true needs model.encoders=1")
         if self.loss.objective == "sbert" and (self.pairs.source, self.pairs.label) != ("nli", "all"):
-            raise ValueError("loss.objective=sbert needs every labelled NLI pair: use preset=sbert")
+            raise ValueError("loss.objective=sbert needs every labelled NLI pair: use pairs=sbert")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds repeats a seed, which would count one run twice")
         return self
@@ -174,7 +174,7 @@ class Config(Section):
     @property
     def deterministic(self) -> bool:
         """Whether the seed cannot matter."""
-        return self.loss.objective == "none" and self.post.kind != "flow" and self.model.head != "keep"
+        return self.loss.objective == "none" and self.post.kind != "flow"
 
     def train_settings(self) -> TrainSettings:
         """For a config whose `auto` and null values are resolved."""

@@ -16,7 +16,7 @@ def workspace(view: View, entity: str, project: str) -> ws.Workspace:
     title, best = title_of(dev_set), wr.SummaryMetric(f"best/{dev_set}")
     curves = {title: f"{dev_set}/spearman", "Alignment": f"{dev_set}/alignment", "Uniformity": f"{dev_set}/uniformity"}
     curves |= {"Loss": "train/loss", "Gradient norm": "train/grad_norm"}
-    by_arm = {"x": "Step", "groupby": "arm", "groupby_aggfunc": "mean", "groupby_rangefunc": "stddev"}
+    by_arm = {"x": "Step", "groupby": "arm_id", "groupby_aggfunc": "mean", "groupby_rangefunc": "stddev"}
     plane = {"x": wr.SummaryMetric("best/uniformity"), "y": wr.SummaryMetric("best/alignment"), "z": best}
     columns = [wr.ParallelCoordinatesPlotColumn(metric) for metric in (*map(wr.Config, SETTINGS), best)]
     lines = [wr.LinePlot(title=name, y=[key], log_y=key.startswith("train/"), **by_arm) for name, key in curves.items()]

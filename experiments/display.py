@@ -68,7 +68,7 @@ class Bar:
             console=terminal.console,
             transient=True,
             refresh_per_second=2,
-            speed_estimate_period=86_400,
+            speed_estimate_period=300,  # long enough to take in evaluations, short enough to follow a slower arm
             disable=not terminal.console.is_terminal or not steps,
         )
         self.task = self.progress.add_task("Starting", total=sum(steps.values()))

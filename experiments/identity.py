@@ -22,10 +22,21 @@ def identity(config: Config, fingerprints: dict[str, Any]) -> dict[str, Any]:
     settings = flatten(config.model_dump(mode="json", include=DECIDING, exclude={"pairs"}))
     pairs = config.pairs.model_dump(mode="json", include=set(type(config.pairs).model_fields))
     settings |= flatten(pairs, "pairs.") | fingerprints | {"result_version": RESULT_VERSION}
-    original = LATER_KEYS.items()
+    idle, original = _idle(config), LATER_KEYS.items()
     return {
-        key: value for key, value in sorted(settings.items()) if key not in LEFT_OUT and (key, value) not in original
+        key: value
+        for key, value in sorted(settings.items())
+        if key not in LEFT_OUT and not key.startswith(idle) and (key, value) not in original
     }
+
+
+def _idle(config: Config) -> tuple[str, ...]:
+    """The beginnings of the keys that this config never reads. Their defaults can change without orphaning its runs."""
+    idle = ["post.flow_steps"] * (config.post.kind != "flow") + ["post."] * (config.post.kind == "none")
+    idle += ["loss.mlm_rate"] * (not config.loss.mlm_weight)
+    if config.loss.objective == "none":
+        idle += ["train.", "eval.", "dropout.", "pairs.", "loss.", "augmenter", "data.train", "precision", "processes"]
+    return tuple(idle)
 
 
 def digest(content: Any) -> str:

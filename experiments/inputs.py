@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -16,6 +15,7 @@ from experiments import models, training_data
 from experiments.augmenters import Builder, Built
 from experiments.config import Config, Data
 from experiments.identity import digest, identity, readable_name
+from experiments.resolve import ModelFacts, resolve
 from simcse_core import gradient
 from simcse_core.data.corpus import Corpus
 from simcse_core.data.sts import load_sample_pairs, load_scored_pairs, load_sts
@@ -23,7 +23,7 @@ from simcse_core.data.tasks import TASKS
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, first_line
 from simcse_core.evaluation import ScoredPairs
-from simcse_core.hardware import best_precision, pick_device
+from simcse_core.hardware import pick_device
 from simcse_core.masked_lm import MaskedLM
 from simcse_core.seeding import batch_order, steps_per_epoch
 
@@ -53,7 +53,6 @@ class Cell:
 class Inputs:
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = folders
-        self.pin = cache(models.pin)
         self._kept: dict[str, Any] = {}
 
     def once(self, key: Sequence[Any], make: Callable[[], T]) -> T:
@@ -113,7 +112,7 @@ class Inputs:
                 import nltk
 
                 nltk.data.path.append(str(folder))
-            built = Builder(self.folders, self.pin, str(pick_device(config.device))).build(spec)
+            built = Builder(self.folders, str(pick_device(config.device))).build(spec)
             corpus = self.corpus(config)
             try:
                 augment.apply(built.augmenter, corpus.take(range(min(8, len(corpus))))[0], Random(0))
@@ -127,36 +126,45 @@ class Inputs:
 
     def tokenizer(self, config: Config) -> Any:
         name = config.model.name
-        return AutoTokenizer.from_pretrained(name, revision=self.pin(name, config.model.revision).revision)
+        return AutoTokenizer.from_pretrained(name, revision=models.pin(name, config.model.revision).revision)
 
     def encoder(self, config: Config, trained_head: bool = False) -> Encoder:
         """A fresh copy of the model, on the device."""
         model = config.model
         return Encoder.load(
             model.name,
-            revision=self.pin(model.name, model.revision).revision,
+            revision=models.pin(model.name, model.revision).revision,
             pooler=None if model.pooler == "auto" else model.pooler,
             head=None if model.head == "auto" else model.head,
             dropout=config.dropout.p,
             fast=model.fast,
             seed=config.seed,
-            trained_head=trained_head,
+            trained_head=trained_head or config.loss.objective == "none",
         ).to(pick_device(config.device))
 
     def masked_lm(self, config: Config, encoder: Encoder) -> MaskedLM | None:
         name = config.model.name
         return (
-            MaskedLM(encoder, name, self.pin(name, config.model.revision).revision) if config.loss.mlm_weight else None
+            MaskedLM(encoder, name, models.pin(name, config.model.revision).revision)
+            if config.loss.mlm_weight
+            else None
         )
 
     def cell(self, config: Config) -> Cell:
         """Check all that the cell will read, so that nothing is found missing after step 1."""
         dev, corpus = self.dev(config.data), self.corpus(config)
         tests = [self.task(name, config.data) for name in config.eval.tasks or [] if name != dev.name]
-        built, pinned = self.augmenter(config), self.pin(config.model.name, config.model.revision)
-        config = self._resolve(config, len(corpus), pinned.revision)
+        built, pinned = self.augmenter(config), models.pin(config.model.name, config.model.revision)
+        facts_of_model = self.once(
+            ["model", pinned, config.model.model_dump(), bool(config.loss.mlm_weight), config.loss.objective == "none"],
+            lambda: self._inspect_model(config),
+        )
+        if config.post.kind == "whitening" and (count := len(self.fitting_sentences(config))) <= facts_of_model.width:
+            raise InputError(f"Whitening {facts_of_model.width} dimensions needs more than {count} sentences")
+        config = resolve(config, facts_of_model, corpus, pinned.revision)
         fingerprints = {
             "model": pinned.fingerprint,
+            "model.own_head": facts_of_model.own_head,
             "augmenter": built and built.identity,
             "data.train": corpus.digest,
             "data.dev": dev.digest,
@@ -177,38 +185,11 @@ class Inputs:
         decisive = identity(config, fingerprints)
         return Cell(digest(decisive), readable_name(config), config, decisive, data)
 
-    def _resolve(self, config: Config, rows: int, revision: str | None) -> Config:
-        model, train, post, pairs = config.model, config.train, config.post, config.pairs
-        resolved, max_tokens, width = self.once(
-            ["model", model.model_dump(), bool(config.loss.mlm_weight)], lambda: self._inspect_model(config)
-        )
-        if train.max_length > max_tokens:
-            raise InputError(
-                f"train.max_length={train.max_length} is past the {max_tokens} tokens that the model takes"
-            )
-        if post.kind == "whitening" and (count := len(self.fitting_sentences(config))) <= width:
-            raise InputError(f"Whitening {width} dimensions needs more than {count} sentences")
-        trains = config.loss.objective != "none"
-        model = model.but(revision=revision, **resolved)
-        if config.model.head == "auto" and model.head == "train" and trains and pairs.source not in ("corpus", "next"):
-            model = model.but(head="keep")  # the supervised recipe
-        steps = (train.max_steps or train.epochs * steps_per_epoch(rows, train.batch_size)) * trains
-        decay = train.decay_steps or steps
-        if decay < steps:
-            raise InputError(f"The learning rate would be zero from train.decay_steps={decay} to step {steps}")
-        warmup = train.warmup_steps or round(train.warmup_share * decay)
-        return config.but(
-            seed=0 if config.but(model=model).deterministic else config.seed,
-            precision=best_precision(pick_device(config.device)) if config.precision == "auto" else config.precision,
-            model=model if model.encoders == 2 else model.but(scored_encoder="anchor"),
-            train=train.but(max_steps=steps, decay_steps=decay or None, warmup_steps=warmup),
-            pairs=pairs if pairs.augmenter else pairs.but(views="one"),
-        )
-
-    def _inspect_model(self, config: Config) -> tuple[dict[str, Any], int, int]:
+    def _inspect_model(self, config: Config) -> ModelFacts:
         encoder = self.encoder(config.but(device="cpu"))
         if encoder.post is not None:
             raise InputError(f"{config.model.name} has whitening or a flow on top. Start from the model without it")
         self.masked_lm(config, encoder)
-        resolved = {"pooler": encoder.pooler, "head": encoder.head_use, "fast": encoder.fast}
-        return resolved, encoder.max_tokens, encoder.width
+        return ModelFacts(
+            encoder.pooler, encoder.head_use, encoder.own_head, encoder.fast, encoder.max_tokens, encoder.width
+        )

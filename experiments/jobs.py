@@ -43,6 +43,9 @@ class Job:
 
     def lacking(self, result: Record) -> list[str]:
         """The scores, and `model`, that are asked for and that the finished cell did not keep."""
+        for task, wanted in self.cell.data["tests"].items():
+            if result["data"]["tests"].get(task, wanted)["hash"] != wanted["hash"]:
+                raise InputError(f"{self.folder.path} was scored on another copy of {task}. Use another output_dir")
         no_model = self.cell.config.save_model and not self.has_model
         return [task for task in self.cell.tasks if task not in result["scores"]] + ["model"] * bool(no_model)
 
@@ -91,7 +94,7 @@ def execute(job: Job, inputs: Inputs, wait: bool, on_step: Callable[[int], None]
             if isinstance(error, SystemExit) and not on_step:
                 raise  # how submitit ends a job that it has requeued
             with suppress(OSError):
-                job.folder.fail(cause_of(error), traceback.format_exc())
+                job.folder.fail(cause_of(error), traceback.format_exc(), isinstance(error, DivergedError))
             return Outcome("failed", cause_of(error))
         finally:
             gc.collect(1)  # let go of the model before the next cell loads its own
@@ -107,7 +110,7 @@ def _execute(job: Job, inputs: Inputs, interrupts: Interrupts, on_step: Callable
         raise InputError("The data, the model or the augmenter's file changed after the command started")
     if stored and lacking:
         _complete(job, stored, lacking, inputs, interrupts, on_step)
-    about = {"study": job.study, "arm": job.arm, "cell": cell.id, "dev_set": cell.data["dev"]["name"]}
+    about = tracking.about(job.study, job.arm, cell.id, cell.identity, cell.data["dev"]["name"])
     with tracking.CellMirror(
         job.store, folder, cell.config.wandb, cell.config.model_dump(mode="json"), about
     ) as mirror:
@@ -142,8 +145,8 @@ def _complete(
         old, new = (math.inf if r["best"]["dev"] is None else r["best"]["dev"] for r in (stored, repeat))
         if not math.isclose(old, new, rel_tol=0, abs_tol=REPEAT_TOLERANCE):
             raise RepeatError(
-                f"Trained again, it scores {new:.2f} and not the stored {old:.2f}, as can happen on other hardware. "
-                f"The stored run stands, and the new one is in {again.path}"
+                f"Trained again, it scores {new:.2f} and not the stored {old:.2f}, as a GPU or other hardware may. "
+                f"The stored run stands, and the new one is in {again.path}. Use another output_dir for a table"
             )
         scores = {task: repeat["scores"][task] for task in tasks}
         arrays = {name: array for name, array in again.arrays().items() if name.partition(".")[0] in tasks}

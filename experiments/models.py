@@ -1,5 +1,6 @@
 """Pin a model's name to its content."""
 
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,23 @@ def pin(name: str, revision: str | None) -> Pinned:
         if not any((folder / file).is_file() for file in ("config.json", "modules.json")):
             hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
             raise InputError(f"{name} is not a model folder: it has no config.json.{hint}")
-        return Pinned(None, digest({p.name: file_digest(p) for p in folder.iterdir() if p.suffix in MODEL_FILES}))
+        return Pinned(None, digest({p.name: content_of(p) for p in folder.iterdir() if p.suffix in MODEL_FILES}))
+    return _pin_on_hub(name, revision)
+
+
+def content_of(path: Path) -> str:
+    """A file's hash, taken again whenever the file changes."""
+    status = path.stat()
+    return _hash_file(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _hash_file(path: Path, size: int, modified: int) -> str:
+    return file_digest(path)
+
+
+@cache
+def _pin_on_hub(name: str, revision: str | None) -> Pinned:
     try:
         found = find_file(name, "config.json", revision) or find_file(name, "modules.json", revision)
     except Exception as error:  # the Hub client's errors share no base class

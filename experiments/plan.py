@@ -154,7 +154,7 @@ def _study(composer: Composer, fixed: Sequence[str], point: Sequence[str], seeds
     arms = [arm for key in spec.arms for arm in _variants(lenient, spec, key, [*shared, *spec.overrides], typed)]
     lenient.check()
     settings = [(arm, (arm.config.model_dump(exclude={"pairs": {"name"}}), arm.equal_rows)) for arm in arms]
-    check_distinct(name, [(arm, found) for arm, found in settings if not arm.not_run])
+    check_distinct(name, [(arm, found) for arm, found in settings if not arm.not_run], chosen)
     equal = [arm.config for arm in arms if arm.equal_rows]  # chosen or not, so that `arms` does not change a cell
     arms = [arm for arm in arms if chosen is None or arm.variant_of in chosen]
     if not arms:
@@ -216,12 +216,14 @@ def _claims(spec: StudySpec, arms: Sequence[Arm]) -> list[Claim]:
     return [claim for claim in spec.claims if any(set(pair) <= names for pair in claim.comparisons)]
 
 
-def check_distinct(study: str, arms: Sequence[tuple[Arm, Any]]) -> None:
+def check_distinct(study: str, arms: Sequence[tuple[Arm, Any]], chosen: Sequence[str] | None = None) -> None:
+    """An arm that is not chosen still counts as a twin: the chosen one would carry the wrong label."""
     seen: dict[str, Arm] = {}
     for arm, settings in arms:
-        if (twin := seen.setdefault(repr(settings), arm)) is not arm:
+        twin = seen.setdefault(repr(settings), arm)
+        if twin is not arm and (chosen is None or {twin.variant_of, arm.variant_of} & set(chosen)):
             keys = ", ".join(dict.fromkeys(map(key_of, [*twin.overrides, *arm.overrides])))
             raise InputError(
                 f"The arms {twin.name} and {arm.name} of {study} would be equal. They should differ in {keys}: "
-                "leave that override out, or pick arms with arms=[...]"
+                "an override, or the data, takes that difference away"
             )

@@ -78,7 +78,9 @@ def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
         return not arm.gaps and score is not None, -math.inf if score is None else score
 
     best = max(variants, key=merit)
-    waiting = any(state in ("missing", "running") for arm in variants for state, _ in arm.states)
+    # A point that diverged has had its turn. One that is missing, or failed for another reason, might have won.
+    states = [state for arm in variants for state in arm.states]
+    waiting = any(state != "done" and not (record and record["diverged"]) for state, record in states)
     label = best.spec["label"] + ", so far" * waiting
     return ArmResults(best.spec | {"name": name, "label": label, "provisional": waiting}, best.states)
 
@@ -96,6 +98,7 @@ def table_rows(study: Record, arms: list[ArmResults]) -> list[dict[str, Any]]:
         for task in (dev, *tasks_of(study)):
             spread = arm.score(task)
             row |= {f"{task} mean": spread.mean, f"{task} sd": spread.sd}
+            row |= {f"{task} seeds": len(spread.values)} if task != dev else {}
             if any(task in other.spec["paper"] for other in arms):
                 row[f"{task} paper"] = arm.spec["paper"].get(task)
         row |= {f"{dev} last": arm.spread("last", "dev").mean, f"{dev} untrained": arm.spread("start", "dev").mean}

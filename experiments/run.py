@@ -89,8 +89,8 @@ class Run:
     def _untrained(self) -> Record:
         """The same for every arm and seed, unless a freshly drawn head is kept at test time."""
         model, identity = self.cell.config.model, self.cell.identity
-        head_seed = self.cell.config.seed if model.head == "keep" else None
-        key = ["untrained", identity["model"], identity["data.dev"], model.pooler, model.fast, head_seed]
+        head = [identity["model.own_head"], self.cell.config.seed] if model.head == "keep" else None
+        key = ["untrained", identity["model"], identity["data.dev"], model.pooler, model.fast, head]
         return self.inputs.once(key, lambda: self._measure(0))
 
     def _evaluate(self, step: int) -> float | None:
@@ -149,7 +149,8 @@ class Run:
     def _fit_post(self) -> None:
         """On top of the selected checkpoint, which is then scored again. `start` and `last` stay without it."""
         config, encoder = self.cell.config, self.trainer.encoder
-        encoder.pooler = config.post.pooler or encoder.pooler
+        if config.post.pooler and config.post.pooler != encoder.pooler:  # a head belongs to the pooler that trained it
+            encoder.pooler, encoder.head, encoder.head_use = config.post.pooler, None, "none"
         embeddings = encoder.encode(self.inputs.fitting_sentences(config))
         if config.post.kind == "whitening":
             encoder.post = post.fit_whitening(embeddings).to(encoder.device)

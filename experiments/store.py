@@ -1,4 +1,4 @@
-"""The files under `output_dir`, which are the record. docs/formats.md describes them. Nothing here imports torch."""
+"""The files under `output_dir`, which are the record. docs/internals.md describes them."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -90,8 +90,8 @@ class RunFolder:
         write_record(self.path / "result.json", result)
         self.checkpoint.unlink(missing_ok=True)
 
-    def fail(self, cause: str, traceback: str = "") -> None:
-        write_record(self.path / "failure.json", {"cause": cause, "traceback": traceback})
+    def fail(self, cause: str, traceback: str = "", diverged: bool = False) -> None:
+        write_record(self.path / "failure.json", {"cause": cause, "diverged": diverged, "traceback": traceback})
 
     def clear_last_attempt(self) -> None:
         """Under the cell's lock: forget a failure, and drop what a killed writer left."""

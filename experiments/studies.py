@@ -94,20 +94,23 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], demonstration: bool, 
         "differs": {},
     }
     if cells:
-        record["differs"] = arm.differs | (_data_differences(cells[0]) if study.spec and study.spec.source else {})
+        record["differs"] = arm.differs | (
+            _data_differences(cells[0], arm.equal_rows) if study.spec and study.spec.source else {}
+        )
         settings = flatten(cells[0].config.model_dump(mode="json", include=DECIDING - {"seed"}))
         record |= {"settings": settings, "data": cells[0].data}
     return record
 
 
-def _data_differences(cell: Cell) -> dict[str, tuple[str, str]]:
+def _data_differences(cell: Cell, equal_rows: bool) -> dict[str, tuple[str, str]]:
     data, source = cell.config.data, cell.config.pairs.source
     kind = {"next": "corpus", "anli": "triplets"}.get(source, source)
     found = {}
-    if cell.steps and (data.dir or getattr(data, kind)):
-        papers = DEFAULT_FILES[kind][1] if kind in DEFAULT_FILES else "the Hub's copy"
-        if cell.data["train"]["name"].partition(",")[0] != papers and kind != "paranmt":
-            found["the training data"] = (cell.data["train"]["name"], papers)
+    papers = DEFAULT_FILES[kind][1] if kind in DEFAULT_FILES else "copy"
+    if cell.steps and kind != "paranmt" and (data.dir or getattr(data, kind)):
+        found["the training data"] = (cell.data["train"]["name"], f"the Hub's {papers}")
+    if cell.steps and data.rows and not equal_rows:
+        found["data.rows"] = (str(data.rows), "all")
     if "post" in cell.data and cell.config.post.sentences:
         found[f"the {cell.config.post.kind} fit"] = (f"{cell.data['post']['rows']:,} sentences", "all of NLI")
     if data.dev != "stsb_dev":

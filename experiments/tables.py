@@ -28,6 +28,10 @@ def _paper(value: float | None, digits: int = 1) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
+def _seeds(arm: ArmResults) -> str:
+    return f"{len(arm.results)}" + (f" ({arm.gaps})" if arm.gaps else "")
+
+
 def _labels(study: Record, arms: Sequence[ArmResults]) -> list[Column]:
     settings = [dict(map(describe.setting_of, arm.spec["overrides"])) for arm in arms]
 
@@ -45,7 +49,7 @@ def main_table(study: Record, arms: Sequence[ArmResults], untrained: bool = Fals
     dev, labels = study["dev_set"], _labels(study, arms)
     columns = [
         *labels,
-        ("Seeds", [f"{len(arm.results)}" + (f" ({arm.gaps})" if arm.gaps else "") for arm in arms]),
+        ("Seeds", list(map(_seeds, arms))),
         (title_of(dev), [arm.spread("best", "dev").text() for arm in arms]),
     ]
     if any(dev in arm.spec["paper"] for arm in arms):
@@ -69,7 +73,9 @@ def test_table(study: Record, arms: Sequence[ArmResults]) -> Table | None:
     for arm in arms:
         spreads = [arm.score(task) for task in tasks]
         counts = [f" (n={len(s.values)})" * (0 < len(s.values) < len(arm.results)) for s in spreads]
-        rows.append([arm.spec["label"], *(spread.text() + n for spread, n in zip(spreads, counts, strict=True))])
+        rows.append(
+            [arm.spec["label"], _seeds(arm), *(spread.text() + n for spread, n in zip(spreads, counts, strict=True))]
+        )
         if any(task in arm.spec["paper"] for task in tasks):
-            rows.append(["  (paper)", *(_paper(arm.spec["paper"].get(task), 2) for task in tasks)])
-    return Table(["Test sets", *map(title_of, tasks)], rows)
+            rows.append(["  (paper)", "", *(_paper(arm.spec["paper"].get(task), 2) for task in tasks)])
+    return Table(["Test sets", "Seeds", *map(title_of, tasks)], rows)

@@ -128,9 +128,14 @@ class Mirror:
         write_record(self.marker, {"id": run.id, "mode": self.settings.mode, "logged": self._receipt(content)})
 
 
+def about(study: str, arm: str, cell_id: str, identity: Record, dev_set: str) -> dict[str, str]:
+    """Two commands can give one name to different settings. `arm_id` tells them apart, and is safe to group by."""
+    arm_id = f"{arm} ({digest(identity | {'seed': None})[:4]})"
+    return {"study": study, "arm": arm, "arm_id": arm_id, "cell": cell_id, "dev_set": dev_set}
+
+
 class CellMirror(Mirror):
     def __init__(self, store: Store, folder: RunFolder, settings: Wandb, config: Record, about: dict[str, str]) -> None:
-        """`about` names the study, arm, cell and dev_set."""
         details = {"name": f"{about['arm']} seed {config['seed']}", "group": about["study"], "job_type": "cell"}
         super().__init__(store, folder.path / "wandb.json", settings, config=flatten(config) | about, **details)
         self.folder, self.dev_set = folder, about["dev_set"]

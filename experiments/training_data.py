@@ -36,7 +36,7 @@ def load_default(kind: str, data: Data, columns: Sequence[str] | None) -> Corpus
 def load(config: Config) -> Corpus:
     pairs, data = config.pairs, config.data
     corpus = _source(pairs, data, labelled=config.loss.objective == "sbert")
-    if pairs.source in ("triplets", "anli") and not pairs.hard_negatives and corpus.width > 2:
+    if not pairs.hard_negatives and corpus.width > 2 and config.loss.objective != "sbert":
         corpus = corpus.derive("pairs", lambda rows: (row[:2] for row in rows))
     if data.rows and data.rows < len(corpus):
         corpus = corpus.cut(data.rows)

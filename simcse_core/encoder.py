@@ -52,6 +52,7 @@ class Encoder(nn.Module):
         self.width: int = config.hidden_size
         std, head_seed = getattr(config, "initializer_range", 0.02), stream_seed(seed, "head")
         self.head = None if head == "none" else seeded_linear(self.width, self.width, std, head_seed)
+        self.own_head = False  # whether the head came with the model, and was not drawn
         self.post: nn.Linear | post.Flow | None = None  # whitening or a flow, applied at test time
 
     @classmethod
@@ -75,7 +76,7 @@ class Encoder(nn.Module):
         """
         try:
             config = AutoConfig.from_pretrained(name, revision=revision)
-            origin, stock_rates = origin_of(name, revision), configured_rates(config)
+            stock_rates = configured_rates(config)
             if dropout is not None:  # before the build: some architectures leave out a dropout whose rate is zero
                 config.update(dict.fromkeys(stock_rates, float(dropout)))
             tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
@@ -91,6 +92,7 @@ class Encoder(nn.Module):
         for module in backbone.modules():
             if dropout is not None and isinstance(module, nn.Dropout):
                 module.p = dropout
+        origin = origin_of(name, revision, pooler_given=pooler is not None)
         if not (pooler := pooler or origin.pooler):
             raise InputError(
                 f"{name} has pooling that only sentence-transformers has. Choose a pooler to train it with"
@@ -109,8 +111,10 @@ class Encoder(nn.Module):
             dense = getattr(getattr(self.backbone, "pooler", None), "dense", None) if has_pooler else None
             if origin.maker == "us" and origin.head != "none":
                 self.head.load_state_dict(load_file(str(find_file(name, export.HEAD_WEIGHTS, revision))))
+                self.own_head = True
             elif dense and origin.maker != "us" and (required or (origin.maker, origin.head) == ("authors", "keep")):
                 self.head.load_state_dict(dense.state_dict())  # where the authors' checkpoints keep it
+                self.own_head = True
             elif required:
                 raise InputError(f"{name} has no trained head to keep: use it without one")
         if origin.post and (self.pooler, self.head_use == "keep") == (origin.pooler, origin.head == "keep"):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from transformers.utils import cached_file
+from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
 from simcse_core.errors import InputError
 from simcse_core.settings import Head, Pooler
@@ -18,6 +19,10 @@ RECORD = "simcse.json"
 _PUBLISHED = re.compile(r"(?:^|/|--|my-)(un)?sup-simcse-(?:ro)?berta?-(?:base|large)(?:-uncased)?(?:/snapshots/\w+)?$")
 
 
+class HubUnreachableError(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Origin:
     maker: Literal["us", "authors", "sentence-transformers", "unknown"]
@@ -27,13 +32,32 @@ class Origin:
 
 
 def find_file(name: str, file: str, revision: str | None) -> Path | None:
+    """None only if the file is known to be absent. Where the Hub cannot be asked, that is an error."""
     if Path(name).is_dir():
         return path if (path := Path(name) / file).is_file() else None
-    found = cached_file(name, file, revision=revision, _raise_exceptions_for_missing_entries=False)
-    return Path(found) if found else None
+    if revision and try_to_load_from_cache(name, file, revision=revision) is _CACHED_NO_EXIST:
+        return None
+    try:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except RemoteEntryNotFoundError:
+        return None
+    except LocalEntryNotFoundError as error:
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)  # a mirror's plain 404
+        if status == 404 or try_to_load_from_cache(name, file, revision=revision) is _CACHED_NO_EXIST:
+            return None
+        raise HubUnreachableError(f"The Hub cannot be reached, and {file} of {name} is not in the cache") from error
 
 
-def origin_of(name: str, revision: str | None = None) -> Origin:
+def origin_of(name: str, revision: str | None = None, pooler_given: bool = False) -> Origin:
+    try:
+        return _read_origin(name, revision)
+    except HubUnreachableError as error:
+        if pooler_given:
+            return Origin("unknown", None)
+        raise InputError(f"{error}, so its pooling is unknown. Choose a pooler, as with model.pooler=cls") from error
+
+
+def _read_origin(name: str, revision: str | None) -> Origin:
     def read(file: str) -> Any:
         path = find_file(name, file, revision)
         return json.loads(path.read_bytes()) if path else {}

@@ -14,6 +14,6 @@ arms:
   fixed: {label: Fixed 0.1, overrides: [dropout.p=0.1, dropout.shared_mask=true], paper: 43.6}
 claims:
   - {text: "0.1 beats no dropout", higher: p0.1, lower: p0}
-  - {text: "0.1 is the best rate", higher: p0.1, lower: [p0, p0.01, p0.05, p0.15, p0.2, p0.5]}
-  - {text: The fixed mask is worst, higher: [p0, p0.01, p0.05, p0.1, p0.15, p0.2, p0.5], lower: fixed}
+  - {text: "0.1 is the best of the paper's rates", higher: p0.1, lower: [p0, p0.01, p0.05, p0.15, p0.2, p0.5]}
+  - {text: The fixed mask is worst, higher: [p0, p0.01, p0.05, p0.1, p0.15, p0.2, p0.3, p0.5], lower: fixed}
   - {text: Dropout keeps alignment, metric: alignment, checkpoint: last, higher: [p0, fixed], lower: p0.1}

@@ -65,15 +65,18 @@ arms:
     paper: {sts12: 72.86, sts13: 83.99, sts14: 75.62, sts15: 84.77, sts16: 81.80, stsb_test: 81.98, sickr: 71.26, avg: 78.90}
   sbert:
     label: "SBERT"
-    overrides: [preset=sbert]
+    overrides: [pairs=sbert]
+    scales: [sample, laptop, paper] # short would stop inside its warm-up
     paper: {sts12: 70.97, sts13: 76.53, sts14: 73.19, sts15: 79.09, sts16: 74.30, stsb_test: 77.03, sickr: 72.91, avg: 74.89}
   sbert_flow:
     label: "SBERT-flow"
-    overrides: [preset=sbert, post.pooler=first_last, post.kind=flow]
+    overrides: [pairs=sbert, post.pooler=first_last, post.kind=flow]
+    scales: [sample, laptop, paper] # short would stop inside its warm-up
     paper: {sts12: 69.78, sts13: 77.27, sts14: 74.35, sts15: 82.01, sts16: 77.46, stsb_test: 79.12, sickr: 76.21, avg: 76.60}
   sbert_whitening:
     label: "SBERT-whitening"
-    overrides: [preset=sbert, post.pooler=first_last, post.kind=whitening]
+    overrides: [pairs=sbert, post.pooler=first_last, post.kind=whitening]
+    scales: [sample, laptop, paper] # short would stop inside its warm-up
     paper: {sts12: 69.65, sts13: 77.57, sts14: 74.66, sts15: 82.27, sts16: 78.39, stsb_test: 79.52, sickr: 76.91, avg: 77.00}
   sup_bert:
     label: "Sup. SimCSE BERT"

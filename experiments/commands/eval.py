@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 def _load(config: Config, inputs: "Inputs") -> tuple[Callable[[list[str]], Any], str]:
     """The function that embeds sentences, and its pooling in words."""
+    from experiments.models import pin
     from simcse_core import post
     from simcse_core.hardware import pick_device
     from simcse_core.origins import origin_of
@@ -26,7 +27,7 @@ def _load(config: Config, inputs: "Inputs") -> tuple[Callable[[list[str]], Any],
     model = config.model
     if config.post.kind != "none":
         raise InputError(f"post.kind has to be fitted: simcse train loss.objective=none post.kind={config.post.kind}")
-    revision = inputs.pin(model.name, model.revision).revision
+    revision = pin(model.name, model.revision).revision
     if model.pooler == "auto" and origin_of(model.name, revision).pooler is None:
         try:
             from sentence_transformers import SentenceTransformer

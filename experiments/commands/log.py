@@ -17,12 +17,9 @@ def run(invocation: Invocation) -> int:
             for arm in gather(store, study, every_variant=True):
                 for result in arm.results:
                     folder, config = store.folder(result["id"], ""), result["config"]
-                    about = {
-                        "study": study["name"],
-                        "arm": arm.spec["name"],
-                        "cell": result["id"],
-                        "dev_set": result["dev_set"],
-                    }
+                    about = tracking.about(
+                        study["name"], arm.spec["name"], result["id"], result["identity"], result["dev_set"]
+                    )
                     with (
                         store.lock(result["id"]),
                         tracking.CellMirror(store, folder, settings, config, about) as mirror,

@@ -166,10 +166,11 @@ def _basis(view: View, metric: str, at: str) -> str:
     return f"{what.get(metric) or title_of(metric)}, {CHECKPOINTS[at]}"
 
 
-def judge(view: View, more: Sequence[Claim] = ()) -> list[Judged]:
+def judge(view: View, claims: Sequence[Claim] | None = None) -> list[Judged]:
+    """The study's own claims, or else these. Either is one family for Holm's correction."""
     measure, judged = _Measure(view), []
     distinct: dict[tuple[tuple[str, str], str, str], Comparison] = {}
-    for claim in (*map(Claim.model_validate, view.study["claims"]), *more):
+    for claim in claims or map(Claim.model_validate, view.study["claims"]):
         metric, at = "dev" if claim.metric == view.study["dev_set"] else claim.metric, claim.checkpoint
         if metric == "dev" and view.study["grid"] and view.study["tasks"]:  # dev chose the settings, so it cannot judge
             metric, at = "avg" if set(view.study["tasks"]) == set(TEST_TASKS) else "tests", "best"

@@ -7,12 +7,14 @@ from experiments import describe
 from experiments.config import Claim
 from experiments.report.claims import Judged, agreement, judge
 from experiments.report.view import View
+from experiments.results import gather
 from experiments.tables import Table, main_table, test_table
 
 METHOD = (
     "Spearman x 100, as mean ± sd over seeds, at the checkpoint selected on the same set. Last: at the last step. "
     "Untrained: at step 0. Alignment and uniformity are on that set, at the selected checkpoint; lower is better."
 )
+TEST_METHOD = "Spearman x 100 on the test sets, as mean ± sd over seeds, scored once at the selected checkpoint."
 CLAIM_METHOD = (
     "Differences are paired by seed. The 95% interval covers seed noise and the sample of pairs; "
     "the verdict uses p after Holm's correction within this study, and holds for this scale only."
@@ -71,9 +73,10 @@ def content_of(view: View, more_claims: Sequence[Claim] = ()) -> Content:
     notes = [describe.caveat(study), *describe.setting_lines(study), *describe.differences(study)]
     notes += [describe.CHANGED] * any(arm.spread("changed", "sentences").mean or 0 for arm in view.arms)
     notes += [*describe.data_notes(study), *describe.grid_lines(study), *describe.not_run_lines(study)]
-    for arm in view.arms:
+    for arm in gather(view.store, study, every_variant=True):
         causes = [record["cause"] for state, record in arm.states if state == "failed" and record]
         notes += [f"Failed in {arm.spec['label']}: {cause}" for cause in dict.fromkeys(causes)]
     tables = [main_table(study, view.arms, untrained=True), test_table(study, view.arms)]
+    claims = judge(view) + (judge(view, more_claims) if more_claims else [])  # two families for Holm
     lines = [note.removesuffix(".") + "." for note in (*notes, agreement(view)) if note]
-    return Content(view, describe.heading(study), lines, list(filter(None, tables)), judge(view, more_claims))
+    return Content(view, describe.heading(study), lines, list(filter(None, tables)), claims)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from experiments.markup import code_block, csv_cell, latex, markdown, markdown_table
-from experiments.report.content import CLAIM_METHOD, METHOD, Content
+from experiments.report.content import CLAIM_METHOD, METHOD, TEST_METHOD, Content
 from experiments.results import table_rows
 from experiments.tables import Table
 
@@ -59,9 +59,7 @@ def to_latex(content: Content) -> str:
     """Floats that need only \\usepackage{booktabs}."""
     floats = []
     for i, table in enumerate(content.tables):
-        caption = f"{content.heading}. " + " ".join(
-            [METHOD, *content.notes] if i == 0 else ["The test sets, scored once."]
-        )
+        caption = f"{content.heading}. " + " ".join([TEST_METHOD if i else METHOD, *content.notes])
         lines = [
             r"\begin{table}[tbp]",
             r"\centering" + (r"\scriptsize" if len(table.header) > 8 else r"\small") + r"\setlength{\tabcolsep}{3pt}",

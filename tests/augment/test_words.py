@@ -4,6 +4,7 @@ from random import Random
 
 import numpy as np
 import pytest
+import torch
 
 from augment import AugmentError, Changes, Crop, Delete, DeleteOne, apply
 
@@ -48,7 +49,7 @@ def test_bad_settings_are_refused(arguments):
 
 def test_apply_seeds_even_the_global_generators_and_puts_them_back():
     def careless(text, rng):
-        return f"{random.random()} {np.random.rand()}"
+        return f"{random.random()} {np.random.rand()} {torch.rand(1)}"
 
     before = random.getstate()
     assert apply(careless, "ab", Random(1)) == apply(careless, "ab", Random(1)) != apply(careless, "ab", Random(2))

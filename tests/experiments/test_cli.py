@@ -51,7 +51,7 @@ def test_help_and_mistakes_answer_without_importing_torch():
         ("study=dropout arms=[p0] dropout.p=0.3", "would be equal"),
         ("study=augmentation pairs.rate=0.2", "crop10 and crop20"),
         ("pairs=paranmt", "data.paranmt=FILE"),
-        ("loss.objective=sbert", "preset=sbert"),
+        ("loss.objective=sbert", "pairs=sbert"),
         ("model.encoders=2 dropout.shared_mask=true", "model.encoders=1"),
         ("post.kind=whitening post.sentences=20", "needs more than 20"),
         ("arms=[p0]", "add study=NAME"),

@@ -7,6 +7,7 @@ import toys
 from experiments import identity
 from experiments.compose import Composer
 from experiments.inputs import Inputs
+from experiments.models import Pinned
 from simcse_core.data.hub import SAMPLE
 
 
@@ -16,11 +17,29 @@ def cell_id(quick):
     return lambda *more: Inputs([Path.cwd()]).cell(composer.compose([*quick, *more]).config).id
 
 
-def test_one_hash_is_pinned():
+@pytest.mark.parametrize(
+    ("arguments", "pinned"),
+    [
+        ("seed=0", "6b01fc78dd44"),
+        ("pairs=crop", "823385f003e5"),
+        ("pairs=next_sentence", "b81e4f6424d5"),
+        ("pairs=supervised", "92047a6e517e"),
+        ("loss.objective=none post.kind=whitening", "5e92b1da8f50"),
+    ],
+)
+def test_hashes_are_pinned(cell_id, monkeypatch, arguments, pinned):
     """If this fails, stored runs are no longer found. A new key belongs in LATER_KEYS."""
-    config = Composer().compose(["scale=laptop", "precision=fp32", "model.pooler=cls", "model.head=train"]).config
-    fingerprints = {"model": "m", "augmenter": None, "data.train": "t", "data.dev": "d", "processes": 1}
-    assert identity.digest(identity.identity(config, fingerprints)) == "2d3d8ed7614d"
+    monkeypatch.setattr("experiments.models.pin", lambda *_: Pinned(None, "toy"))
+    assert cell_id(*arguments.split()) == pinned
+
+
+def test_settings_that_are_never_read_do_not_count(cell_id):
+    assert (
+        cell_id("post.flow_steps=1", "post.pooler=mean", "loss.mlm_rate=0.5", "loss.hard_negative_weight=2")
+        == cell_id()
+    )
+    assert cell_id("loss.objective=none", "train.lr=1", "seed=3") == cell_id("loss.objective=none")
+    assert cell_id("pairs=crop", "pairs._target_=augment.Crop") == cell_id("pairs=crop")
 
 
 def test_a_later_key_is_left_out_at_its_original_default(monkeypatch):
@@ -58,5 +77,14 @@ def test_a_users_source_file_and_word_list_count(cell_id):
     for source, words in [("text", "a"), ("text.upper()", "a"), ("text.upper()", "b")]:
         Path("mine.py").write_text(f"def f(text, rng, words):\n    return {source}\n")
         Path("words.txt").write_text(words)
-        ids.add(cell_id("pairs._target_=mine.f", "+pairs.words=words.txt"))
+        ids.add(cell_id("pairs._target_=mine.f", "+pairs.words=[words.txt]"))
     assert len(ids) == 3
+
+
+def test_the_file_that_names_a_function_counts_too(cell_id):
+    Path("maker.py").write_text("def make(n):\n    return lambda text, rng: text * n\n")
+    ids = set()
+    for n in (1, 2):
+        Path("mine.py").write_text(f"from maker import make\nf = make({n})\n")
+        ids.add(cell_id("pairs._target_=mine.f"))
+    assert len(ids) == 2

@@ -135,3 +135,15 @@ def test_the_worked_example_of_the_docs(simcse, quick):
     assert "Swap and repeat" in out and shares[0] == 0 < shares[1] < shares[2]
     manual = (CONF.parent / "docs/extending.md").read_text()
     assert all(path.read_text().split("\n\n\n")[-1] in manual for path in example.rglob("*.*") if path.suffix != ".pyc")
+
+
+def test_hard_negative_arms_need_hard_negatives(simcse, quick):
+    Path("two.csv").write_text("sent0,sent1\na,b\nc,d\n")
+    assert "would be equal" in simcse("train", *quick, "study=hard_negatives", "data.triplets=two.csv", code=2).err
+
+
+def test_a_head_is_never_random_at_test_time_or_put_on_another_pooler(simcse, quick):
+    assert "no trained head" in simcse("train", *quick, "loss.objective=none", "model.head=keep", code=2).err
+    simcse("train", *quick, "pairs=supervised", "post.kind=whitening", "post.pooler=mean")
+    saved = Encoder.load(str(runs.folders("outputs")[0].model))
+    assert (saved.pooler, saved.head, saved.post.in_features) == ("mean", None, 32)

@@ -179,3 +179,22 @@ def test_sweeper_params_are_not_ignored(simcse, quick):
     )
     simcse("train", *quick, "--config-dir", "mine", "+grid=p")
     assert sorted(result["config"]["dropout"]["p"] for result in runs.results("outputs")) == [0, 0.2]
+
+
+def test_a_score_on_another_copy_of_a_test_set_is_not_reused(simcse, standard, toy_data):
+    simcse("train", *standard, "eval.tasks=[stsb_test]")
+    path = Path(shutil.copytree(toy_data, "data")) / "senteval/STS/STSBenchmark/sts-test.csv"
+    path.write_text(path.read_text().upper())
+    assert (
+        "another copy of stsb_test" in simcse("train", *standard, "eval.tasks=[stsb_test]", "data.dir=data", code=2).err
+    )
+
+
+def test_a_model_that_changes_in_mid_sweep_fails_the_later_cells(simcse, quick, monkeypatch):
+    toys.save_model(Path("model"))
+    real = run_module.Run._finish
+    monkeypatch.setattr(run_module.Run, "_finish", lambda run: (real(run), toys.save_model(Path("model"), seed=1)))
+    assert (
+        "changed after the command started" in simcse("train", "-m", *quick, "model.name=model", "seed=0,1", code=1).out
+    )
+    assert len(runs.results("outputs")) == 1

@@ -89,7 +89,7 @@ def test_the_numbers_are_those_of_the_runs_and_the_setting_is_stated(reports):
     assert (row["seeds"], row["steps"], row["recipe"], row["data"]) == ("4", "4", "paper", "corpus.txt")
     means = [float(row["stsb_dev mean"]) for row in rows_of(reports / "odd.csv")]
     assert f"with the paper's: {stats.spearmanr(means, [80, 70, 60]).statistic:.2f}" in text
-    assert "train.batch\\_size is 8, not 64" in text and "the training data is corpus.txt, not wiki1m" in text
+    assert "train.batch\\_size is 8, not 64" in text and "the training data is corpus.txt, not the Hub's wiki1m" in text
 
 
 def test_verdicts_and_their_intervals(reports):
@@ -106,6 +106,13 @@ def test_verdicts_and_their_intervals(reports):
     ]
     assert float(dev["difference"]) == pytest.approx(np.mean(paired))
     assert float(dev["high"]) - float(dev["low"]) > 2 * 1.96 * stats.sem(paired)
+
+
+def test_a_baseline_leaves_the_studys_own_verdicts_alone(simcse, reports):
+    before = rows_of(reports / "odd.claims.csv")
+    simcse("report", f"baseline={ODD[1]}")
+    after = rows_of(reports / "odd.claims.csv")
+    assert after[:3] == before and len(after) == 5
 
 
 def test_gaps_show_and_one_seed_gives_no_verdict(simcse, reports, no_images):
@@ -215,8 +222,11 @@ def test_a_tuning_grid_chooses_on_dev_and_judges_on_the_test_sets(simcse, quick,
     [claim] = judge(views(Store("outputs"))[0])
     assert len(runs.results("outputs")) == 8 and claim.basis == "the mean of STS16, STS13, selected checkpoint"
     assert claim.comparisons[0].mean == pytest.approx(chosen_test_score("crop") - chosen_test_score("dropout"))
-    (runs.folders("outputs")[0].path / "result.json").unlink()
-    assert judge(views(Store("outputs"))[0])[0].summary == "the tuning grid is not finished"
+    lost = runs.folders("outputs")[0]
+    (lost.path / "result.json").unlink()
+    for diverged in (False, True):  # a point that ran out of memory might have won; one that diverged has lost
+        lost.fail("It failed", diverged=diverged)
+        assert (judge(views(Store("outputs"))[0])[0].summary != "the tuning grid is not finished") == diverged
 
 
 def test_a_copy_that_lacks_a_part_says_which(simcse, reports):
