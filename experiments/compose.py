@@ -37,7 +37,10 @@ class UnknownKeyError(InputError):
         section = key.rpartition(".")[0]
         choices = [name for name in known if section and name.startswith(f"{section}.")]
         choices = choices or list(dict.fromkeys(name.partition(".")[0] for name in known))
-        hint = "".join(f" Did you mean {name}?" for name in get_close_matches(key, [*known, *choices], 1, 0.75))
+        close = [name for name in known if name.endswith(f".{key}")] or get_close_matches(
+            key, [*known, *choices], 1, 0.75
+        )
+        hint = f" Did you mean {close[0]}?" if close else ""
         super().__init__(f"There is no key {key}.{hint} Choose from: {', '.join(choices)}")
         self.key = key
 
@@ -59,6 +62,8 @@ def quoted(text: str) -> str:
 
 
 def parse(override: str) -> Override:
+    if key_of(override) == "baseline":
+        raise InputError("baseline is a key of `simcse report`: run the sweep, and give it to that command")
     try:
         return OverridesParser.create().parse_overrides([override])[0]
     except HydraException as error:
@@ -137,7 +142,8 @@ def _no_such_option(error: MissingConfigException) -> InputError:
     group, _, option = (error.missing_cfg_file or "").rpartition("/")
     if group.startswith("hydra/") and option in EXTRAS:
         return InputError(f'{group}={option} is an optional extra: pip install ".[{EXTRAS[option]}]"')
-    return InputError(f"{group} cannot be {option!r}. Choose from: {', '.join(error.options or [])}")
+    hint = ". For your own conf/, add --config-dir conf" * Path(f"conf/{group}/{option}.yaml").is_file()
+    return InputError(f"{group} cannot be {option!r}. Choose from: {', '.join(error.options or [])}{hint}")
 
 
 def _validate(schema: type[Schema], tree: dict[str, Any], prefix: str = "") -> Schema:

@@ -72,6 +72,7 @@ def setting_lines(study: Record) -> list[str]:
     data = each(lambda arm: f"{arm['data']['train']['name']} ({arm['data']['train']['rows']:,} rows)")
     return [
         f"Model: {setting('model.name')}, {setting('model.pooler')} pooling, {setting('precision')}",
+        f"Pairs: {setting('pairs.name')}" + (f"; also set: {', '.join(study['typed'])}" if study["typed"] else ""),
         f"Training: {data}, {setting('train.max_steps')} steps of batch {setting('train.batch_size')}, "
         f"lr {setting('train.lr')}, recipe={study['recipe']}",
         f"Selection: {title_of(study['dev_set'])} ({each(lambda arm: arm['data']['dev']['rows'])} pairs), "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from experiments import describe, terminal
-from experiments.results import ArmResults
+from experiments.results import ArmResults, below_untrained
 from experiments.store import Record
 from experiments.tables import main_table, test_table
 
@@ -40,6 +40,7 @@ def show_table(study: Record, arms: Sequence[ArmResults]) -> None:
         "Spearman x 100, mean ± sd over seeds, at the selected checkpoint. Last: at the last step.",
         describe.CHANGED if "Changed" in main.header else None,
         f"Untrained: {untrained[0]}." if len(untrained) == 1 else None,
+        below_untrained(list(arms)),
         *describe.grid_lines(study),
         *describe.not_run_lines(study),
         describe.caveat(study),
@@ -50,8 +51,9 @@ def show_table(study: Record, arms: Sequence[ArmResults]) -> None:
 
 def show_verdicts(claims: Sequence["Judged"]) -> None:
     for claim in claims:
-        style = {"holds": "blue", "reverses": "red"}.get(claim.verdict, "")
-        terminal.say(f"  {claim.verdict:<13} {claim.text} ({claim.basis}): {claim.summary}", style)
+        style = {"holds": "blue", "better": "blue", "reverses": "red", "worse": "red"}.get(claim.verdict, "")
+        terminal.say(f"  {claim.verdict:<13} {claim.text}", style)
+        terminal.indented(f"{claim.basis}: {claim.summary}", 16)
 
 
 class Bar:
@@ -61,7 +63,7 @@ class Bar:
         self.steps, self.done = steps, dict.fromkeys(steps, 0)
         self.progress = Progress(
             TextColumn("{task.description}", markup=False),
-            BarColumn(),
+            BarColumn(None),
             TaskProgressColumn(),
             TimeRemainingColumn(),
             TextColumn("left"),
@@ -86,7 +88,9 @@ class Bar:
         if cell_id not in self.steps:
             return
         self.done[cell_id] = done
-        self.progress.update(self.task, completed=sum(self.done.values()), description=label)
+        finished = sum(self.done[key] == steps for key, steps in self.steps.items())
+        description = f"{label[:26]}, step {done}/{self.steps[cell_id]} | {finished}/{len(self.steps)} cells"
+        self.progress.update(self.task, completed=sum(self.done.values()), description=description)
         if self.progress.disable and time.monotonic() - self.logged > LOG_EVERY_SECONDS:
             self.logged, left = time.monotonic(), self.progress.tasks[0].time_remaining
             terminal.note(

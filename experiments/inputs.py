@@ -1,6 +1,7 @@
 """Load and check everything that cells need, once a process, and resolve a config into a cell."""
 
 import json
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -117,8 +118,13 @@ class Inputs:
             try:
                 augment.apply(built.augmenter, corpus.take(range(min(8, len(corpus))))[0], Random(0))
             except Exception as error:
+                frames = traceback.extract_tb(error.__traceback__)
+                last = (
+                    [f for f in frames if any(folder in Path(f.filename).parents for folder in self.folders)] or frames
+                )[-1]
                 raise InputError(
-                    f"pairs={config.pairs.name} fails on the first sentences: {first_line(error)}"
+                    f"pairs={config.pairs.name} fails on the first sentences, at {Path(last.filename).name} "
+                    f"line {last.lineno}: {first_line(error)}"
                 ) from error
             return built
 

@@ -138,7 +138,8 @@ class Launcher:
         def watch() -> None:
             while not stop.wait(2):
                 for job in jobs:
-                    bar.update(job.cell.id, f"{len(jobs)} cells", job.folder.last_step())
+                    if (step := job.folder.last_step()) != bar.done[job.cell.id]:
+                        bar.update(job.cell.id, job.label, step)
 
         threading.Thread(target=watch, daemon=True).start()
         size = self.workers if self.kind == "submitit_local" else len(jobs)  # it would start them all at once

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from experiments.identity import digest
 from simcse_core.data.corpus import file_digest
 from simcse_core.errors import InputError, first_line
-from simcse_core.origins import find_file
+from simcse_core.origins import check_folder, find_file
 
 MODEL_FILES = (".safetensors", ".bin", ".json", ".txt", ".model")
 
@@ -18,10 +18,8 @@ class Pinned(NamedTuple):
 
 
 def pin(name: str, revision: str | None) -> Pinned:
+    check_folder(name)
     if (folder := Path(name)).is_dir():
-        if not any((folder / file).is_file() for file in ("config.json", "modules.json")):
-            hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
-            raise InputError(f"{name} is not a model folder: it has no config.json.{hint}")
         return Pinned(None, digest({p.name: content_of(p) for p in folder.iterdir() if p.suffix in MODEL_FILES}))
     return _pin_on_hub(name, revision)
 

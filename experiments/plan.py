@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any
@@ -39,6 +39,7 @@ class Study:
     spec: StudySpec | None = None
     claims: list[Claim] = field(default_factory=list)
     equal_rows: list[Config] = field(default_factory=list)
+    typed: list[str] = field(default_factory=list)  # overrides from the command line, for the caption
 
     def configs(self, arm: Arm) -> list[Config]:
         save_model = self.kind == "run" if arm.config.save_model is None else arm.config.save_model
@@ -135,9 +136,16 @@ def sweep(composer: Composer, fixed: Sequence[str], points: Sequence[Sequence[st
     lenient.check()
     assert seeds is not None
     if len(points) == len(seeds) == 1 and not points[0]:
-        return Study("run", "run", list(arms.values()), seeds, "One run")
+        return Study("run", "run", list(arms.values()), seeds, "One run", typed=_deciding(fixed))
     keys = list(map(key_of, points[0])) or ["seed"]
-    return Study("-".join(["sweep", *keys]), "sweep", list(arms.values()), seeds, f"Sweep over {', '.join(keys)}")
+    return Study(
+        "-".join(["sweep", *keys]),
+        "sweep",
+        list(arms.values()),
+        seeds,
+        f"Sweep over {', '.join(keys)}",
+        typed=_deciding(fixed),
+    )
 
 
 def _study(composer: Composer, fixed: Sequence[str], point: Sequence[str], seeds: list[int] | None) -> Study:
@@ -161,30 +169,50 @@ def _study(composer: Composer, fixed: Sequence[str], point: Sequence[str], seeds
         raise InputError(f"arms is empty. Choose from: {', '.join(spec.arms)}")
     if spec.source:
         arms = [
-            replace(arm, differs=_differences(composer, [*spec.overrides, *arm.overrides], arm.config)) for arm in arms
+            replace(
+                arm,
+                differs=_differences(
+                    composer, [*spec.overrides, *spec.arms[str(arm.variant_of)].overrides], arm.config
+                ),
+            )
+            for arm in arms
         ]
     varied = [override for override in point if key_of(override) != "study"]
     title = (spec.title or name) + (f" at {' '.join(varied)}" if varied else "")
-    return Study(name, "study", arms, seeds or arms[0].config.seeds, title, spec, _claims(spec, arms), equal)
+    return Study(
+        name, "study", arms, seeds or arms[0].config.seeds, title, spec, _claims(spec, arms), equal, _deciding(typed)
+    )
 
 
-def _variants(lenient: _Lenient, spec: StudySpec, key: str, shared: list[str], typed: list[str]) -> Iterator[Arm]:
-    """The arm itself, or one for each point of the tuning grid."""
-    arm = spec.arms[key]
+def _variants(lenient: _Lenient, spec: StudySpec, key: str, shared: list[str], typed: list[str]) -> list[Arm]:
+    """The arm itself, or one for each point of the tuning grid that applies to it."""
+    arm, variants = spec.arms[key], {}
     for values in product(*spec.grid.values()):
-        tuned = [f"{name}={json.dumps(value)}" for name, value in zip(spec.grid, values, strict=True)]
-        config = lenient.compose([*shared, *arm.overrides, *tuned], typed)[0].config
-        off_scale = arm.scales is not None and config.scale not in arm.scales
-        yield Arm(
-            " ".join([key, *tuned]),
-            (arm.label or key) + (f" ({', '.join(tuned)})" if tuned else ""),
-            [*arm.overrides, *tuned],
-            config,
+        point = [f"{name}={json.dumps(value)}" for name, value in zip(spec.grid, values, strict=True)]
+        composed, applied = lenient.compose([*shared, *arm.overrides], [*point, *typed])
+        tuned, own = [override for override in point if override in applied], set(map(key_of, arm.overrides))
+        # Where the command line changes what the arm's label stands for, the label says so.
+        changed = [o for o in typed if o in applied and (key_of(o) in own or key_of(o).startswith("pairs."))]
+        off_scale = arm.scales is not None and composed.config.scale not in arm.scales
+        name = " ".join([key, *tuned])
+        variants[name] = Arm(
+            name,
+            (arm.label or key) + (f" ({', '.join([*tuned, *changed])})" if tuned or changed else ""),
+            [*arm.overrides, *tuned, *changed],
+            composed.config,
             paper=arm.paper_scores,
             not_run=f"It runs at {' or '.join(f'scale={s}' for s in arm.scales or [])}" if off_scale else None,
             equal_rows=key in spec.equal_rows,
             variant_of=key,
         )
+    return list(variants.values())
+
+
+def _deciding(overrides: Sequence[str]) -> list[str]:
+    """Those that bear on results, less the ones that a table states anyway."""
+    sections = {*DECIDING, "preset"} - {"seed", "precision"}
+    stated = {"model.name", "train.max_steps", "train.batch_size", "train.lr", "eval.every", "eval.tasks", "pairs"}
+    return [o for o in overrides if key_of(o).partition(".")[0] in sections and key_of(o) not in stated]
 
 
 def _differences(composer: Composer, overrides: list[str], config: Config) -> dict[str, tuple[Any, Any]]:

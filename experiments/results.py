@@ -85,6 +85,12 @@ def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
     return ArmResults(best.spec | {"name": name, "label": label, "provisional": waiting}, best.states)
 
 
+def below_untrained(arms: list[ArmResults]) -> str | None:
+    means = [(arm.spec["label"], *(arm.spread(at, "dev").mean for at in ("best", "start"))) for arm in arms]
+    harmed = [label for label, best, start in means if best is not None and start is not None and best < start]
+    return f"Below the untrained model, even as selected: {'; '.join(harmed)}." if harmed else None
+
+
 def tasks_of(study: Record) -> list[str]:
     return study["tasks"] + ["avg"] * (set(TEST_TASKS) <= set(study["tasks"]))
 

@@ -143,7 +143,7 @@ class Run:
         self.history, self.points, self.step_seconds = state["record"]
         self.batches.changes = Changes(**state["changes"])
         self.started -= state["seconds"]
-        terminal.note(f"{self.cell.name} resumes after step {self.trainer.done}")
+        terminal.note(f"  {self.cell.name} resumes after step {self.trainer.done}")
         return True
 
     def _fit_post(self) -> None:

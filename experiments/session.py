@@ -89,7 +89,10 @@ class Session:
             display.show_verdicts(reports[path].content.claims if path in reports else [])
             if study["kind"] == "run":
                 cell = study["arms"][0]["cells"][0]
-                terminal.say(f"Run folder: {self.store.folder(cell['id'], cell['name']).path}")
+                folder = self.store.folder(cell["id"], cell["name"])
+                terminal.say(f"Run folder: {folder.path}" + f"\nModel: {folder.model}" * folder.model.exists())
+            elif page and path in reports:
+                terminal.note(f"Tables: {page.parent / reports[path].content.view.name}.{{md,tex,csv}}")
             tracking.log_study(self.store, path, study, self.wandb, reports.get(path))
         for line in self.closing:
             terminal.say(line, "bold")

@@ -137,7 +137,7 @@ class Store:
         return ("failed", failure) if (failure := folder.failure()) else ("missing", None)
 
     def write_study(self, study: Record) -> Path:
-        content = {key: value for key, value in study.items() if key not in ("command", "created")}
+        content = {key: value for key, value in study.items() if key not in ("command", "typed", "created")}
         path = self.root / "studies" / f"{slug(study['name'])}-{digest(content)}.json"
         write_record(path, study)
         return path
@@ -146,6 +146,13 @@ class Store:
         """Oldest first."""
         found = {path: study for path in (self.root / "studies").glob("[!.]*.json") if (study := read_record(path))}
         return dict(sorted(found.items(), key=lambda item: (item[1]["created"], item[0])))
+
+    def baselines(self) -> dict[str, str]:
+        """The arm that the user chose to compare against, by the name of the study's file."""
+        return (read_record(self.root / "baselines.json") or {}).get("arms", {})
+
+    def write_baselines(self, arms: dict[str, str]) -> None:
+        write_record(self.root / "baselines.json", {"arms": arms})
 
     def gold_path(self, pairs_hash: str) -> Path:
         return self.root / "gold" / f"{pairs_hash}.json"

@@ -43,6 +43,7 @@ def prepare(study: Study, inputs: Inputs, command: str, wandb_mode: str) -> Prep
         "axis": study.spec and study.spec.axis,
         "grid": study.spec.grid if study.spec else {},
         "command": command,
+        "typed": study.typed,
         "created": datetime.now(UTC).isoformat(),
         "scale": ",".join(dict.fromkeys(cell.config.scale for cell in firsts)),
         "recipe": ",".join(dict.fromkeys(cell.config.recipe for cell in firsts)),

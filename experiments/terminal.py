@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from rich import box
 from rich.console import Console
 from rich.measure import Measurement
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -41,6 +42,11 @@ def say(text: str = "", style: str = "") -> None:
 
 def note(text: str) -> None:
     say(text, "dim")
+
+
+def indented(text: str, columns: int) -> None:
+    """A note that wraps between words."""
+    console.print(Padding(Text(text, "dim"), (0, 0, 0, columns), expand=False))
 
 
 def warn(text: str) -> None:

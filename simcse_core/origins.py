@@ -48,7 +48,17 @@ def find_file(name: str, file: str, revision: str | None) -> Path | None:
         raise HubUnreachableError(f"The Hub cannot be reached, and {file} of {name} is not in the cache") from error
 
 
+def check_folder(name: str) -> None:
+    folder = Path(name)
+    if folder.is_dir() and not any((folder / file).is_file() for file in ("config.json", "modules.json")):
+        hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
+        raise InputError(f"{name} is not a model folder: it has no config.json.{hint}")
+    if not folder.is_dir() and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
+        raise InputError(f"There is no model folder {name}")
+
+
 def origin_of(name: str, revision: str | None = None, pooler_given: bool = False) -> Origin:
+    check_folder(name)
     try:
         return _read_origin(name, revision)
     except HubUnreachableError as error:

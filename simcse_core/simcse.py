@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from simcse_core.data.corpus import file_rows
+from simcse_core.data.corpus import SENTENCES, file_rows
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, check_choice
 from simcse_core.hardware import pick_device
@@ -95,14 +96,19 @@ class SimCSE:
         faiss_fast: bool = False,
         device: Device = None,
         batch_size: int = 64,
+        column: str | None = None,
     ) -> None:
         """From a list, or from a file in any form that a corpus may have. `faiss_fast` is unused: search is exact."""
-        self.index = Index(*self._embed(sentences_or_file_path, device, batch_size), bool(use_faiss))
+        self.index = Index(*self._embed(sentences_or_file_path, device, batch_size, column), bool(use_faiss))
 
     def add_to_index(
-        self, sentences_or_file_path: Iterable[str] | File, device: Device = None, batch_size: int = 64
+        self,
+        sentences_or_file_path: Iterable[str] | File,
+        device: Device = None,
+        batch_size: int = 64,
+        column: str | None = None,
     ) -> None:
-        self._built().add(*self._embed(sentences_or_file_path, device, batch_size))
+        self._built().add(*self._embed(sentences_or_file_path, device, batch_size, column))
 
     def search(self, queries: Text, threshold: float = 0.6, top_k: int = 5, device: Device = None) -> Hits | list[Hits]:
         """(sentence, cosine) pairs, best first: one list for one query, and a list of such lists for many."""
@@ -122,9 +128,12 @@ class SimCSE:
             raise InputError("There is no index yet: call build_index or load_index first")
         return self.index
 
-    def _embed(self, source: Iterable[str] | File, device: Device, batch_size: int) -> tuple[list[str], np.ndarray]:
+    def _embed(
+        self, source: Iterable[str] | File, device: Device, batch_size: int, column: str | None
+    ) -> tuple[list[str], np.ndarray]:
         if isinstance(source, str | PathLike):
-            source = [cells[0] for _, cells in file_rows(Path(source)) if cells and cells[0]]
+            columns = replace(SENTENCES, setting="column=NAME").named([column] if column else None)
+            source = [cells[0] for _, cells in file_rows(Path(source), columns) if cells and cells[0]]
         sentences = _as_list(source)
         return sentences, self.encode(sentences, device, return_numpy=True, batch_size=batch_size)
 

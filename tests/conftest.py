@@ -22,6 +22,7 @@ os.environ.update(
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     HF_HUB_DISABLE_TELEMETRY="1",
     COLUMNS="200",
+    OMP_NUM_THREADS="1",
 )
 silence_libraries()
 REAL_DATA = Path(os.environ["SIMCSE_TEST_DATA"]).resolve() if os.environ.get("SIMCSE_TEST_DATA") else None

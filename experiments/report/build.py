@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from experiments import describe
+from experiments import describe, terminal
 from experiments.identity import digest
 from experiments.report import page, text, vega
 from experiments.report.charts import charts_of
-from experiments.report.content import Content, baseline_claims, content_of
-from experiments.report.view import views
+from experiments.report.content import Content, content_of, find_baseline
+from experiments.report.view import View, views
 from experiments.store import Store, read_record, write_record
 from simcse_core.errors import InputError
 from simcse_core.files import replacing
@@ -23,17 +23,24 @@ class Written:
 def build(store: Store, baseline: str | None = None) -> tuple[Path, list[Written]]:
     """Returns the page, and what it holds."""
     found = views(store)
-    claims = [baseline_claims(view, baseline) for view in found]
-    if baseline and not any(claims):
-        names = dict.fromkeys(arm.spec["name"] for view in found for arm in view.arms if len(view.arms) > 1)
-        raise InputError(f"baseline={baseline} does not name one arm. Choose from: {', '.join(list(names)[:30])}")
-    studies = [(content_of(view, more), charts_of(view)) for view, more in zip(found, claims, strict=True)]
+    if baseline:
+        store.write_baselines({} if baseline == "null" else store.baselines() | _choose(found, baseline))
+    baselines = store.baselines()
+    studies = [(content_of(view, baselines.get(view.path.stem)), charts_of(view)) for view in found]
     with store.lock("reports"):
         folder = _Folder(store.root / "reports")
         written = [_write_study(folder, *study) for study in studies]
         folder.write("index.html", page.render(studies))
         folder.close()
     return folder.path / "index.html", written
+
+
+def _choose(found: list[View], baseline: str) -> dict[str, str]:
+    chosen = {view.path.stem: arm for view in found if (arm := find_baseline(view, baseline))}
+    if not chosen:
+        options = (f"{view.name} has {', '.join(repr(arm.spec['name']) for arm in view.arms[:12])}" for view in found)
+        raise InputError(f"baseline={baseline} does not name one arm. Choose from: {'; '.join(options)}")
+    return chosen
 
 
 class _Folder:
@@ -70,9 +77,13 @@ def _write_study(folder: _Folder, content: Content, charts: list[vega.Chart]) ->
             for suffix, image in vega.render(chart, subtitle).items():
                 folder.write(f"{stem}.{suffix}", image, version)
         titles[f"{stem}.png"], images[chart.name] = chart.title, folder.path / f"{stem}.png"
-    folder.write(f"{name}.md", text.to_markdown(content, titles))
+    owner = content.view.path.stem
+    if (former := folder.before.get(f"{name}.md", owner)) != owner:
+        terminal.warn(f"reports/{name}.* now shows {owner}, and no longer {former}")
+    folder.write(f"{name}.md", text.to_markdown(content, titles), owner)
     folder.write(f"{name}.tex", text.to_latex(content))
     folder.write(f"{name}.csv", text.to_csv(content))
     if content.claims:
         folder.write(f"{name}.claims.csv", text.claims_csv(content))
+        folder.write(f"{name}.claims.tex", text.claims_latex(content))
     return Written(content, images)

@@ -52,7 +52,10 @@ def _arms_in(rows: list[dict[str, Any]]) -> list[str]:
 def _curves(view: View) -> Chart | None:
     if not (rows := _evaluations(view)):
         return None
-    encoding = {"x": axis("Step", "Step"), "y": axis("Score", f"{title_of(view.study['dev_set'])}, Spearman x 100")}
+    encoding = {
+        "x": axis("Step", "Step") | {"axis": {"tickMinStep": 1}},
+        "y": axis("Score", f"{title_of(view.study['dev_set'])}, Spearman x 100"),
+    }
     spec = vega.spec(rows, encoding=encoding, layer=vega.lines(_arms_in(rows)))
     return Chart("curves", "Learning curves", "Means over seeds. A gap in a line is a collapse.", spec)
 

@@ -52,9 +52,11 @@ class Judged:
     def verdict(self) -> str:
         """A claim holds if all its comparisons do, and reverses if any does."""
         verdicts = {comparison.verdict for comparison in self.comparisons}
+        if len(verdicts) == 1:
+            return verdicts.pop()
         if verdicts == {"holds", NO_VERDICT}:
             return "holds where judged"
-        return next(verdict for verdict in ("reverses", "inconclusive", "holds", NO_VERDICT) if verdict in verdicts)
+        return "reverses" if "reverses" in verdicts else "inconclusive"
 
     @property
     def summary(self) -> str:
@@ -161,7 +163,7 @@ def _compare(view: View, measure: _Measure, names: tuple[str, str], metric: str,
 
 def _basis(view: View, metric: str, at: str) -> str:
     dev = title_of(view.study["dev_set"])
-    tests = f"the mean of {', '.join(map(title_of, view.study['tasks']))}"
+    tests = "the mean of " * (len(view.study["tasks"]) > 1) + ", ".join(map(title_of, view.study["tasks"]))
     what = {"dev": dev, "avg": "the mean of the 7 test sets", "tests": tests} | {m: f"{m} on {dev}" for m in GEOMETRY}
     return f"{what.get(metric) or title_of(metric)}, {CHECKPOINTS[at]}"
 

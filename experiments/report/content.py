@@ -1,5 +1,6 @@
 """What a study's report says, apart from any format."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,14 +8,16 @@ from experiments import describe
 from experiments.config import Claim
 from experiments.report.claims import Judged, agreement, judge
 from experiments.report.view import View
-from experiments.results import gather
+from experiments.results import below_untrained, gather
 from experiments.tables import Table, main_table, test_table
 
 METHOD = (
     "Spearman x 100, as mean ± sd over seeds, at the checkpoint selected on the same set. Last: at the last step. "
     "Untrained: at step 0. Alignment and uniformity are on that set, at the selected checkpoint; lower is better."
 )
-TEST_METHOD = "Spearman x 100 on the test sets, as mean ± sd over seeds, scored once at the selected checkpoint."
+TEST_METHOD = (
+    "Spearman x 100, as mean ± sd over seeds. Each test set is scored once, at the checkpoint selected on dev."
+)
 CLAIM_METHOD = (
     "Differences are paired by seed. The 95% interval covers seed noise and the sample of pairs; "
     "the verdict uses p after Holm's correction within this study, and holds for this scale only."
@@ -25,9 +28,19 @@ CLAIM_METHOD = (
 class Content:
     view: View
     heading: str
-    notes: list[str]
+    setting: list[str]  # what was run, for every caption
+    remarks: list[str]  # what was noticed
     tables: list[Table]
     claims: list[Judged]
+    command: str
+
+    @property
+    def notes(self) -> list[str]:
+        return self.setting + self.remarks
+
+    @property
+    def explained(self) -> list[tuple[Table, str]]:
+        return list(zip(self.tables, (METHOD, TEST_METHOD), strict=False))
 
     @property
     def demonstration(self) -> str | None:
@@ -52,31 +65,44 @@ class Content:
         return Table(header, rows, text_columns=5)
 
 
-def baseline_claims(view: View, baseline: str | None) -> list[Claim]:
-    """Each other arm against the one that `baseline` names: by its name, or by overrides that only it has."""
-    wanted = set(map(describe.setting_of, (baseline or "").split()))
-    arms = [arm.spec for arm in view.arms]
+def find_baseline(view: View, baseline: str) -> str | None:
+    """The one arm that `baseline` names: by its name, or by overrides that only it has."""
+    wanted, arms = set(map(describe.setting_of, baseline.split())), [arm.spec for arm in view.arms]
     found = [arm for arm in arms if arm["name"] == baseline]
-    found = found or [arm for arm in arms if wanted and wanted <= set(map(describe.setting_of, arm["overrides"]))]
-    if len(found) != 1:
-        return []
-    base = found[0]
-    others = (arm for arm in arms if arm is not base)
-    return [
-        Claim(text=f"{arm['label']} beats {base['label']}", higher=[arm["name"]], lower=[base["name"]])
-        for arm in others
+    found = found or [arm for arm in arms if wanted <= set(map(describe.setting_of, arm["overrides"]))]
+    return found[0]["name"] if len(found) == 1 < len(arms) else None
+
+
+def _against(view: View, baseline: str) -> list[Judged]:
+    """A family of its own for Holm's correction, so the study's verdicts stay as they are."""
+    labels = {arm.spec["name"]: arm.spec["label"] for arm in view.arms}
+    claims = [
+        Claim(text=f"{label}, against the baseline {labels[baseline]}", higher=[name], lower=[baseline])
+        for name, label in labels.items()
+        if name != baseline
     ]
+    judged = judge(view, claims)
+    for comparison in (claim.comparisons[0] for claim in judged):
+        comparison.verdict = {"holds": "better", "reverses": "worse"}.get(comparison.verdict, comparison.verdict)
+    return judged
 
 
-def content_of(view: View, more_claims: Sequence[Claim] = ()) -> Content:
+def content_of(view: View, baseline: str | None = None) -> Content:
     study = view.study
-    notes = [describe.caveat(study), *describe.setting_lines(study), *describe.differences(study)]
-    notes += [describe.CHANGED] * any(arm.spread("changed", "sentences").mean or 0 for arm in view.arms)
-    notes += [*describe.data_notes(study), *describe.grid_lines(study), *describe.not_run_lines(study)]
+    setting = [describe.caveat(study), *describe.setting_lines(study), *describe.differences(study)]
+    setting += [describe.CHANGED] * any(arm.spread("changed", "sentences").mean or 0 for arm in view.arms)
+    setting += [*describe.grid_lines(study), *describe.not_run_lines(study)]
+    remarks = [*describe.data_notes(study), below_untrained(view.arms), agreement(view)]
     for arm in gather(view.store, study, every_variant=True):
         causes = [record["cause"] for state, record in arm.states if state == "failed" and record]
-        notes += [f"Failed in {arm.spec['label']}: {cause}" for cause in dict.fromkeys(causes)]
-    tables = [main_table(study, view.arms, untrained=True), test_table(study, view.arms)]
-    claims = judge(view) + (judge(view, more_claims) if more_claims else [])  # two families for Holm
-    lines = [note.removesuffix(".") + "." for note in (*notes, agreement(view)) if note]
-    return Content(view, describe.heading(study), lines, list(filter(None, tables)), claims)
+        remarks += [f"Failed in {arm.spec['label']}: {cause}" for cause in dict.fromkeys(causes)]
+    tables = list(filter(None, [main_table(study, view.arms, untrained=True), test_table(study, view.arms)]))
+    claims, command = judge(view), study["command"]
+    if baseline:
+        claims += _against(view, baseline)
+        command += f"\nsimcse report OUTPUT_DIR {shlex.quote(f'baseline={baseline}')}"
+    return Content(view, describe.heading(study), _sentences(setting), _sentences(remarks), tables, claims, command)
+
+
+def _sentences(lines: Sequence[str | None]) -> list[str]:
+    return [line.removesuffix(".") + "." for line in lines if line]

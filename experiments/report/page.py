@@ -6,7 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from experiments.report import vega
-from experiments.report.content import CLAIM_METHOD, METHOD, Content
+from experiments.report.content import CLAIM_METHOD, Content
 
 
 def render(studies: Sequence[tuple[Content, list[vega.Chart]]]) -> str:
@@ -16,4 +16,4 @@ def render(studies: Sequence[tuple[Content, list[vega.Chart]]]) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     template = environment.get_template("page.html")
-    return template.render(studies=studies, method=METHOD, claim_method=CLAIM_METHOD, library=vega.script())
+    return template.render(studies=studies, claim_method=CLAIM_METHOD, library=vega.script())

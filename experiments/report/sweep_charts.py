@@ -83,7 +83,7 @@ def _curve(rows: list[dict[str, Any]], key: str, title: str) -> Spec:
 
 def _map(rows: list[dict[str, Any]], keys: list[str], title: str) -> Spec:
     sides = [len({row[field] for row in rows}) for field in "xy"]
-    tiled = max(sides) <= GRID_SIDE and 2 * len(rows) > sides[0] * sides[1]
+    tiled = max(sides) <= GRID_SIDE and 2 * len(rows) >= sides[0] * sides[1]
     encoding = {field: _position(rows, field, key, tiled) for field, key in zip("xy", keys, strict=True)}
     colour = {"color": {"field": "Score", "type": "quantitative", "title": title, "scale": {"scheme": "viridis"}}}
     shown = [{field: row[field] for field in ("Arm", "Score", "sd", "x", "y")} for row in rows]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from experiments.markup import code_block, csv_cell, latex, markdown, markdown_table
-from experiments.report.content import CLAIM_METHOD, METHOD, TEST_METHOD, Content
+from experiments.report.content import CLAIM_METHOD, Content
 from experiments.results import table_rows
 from experiments.tables import Table
 
@@ -16,8 +16,9 @@ LONGEST_LABEL = 16  # characters; past it, labels wrap so that a LaTeX table fit
 def to_markdown(content: Content, figures: dict[str, str]) -> str:
     """`figures` has the title of each image, by its path."""
     parts = [f"# {markdown(content.heading)}"]
-    parts += [markdown_table(table.header, table.rows, table.text_columns) for table in content.tables]
-    parts += [METHOD, "\n".join(f"- {markdown(note)}" for note in content.notes)]
+    for table, method in content.explained:
+        parts += [markdown_table(table.header, table.rows, table.text_columns), method]
+    parts.append("\n".join(f"- {markdown(note)}" for note in content.notes))
     if content.claims:
         verdicts = (f"- **{c.verdict}**: {markdown(f'{c.text} ({c.basis}): {c.summary}')}" for c in content.claims)
         table = content.claim_table
@@ -28,7 +29,7 @@ def to_markdown(content: Content, figures: dict[str, str]) -> str:
             CLAIM_METHOD,
         ]
     parts += ["## Figures"] * bool(figures) + [f"![{markdown(title)}]({path})" for path, title in figures.items()]
-    return "\n\n".join([*parts, "## To regenerate", code_block(content.view.study["command"])]) + "\n"
+    return "\n\n".join([*parts, "## To regenerate", code_block(content.command)]) + "\n"
 
 
 def _tabular(table: Table) -> str:
@@ -39,7 +40,7 @@ def _tabular(table: Table) -> str:
         shown = [f"{{{latex(cell)}}}" if i < text_columns else _number(cell) for i, cell in enumerate(cells)]
         return r"\raggedright" * wrapped + " & ".join(shown) + r" \\"
 
-    labels = r"p{0.22\linewidth}" if wrapped else "l" * table.text_columns
+    labels = rf"p{{{0.22 if len(table.header) > 4 else 0.45}\linewidth}}" if wrapped else "l" * table.text_columns
     lines = [rf"\begin{{tabular}}{{{labels}{'r' * (len(table.header) - table.text_columns)}}}", r"\toprule"]
     lines += [
         line(table.header, len(table.header)),
@@ -55,21 +56,35 @@ def _number(cell: str) -> str:
     return shown + (rf"$_{{\pm\mbox{{\tiny {latex(sd)}}}}}$" if sd else "")
 
 
+def _float(content: Content, table: Table, method: str, label: str) -> str:
+    """Needs only booktabs. Starred, it spans both columns of a two-column paper, and is plain in any other."""
+    caption = " ".join([f"{content.heading}.", method, *content.setting])
+    lines = [
+        r"\begin{table*}[tp]",
+        r"\centering" + (r"\scriptsize" if len(table.header) > 8 else r"\small") + r"\setlength{\tabcolsep}{3pt}",
+        _tabular(table),
+        rf"\caption[{{{latex(content.heading)}}}]{{{latex(caption)}}}",
+        rf"\label{{tab:{content.view.name}{label}}}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
 def to_latex(content: Content) -> str:
-    """Floats that need only \\usepackage{booktabs}."""
-    floats = []
-    for i, table in enumerate(content.tables):
-        caption = f"{content.heading}. " + " ".join([TEST_METHOD if i else METHOD, *content.notes])
-        lines = [
-            r"\begin{table}[tbp]",
-            r"\centering" + (r"\scriptsize" if len(table.header) > 8 else r"\small") + r"\setlength{\tabcolsep}{3pt}",
-            _tabular(table),
-            rf"\caption[{{{latex(content.heading)}}}]{{{latex(caption)}}}",
-            rf"\label{{tab:{content.view.name}{'-tests' * i}}}",
-            r"\end{table}",
-        ]
-        floats.append("\n".join(lines) + "\n")
-    return "\n".join(floats)
+    floats = [_float(content, table, method, "-tests" * i) for i, (table, method) in enumerate(content.explained)]
+    return "".join(f"% {latex(remark)}\n" for remark in content.remarks) + "\n".join(floats)
+
+
+def claims_latex(content: Content) -> str:
+    rows = [
+        [f"{c.higher} > {c.lower} ({claim.basis})", claim.estimate(c), c.p_text, c.verdict]
+        for claim in content.claims
+        for c in claim.comparisons
+    ]
+    table = Table(
+        ["Comparison", "Difference [95%]", "p (Holm)", "Verdict"], list(map(list, dict.fromkeys(map(tuple, rows))))
+    )
+    return _float(content, table, CLAIM_METHOD, "-claims")
 
 
 def _csv(rows: Sequence[dict[str, Any]]) -> str:
@@ -84,6 +99,7 @@ def to_csv(content: Content) -> str:
     for arm, row in zip(content.view.arms, table_rows(content.view.study, content.view.arms), strict=True):
         settings, data = arm.spec.get("settings", {}), arm.spec.get("data", {}).get("train", {})
         row |= {"scale": study["scale"], "recipe": study["recipe"], "model": settings.get("model.name")}
+        row |= {"pairs": settings.get("pairs.name"), "also set": " ".join(study["typed"])}
         row |= {"data": data.get("name"), "rows": data.get("rows"), "steps": settings.get("train.max_steps")}
         differs = "; ".join(f"{key}: {ours} (paper: {paper})" for key, (ours, paper) in arm.spec["differs"].items())
         rows.append(row | {"split": study["dev_set"], "differs from the paper": differs})

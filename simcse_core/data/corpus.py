@@ -16,7 +16,7 @@ from simcse_core.data.tables import SUFFIXES, Columns, Row, fold, read_lines, re
 from simcse_core.errors import InputError
 
 CACHE_VERSION = 2  # raise when a reader changes what it makes of a file
-SENTENCES = Columns([["text", "sentence", "sentences", "sent0", "anchor"]], 1, "data.columns")
+SENTENCES = Columns([["text", "sentence", "sentences", "sent0", "anchor"]], 1, "data.columns=[...]")
 PAIRS = Columns(
     [
         ["sent0", "anchor", "premise", "sentence1", "sentence_a", "text1", "question1", "caption1"],
@@ -24,7 +24,7 @@ PAIRS = Columns(
         ["hard_neg", "hard_negative", "negative", "contradiction"],
     ],
     2,
-    "data.columns",
+    "data.columns=[...]",
     telltales=["label", "gold_label", "is_duplicate"],
 )
 
@@ -143,7 +143,7 @@ def file_digest(path: Path) -> str:
 
 def file_rows(path: Path, columns: Columns = SENTENCES) -> Iterator[Row]:
     """A .txt file of sentences has one a line, and no header."""
-    if columns is SENTENCES and path.suffix.lower() in (".txt", ""):
+    if columns.names == SENTENCES.names and path.suffix.lower() in (".txt", ""):
         return ((number, [tidy(line)]) for number, line in enumerate(read_lines(path), 1))
     return read_rows(path, columns)
 

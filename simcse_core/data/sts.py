@@ -19,7 +19,7 @@ SCORED = Columns(
         ["score", "similarity", "similarity_score", "relatedness_score", "gold", "label"],
     ],
     3,
-    "data.dev_columns",
+    "data.dev_columns=[...]",
 )
 Pair = tuple[str, str, float]
 

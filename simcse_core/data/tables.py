@@ -29,7 +29,7 @@ class Columns:
 
     names: Sequence[Sequence[str]]
     required: int
-    setting: str | None  # the key with which a user names others
+    setting: str | None  # how a user names others
     telltales: Sequence[str] = ()  # a column that shows the rows are not what they are taken for
 
     def named(self, names: Sequence[str] | None) -> "Columns":
@@ -47,7 +47,7 @@ class Columns:
         if telltale := next((cell for cell in header if fold(cell) in map(fold, self.telltales)), None):
             raise InputError(
                 f"{where}: the column {telltale!r} suggests that not every row is a positive pair. "
-                f"Keep only those that are, or confirm by naming the columns with {self.setting}=[...]"
+                f"Keep only those that are, or confirm by naming the columns with {self.setting}"
             )
         if rivals := next((hits for hits in found if len(hits) > 1), None):
             listed = " and ".join(repr(header[i]) for i in rivals)
@@ -67,7 +67,7 @@ class Columns:
 
     @property
     def _or_name(self) -> str:
-        return f", or name your own columns with {self.setting}=[...]" if self.setting else ""
+        return f", or name your own columns with {self.setting}" if self.setting else ""
 
 
 def fold(text: str) -> str:

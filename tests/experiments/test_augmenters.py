@@ -18,6 +18,9 @@ class Reverse:
 
 def empty(text, rng):
     return ""
+
+def faulty(text, rng):
+    return 1 / 0
 """
 
 
@@ -47,6 +50,7 @@ def test_own_functions_and_classes_appear_in_the_table_beside_ours(simcse, quick
         ("nowhere.f", "there is no nowhere.py"),
         ("augment.double", "missing a required argument: 'times'"),
         ("augment.empty", "not empty"),
+        ("augment.faulty", "at augment.py line 16: ZeroDivisionError"),
         ("broken.f", "Cannot import"),
     ],
 )

@@ -24,6 +24,8 @@ def test_help_and_mistakes_answer_without_importing_torch():
         ("dropout.q=0.1", "Choose from: dropout.p, dropout.shared_mask"),
         ("dropuot.p=0.1", "Did you mean dropout.p?"),
         ("stduy=dropout", "Did you mean study?"),
+        ("lr=0.1", "Did you mean train.lr?"),
+        ("model.name=no/such/folder", "no model folder"),
         ("+typo=1", "There is no key typo"),
         ("+train.typo=1", "train.lr"),
         ("study=dropuot", "Choose from: augmentation, dropout, hard_negatives"),

@@ -27,7 +27,7 @@ REFERENCE = {
     ],
 )
 def test_untrained_models_match_the_reference(simcse, real_data, model, pooler, tasks):
-    arguments = [f"model.name={model}", f"model.pooler={pooler}", f"eval.tasks=[{','.join(tasks)}]", "threads=2"]
+    arguments = [f"model.name={model}", f"model.pooler={pooler}", f"eval.tasks=[{','.join(tasks)}]"]
     simcse("eval", *arguments, f"data.dir={real_data}", "out=s.json")
     found, (*scores, alignment, uniformity) = json.loads(Path("s.json").read_text()), REFERENCE[model, pooler]
     assert found["scores"] == pytest.approx({task: scores[TASKS.index(task)] for task in tasks}, abs=0.05)

@@ -94,3 +94,13 @@ def test_mistakes_in_a_users_study(name, content, message):
     Path(f"mine/study/{name}.yaml").write_text(content)
     with pytest.raises(InputError, match=message):
         plan(f"study={name}", Path("mine"))
+
+
+def test_a_label_shows_what_the_command_line_or_the_grid_changed():
+    Path("mine/study").mkdir(parents=True)
+    arms = "arms: {none: {}, crop: {label: Crop 10%, overrides: [pairs=crop]}}"
+    Path("mine/study/s.yaml").write_text(arms)
+    Path("mine/study/g.yaml").write_text(f"{arms}\ngrid: {{pairs.rate: [0.1, 0.3]}}")
+    typed, tuned = ([arm.label for arm in plan(a, Path("mine"))[0].arms] for a in ("study=s pairs.rate=0.5", "study=g"))
+    assert typed == ["none", "Crop 10% (pairs.rate=0.5)"]
+    assert tuned == ["none", "Crop 10% (pairs.rate=0.1)", "Crop 10% (pairs.rate=0.3)"]

@@ -69,6 +69,11 @@ def test_mistakes_are_named(model, models):
         model.encode(["water", float("nan")])
     with pytest.raises(InputError, match="no trained head"):
         SimCSE(models["bert"], pooler="cls")
+    Path("t.csv").write_text("id,body\n1,water\n")
+    with pytest.raises(InputError, match="column=NAME"):
+        model.build_index("t.csv")
+    model.build_index("t.csv", column="body")
+    assert model.search("water")[0][0] == "water"
     model.build_index([])
     assert model.search(["water"]) == [[]]
 

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -73,7 +74,7 @@ def test_it_is_rebuilt_exactly_from_the_folders_alone_without_torch(reports):
         [sys.executable, "-c", blocked + "assert main(['report']) == 0 and 'torch' not in sys.modules"], check=True
     )
     assert {path.name: path.read_bytes() for path in reports.glob("[!.]*.*")} == before
-    assert set(before) == {"index.html", "odd.md", "odd.tex", "odd.csv", "odd.claims.csv"}
+    assert set(before) == {"index.html", "odd.md", "odd.tex", "odd.csv", "odd.claims.csv", "odd.claims.tex"}
     for name in ("score", "curves", "trajectories", "plane", "singular-values", "cosines"):
         assert (reports / f"figures/odd-{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (reports / f"figures/odd-{name}.png").read_bytes().startswith(b"\x89PNG")
@@ -111,6 +112,7 @@ def test_verdicts_and_their_intervals(reports):
 def test_a_baseline_leaves_the_studys_own_verdicts_alone(simcse, reports):
     before = rows_of(reports / "odd.claims.csv")
     simcse("report", f"baseline={ODD[1]}")
+    simcse("report")  # it is remembered
     after = rows_of(reports / "odd.claims.csv")
     assert after[:3] == before and len(after) == 5
 
@@ -139,7 +141,8 @@ def test_names_stay_text_in_markdown_and_csv(reports):
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
 def test_the_latex_compiles_and_names_stay_text(reports):
     Path("p.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{outputs/reports/odd}\end{document}"
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{outputs/reports/odd}"
+        r"\input{outputs/reports/odd.claims}\end{document}"
     )
     done = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "p.tex"], capture_output=True)
     assert done.returncode == 0, done.stdout.decode(errors="replace")
@@ -147,7 +150,7 @@ def test_the_latex_compiles_and_names_stay_text(reports):
         " ", ""
     )
     assert "=1+1" in text and "<b>50%" in text and "&$</b>" in text and "U+4E2D" in text
-    assert b"too wide) in paragraph at lines 3--" not in done.stdout  # the table fits the page
+    assert not re.search(rb"too wide\) in paragraph at lines (\d+)--(?!\1\b)", done.stdout)  # the tables fit the page
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
@@ -179,7 +182,10 @@ def test_other_settings_never_pool_and_a_part_gives_way_to_the_whole(simcse, qui
     study = ["train", *quick, "study=dropout", "arms=[p0,p0.1]", "report=true"]
     assert simcse(*study, "seeds=[0]").out.endswith(f"Report: {Path('outputs/reports/index.html')}\n")
     Path("outputs/reports/mine.md").touch()
-    simcse(*study, "seeds=[0]", "train.lr=0.01")
+    assert "now shows" in simcse(*study, "seeds=[0]", "loss.temperature=1").out
+    assert all(
+        "loss.temperature=1" in Path(f"outputs/reports/dropout.{kind}").read_text() for kind in ("md", "tex", "csv")
+    )
     simcse(*study, "seeds=[0,1]")
     tables = [rows_of(path) for path in Path("outputs/reports").glob("*.csv") if "claims" not in path.name]
     assert sorted([row["seeds"] for row in rows] for rows in tables) == [["1", "1"], ["2", "2"]]
