@@ -27,7 +27,7 @@ from experiments.jobs import Job, Outcome, execute
 from experiments.results import Spread
 from experiments.store import Store
 from simcse_core.errors import InputError, first_line
-from simcse_core.hardware import keep_freed_memory
+from simcse_core.hardware import keep_freed_memory, pick_device
 
 LOCAL = ("joblib", "submitit_local")
 # Hydra's own defaults stop a job after an hour, and never requeue it.
@@ -104,6 +104,8 @@ class Launcher:
             raise InputError(f"workers needs one of: {', '.join(f'hydra/launcher={name}' for name in LOCAL)}")
         if self.kind == "submitit_slurm" and config.precision == "auto":
             raise InputError("This machine cannot tell what the cluster's nodes support: set precision=bf16 or fp32")
+        if self.kind != "submitit_slurm":
+            pick_device(config.device)
         if self.kind != "basic" and distributed.is_active():
             raise InputError("Use torchrun or a launcher, not both")
 

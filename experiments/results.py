@@ -86,8 +86,10 @@ def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
 
 
 def below_untrained(arms: list[ArmResults]) -> str | None:
-    means = [(arm.spec["label"], *(arm.spread(at, "dev").mean for at in ("best", "start"))) for arm in arms]
-    harmed = [label for label, best, start in means if best is not None and start is not None and best < start]
+    means = [(arm, arm.spread("best", "dev").mean, arm.spread("start", "dev").mean) for arm in arms]
+    harmed = [
+        arm.spec["label"] for arm, best, start in means if best is not None and start is not None and best < start
+    ]
     return f"Below the untrained model, even as selected: {'; '.join(harmed)}." if harmed else None
 
 

@@ -52,7 +52,7 @@ class Content:
         rows = [
             [
                 *((claim.text, claim.basis) if i == 0 else ("", "")),
-                f"{c.higher} > {c.lower}",
+                f"{c.higher} over {c.lower}",
                 c.verdict,
                 c.remark,
                 claim.estimate(c),

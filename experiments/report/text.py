@@ -40,7 +40,7 @@ def _tabular(table: Table) -> str:
         shown = [f"{{{latex(cell)}}}" if i < text_columns else _number(cell) for i, cell in enumerate(cells)]
         return r"\raggedright" * wrapped + " & ".join(shown) + r" \\"
 
-    labels = rf"p{{{0.22 if len(table.header) > 4 else 0.45}\linewidth}}" if wrapped else "l" * table.text_columns
+    labels = rf"p{{{0.22 if len(table.header) > 4 else 0.37}\linewidth}}" if wrapped else "l" * table.text_columns
     lines = [rf"\begin{{tabular}}{{{labels}{'r' * (len(table.header) - table.text_columns)}}}", r"\toprule"]
     lines += [
         line(table.header, len(table.header)),
@@ -77,7 +77,7 @@ def to_latex(content: Content) -> str:
 
 def claims_latex(content: Content) -> str:
     rows = [
-        [f"{c.higher} > {c.lower} ({claim.basis})", claim.estimate(c), c.p_text, c.verdict]
+        [f"{c.higher} over {c.lower} ({claim.basis})", claim.estimate(c), c.p_text, c.verdict]
         for claim in content.claims
         for c in claim.comparisons
     ]

@@ -135,7 +135,7 @@ def test_names_stay_text_in_markdown_and_csv(reports):
     html = MarkdownIt("commonmark").enable("table").render((reports / "odd.md").read_text())
     assert "<td>&lt;b&gt;50%_&amp;$&lt;/b&gt;</td>" in html and "<td>=1+1</td>" in html and "<i>" not in html
     assert [row["arm"] for row in rows_of(reports / "odd.csv")] == [ODD[0], "'=1+1", ODD[2]]
-    assert rows_of(reports / "odd.claims.csv")[0]["higher"] == "'=1+1"
+    assert rows_of(reports / "odd.claims.csv")[0]["lower"] == "'=1+1"
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
