@@ -131,7 +131,7 @@ def sweep(composer: Composer, fixed: Sequence[str], points: Sequence[Sequence[st
             raise InputError("arms picks among a study's arms: add study=NAME")
         seeds = seeds or (config.seeds if "seeds" in map(key_of, fixed) else [config.seed])
         _check_size(len(points) * len(seeds))
-        name = " ".join(varied) or config.pairs.name
+        name = " ".join(varied) or ("untrained" if config.loss.objective == "none" else config.pairs.name)
         arms[name] = Arm(name, name, varied, config)
     lenient.check()
     assert seeds is not None
