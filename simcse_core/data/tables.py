@@ -18,6 +18,7 @@ DELIMITED, JSON_LINES = (".csv", ".tsv", ".txt", ""), (".jsonl", ".ndjson", ".js
 SUFFIXES = (*DELIMITED, *JSON_LINES, ".parquet")
 
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
 _QUOTED = re.compile(r'"([^"]|"")*"')
 
 Row = tuple[int, list[str]]  # the line number and the cells; no cells for an empty row
@@ -72,6 +73,8 @@ class Columns:
 
 def fold(text: str) -> str:
     """Without case, spacing or punctuation."""
+    if text.isascii():  # the same result, ten times as fast: this runs on every line of a corpus
+        return text.encode().lower().translate(None, _NOT_ALPHANUMERIC).decode() or text
     return re.sub(r"[\W_]+", "", text.casefold()) or text
 
 

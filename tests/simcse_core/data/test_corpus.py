@@ -122,7 +122,7 @@ def test_a_missing_file_is_not_taken_for_a_hub_name():
 def test_empty_rows_duplicates_and_overlap_are_counted():
     corpus = load_corpus(write("c.txt", "A man's dog.\n\nOther\nA man's dog.\nother!\nLast\n"))
     assert (len(corpus), corpus.skipped, corpus.duplicates) == (5, 1, 2)
-    assert corpus.overlap(["a man 's dog .", "LAST", "last", "absent"]) == 2
+    assert corpus.overlap(["a man 's dog .", "LAST", "\u201clast\u201d", "absent"]) == 2
 
 
 def test_a_changed_file_is_read_again():
