@@ -59,8 +59,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: in
         grid.add_column(Text(name), justify="left" if i < text_columns else "right")
     for row in rows:
         grid.add_row(*map(Text, row))
-    # At its natural width: squeezed into a narrow terminal, a number would lose digits.
-    grid.width = Measurement.get(console, console.options.update_width(10_000), grid).maximum
+    # Never squeezed to the terminal's width, where a number would lose digits. The gaps give way first.
+    unbounded = console.options.update_width(10_000)
+    if Measurement.get(console, unbounded, grid).maximum > console.width:
+        grid.padding = (0, 0, 0, 0)
+    grid.width = Measurement.get(console, unbounded, grid).maximum
     console.print(grid, crop=False)
 
 

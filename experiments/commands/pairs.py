@@ -14,7 +14,6 @@ def run(invocation: Invocation) -> int:
     config = invocation.single_config()
     data = config.data
     if data.dir is None and data.corpus is None and data.triplets is None:
-        terminal.note("These sentences are from the shipped sample. For others, set data.dir or data.corpus.")
         config = config.but(data=data.but(corpus="sample", triplets="sample", nli=data.nli or "sample"))
     config = config.but(train=config.train.but(batch_size=COUNTED))
 
@@ -28,6 +27,8 @@ def run(invocation: Invocation) -> int:
         columns, augmented = next(batches.texts())
         batches.encode(columns, augmented)
     terminal.say(f"pairs={config.pairs.name} on {corpus.name}, seed {config.seed}", "bold")
+    if config.data != data and corpus.name.startswith("sample"):
+        terminal.note("For other sentences, set data.dir or data.corpus.")
     for texts in islice(zip(*(augmented.get(i, column) for i, column in enumerate(columns)), strict=True), SHOWN):
         terminal.say()
         for role, text in zip(LABELLED if config.loss.objective == "sbert" else ROLES, texts, strict=False):
