@@ -20,9 +20,10 @@ from experiments.batches import Batches
 from experiments.identity import RESULT_VERSION
 from experiments.inputs import Cell, Inputs
 from experiments.interrupts import Interrupts
-from experiments.store import Record, RunFolder
+from experiments.store import FORMAT_VERSION, Record, RunFolder
 from simcse_core import evaluation, export, post
 from simcse_core.encoder import Encoder
+from simcse_core.errors import InputError
 from simcse_core.files import replacing
 from simcse_core.hardware import describe
 from simcse_core.trainer import StepMetrics, Trainer
@@ -123,6 +124,7 @@ class Run:
     def _checkpoint(self) -> None:
         self.saved = time.monotonic()
         state = {
+            "format_version": FORMAT_VERSION,
             "trainer": self.trainer.state_dict(),
             "record": (self.history, self.points, self.step_seconds),
             "changes": asdict(self.batches.changes),
@@ -139,6 +141,8 @@ class Run:
         except Exception:  # ours are whole or absent, but a copy may have been cut short
             terminal.warn(f"{self.folder.checkpoint} cannot be read, so the cell starts again")
             return False
+        if state["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{self.folder.checkpoint} was written by a newer release: upgrade to resume it")
         self.trainer.load_state_dict(state["trainer"])
         self.history, self.points, self.step_seconds = state["record"]
         self.batches.changes = Changes(**state["changes"])

@@ -1,11 +1,10 @@
 """`simcse train`: a study, a sweep or one run."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from experiments import plan, terminal
+from experiments import plan
 from experiments.cli import Invocation
 from experiments.compose import Composed, Composer, key_of
 from simcse_core.errors import InputError
@@ -43,7 +42,6 @@ def run(invocation: Invocation) -> int:
 
 
 def _search(session: "Session", composer: Composer, base: Composed, fixed: list[str], space: list[str]) -> None:
-    from experiments.results import ArmResults
     from experiments.search import Points, search
 
     if not (space or base.raw.hydra.sweeper.params) or "seed" in map(key_of, space):
@@ -51,8 +49,10 @@ def _search(session: "Session", composer: Composer, base: Composed, fixed: list[
     arms: dict[str, plan.Arm] = {}
     files: list[Path] = []
 
-    def latest() -> Sequence[ArmResults]:
-        return session.results(files[-1])
+    def means() -> dict[str, float]:
+        """Of the trials so far that have a score at every seed."""
+        whole = {arm.spec["name"]: arm.spread("best", "dev").mean for arm in session.results(files[-1]) if not arm.gaps}
+        return {name: mean for name, mean in whole.items() if mean is not None}
 
     def score(points: Points) -> list[float | None]:
         batch = [plan.sweep(composer, fixed, [point], None) for point in points]
@@ -63,15 +63,12 @@ def _search(session: "Session", composer: Composer, base: Composed, fixed: list[
         )
         if len(files) > 1 and files[-2] != files[-1]:
             session.forget(files[-2])
-        means = {arm.spec["name"]: None if arm.gaps else arm.spread("best", "dev").mean for arm in latest()}
-        return [means[study.arms[0].name] for study in batch]
+        scored = means()
+        return [scored.get(study.arms[0].name) for study in batch]
 
     search(session.launcher, space, score)
-    means = {arm.spec["name"]: arm.spread("best", "dev").mean for arm in latest() if not arm.gaps}
-    scored = {name: mean for name, mean in means.items() if mean is not None}
-    if not scored:
+    if scored := means():
+        best = max(scored, key=scored.__getitem__)
+        session.closing.append(f"Best trial: {best} ({scored[best]:.2f}, on the pairs that chose it)")
+    else:
         session.closing.append("No trial gave a score.")
-        return
-    best = max(scored, key=scored.__getitem__)
-    session.closing.append(f"Best trial: {best} ({scored[best]:.2f}, on the pairs that chose it)")
-    terminal.say()
