@@ -64,7 +64,9 @@ def run(invocation: Invocation) -> int:
 
     rows = [[title_of(name), f"{len(sets[name].gold):,}", Spread([score]).text(2)] for name, score in scores.items()]
     if set(TEST_TASKS) <= set(scores):
-        rows.append(["Average of the 7 test sets", "", Spread([scores[name] for name in TEST_TASKS]).text(2)])
+        rows.append(
+            ["Average of the 7 test sets", "", Spread([scores[name] for name in TEST_TASKS]).text(2, with_sd=False)]
+        )
     terminal.say(f"{config.model.name}, pooled by {pooling}", "bold")
     terminal.table(["Set", "Pairs", "Spearman x 100"], rows)
     terminal.say(f"On {title_of(dev.name)}: alignment {shape.alignment:.4f}, uniformity {shape.uniformity:.4f}")
