@@ -28,7 +28,7 @@ from simcse_core.files import replacing
 from simcse_core.hardware import describe
 from simcse_core.trainer import StepMetrics, Trainer
 
-PACKAGES: tuple[str, ...] = (
+PACKAGES = (
     "simcse-ablations",
     "torch",
     "transformers",
@@ -38,8 +38,8 @@ PACKAGES: tuple[str, ...] = (
     "scipy",
     "nlpaug",
     "nltk",
+    "zuko",
 )
-PACKAGES += ("zuko",)
 SOURCE = source_digest()  # now, since the files may be edited during a run
 CHECKPOINTS = ("start", "best", "last")
 ARRAYS = ("predictions", "singular_values", "closeness")

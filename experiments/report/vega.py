@@ -1,5 +1,6 @@
 """The parts that every Vega-Lite chart shares, and its rendering. One specification serves the page, PDF and PNG."""
 
+import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from itertools import cycle, islice
 from typing import Any
 
 import vl_convert
+from PIL import Image
 from platformdirs import user_cache_path
 
 from simcse_core.files import replacing
@@ -102,7 +104,14 @@ def render(chart: Chart, subtitle: str) -> dict[str, bytes]:
         "offset": 10,
     }
     svg = vl_convert.vegalite_to_svg(json.dumps(chart.spec | {"title": title}), allowed_base_urls=[])
-    return {"pdf": vl_convert.svg_to_pdf(svg), "png": vl_convert.svg_to_png(svg, scale=2)}
+    return {"pdf": vl_convert.svg_to_pdf(svg), "png": _with_palette(vl_convert.svg_to_png(svg, scale=2))}
+
+
+def _with_palette(png: bytes) -> bytes:
+    """A chart needs no more than 256 colours, and is then about an eighth of the size."""
+    out = io.BytesIO()
+    Image.open(io.BytesIO(png)).convert("RGB").quantize().save(out, "png", optimize=True)
+    return out.getvalue()
 
 
 def script() -> str:
