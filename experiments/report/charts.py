@@ -1,6 +1,7 @@
 """The figures of a study: the paper's 2, 3, F.1 and G.1, learning curves and gradient norms."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import Any
 
@@ -14,6 +15,7 @@ from experiments.report.sweep_charts import varied_chart
 from experiments.report.vega import Chart, axis
 from experiments.report.view import View
 from experiments.results import Spread, tasks_of
+from experiments.store import Record
 from simcse_core.data.tasks import title_of
 
 MOST_ARMS = 24  # past this, lines cannot be told apart
@@ -35,17 +37,23 @@ def _thinned(items: list[Any]) -> list[Any]:
     return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, MOST_POINTS).round().astype(int))]
 
 
-def _evaluations(view: View) -> list[dict[str, Any]]:
-    """Means over seeds, for each trained arm and step."""
-    rows = []
+def _by_step(view: View, key: str) -> Iterator[tuple[dict[str, Any], list[Record]]]:
+    """For each trained arm and each step at which `key` was logged: that place on a chart, and a row for each seed."""
     for arm in view.finished:
         steps = defaultdict(list)
-        for row in (row for result in arm.results for row in view.evaluations(result)):
+        for row in (row for result in arm.results for row in view.history(result) if key in row):
             steps[row["step"]].append(row)
-        for step, found in _thinned(sorted(steps.items())) if len(steps) > 1 else []:
-            keys = {"Score": "dev", "Alignment": "alignment", "Uniformity": "uniformity"}
-            means = {name: Spread([row[key] for row in found]).mean for name, key in keys.items()}
-            rows.append({"Arm": arm.spec["label"], "Step": step, **means})
+        for step, found in _thinned(sorted(steps.items())) if set(steps) - {0} else []:
+            yield {"Arm": arm.spec["label"], "Step": step}, found
+
+
+def _evaluations(view: View) -> list[dict[str, Any]]:
+    """Means over seeds, and the range of their scores."""
+    rows, keys = [], {"Score": "dev", "Alignment": "alignment", "Uniformity": "uniformity"}
+    for place, found in _by_step(view, "dev"):
+        means = {name: Spread([row[key] for row in found]).mean for name, key in keys.items()}
+        scores = [row["dev"] for row in found] if means["Score"] is not None else []
+        rows.append(place | means | {"Lowest": min(scores, default=None), "Highest": max(scores, default=None)})
     return rows
 
 
@@ -56,9 +64,15 @@ def _arms_in(rows: list[dict[str, Any]]) -> list[str]:
 def _curves(view: View) -> Chart | None:
     if not (rows := _evaluations(view)):
         return None
-    encoding = {"x": STEPS, "y": axis("Score", f"{title_of(view.study['dev_set'])}, Spearman x 100")}
-    spec = vega.spec(rows, encoding=encoding, layer=vega.lines(_arms_in(rows)))
-    return Chart("curves", "Learning curves", "Means over seeds. A gap in a line is a collapse.", spec)
+    title = f"{title_of(view.study['dev_set'])}, Spearman x 100"
+    line, points = vega.lines(_arms_in(rows))
+    band = {
+        "mark": {"type": "area", "fillOpacity": 0.13},
+        "encoding": line["encoding"] | {"y": axis("Lowest", title), "y2": {"field": "Highest"}},
+    }
+    spec = vega.spec(rows, encoding={"x": STEPS, "y": axis("Score", title)}, layer=[line, band, points])
+    caption = "Means over seeds, shaded from the lowest seed to the highest. A gap in a line is a collapse."
+    return Chart("curves", "Learning curves", caption, spec)
 
 
 def _gradients(view: View) -> Chart | None:
@@ -66,12 +80,9 @@ def _gradients(view: View) -> Chart | None:
     if describe.recipe(view.study) == "paper":
         return None
     rows = []
-    for arm in view.finished:
-        norms = defaultdict(list)
-        for row in (row for result in arm.results for row in view.history(result) if row.get("grad_norm")):
-            norms[row["step"]].append(row["grad_norm"])
-        for step, found in _thinned(sorted(norms.items())) if norms else []:
-            rows.append({"Arm": arm.spec["label"], "Step": step, "Norm": geometric_mean(found)})
+    for place, found in _by_step(view, "grad_norm"):
+        if norms := [row["grad_norm"] for row in found if row["grad_norm"]]:
+            rows.append(place | {"Norm": geometric_mean(norms)})
     if not rows:
         return None
     encoding = {"x": STEPS, "y": axis("Norm", "Gradient norm, before clipping", type="log")}

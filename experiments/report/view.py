@@ -44,9 +44,6 @@ class View:
     def history(self, result: Record) -> list[Record]:
         return self._read(result)[1]
 
-    def evaluations(self, result: Record) -> list[Record]:
-        return [row for row in self.history(result) if "dev" in row]
-
     def gold(self, result: Record, task: str | None = None) -> Record:
         """Of a test set, or else of the set that selects."""
         facts = result["data"]["tests"][task] if task else result["data"]["dev"]

@@ -93,6 +93,14 @@ def test_the_numbers_are_those_of_the_runs_and_the_setting_is_stated(reports):
     assert "train.batch\\_size is 8, not 64" in text and "the training data is corpus.txt, not the Hub's wiki1m" in text
 
 
+def test_a_learning_curve_is_shaded_from_the_lowest_seed_to_the_highest(reports):
+    [chart] = [chart for chart in charts_of(views(Store("outputs"))[0]) if chart.name == "curves"]
+    last = [result["last"]["dev"] for result in by_rate(0.01)]
+    [row] = [row for row in chart.spec["data"]["values"] if (row["Arm"], row["Step"]) == (ODD[0], 4)]
+    found = [row[key] for key in ("Lowest", "Score", "Highest")]
+    assert found == pytest.approx([min(last), np.mean(last), max(last)], rel=1e-4)
+
+
 def test_verdicts_and_their_intervals(reports):
     assert min(r["last"]["uniformity"] for r in by_rate(0.01)) > max(r["last"]["uniformity"] for r in by_rate(1e-9))
     holds, reverses, dev = rows_of(reports / "odd.claims.csv")
