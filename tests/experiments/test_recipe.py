@@ -79,3 +79,14 @@ def test_sparse_scoring_under_fast_is_warned_of_before_training(simcse, brief):
     command = [*brief, "recipe=fast", "train.max_steps=500", "dry_run=true"]
     assert "every 250 steps can miss" in simcse(*command, "eval.every=250").out
     assert "can miss" not in simcse(*command, "eval.every=25").out
+
+
+def test_a_study_that_sets_its_own_recipe_and_budget_does_not_pass_as_the_papers():
+    [study] = expand(Composer(), ["study=recipe_check", "scale=paper"])
+    assert study.arms[0].differs == {
+        "train.lr": (1e-4, 3e-5),
+        "train.max_grad_norm": (1e-4, 1),
+        "train.eps": (1e-10, 1e-8),
+        "train.max_steps": (300, "1 epoch(s)"),
+        "eval.every": (25, 250),
+    }
