@@ -10,7 +10,7 @@ from simcse_core.data.tasks import SAMPLE_DEV, title_of
 from simcse_core.seeding import steps_per_epoch
 
 DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
-FAST_EVAL_EVERY = 50  # past this, the peak of recipe=fast can fall between two evaluations
+FAST_EVAL_EVERY = 50  # steps; selection is what makes up for the swings of recipe=fast
 COLUMNS = {
     "Step": "the selected one, of those taken",
     "Changed": "the share of sentences / of words, within the token limit",
@@ -67,23 +67,28 @@ def column_notes(header: list[str]) -> list[str]:
     return [f"{name}: {meaning}." for name, meaning in COLUMNS.items() if name in header]
 
 
-def peak_warning(study: Record) -> str | None:
+def sparse_scoring(study: Record) -> str | None:
     gaps = [min(s["eval.every"], s["train.max_steps"]) for arm in study["arms"] if (s := arm.get("settings"))]
     if study["recipe"] != "fast" or max(gaps) <= FAST_EVAL_EVERY:
         return None
-    return (
-        f"On BERT-base, recipe=fast peaks near step 100 and then declines. Scoring every {max(gaps)} steps can miss "
-        "that: set eval.every=25."
+    return f"Under recipe=fast, scoring every {max(gaps)} steps can miss the best checkpoints: set eval.every=25."
+
+
+def _fast_lines(study: Record) -> list[str]:
+    if study["recipe"] != "fast":
+        return []
+    tuned = "recipe=fast was tuned on BERT-base with dropout pairs at p = 0.1, which favours that arm."
+    swings = (
+        "With recipe=fast, BERT-base can gain or lose 10 points in 25 steps: Last is noisy, and selection flatters."
     )
+    return [*[tuned] * (len(study["arms"]) > 1), swings, *filter(None, [sparse_scoring(study)])]
 
 
 def cautions(study: Record) -> list[str]:
     """What a reader of the table could otherwise get wrong, wherever it is shown."""
-    fast = study["recipe"] == "fast" and len(study["arms"]) > 1
     post = any("post" in arm["data"] for arm in study["arms"] if arm["cells"])
-    lines = ["recipe=fast was tuned on BERT-base with dropout pairs at p = 0.1, which favours that arm."] * fast
-    lines += ["Whitening and flow are put on the selected checkpoint only: Last and Untrained are without them."] * post
-    return [*lines, *filter(None, [peak_warning(study)]), *_grid_lines(study), *_not_run_lines(study)]
+    lines = ["Whitening and flow are put on the selected checkpoint only: Last and Untrained are without them."] * post
+    return [*_fast_lines(study), *lines, *_grid_lines(study), *_not_run_lines(study)]
 
 
 def _grid_lines(study: Record) -> list[str]:

@@ -25,7 +25,7 @@ def show_plan(study: Record, reused: int) -> None:
     terminal.say(f"  Cells: {cells} (arms: {len(study['arms'])}, seeds: {study['seeds']}), {reused} already finished")
     for line in describe.data_notes(study):
         terminal.note(f"  {line}")
-    if warning := describe.peak_warning(study):
+    if warning := describe.sparse_scoring(study):
         terminal.warn(warning)
 
 

@@ -10,9 +10,12 @@ import runs
 from experiments.compose import OPTIMISER, Composer
 from experiments.plan import expand
 from experiments.report import vega
+from experiments.store import Store
+from simcse_core.data.tasks import TEST_TASKS
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
+README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
 
 
 def tables(folder):
@@ -23,12 +26,30 @@ def optimiser(train):
     return {key: train[key] for key in OPTIMISER}
 
 
+def rows_in(page, first_column):
+    """The rows of the page's first table that starts with this column."""
+    table = re.search(rf"^\| {first_column} \|.*?(?=\n\n)", page.read_text(), re.MULTILINE | re.DOTALL)[0]
+    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def study_named(name):
+    [study] = [study for study in runs.studies(PUBLISHED) if study["name"] == name]
+    return study
+
+
+def folder_of(cell):
+    return Store(PUBLISHED).folder(cell["id"], "")
+
+
+def curve(folder):
+    return {str(row["step"]): f"{row['dev']:.1f}" for row in folder.history() if "dev" in row}
+
+
 @pytest.fixture(scope="module")
 def search():
     """Each trial's arm and run folder, by name."""
-    [study] = [study for study in runs.studies(PUBLISHED) if study["name"] == "recipe"]
-    folders = {folder.result()["id"]: folder for folder in runs.folders(PUBLISHED)}
-    return {arm["name"]: (arm, folders[arm["cells"][0]["id"]]) for arm in study["arms"]}
+    return {arm["name"]: (arm, folder_of(arm["cells"][0])) for arm in study_named("recipe")["arms"]}
 
 
 def test_the_tables_are_regenerated_exactly(simcse, monkeypatch):
@@ -64,8 +85,18 @@ def test_fast_is_the_best_trial(search):
 
 
 def test_the_manuals_table_of_trials_is_the_runs(search):
-    page = (ROOT / "docs/recipe.md").read_text()
-    for arm, folder in search.values():
-        scores = {row["step"]: f"{row['dev']:.1f}" for row in folder.history() if "dev" in row}
-        cells = [arm["label"], *(scores.get(step, "") for step in range(25, 151, 25))]
-        assert f"| {' | '.join(cells)} |" in page
+    for row, (arm, folder) in zip(rows_in(RECIPE, "Trial"), search.values(), strict=True):
+        assert row.pop("Trial") == arm["label"]
+        assert row == {step: curve(folder).get(step, "") for step in row}
+
+
+def test_the_manuals_check_of_the_recipe_is_the_runs():
+    cells = study_named("recipe_check")["arms"][0]["cells"]
+    for row, cell in zip(rows_in(RECIPE, "Seed"), cells, strict=True):
+        assert row | {"0": "31.7"} == {"Seed": str(cell["seed"])} | curve(folder_of(cell))
+    *rows, paper = rows_in(RECIPE, "Test sets")
+    for row, cell in zip(rows, cells, strict=True):
+        scores = [folder_of(cell).result()["scores"][task] for task in TEST_TASKS]
+        assert list(row.values())[1:] == [f"{score:.1f}" for score in (*scores, sum(scores) / 7)]
+    reported = rows_in(PUBLISHED / "reports/recipe_check.md", "Test sets")[-1]
+    assert list(paper.values())[1:] == list(reported.values())[2:]

@@ -1,5 +1,5 @@
 # @package _global_
-# The best trial of study=recipe. On BERT-base it peaks near step 100 and then declines: see docs/recipe.md.
+# The best trial of study=recipe. On BERT-base it learns early, and then swings: see docs/recipe.md.
 recipe: fast
 train:
   lr: 1e-4

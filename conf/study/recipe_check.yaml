@@ -1,5 +1,5 @@
 # simcse train study=recipe_check scale=short
-# The frozen recipe=fast, on seeds and test sets that the search never saw. About 2.5 hours on 2 cores.
+# The frozen recipe=fast, on seeds and test sets that the search never saw. About 2 hours a seed on one core.
 title: The fast recipe on fresh seeds
 source: Table 5
 overrides: ["seeds=[1,2]", log_every=1, eval.every=25, train.max_steps=300]
