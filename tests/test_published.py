@@ -1,6 +1,8 @@
 """outputs/published, and what the manual quotes from it."""
 
+import csv
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import runs
 from experiments.compose import OPTIMISER, Composer
 from experiments.plan import expand
 from experiments.report import vega
+from experiments.report.view import views
 from experiments.store import Store
 from simcse_core.data.tasks import TEST_TASKS
 
@@ -100,3 +103,33 @@ def test_the_manuals_check_of_the_recipe_is_the_runs():
         assert list(row.values())[1:] == [f"{score:.1f}" for score in (*scores, sum(scores) / 7)]
     reported = rows_in(PUBLISHED / "reports/recipe_check.md", "Test sets")[-1]
     assert list(paper.values())[1:] == list(reported.values())[2:]
+
+
+def test_the_readmes_table_is_the_reports():
+    reported = rows_in(PUBLISHED / "reports/dropout.md", "Arm")
+    for ours, theirs in zip(rows_in(README, "Arm"), reported, strict=True):
+        assert ours.items() <= theirs.items()
+
+
+def test_the_readme_gives_every_published_verdict_and_no_other():
+    published = set()
+    for view in views(Store(PUBLISHED)):
+        if view.study["claims"]:
+            rows = csv.DictReader((PUBLISHED / f"reports/{view.name}.claims.csv").read_text().splitlines())
+            published |= {(row["claim"], f"`{view.study['scale']}`", row["claim verdict"]) for row in rows}
+    rows = rows_in(README, "Claim")
+    stated = {(row["Claim"], scale, row[scale]) for row in rows for scale in row if scale.startswith("`")}
+    assert {entry for entry in stated if entry[2] != "not run"} == published
+
+
+@pytest.mark.slow
+def test_a_laptop_cell_is_repeated_by_its_recorded_command(simcse, real_data):
+    study = study_named("dropout")
+    own = ["arms=[p0.1]", "seeds=[0]", f"data.dir={real_data}", "output_dir=again", "report=false", "threads=2"]
+    keys = tuple(override.partition("=")[0] + "=" for override in own)
+    simcse(*(word for word in shlex.split(study["command"])[1:] if not word.startswith(keys)), *own)
+    [again] = runs.results("again")
+    published = folder_of(again).result()  # found by the hash of its settings, model and data
+    tolerance = float(re.search(r"within \*\*([\d.]+)\*\*", RESULTS.read_text())[1])
+    for at in ("start", "best", "last"):
+        assert again[at]["dev"] == pytest.approx(published[at]["dev"], abs=tolerance)
