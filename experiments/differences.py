@@ -9,12 +9,12 @@ from experiments.training_data import DEFAULT_FILES
 from simcse_core.data.tasks import title_of
 
 PAPER_CUT = 134_000  # the rows of each source in the left column of its Table 4
-SHORTCUTS = ("recipe", "train.max_steps", "eval.every")  # these depart from the paper even where a study sets them
+SHORTCUTS = ("recipe", "train.", "eval.every")  # these depart from the paper even where a study sets them
 
 
 def in_settings(composer: Composer, overrides: list[str], config: Config) -> dict[str, tuple[Any, Any]]:
     """Against the same arm at the paper's scale and recipe."""
-    paper = composer.compose([override for override in overrides if key_of(override) not in SHORTCUTS]).config
+    paper = composer.compose([override for override in overrides if not key_of(override).startswith(SHORTCUTS)]).config
     ours, theirs = (
         flatten(c.model_dump(mode="json", include=DECIDING - {"seed", "precision"})) for c in (config, paper)
     )

@@ -91,6 +91,12 @@ def simcse(capsys):
 
 
 @pytest.fixture
+def no_images(monkeypatch):
+    """Rendering is most of a report's time."""
+    monkeypatch.setattr("experiments.report.vega.render", lambda *_: {"png": b"", "pdf": b""})
+
+
+@pytest.fixture
 def fake_wordnet(monkeypatch):
     """nlpaug's real augmenter over a thesaurus of a few words."""
     from nlpaug.model.word_dict import WordNet

@@ -6,12 +6,13 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import runs
+from scipy.stats import pearsonr
 
 from experiments.compose import OPTIMISER, Composer
 from experiments.plan import expand
-from experiments.report import vega
 from experiments.report.view import views
 from experiments.store import Store
 from simcse_core.data.tasks import TEST_TASKS
@@ -55,8 +56,7 @@ def search():
     return {arm["name"]: (arm, folder_of(arm["cells"][0])) for arm in study_named("recipe")["arms"]}
 
 
-def test_the_tables_are_regenerated_exactly(simcse, monkeypatch):
-    monkeypatch.setattr(vega, "render", lambda *_: {"png": b"", "pdf": b""})
+def test_the_tables_are_regenerated_exactly(simcse, no_images):
     copy = Path(shutil.copytree(PUBLISHED, "outputs/published", ignore=shutil.ignore_patterns("reports")))
     simcse("report", copy)
     assert tables(copy) == tables(PUBLISHED) != {}
@@ -103,6 +103,18 @@ def test_the_manuals_check_of_the_recipe_is_the_runs():
         assert list(row.values())[1:] == [f"{score:.1f}" for score in (*scores, sum(scores) / 7)]
     reported = rows_in(PUBLISHED / "reports/recipe_check.md", "Test sets")[-1]
     assert list(paper.values())[1:] == list(reported.values())[2:]
+
+
+def test_what_the_manual_says_of_the_recipes_swings_is_in_the_runs():
+    folders = [folder_of(cell) for cell in study_named("recipe_check")["arms"][0]["cells"]]
+    late = [[row for row in folder.history() if "dev" in row and row["step"] >= 50] for folder in folders]
+    dev, alignment = (np.array([[row[key] for row in rows] for rows in late]) for key in ("dev", "alignment"))
+    swings, r = abs(np.diff(dev)), pearsonr(dev.ravel(), alignment.ravel()).statistic
+    page = " ".join(RECIPE.read_text().split())
+    assert f"by {swings.mean():.0f} points on average between evaluations, and by up to {swings.max():.0f}." in page
+    assert f"those {dev.size} evaluations the score follows alignment (Pearson's r = {r:.2f})" in page
+    best = " and ".join(f"{score:.1f}" for score in dev.max(1))
+    assert best in page and best in README.read_text()
 
 
 def test_the_readmes_table_is_the_reports():

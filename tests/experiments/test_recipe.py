@@ -9,7 +9,6 @@ from scipy.stats import gmean
 from experiments.compose import OPTIMISER, Composer
 from experiments.config import flatten
 from experiments.plan import expand
-from experiments.report import vega
 from experiments.report.charts import charts_of
 from experiments.report.view import views
 from experiments.store import Store
@@ -23,8 +22,7 @@ def changed(config, *base):
 
 
 @pytest.fixture
-def brief(quick, monkeypatch):
-    monkeypatch.setattr(vega, "render", lambda *_: {"png": b"", "pdf": b""})
+def brief(quick, no_images):
     return ["train", *quick]
 
 
@@ -90,3 +88,10 @@ def test_a_study_that_sets_its_own_recipe_and_budget_does_not_pass_as_the_papers
         "train.max_steps": (300, "1 epoch(s)"),
         "eval.every": (25, 250),
     }
+
+
+def test_a_studys_own_learning_rate_does_not_pass_as_the_papers():
+    Path("conf/study").mkdir(parents=True)
+    Path("conf/study/mine.yaml").write_text("{source: Table 3, overrides: [train.lr=1e-3], arms: {simcse: {}}}")
+    [study] = expand(Composer(Path("conf")), ["study=mine", "scale=paper"])
+    assert study.arms[0].differs == {"train.lr": (1e-3, 3e-5)}

@@ -13,7 +13,6 @@ import pytest
 import runs
 import torch
 
-from experiments.report import vega
 from experiments.store import FORMAT_VERSION
 from simcse_core import SimCSE, Trainer
 
@@ -28,8 +27,7 @@ def rows_of(path):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
-def test_runs_give_the_same_tables(simcse, expected, monkeypatch):
-    monkeypatch.setattr(vega, "render", lambda *_: {"png": b"", "pdf": b""})
+def test_runs_give_the_same_tables(simcse, expected, no_images):
     simcse("report")
     for name in ("dropout.csv", "dropout.claims.csv"):
         for then, now in zip(rows_of(name), rows_of(f"outputs/reports/{name}"), strict=True):

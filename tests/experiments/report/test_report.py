@@ -15,7 +15,6 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from experiments.cli import main
-from experiments.report import vega
 from experiments.report.charts import charts_of
 from experiments.report.claims import judge
 from experiments.report.view import views
@@ -50,11 +49,6 @@ def trained(tmp_path_factory, quick, toy_data):
 @pytest.fixture
 def reports(trained):
     return Path(shutil.copytree(trained, "outputs")) / "reports"
-
-
-@pytest.fixture
-def no_images(monkeypatch):
-    monkeypatch.setattr(vega, "render", lambda *_: {"png": b"", "pdf": b""})
 
 
 def rows_of(path):
