@@ -1,6 +1,5 @@
 """Build the augmenter that a `_target_` names, whether it is ours, a library's, or in the user's own folder."""
 
-import importlib.util
 import inspect
 import sys
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import augment
-from experiments.identity import digest
+from experiments import user_code
 from experiments.models import content_of, pin
 from simcse_core.data.corpus import file_digest
 from simcse_core.errors import InputError, first_line
@@ -42,7 +41,8 @@ class Builder:
             steps = [self.build(step if isinstance(step, dict) else {"step": step}) for step in arguments["steps"]]
             arguments["steps"], identity["steps"] = [s.augmenter for s in steps], [s.identity for s in steps]
         source = Path(inspect.getfile(inspect.unwrap(target))).resolve()
-        if sources := {path.resolve() for path in (source, named_in or source) if OURS not in path.resolve().parents}:
+        files = user_code.with_imports(named_in, self.folders) if named_in else []
+        if sources := {path for path in (source, *files) if OURS not in path.parents}:
             identity["_source_"] = sorted(file_digest(path)[:16] for path in sources)
         else:
             identity["_target_"] = f"augment.{target.__name__}"  # its public name, wherever it is defined
@@ -63,13 +63,11 @@ class Builder:
     def _locate(self, name: str) -> tuple[Any, Path | None]:
         """A user's file is loaded by its path, so their `augment.py` neither hides our package nor is hidden by it."""
         module, _, attribute = name.rpartition(".")
-        relative = Path(*module.split("."))
-        files = [folder / file for folder in self.folders for file in (f"{relative}.py", relative / "__init__.py")]
-        theirs = next((file for file in files if file.is_file() and OURS not in file.resolve().parents), None)
+        relative, theirs = Path(*module.split(".")), next(iter(user_code.files_of(module, self.folders)), None)
         # Their file may import its neighbours. Last on the path, these folders hide nothing.
         sys.path.extend(str(folder) for folder in self.folders if theirs and str(folder) not in sys.path)
         try:
-            target = getattr(_load_file(theirs), attribute, None) if theirs else None
+            target = getattr(user_code.load(theirs, self.folders), attribute, None) if theirs else None
         except Exception as error:
             raise InputError(f"Cannot import {theirs}: {first_line(error)}") from error
         named_in = theirs if target else None
@@ -83,22 +81,6 @@ class Builder:
         if not (inspect.isclass(target) or inspect.isfunction(inspect.unwrap(target))):
             raise InputError(f"The _target_ {name} must be a function (text, rng) or a class")
         return target, named_in
-
-
-def _load_file(path: Path) -> Any:
-    """Run the text that is hashed, not cached bytecode, and only once for each version of the file."""
-    source = path.read_bytes()
-    name = f"simcse_user_{digest([str(path.resolve()), source.hex()])}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
 
 
 def _check_arguments(name: str, target: Any, arguments: dict[str, Any]) -> None:

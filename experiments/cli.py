@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -120,7 +121,7 @@ def _overview() -> str:
     return (
         "usage: simcse COMMAND [key=value ...]\n\nRegenerate the ablations of the SimCSE paper.\n\n"
         f"commands:\n{commands}\nStart with: simcse train study=dropout scale=sample\n"
-        "`simcse COMMAND --help` lists the choices and keys."
+        "`simcse COMMAND --help` lists the choices and keys, and `simcse --version` gives the release."
     )
 
 
@@ -130,6 +131,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     if not argv or argv[0] in ("-h", "--help"):
         print(_overview())
+        return 0
+    if argv == ["--version"]:
+        print("simcse-ablations", version("simcse-ablations"))
         return 0
     try:
         if argv[0] not in COMMANDS:

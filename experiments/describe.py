@@ -1,10 +1,11 @@
 """Say in words what a study ran on, and how that differs from the paper."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePath
 
+from experiments.config import Pairs
 from experiments.store import Record
 from simcse_core.data.tasks import SAMPLE_DEV, title_of
 from simcse_core.seeding import steps_per_epoch
@@ -60,7 +61,10 @@ def differences(study: Record) -> list[str]:
     ]
     if listed:
         return [f"Unlike the paper: {'; '.join(listed)}"]
-    return ["The settings and data are the paper's"] if study["source"] else []
+    if study["source"]:
+        return ["The settings and data are the paper's"]
+    plain = "recipe=paper names the paper's optimiser, and not its model, data, learning rate or steps"
+    return [plain] * (recipe(study) == "paper")
 
 
 def column_notes(header: list[str]) -> list[str]:
@@ -96,7 +100,10 @@ def _grid_lines(study: Record) -> list[str]:
         return []
     grid = "; ".join(f"{key} in {', '.join(map(str, values))}" for key, values in study["grid"].items())
     judged = "Claims are judged on the test sets." if study["tasks"] else "Claims use those pairs too, which flatters."
-    return [f"Each arm is shown at its best on {title_of(study['dev_set'])}, of: {grid}. {judged}"]
+    tries = Counter(arm["variant_of"] for arm in study["arms"])
+    unequal = f"Arms had unequal numbers of tries: {', '.join(f'{arm} {count}' for arm, count in tries.items())}."
+    shown = f"Each arm is shown at its best on {title_of(study['dev_set'])}, of: {grid}. {judged}"
+    return [shown, *[unequal] * (len(set(tries.values())) > 1)]
 
 
 def _joined(values: Iterable[object]) -> str:
@@ -122,6 +129,40 @@ def setting_lines(study: Record) -> list[str]:
         f"Selection: {title_of(study['dev_set'])} ({each(lambda arm: arm['data']['dev']['rows'])} pairs), "
         f"every {setting('eval.every')} steps",
     ]
+
+
+def is_augmented(arm: Record) -> bool:
+    return bool(arm.get("settings", {}).get("pairs._target_"))
+
+
+def augmenter(arms: Sequence[Record]) -> str:
+    """The `_target_` that these arms share, and the values of its settings."""
+    values = defaultdict(list)
+    for key, value in (item for arm in arms if is_augmented(arm) for item in arm["settings"].items()):
+        section, _, name = key.partition(".")
+        if section == "pairs" and name not in Pairs.model_fields:
+            values[name].append(value)
+    target = _joined(values.pop("_target_", []))
+    return target + f" ({', '.join(f'{name}={_joined(found)}' for name, found in values.items())})" * bool(values)
+
+
+def augmentation_lines(study: Record) -> list[str]:
+    """The paper's arms are defined in the manual. Any others are spelt out."""
+    by_target = defaultdict(list)
+    for arm in filter(is_augmented, study["arms"]):
+        by_target[arm["settings"]["pairs._target_"]].append(arm)
+    if not (settings := [arm["settings"] for arms in by_target.values() for arm in arms]):
+        return []
+    views = _joined({"one": "one view", "both": "both views"}[found["pairs.views"]] for found in settings)
+    line = f"Augmentation changes {views}, on top of dropout at p = {_joined(s['dropout.p'] for s in settings)}"
+    return [line if study["source"] else f"{line}: {'; '.join(map(augmenter, by_target.values()))}"]
+
+
+def mostly_repeats(study: Record) -> str | None:
+    for train in (arm["data"]["train"] for arm in study["arms"] if arm["cells"]):
+        if train["columns"] == 1 and 2 * train["duplicates"] > train["rows"]:
+            return f"Most sentences of {train['name']} repeat another. Is the right column being read?"
+    return None
 
 
 def data_notes(study: Record) -> list[str]:

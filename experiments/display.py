@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from experiments import describe, terminal
+from experiments.identity import slug
 from experiments.results import ArmResults, below_untrained
 from experiments.store import Record
 from experiments.tables import main_table, test_table
 
 if TYPE_CHECKING:
     from experiments.report.claims import Judged
+    from experiments.report.content import Content
 
 LOG_EVERY_SECONDS = 120  # where there is no terminal to draw a bar on
 
@@ -20,12 +23,12 @@ LOG_EVERY_SECONDS = 120  # where there is no terminal to draw a bar on
 def show_plan(study: Record, reused: int) -> None:
     cells = sum(len(arm["cells"]) for arm in study["arms"])
     terminal.say(describe.heading(study), "bold")
-    for line in describe.setting_lines(study):
+    for line in (*describe.setting_lines(study), *describe.augmentation_lines(study)):
         terminal.say(f"  {line}")
     terminal.say(f"  Cells: {cells} (arms: {len(study['arms'])}, seeds: {study['seeds']}), {reused} already finished")
     for line in describe.data_notes(study):
         terminal.note(f"  {line}")
-    if warning := describe.sparse_scoring(study):
+    for warning in filter(None, [describe.sparse_scoring(study), describe.mostly_repeats(study)]):
         terminal.warn(warning)
 
 
@@ -55,6 +58,13 @@ def show_verdicts(claims: Sequence["Judged"]) -> None:
         style = {"holds": "blue", "better": "blue", "reverses": "red", "worse": "red"}.get(claim.verdict, "")
         terminal.say(f"  {claim.verdict:<13} {claim.text}", style)
         terminal.indented(f"{claim.basis}: {claim.summary}", 16)
+
+
+def show_files(folder: Path, content: "Content") -> None:
+    name, usual = content.view.name, slug(content.view.study["name"])
+    terminal.note(f"Tables: {folder / name}.{{md,tex,csv}}" + f" and {name}.claims.{{tex,csv}}" * bool(content.claims))
+    if name != usual:
+        terminal.warn(f"reports/{usual}.* shows another command's table, and not this one")
 
 
 class Bar:

@@ -9,6 +9,7 @@ from experiments import CONF
 from experiments.config import Config, flatten
 
 RESULT_VERSION = 1  # raise when a change of code changes results
+PACKAGES = ("augment", "experiments", "simcse_core")
 
 # Sections whose every key counts. The others hold paths, logging and scheduling.
 DECIDING = {"seed", "precision", "model", "pairs", "dropout", "loss", "post", "train", "eval"}
@@ -52,7 +53,7 @@ def _number(value: float) -> float:
 
 def source_digest() -> str:
     """Of our own code. A run records it, so that a fault found later can be traced. It is no part of the identity."""
-    files = (path for name in ("augment", "experiments", "simcse_core") for path in (CONF.parent / name).rglob("*.py"))
+    files = (path for name in PACKAGES for path in (CONF.parent / name).rglob("*.py"))
     return digest({path.relative_to(CONF.parent).as_posix(): path.read_text(encoding="utf-8") for path in files})
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from transformers import AutoTokenizer
 
 import augment
-from experiments import models, training_data
+from experiments import models, terminal, training_data
 from experiments.augmenters import Builder, Built
 from experiments.config import Config, Data
 from experiments.identity import digest, identity, readable_name
@@ -29,6 +29,7 @@ from simcse_core.masked_lm import MaskedLM
 from simcse_core.seeding import batch_order, steps_per_epoch
 
 T = TypeVar("T")
+PROBED = 8, 256  # sentences that an augmenter is tried on: the first count, and the second if those did not change
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,9 @@ class Inputs:
                 nltk.data.path.append(str(folder))
             built = Builder(self.folders, str(pick_device(config.device))).build(spec)
             corpus = self.corpus(config)
+            probes = [corpus.take(range(min(count, len(corpus))))[0] for count in PROBED]
             try:
-                augment.apply(built.augmenter, corpus.take(range(min(8, len(corpus))))[0], Random(0))
+                idle = all(augment.apply(built.augmenter, texts, Random(0)) == texts for texts in probes)
             except Exception as error:
                 frames = traceback.extract_tb(error.__traceback__)
                 last = (
@@ -126,6 +128,8 @@ class Inputs:
                     f"pairs={config.pairs.name} fails on the first sentences, at {Path(last.filename).name} "
                     f"line {last.lineno}: {first_line(error)}"
                 ) from error
+            if idle:
+                terminal.warn(f"{spec['_target_']} changed none of the first {len(probes[-1])} sentences")
             return built
 
         return self.once(["augmenter", spec], build)

@@ -92,7 +92,7 @@ class Session:
                 folder = self.store.folder(cell["id"], cell["name"])
                 terminal.say(f"Run folder: {folder.path}" + f"\nModel: {folder.model}" * folder.model.exists())
             elif page and path in reports:
-                terminal.note(f"Tables: {page.parent / reports[path].content.view.name}.{{md,tex,csv}}")
+                display.show_files(page.parent, reports[path].content)
             tracking.log_study(self.store, path, study, self.wandb, reports.get(path))
         for line in self.closing:
             terminal.say(line, "bold")

@@ -69,8 +69,12 @@ def main_table(study: Record, arms: Sequence[ArmResults], untrained: bool = Fals
         rows, epochs = zip(*(describe.rows_and_epochs(arm.spec) for arm in arms), strict=True)
         columns += [("Rows", list(rows)), ("Epochs", list(epochs))]
     shares = [[arm.spread("changed", key).mean for key in ("sentences", "words")] for arm in arms]
-    if any(sentences for sentences, _ in shares):
-        columns.append(("Changed", [f"{s:.0%}/{w:.0%}" if s else "-" for s, w in shares]))
+    shown = [
+        f"{sentences:.0%}/{words:.0%}" if arm.results and describe.is_augmented(arm.spec) else "-"
+        for arm, (sentences, words) in zip(arms, shares, strict=True)
+    ]
+    if set(shown) != {"-"}:
+        columns.append(("Changed", shown))
     cells = [list(row) for row in zip(*(values for _, values in columns), strict=True)]
     return Table([name for name, _ in columns], cells, len(labels))
 

@@ -13,7 +13,8 @@ from scipy.stats import pearsonr
 
 from experiments.compose import OPTIMISER, Composer
 from experiments.plan import expand
-from experiments.report.view import views
+from experiments.report.claims import judge
+from experiments.report.view import View, views
 from experiments.store import Store
 from simcse_core.data.tasks import TEST_TASKS
 
@@ -121,6 +122,7 @@ def test_the_readmes_table_is_the_reports():
     reported = rows_in(PUBLISHED / "reports/dropout.md", "Arm")
     for ours, theirs in zip(rows_in(README, "Arm"), reported, strict=True):
         assert ours.items() <= theirs.items()
+        assert f"untrained, it scores {theirs['Untrained']}." in README.read_text()
 
 
 def test_the_readme_gives_every_published_verdict_and_no_other():
@@ -132,6 +134,14 @@ def test_the_readme_gives_every_published_verdict_and_no_other():
     rows = rows_in(README, "Claim")
     stated = {(row["Claim"], scale, row[scale]) for row in rows for scale in row if scale.startswith("`")}
     assert {entry for entry in stated if entry[2] != "not run"} == published
+
+
+@pytest.mark.parametrize("name", ["dropout", "augmentation"])
+def test_three_seeds_settle_nothing_as_the_readme_says(name):
+    study = study_named(name)
+    for arm in study["arms"]:
+        del arm["cells"][3:]
+    assert {claim.verdict for claim in judge(View(Store(PUBLISHED), Path(name), study))} == {"inconclusive"}
 
 
 @pytest.mark.slow

@@ -70,9 +70,9 @@ class _Folder:
 
 def _write_study(folder: _Folder, content: Content, charts: list[vega.Chart]) -> Written:
     name, titles, images = content.view.name, {}, {}
-    subtitle = describe.one_line(content.view.study)
+    subtitle = describe.one_line(content.view.study) + content.view.mark
     for chart in charts:
-        stem, version = f"figures/{name}-{chart.name}", digest([chart.spec, chart.title, subtitle])
+        stem, version = f"figures/{name}-{chart.name}", digest([chart.spec, chart.title, chart.caption, subtitle])
         if not (folder.keep(f"{stem}.png", version) and folder.keep(f"{stem}.pdf", version)):
             for suffix, image in vega.render(chart, subtitle).items():
                 folder.write(f"{stem}.{suffix}", image, version)

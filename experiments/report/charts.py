@@ -113,7 +113,9 @@ def _plane(view: View) -> Chart | None:
     rows: list[dict[str, Any]] = []
     for arm in view.finished:
         if (score := arm.score(task).mean) is not None:
-            geometry = {name: arm.spread("best", name.lower()).mean for name in ("Alignment", "Uniformity")}
+            spreads = {name: arm.spread("best", name.lower()) for name in ("Alignment", "Uniformity")}
+            geometry = {name: spread.mean for name, spread in spreads.items()}
+            geometry |= {f"{name} sd": spread.sd or 0.0 for name, spread in spreads.items()}
             number = len(rows) + 1
             rows.append(
                 {"Arm": f"{number}. {arm.spec['label']} ({score:.1f})", "Number": number, "Score": score, **geometry}
@@ -140,18 +142,26 @@ def _plane(view: View) -> Chart | None:
         },
         "encoding": {"color": colour | {"legend": {"orient": "bottom", "gradientLength": 200}}, "shape": names},
     }
-    numbers = {"mark": {"type": "text", "dy": -13, "fontSize": 11}, "encoding": {"text": {"field": "Number"}}}
+    numbers = {
+        "mark": {"type": "text", "align": "left", "dx": 5, "dy": -11, "fontSize": 11},
+        "encoding": {"text": {"field": "Number"}},
+    }
     padded = {channel: definition | {"scale": {"zero": False, "padding": 24}} for channel, definition in PLANE.items()}
-    caption = "As the paper's Figure 3. Selected checkpoints, as means over seeds."
-    return Chart(
-        "plane", "Alignment, uniformity and score", caption, vega.spec(rows, encoding=padded, layer=[points, numbers])
-    )
+    bars = [
+        {"mark": {"type": "errorbar", "color": "#aaa"}, "encoding": {f"{channel}Error": {"field": f"{on['field']} sd"}}}
+        for channel, on in PLANE.items()
+    ]
+    caption = "As the paper's Figure 3. Selected checkpoints: mean and one sd over seeds."
+    spec = vega.spec(rows, encoding=padded, layer=[*bars, points, numbers])
+    return Chart("plane", "Alignment, uniformity and score", caption, spec)
 
 
 def _share_labels(rows: list[dict[str, Any]]) -> None:
     """Points that nearly coincide get one label between them, such as "1, 2, 9", above the highest."""
     places = np.array([[row["Uniformity"], row["Alignment"]] for row in rows])
-    groups = fclusterdata(places / np.ptp(places, axis=0).clip(1e-9), 0.045, "distance")
+    bars = np.array([[row["Uniformity sd"], row["Alignment sd"]] for row in rows])
+    extent = np.ptp([*(places - bars), *(places + bars)], axis=0)
+    groups = fclusterdata(places / extent.clip(1e-9), 0.06, "distance")
     for group in set(groups):
         members = [row for row, own in zip(rows, groups, strict=True) if own == group]
         label, top = ", ".join(str(row["Number"]) for row in members), max(members, key=lambda row: row["Alignment"])

@@ -16,6 +16,7 @@ from simcse_core.seeding import stream_seed
 
 GEOMETRY = ("alignment", "uniformity")
 CHECKPOINTS = {"best": "selected checkpoint", "last": "last step"}
+IF_THEY_STAND = "if the estimates stand"
 NO_VERDICT = "no verdict"
 
 
@@ -31,6 +32,10 @@ class Comparison:
     verdict: str = NO_VERDICT
     seeds_needed: int | None = None
     remark: str = ""
+
+    @property
+    def seeds_text(self) -> str:
+        return str(self.found.seeds) if self.found else "-"
 
     @property
     def p_text(self) -> str:
@@ -64,13 +69,15 @@ class Judged:
         if self.verdict == NO_VERDICT:
             return first.remark
         if count == 1:
-            return "; ".join(filter(None, [self.estimate(first), f"p (Holm) {first.p_text}", first.remark]))
+            outlook = first.remark and f"{IF_THEY_STAND}, {first.remark}"
+            return "; ".join(filter(None, [self.estimate(first), f"p (Holm) {first.p_text}", outlook]))
         verdicts = Counter(comparison.verdict for comparison in self.comparisons)
         counted = f"of {count} comparisons, " + ", ".join(f"{verdict}: {n}" for verdict, n in sorted(verdicts.items()))
         needed = [c.seeds_needed for c in self.comparisons if c.verdict == "inconclusive"]
         if self.verdict != "inconclusive":
             return counted
-        return f"{counted}; {_settling(max(filter(None, needed)) if all(needed) else None, 'them all')}"
+        outlook = _settling(max(filter(None, needed)) if all(needed) else None, "them all")
+        return f"{counted}; {IF_THEY_STAND}, {outlook}"
 
     def estimate(self, comparison: Comparison) -> str:
         def signed(value: float) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from experiments import describe
 from experiments.config import Claim
 from experiments.report.claims import Judged, agreement, judge
+from experiments.report.provenance import code_line
 from experiments.report.view import View
 from experiments.results import below_untrained, gather
 from experiments.tables import Table, main_table, test_table
@@ -21,6 +22,7 @@ TEST_METHOD = (
 CLAIM_METHOD = (
     "Differences are paired by seed. The 95% interval covers seed noise and the sample of pairs; "
     "the verdict uses p after Holm's correction within this study, and holds for this scale only. "
+    "Holds and reverses mean significant at 5%, in the stated direction and against it. "
     "Above means a larger number, which for alignment and uniformity is worse."
 )
 
@@ -57,7 +59,7 @@ class Content:
                 c.verdict,
                 c.remark,
                 claim.estimate(c),
-                str(c.found.seeds) if c.found else "-",
+                c.seeds_text,
                 c.p_text,
             ]
             for claim in self.claims
@@ -90,11 +92,14 @@ def _against(view: View, baseline: str) -> list[Judged]:
 
 def content_of(view: View, baseline: str | None = None) -> Content:
     study = view.study
-    setting = [describe.caveat(study), *describe.setting_lines(study), *describe.differences(study)]
+    setting = [f"Outdated: a later command ran another version of {target}" for target in view.edited]
+    setting += filter(None, [describe.caveat(study)])
+    setting += [*describe.setting_lines(study), *describe.augmentation_lines(study), *describe.differences(study)]
     tables = list(filter(None, [main_table(study, view.arms, untrained=True), test_table(study, view.arms)]))
     setting += describe.column_notes(tables[0].header)
     setting += describe.cautions(study)
-    remarks = [*describe.data_notes(study), below_untrained(view.arms), agreement(view)]
+    setting += filter(None, [below_untrained(view.arms), code_line(view.arms)])
+    remarks = [*describe.data_notes(study), agreement(view)]
     for arm in gather(view.store, study, every_variant=True):
         causes = [record["cause"] for state, record in arm.states if state == "failed" and record]
         remarks += [f"Failed in {arm.spec['label']}: {cause}" for cause in dict.fromkeys(causes)]
@@ -102,7 +107,8 @@ def content_of(view: View, baseline: str | None = None) -> Content:
     if baseline:
         claims += _against(view, baseline)
         command += f"\nsimcse report OUTPUT_DIR {shlex.quote(f'baseline={baseline}')}"
-    return Content(view, describe.heading(study), _sentences(setting), _sentences(remarks), tables, claims, command)
+    heading = describe.heading(study) + view.mark
+    return Content(view, heading, _sentences(setting), _sentences(remarks), tables, claims, command)
 
 
 def _sentences(lines: Sequence[str | None]) -> list[str]:

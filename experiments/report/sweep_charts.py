@@ -33,6 +33,7 @@ def varied_chart(view: View) -> Chart | None:
     title = f"{title_of(view.study['dev_set'])}, Spearman x 100"
     if len(keys) == 1:
         caption = "Selected checkpoints: mean and one sd over seeds."
+        caption += " The paper's: one seed of BERT-base, trained in full." * any(row["Paper"] for row in rows)
         return Chart("score", f"Score against {keys[0]}", caption, _curve(rows, keys[0], title))
     return Chart(
         "score",

@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+from experiments import describe
 from experiments.markup import code_block, csv_cell, latex, markdown, markdown_table
 from experiments.report.content import CLAIM_METHOD, Content
 from experiments.results import table_rows
@@ -40,7 +41,7 @@ def _tabular(table: Table) -> str:
         shown = [f"{{{latex(cell)}}}" if i < text_columns else _number(cell) for i, cell in enumerate(cells)]
         return r"\raggedright" * wrapped + " & ".join(shown) + r" \\"
 
-    labels = rf"p{{{0.22 if len(table.header) > 4 else 0.37}\linewidth}}" if wrapped else "l" * table.text_columns
+    labels = rf"p{{{0.22 if len(table.header) > 5 else 0.3}\linewidth}}" if wrapped else "l" * table.text_columns
     lines = [rf"\begin{{tabular}}{{{labels}{'r' * (len(table.header) - table.text_columns)}}}", r"\toprule"]
     lines += [
         line(table.header, len(table.header)),
@@ -77,13 +78,12 @@ def to_latex(content: Content) -> str:
 
 def claims_latex(content: Content) -> str:
     rows = [
-        [f"{c.higher} above {c.lower} ({claim.basis})", claim.estimate(c), c.p_text, c.verdict]
+        [f"{c.higher} above {c.lower} ({claim.basis})", claim.estimate(c), c.seeds_text, c.p_text, c.verdict]
         for claim in content.claims
         for c in claim.comparisons
     ]
-    table = Table(
-        ["Comparison", "Difference [95%]", "p (Holm)", "Verdict"], list(map(list, dict.fromkeys(map(tuple, rows))))
-    )
+    header = ["Comparison", "Difference [95%]", "Seeds", "p (Holm)", "Verdict"]
+    table = Table(header, list(map(list, dict.fromkeys(map(tuple, rows)))))
     return _float(content, table, CLAIM_METHOD, "-claims")
 
 
@@ -104,7 +104,8 @@ def to_csv(content: Content) -> str:
         row |= {"data": data.get("name"), "rows": data.get("rows"), "steps": settings.get("train.max_steps")}
         differs = "; ".join(f"{key}: {ours} (paper: {paper})" for key, (ours, paper) in arm.spec["differs"].items())
         row |= {"split": study["dev_set"], "differs from the paper": differs}
-        rows.append(row | {"recipe modified": recipe.get("recipe_modified")})
+        row |= {"recipe modified": recipe.get("recipe_modified"), "dropout": settings.get("dropout.p")}
+        rows.append(row | {"augmenter": describe.augmenter([arm.spec]), "outdated": bool(content.view.edited)})
     return _csv(rows)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -15,8 +16,9 @@ from simcse_core.files import replacing
 
 Spec = dict[str, Any]
 
-# Okabe and Ito's colours, less yellow, which vanishes on white. Dashes or shapes repeat them for print in grey.
+# Okabe and Ito's colours, less yellow, which vanishes on white; then four more. Dashes or shapes serve print in grey.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9"]
+COLOURS += ["#999933", "#882255", "#999999", "#5E3CD0"]
 DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3]]
 SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left"]
 CONFIG = {
@@ -97,7 +99,7 @@ def spec(rows: list[dict[str, Any]], **parts: Any) -> Spec:
 def render(chart: Chart, subtitle: str) -> dict[str, bytes]:
     title = {
         "text": chart.title,
-        "subtitle": subtitle,
+        "subtitle": [subtitle, *textwrap.wrap(chart.caption, 110)],
         "anchor": "start",
         "fontSize": 13,
         "subtitleFontSize": 10,

@@ -7,6 +7,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from experiments.identity import slug
+from experiments.report.provenance import code_of
 from experiments.results import ArmResults, gather
 from experiments.store import Record, Store, read_record
 from simcse_core.errors import InputError
@@ -19,11 +20,16 @@ class View:
         self.store, self.path, self.study = store, path, study
         self.name = path.stem  # of its files in reports/
         self.arms = gather(store, study)
+        self.edited: list[str] = []  # its augmenters whose source was another in a later command
         self._stored: dict[str, tuple[dict[str, np.ndarray], list[Record]]] = {}
 
     @cached_property
     def finished(self) -> list[ArmResults]:
         return [arm for arm in self.arms if arm.results]
+
+    @property
+    def mark(self) -> str:
+        return " (outdated)" * bool(self.edited)
 
     @cached_property
     def cell_ids(self) -> set[tuple[str, str]]:
@@ -56,6 +62,9 @@ class View:
 def views(store: Store) -> list[View]:
     """The store's studies, less any that another includes. Of those with one name, the largest scale's keeps it."""
     found = [View(store, path, study) for path, study in store.studies().items()]
+    latest = code_of([arm for view in found for arm in view.arms])
+    for view in found:
+        view.edited = [target for target, version in code_of(view.arms).items() if version != latest[target]]
 
     def included(i: int, view: View) -> bool:
         return any(
@@ -67,14 +76,14 @@ def views(store: Store) -> list[View]:
             for j, other in enumerate(found)
         )
 
-    def precedence(view: View) -> tuple[bool, int, bool, int]:
+    def precedence(view: View) -> tuple[bool, int, bool, bool, int]:
         scale = SCALES.index(view.study["scale"]) if view.study["scale"] in SCALES else 1
-        return bool(view.finished), scale, view.study["recipe"] == "paper", len(view.arms)
+        return bool(view.finished), scale, view.study["recipe"] == "paper", not view.edited, len(view.arms)
 
     kept = [view for i, view in enumerate(found) if not included(i, view)]
     for name, view in {slug(view.study["name"]): view for view in sorted(kept, key=precedence)}.items():
         view.name = name  # the sort is stable, so of equals the newest wins
-    return sorted(kept, key=lambda view: (view.study["kind"] != "study", view.name))
+    return sorted(kept, key=lambda view: (bool(view.edited), view.study["kind"] != "study", view.name))
 
 
 def _rank(view: View, position: int) -> tuple[int, int]:

@@ -1,9 +1,12 @@
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 import runs
+
+from experiments import CONF
 
 
 def test_help_and_mistakes_answer_without_importing_torch():
@@ -89,3 +92,8 @@ def test_pairs_shows_examples_and_the_share_changed(simcse, quick):
     )
     assert len(anchors) == 8 and [len(words) - 1 for words in anchors] == [len(words) for words in positives]
     assert "100.0% of 256 sentences" in out
+
+
+def test_the_version_is_the_projects(simcse):
+    project = tomllib.loads((CONF.parent / "pyproject.toml").read_text())["project"]
+    assert simcse("--version").out.split() == [project["name"], project["version"]]

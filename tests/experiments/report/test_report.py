@@ -95,6 +95,13 @@ def test_a_learning_curve_is_shaded_from_the_lowest_seed_to_the_highest(reports)
     assert found == pytest.approx([min(last), np.mean(last), max(last)], rel=1e-4)
 
 
+def test_a_point_of_the_plane_carries_its_spread_over_seeds(reports):
+    [chart] = [chart for chart in charts_of(views(Store("outputs"))[0]) if chart.name == "plane"]
+    for name in ("Alignment", "Uniformity"):
+        sd = np.std([result["best"][name.lower()] for result in by_rate(0.01)], ddof=1)
+        assert chart.spec["data"]["values"][0][f"{name} sd"] == pytest.approx(sd, rel=1e-4)
+
+
 def test_verdicts_and_their_intervals(reports):
     assert min(r["last"]["uniformity"] for r in by_rate(0.01)) > max(r["last"]["uniformity"] for r in by_rate(1e-9))
     holds, reverses, dev = rows_of(reports / "odd.claims.csv")
