@@ -125,6 +125,11 @@ def test_the_readmes_table_is_the_reports():
         assert f"untrained, it scores {theirs['Untrained']}." in README.read_text()
 
 
+def test_the_readmes_scores_for_figure_2_are_the_reports():
+    last = {row["Arm"]: row["Last"] for row in rows_in(PUBLISHED / "reports/trajectory.md", "Arm")}
+    assert f"{last['Delete one word']} against {last['SimCSE']}" in README.read_text()
+
+
 def test_the_readme_gives_every_published_verdict_and_no_other():
     published = set()
     for view in views(Store(PUBLISHED)):
