@@ -35,7 +35,7 @@ def test_a_study_gives_the_same_numbers_under_a_launcher(simcse, quick, launcher
 def test_a_dead_worker_costs_only_its_own_cell(quick, launcher):
     Path("mine.py").write_text(
         "import os\ncalls = []\ndef f(text, rng, die):\n    calls.append(die)\n"
-        "    if sum(calls) > 16:\n        os.kill(os.getpid(), 9)\n    return text\n"
+        "    if sum(calls) > 16:\n        os.kill(os.getpid(), 9)\n    return text + text\n"
     )
     sweep = ["train", "-m", *quick, "pairs._target_=mine.f", "+pairs.die=true,false", "threads=null"]
     out = shell(runs.SIMCSE, *sweep, f"hydra/launcher={launcher}", "workers=2", code=1)
