@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -133,6 +132,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(_overview())
         return 0
     if argv == ["--version"]:
+        from importlib.metadata import version
+
         print("simcse-ablations", version("simcse-ablations"))
         return 0
     try:

@@ -128,6 +128,7 @@ def setting_lines(study: Record) -> list[str]:
         f"lr {setting('train.lr')}, recipe={recipe(study)}",
         f"Selection: {title_of(study['dev_set'])} ({each(lambda arm: arm['data']['dev']['rows'])} pairs), "
         f"every {setting('eval.every')} steps",
+        *_augmentation_lines(study),
     ]
 
 
@@ -146,7 +147,7 @@ def augmenter(arms: Sequence[Record]) -> str:
     return target + f" ({', '.join(f'{name}={_joined(found)}' for name, found in values.items())})" * bool(values)
 
 
-def augmentation_lines(study: Record) -> list[str]:
+def _augmentation_lines(study: Record) -> list[str]:
     """The paper's arms are defined in the manual. Any others are spelt out."""
     by_target = defaultdict(list)
     for arm in filter(is_augmented, study["arms"]):

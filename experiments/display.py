@@ -23,7 +23,7 @@ LOG_EVERY_SECONDS = 120  # where there is no terminal to draw a bar on
 def show_plan(study: Record, reused: int) -> None:
     cells = sum(len(arm["cells"]) for arm in study["arms"])
     terminal.say(describe.heading(study), "bold")
-    for line in (*describe.setting_lines(study), *describe.augmentation_lines(study)):
+    for line in describe.setting_lines(study):
         terminal.say(f"  {line}")
     terminal.say(f"  Cells: {cells} (arms: {len(study['arms'])}, seeds: {study['seeds']}), {reused} already finished")
     for line in describe.data_notes(study):

@@ -12,7 +12,7 @@ def run(invocation: Invocation) -> int:
     for study in written:
         display.show_table(study.content.view.study, study.content.view.arms)
         display.show_verdicts(study.content.claims)
-        for target in study.content.view.edited:
-            terminal.warn(f"This table is outdated: a later command ran another version of {target}")
+        for reason in study.content.view.outdated:
+            terminal.warn(f"This table is outdated: {reason}")
     terminal.say(f"\nReport: {page}")
     return 0

@@ -92,9 +92,9 @@ def _against(view: View, baseline: str) -> list[Judged]:
 
 def content_of(view: View, baseline: str | None = None) -> Content:
     study = view.study
-    setting = [f"Outdated: a later command ran another version of {target}" for target in view.edited]
+    setting = [f"Outdated: {reason}" for reason in view.outdated]
     setting += filter(None, [describe.caveat(study)])
-    setting += [*describe.setting_lines(study), *describe.augmentation_lines(study), *describe.differences(study)]
+    setting += [*describe.setting_lines(study), *describe.differences(study)]
     tables = list(filter(None, [main_table(study, view.arms, untrained=True), test_table(study, view.arms)]))
     setting += describe.column_notes(tables[0].header)
     setting += describe.cautions(study)

@@ -105,7 +105,7 @@ def to_csv(content: Content) -> str:
         differs = "; ".join(f"{key}: {ours} (paper: {paper})" for key, (ours, paper) in arm.spec["differs"].items())
         row |= {"split": study["dev_set"], "differs from the paper": differs}
         row |= {"recipe modified": recipe.get("recipe_modified"), "dropout": settings.get("dropout.p")}
-        rows.append(row | {"augmenter": describe.augmenter([arm.spec]), "outdated": bool(content.view.edited)})
+        rows.append(row | {"augmenter": describe.augmenter([arm.spec]), "outdated": bool(content.view.outdated)})
     return _csv(rows)
 
 

@@ -20,7 +20,7 @@ class View:
         self.store, self.path, self.study = store, path, study
         self.name = path.stem  # of its files in reports/
         self.arms = gather(store, study)
-        self.edited: list[str] = []  # its augmenters whose source was another in a later command
+        self.outdated: list[str] = []  # the reasons, if it is
         self._stored: dict[str, tuple[dict[str, np.ndarray], list[Record]]] = {}
 
     @cached_property
@@ -29,7 +29,7 @@ class View:
 
     @property
     def mark(self) -> str:
-        return " (outdated)" * bool(self.edited)
+        return " (outdated)" * bool(self.outdated)
 
     @cached_property
     def cell_ids(self) -> set[tuple[str, str]]:
@@ -64,7 +64,8 @@ def views(store: Store) -> list[View]:
     found = [View(store, path, study) for path, study in store.studies().items()]
     latest = code_of([arm for view in found for arm in view.arms])
     for view in found:
-        view.edited = [target for target, version in code_of(view.arms).items() if version != latest[target]]
+        edited = [target for target, version in code_of(view.arms).items() if version != latest[target]]
+        view.outdated = [f"a later command ran another version of {target}" for target in edited]
 
     def included(i: int, view: View) -> bool:
         return any(
@@ -78,12 +79,12 @@ def views(store: Store) -> list[View]:
 
     def precedence(view: View) -> tuple[bool, int, bool, bool, int]:
         scale = SCALES.index(view.study["scale"]) if view.study["scale"] in SCALES else 1
-        return bool(view.finished), scale, view.study["recipe"] == "paper", not view.edited, len(view.arms)
+        return bool(view.finished), scale, view.study["recipe"] == "paper", not view.outdated, len(view.arms)
 
     kept = [view for i, view in enumerate(found) if not included(i, view)]
     for name, view in {slug(view.study["name"]): view for view in sorted(kept, key=precedence)}.items():
         view.name = name  # the sort is stable, so of equals the newest wins
-    return sorted(kept, key=lambda view: (bool(view.edited), view.study["kind"] != "study", view.name))
+    return sorted(kept, key=lambda view: (bool(view.outdated), view.study["kind"] != "study", view.name))
 
 
 def _rank(view: View, position: int) -> tuple[int, int]:
