@@ -1,5 +1,6 @@
 """Where an arm departs from the paper. Each finding is a pair: ours, then the paper's."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from experiments.compose import Composer, key_of
@@ -9,12 +10,15 @@ from experiments.training_data import DEFAULT_FILES
 from simcse_core.data.tasks import title_of
 
 PAPER_CUT = 134_000  # the rows of each source in the left column of its Table 4
-SHORTCUTS = ("recipe", "train.", "eval.every")  # these depart from the paper even where a study sets them
+SHORTCUTS = ("recipe", "train.", "eval.every")  # these depart from the paper even where a whole study sets them
 
 
-def in_settings(composer: Composer, overrides: list[str], config: Config) -> dict[str, tuple[Any, Any]]:
-    """Against the same arm at the paper's scale and recipe."""
-    paper = composer.compose([override for override in overrides if not key_of(override).startswith(SHORTCUTS)]).config
+def in_settings(
+    composer: Composer, overrides: list[str], config: Config, own: Sequence[str] = ()
+) -> dict[str, tuple[Any, Any]]:
+    """Against the same arm at the paper's scale and recipe. `overrides` are the study's, and `own` define the arm."""
+    kept = [override for override in overrides if not key_of(override).startswith(SHORTCUTS)]
+    paper = composer.compose([*kept, *(override for override in own if key_of(override) != "recipe")]).config
     ours, theirs = (
         flatten(c.model_dump(mode="json", include=DECIDING - {"seed", "precision"})) for c in (config, paper)
     )

@@ -173,7 +173,7 @@ def _study(composer: Composer, fixed: Sequence[str], point: Sequence[str], seeds
             replace(
                 arm,
                 differs=differences.in_settings(
-                    composer, [*spec.overrides, *spec.arms[str(arm.variant_of)].overrides], arm.config
+                    composer, spec.overrides, arm.config, spec.arms[str(arm.variant_of)].overrides
                 ),
             )
             for arm in arms

@@ -95,3 +95,13 @@ def test_a_studys_own_learning_rate_does_not_pass_as_the_papers():
     Path("conf/study/mine.yaml").write_text("{source: Table 3, overrides: [train.lr=1e-3], arms: {simcse: {}}}")
     [study] = expand(Composer(Path("conf")), ["study=mine", "scale=paper"])
     assert study.arms[0].differs == {"train.lr": (1e-3, 3e-5)}
+
+
+def test_what_an_arm_varies_is_not_listed_as_unlike_the_paper():
+    Path("conf/study").mkdir(parents=True)
+    Path("conf/study/mine.yaml").write_text(
+        "{source: Table A.1, overrides: [train.lr=1e-3], arms: {large: {overrides: [train.batch_size=512]}}}"
+    )
+    [study] = expand(Composer(Path("conf")), ["study=mine", "scale=paper"])
+    assert study.arms[0].config.train.batch_size == 512
+    assert study.arms[0].differs == {"train.lr": (1e-3, 3e-5)}
