@@ -27,7 +27,7 @@ from experiments.jobs import Job, Outcome, execute
 from experiments.results import Spread
 from experiments.store import Store
 from simcse_core.errors import InputError, first_line
-from simcse_core.hardware import keep_freed_memory, pick_device
+from simcse_core.hardware import keep_few_kernels, keep_freed_memory, pick_device
 
 LOCAL = ("joblib", "submitit_local")
 # Hydra's own defaults stop a job after an hour, and never requeue it.
@@ -40,6 +40,7 @@ DEFAULTS: dict[str, dict[str, object]] = {
 
 def prepare_process(threads: int | None) -> None:
     keep_freed_memory()
+    keep_few_kernels()
     if threads:
         torch.set_num_threads(threads)
 

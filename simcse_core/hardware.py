@@ -1,6 +1,7 @@
 """Choose the device and the precision, and describe them for the record."""
 
 import ctypes
+import os
 import platform
 from pathlib import Path
 
@@ -56,6 +57,16 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(m_mmap_max, 0)
         libc.mallopt(m_trim_threshold, -1)
+
+
+def keep_few_kernels() -> None:
+    """Shrink the caches of CPU kernels, in oneDNN and in PyTorch's wrapper of it. Each reads its size at first use.
+
+    A kernel is made for one shape, and a batch without padding seldom has an earlier one's. In bf16, every matrix
+    multiply leaves one, and a full cache of 1,024 splits the heap into gaps that the next step cannot use.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "64")  # enough for the shapes of one step
 
 
 def describe(device: torch.device) -> dict[str, str | int]:
