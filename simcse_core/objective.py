@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from simcse_core import gradient
 from simcse_core.dropout import has_noise
+from simcse_core.emulation import emulation
 from simcse_core.encoder import Encoder, seeded_linear
 from simcse_core.errors import InputError
 from simcse_core.hardware import autocast, send
@@ -72,9 +73,10 @@ class Objective(nn.Module):
             return scale * sbert_loss(z1, z2, send(torch.tensor(batch.labels), device), self.classifier)
 
         blank = torch.zeros(len(sentences), self.encoder.width, device=device)
-        loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
-        if self.masked_lm is not None:
-            loss += self._masked_lm_backward(sentences, step, scale)
+        with emulation(device, settings.precision):
+            loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
+            if self.masked_lm is not None:
+                loss += self._masked_lm_backward(sentences, step, scale)
         # The classifier acts on the gathered embeddings, so every process has its whole gradient already.
         gradient.sum_across_processes(
             p for name, p in self.named_parameters() if p.requires_grad and not name.startswith("classifier.")
