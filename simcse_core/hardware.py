@@ -21,7 +21,7 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Whether bf16 runs on hardware instructions. Emulated, it is up to ten times slower than fp32."""
+    """Whether bf16 runs on hardware instructions. Emulated, it is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # oneDNN's own check also passes on AVX-512 chips where it merely emulates bf16.
