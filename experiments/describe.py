@@ -111,6 +111,10 @@ def _joined(values: Iterable[object]) -> str:
     return " / ".join(distinct) if len(distinct) <= 4 else "various"
 
 
+def _trains(arm: Record) -> bool:
+    return bool(arm["cells"] and arm["settings"]["train.max_steps"])
+
+
 def setting_lines(study: Record) -> list[str]:
     arms = [arm for arm in study["arms"] if arm["cells"]]
 
@@ -121,9 +125,13 @@ def setting_lines(study: Record) -> list[str]:
         return each(lambda arm: arm["settings"][key])
 
     data = each(lambda arm: f"{arm['data']['train']['name']} ({arm['data']['train']['rows']:,} rows)")
+    model = f"Model: {setting('model.name')}, {setting('model.pooler')} pooling, {setting('precision')}"
+    typed = f"; also set: {', '.join(study['typed'])}" if study["typed"] else ""
+    if not any(map(_trains, arms)):
+        return [model, f"Training: none{typed}"]
     return [
-        f"Model: {setting('model.name')}, {setting('model.pooler')} pooling, {setting('precision')}",
-        f"Pairs: {setting('pairs.name')}" + (f"; also set: {', '.join(study['typed'])}" if study["typed"] else ""),
+        model,
+        f"Pairs: {setting('pairs.name')}{typed}",
         f"Training: {data}, {setting('train.max_steps')} steps of batch {setting('train.batch_size')}, "
         f"lr {setting('train.lr')}, recipe={recipe(study)}",
         f"Selection: {title_of(study['dev_set'])} ({each(lambda arm: arm['data']['dev']['rows'])} pairs), "
@@ -166,23 +174,26 @@ def mostly_repeats(study: Record) -> str | None:
     return None
 
 
+def _counted(count: int, noun: str, rest: str) -> list[str]:
+    return [f"{count:,} {noun}{'s' * (count != 1)} {rest}"] * bool(count)
+
+
 def data_notes(study: Record) -> list[str]:
     notes = []
-    for data in (arm["data"] for arm in study["arms"] if arm["cells"]):
+    for data in (arm["data"] for arm in study["arms"] if _trains(arm)):
         train = data["train"]
-        found = [f"{train['skipped']:,} empty or incomplete rows skipped"] * bool(train["skipped"])
-        found += [f"{train['duplicates']:,} duplicates kept (false negatives in a batch)"] * bool(train["duplicates"])
+        found = _counted(train["skipped"], "empty or incomplete row", "skipped")
+        found += _counted(train["duplicates"], "duplicate", "kept (false negatives in a batch)")
         for pairs in (data["dev"], *data["tests"].values()):
-            if pairs["sentences_in_train"]:
-                found.append(f"{pairs['sentences_in_train']:,} sentences also in {title_of(pairs['name'])}")
+            found += _counted(pairs["sentences_in_train"], "sentence", f"also in {title_of(pairs['name'])}")
         notes += [f"{train['name']}: {'; '.join(found)}"] * bool(found)
     return list(dict.fromkeys(notes))
 
 
 def rows_and_epochs(arm: Record) -> tuple[str, str]:
-    if not arm["cells"] or not (steps := arm["settings"]["train.max_steps"]):
+    if not _trains(arm):
         return "-", "-"
-    rows = arm["data"]["train"]["rows"]
+    rows, steps = arm["data"]["train"]["rows"], arm["settings"]["train.max_steps"]
     return f"{rows:,}", f"{steps / steps_per_epoch(rows, arm['settings']['train.batch_size']):.2f}"
 
 

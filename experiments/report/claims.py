@@ -103,6 +103,10 @@ class _Measure:
     def is_scored(self, result: Record, metric: str) -> bool:
         return metric in ("dev", *GEOMETRY) or set() < set(self.tasks(metric)) <= set(result["data"]["tests"])
 
+    def can_resample(self, result: Record, metric: str, at: str) -> bool:
+        """Not if the checkpoint's arrays were left out, as they are from many published runs."""
+        return metric not in ("dev", *GEOMETRY) or f"{at}.predictions" in self.view.arrays(result)
+
     def value(self, result: Record, metric: str, at: str) -> float | None:
         if metric in ("dev", *GEOMETRY):
             return result[at][metric]
@@ -162,6 +166,8 @@ def _compare(view: View, measure: _Measure, names: tuple[str, str], metric: str,
         comparison.remark = "a seed failed, and the others alone could flatter its arm"
     elif len(runs) == 1 and not (higher.spec["deterministic"] and lower.spec["deterministic"]):
         comparison.remark = "one seed, so seed noise is unknown"
+    elif not all(measure.can_resample(result, metric, at) for pair in runs for result in pair):
+        comparison.remark = f"a run has no stored predictions of the {CHECKPOINTS[at]}"
     else:
         resampled = [measure.resampled(a, metric, at) - measure.resampled(b, metric, at) for a, b in runs]
         comparison.found = stats.difference(by_seed, np.array(resampled))

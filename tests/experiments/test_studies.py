@@ -91,6 +91,7 @@ def test_an_untrained_arm_has_one_cell_and_the_papers_row(simcse, quick, toy_dat
     ours, paper = [line.split() for line in out.partition("Test sets")[2].splitlines()[2:4]]
     assert (result["best"]["step"], ours[-1], paper[-1]) == (0, f"{average:.1f}", "56.70")
     assert "It runs at scale=paper" in out
+    assert "Training: none" in out and "Pairs:" not in out
 
 
 @pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.slow)])

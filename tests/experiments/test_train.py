@@ -154,7 +154,7 @@ def test_own_pairs_select_under_their_own_name(simcse, quick):
     own = [*quick, "study=dropout", "arms=[p0.1]", "seed=0", "data.dev=mine.csv", "data.corpus=c.txt"]
     assert "data.dev_scale" in simcse("train", *own, code=2).err
     out = simcse("train", *own, "data.dev_scale=[0,1]", "data.dev_threshold=0.8").out
-    assert "1 duplicates" in out and "1 sentences also in mine.csv" in out
+    assert "1 duplicate kept" in out and "1 sentence also in mine.csv" in out
     assert "STS-B" not in out and "82.5" not in out
     assert runs.results("outputs")[0]["best"]["dev_set"] == "mine.csv"
 

@@ -140,6 +140,17 @@ def test_gaps_show_and_one_seed_gives_no_verdict(simcse, reports, no_images):
     assert "Out of memory" in (reports / "odd.md").read_text()
 
 
+def test_a_run_without_the_last_steps_arrays_loses_only_the_verdicts_on_that_step(simcse, reports, no_images):
+    before = rows_of(reports / "odd.claims.csv")
+    for folder in runs.folders("outputs"):
+        kept = {name: array for name, array in folder.arrays().items() if name.startswith("best.")}
+        np.savez(folder.path / "arrays.npz", **kept)
+    assert "no stored predictions of the last step" in simcse("report").out
+    after = rows_of(reports / "odd.claims.csv")
+    assert [row["verdict"] for row in after[:2]] == ["no verdict"] * 2
+    assert after[2]["difference"] == before[2]["difference"] and after[2]["verdict"] != "no verdict"
+
+
 def test_names_stay_text_in_markdown_and_csv(reports):
     html = MarkdownIt("commonmark").enable("table").render((reports / "odd.md").read_text())
     assert "<td>&lt;b&gt;50%_&amp;$&lt;/b&gt;</td>" in html and "<td>=1+1</td>" in html and "<i>" not in html
