@@ -38,8 +38,12 @@ def rows_in(page, first_column):
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def study_named(name):
-    [study] = [study for study in runs.studies(PUBLISHED) if study["name"] == name]
+def prose(page):
+    return " ".join(page.read_text().split())
+
+
+def study_named(name, scale=None):
+    [study] = [study for study in runs.studies(PUBLISHED) if study["name"] == name and scale in (None, study["scale"])]
     return study
 
 
@@ -111,7 +115,7 @@ def test_what_the_manual_says_of_the_recipes_swings_is_in_the_runs():
     late = [[row for row in folder.history() if "dev" in row and row["step"] >= 50] for folder in folders]
     dev, alignment = (np.array([[row[key] for row in rows] for rows in late]) for key in ("dev", "alignment"))
     swings, r = abs(np.diff(dev)), pearsonr(dev.ravel(), alignment.ravel()).statistic
-    page = " ".join(RECIPE.read_text().split())
+    page = prose(RECIPE)
     assert f"by {swings.mean():.0f} points on average between evaluations, and by up to {swings.max():.0f}." in page
     assert f"those {dev.size} evaluations the score follows alignment (Pearson's r = {r:.2f})" in page
     best = " and ".join(f"{score:.1f}" for score in dev.max(1))
@@ -125,9 +129,39 @@ def test_the_readmes_table_is_the_reports():
         assert f"untrained, it scores {theirs['Untrained']}." in README.read_text()
 
 
-def test_the_readmes_scores_for_figure_2_are_the_reports():
-    last = {row["Arm"]: row["Last"] for row in rows_in(PUBLISHED / "reports/trajectory.md", "Arm")}
-    assert f"{last['Delete one word']} against {last['SimCSE']}" in README.read_text()
+@pytest.mark.parametrize(
+    ("report", "table", "column", "sentence"),
+    [
+        ("trajectory", "Arm", "Last", "<Delete one word> against <SimCSE>"),
+        ("key_arms", "Arm", "STS-B dev", "<p = 0.1 (SimCSE)> at p = 0.1, <p = 0> at p = 0 and <Fixed 0.1> with the fixed"),
+        ("key_arms", "Arm", "STS-B dev", "a word scores <Delete one word> and cropping 30% <Crop 30%>."),
+        ("sts", "Test sets", "Avg", "flow and whitening average <BERT-flow> and <BERT-whitening>,"),
+    ],
+)
+def test_the_readmes_scores_are_the_reports(report, table, column, sentence):
+    means = {row[table]: row[column].split(" ±")[0] for row in rows_in(PUBLISHED / f"reports/{report}.md", table)}
+    assert re.sub("<(.*?)>", lambda arm: means[arm[1]], sentence) in prose(README)
+
+
+def test_untrained_bert_matches_the_paper_as_the_readme_says():
+    [arm] = [arm for arm in study_named("sts", "short")["arms"] if arm["name"] == "bert_first_last"]
+    scores = folder_of(arm["cells"][0]).result()["scores"]
+    table_5 = [39.70, 59.38, 49.67, 66.03, 66.19, 53.87, 62.06]
+    assert [scores[task] for task in TEST_TASKS] == pytest.approx(table_5, abs=0.02)
+
+
+def test_what_the_manual_says_of_bf16_is_in_the_runs():
+    fp32, bf16 = (
+        {cell["seed"]: curve(folder_of(cell)) for cell in study_named(name)["arms"][0]["cells"]}
+        for name in ("recipe_check", "key_arms")
+    )
+    assert all(abs(float(fp32[s][step]) - float(bf16[s][step])) < 1 for s in (1, 2) for step in ("25", "50"))
+    assert f"At step 100, seed 2 scores {bf16[2]['100']} and not {fp32[2]['100']}." in prose(RECIPE)
+
+
+def test_the_manual_links_every_report():
+    linked = re.findall(r"published/reports/([\w-]+\.md)", RESULTS.read_text())
+    assert sorted(linked) == sorted(path.name for path in PUBLISHED.glob("reports/*.md"))
 
 
 def test_the_readme_gives_every_published_verdict_and_no_other():
@@ -135,10 +169,11 @@ def test_the_readme_gives_every_published_verdict_and_no_other():
     for view in views(Store(PUBLISHED)):
         if view.study["claims"]:
             rows = csv.DictReader((PUBLISHED / f"reports/{view.name}.claims.csv").read_text().splitlines())
-            published |= {(row["claim"], f"`{view.study['scale']}`", row["claim verdict"]) for row in rows}
+            column = view.study["scale"] + " recipe=fast" * (view.study["recipe"] == "fast")
+            published |= {(row["claim"], f"`{column}`", row["claim verdict"]) for row in rows}
     rows = rows_in(README, "Claim")
     stated = {(row["Claim"], scale, row[scale]) for row in rows for scale in row if scale.startswith("`")}
-    assert {entry for entry in stated if entry[2] != "not run"} == published
+    assert {entry for entry in stated if entry[2] != "-"} == published
 
 
 @pytest.mark.parametrize("name", ["dropout", "augmentation"])
