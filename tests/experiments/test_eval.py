@@ -21,8 +21,11 @@ REFERENCE = {
 @pytest.mark.parametrize(
     ("model", "pooler", "tasks"),
     [
-        *((TINY, pooler, TASKS) for pooler in ("cls", "first_last")),
-        *(pytest.param(TINY, pooler, TASKS, marks=pytest.mark.slow) for pooler in ("mean", "layer1_last")),
+        (TINY, "cls", TASKS),
+        *(
+            pytest.param(TINY, pooler, TASKS, marks=pytest.mark.slow)
+            for pooler in ("mean", "first_last", "layer1_last")
+        ),
         pytest.param(BASE, "first_last", ["stsb_dev"], marks=pytest.mark.slow),
     ],
 )

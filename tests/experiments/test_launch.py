@@ -20,6 +20,7 @@ def shell(*argv, code=0):
     return done.stdout
 
 
+@slow
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_a_study_gives_the_same_numbers_under_a_launcher(simcse, quick, launcher):
     Path("augment.py").write_text("raise RuntimeError('hid our package')")
@@ -85,6 +86,7 @@ def test_optuna_survives_trials_that_fail(simcse, quick):
     assert "No trial gave a score" in simcse(*search, code=1).out
 
 
+@slow
 def test_torchrun_trains_one_run_on_two_processes(simcse, quick, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     command = ["train", *quick, "pairs=supervised", "dropout.p=0", "train.batch_size=33", "log_every=1"]

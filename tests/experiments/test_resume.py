@@ -33,8 +33,9 @@ def unbroken(simcse, command):
     return runs.numbers("unbroken")
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(24, marks=pytest.mark.slow)])
-def test_killed_at_random_moments(simcse, sweep, kills):
+@pytest.mark.slow
+def test_killed_at_random_moments(simcse, sweep):
+    kills = 24
     rng, command = random.Random(kills), [*sweep, f"train.max_steps={4 * kills}"]
     for moment in sorted(rng.sample(range(1, 14 * kills), kills)):
         process = runs.start(command)
@@ -119,6 +120,7 @@ def test_collapse_is_never_a_score(simcse, quick, models):
     assert "collapsed (1/1)" in out and result["best"]["collapsed"] and result["best"]["dev"] is None
 
 
+@pytest.mark.slow
 def test_two_commands_share_the_work(simcse, sweep):
     Path("mine.py").write_text(
         "import os\ndef f(text, rng):\n    open('calls', 'a').write(f'{os.getpid()}\\n')\n    return text + ' the'\n"

@@ -32,7 +32,7 @@ def test_every_study_is_tested():
 
 
 @pytest.mark.parametrize("study", NOT_RUN)
-def test_a_study_runs_on_the_sample_and_its_arms_differ(simcse, quick, study):
+def test_a_study_runs_on_the_sample_and_its_arms_differ(simcse, quick, fake_wordnet, study):
     out = simcse("train", *quick, f"study={study}", "seed=0", "train.lr=0.003", "post.flow_steps=5").out
     arms, results = arms_of().values(), runs.results("outputs")
     assert sum(bool(arm["not_run"]) for arm in arms) == out.count("(not run)") == NOT_RUN[study]
