@@ -15,6 +15,7 @@ from simcse_core.data.tasks import TEST_TASKS, title_of
 from simcse_core.seeding import stream_seed
 
 GEOMETRY = ("alignment", "uniformity")
+ON_DEV = ("dev", *GEOMETRY)  # the metrics that each stored checkpoint has
 CHECKPOINTS = {"best": "selected checkpoint", "last": "last step"}
 IF_THEY_STAND = "if the estimates stand"
 NO_VERDICT = "no verdict"
@@ -101,14 +102,14 @@ class _Measure:
         return {"avg": TEST_TASKS, "tests": self.view.study["tasks"]}.get(metric, [metric])
 
     def is_scored(self, result: Record, metric: str) -> bool:
-        return metric in ("dev", *GEOMETRY) or set() < set(self.tasks(metric)) <= set(result["data"]["tests"])
+        return metric in ON_DEV or set() < set(self.tasks(metric)) <= set(result["data"]["tests"])
 
     def can_resample(self, result: Record, metric: str, at: str) -> bool:
         """Not if the checkpoint's arrays were left out, as they are from many published runs."""
-        return metric not in ("dev", *GEOMETRY) or f"{at}.predictions" in self.view.arrays(result)
+        return metric not in ON_DEV or f"{at}.predictions" in self.view.arrays(result)
 
     def value(self, result: Record, metric: str, at: str) -> float | None:
-        if metric in ("dev", *GEOMETRY):
+        if metric in ON_DEV:
             return result[at][metric]
         return Spread([result["scores"][task] for task in self.tasks(metric)]).mean
 
@@ -120,7 +121,7 @@ class _Measure:
         return self.kept[key]
 
     def _resample(self, result: Record, metric: str, at: str) -> np.ndarray:
-        task = None if metric in ("dev", *GEOMETRY) else metric
+        task = None if metric in ON_DEV else metric
         if task not in self.sets:
             record = self.view.gold(result, task)
             gold = np.array(record["gold"])
