@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from experiments import describe
 from experiments.config import Claim
 from experiments.report.claims import Judged, agreement, judge
-from experiments.report.provenance import code_line
+from experiments.report.provenance import code_line, processors_line
 from experiments.report.view import View
 from experiments.results import below_untrained, gather
 from experiments.tables import Table, main_table, test_table
@@ -94,12 +94,12 @@ def content_of(view: View, baseline: str | None = None) -> Content:
     study = view.study
     setting = [f"Outdated: {reason}" for reason in view.outdated]
     setting += filter(None, [describe.caveat(study)])
-    setting += [*describe.setting_lines(study), *describe.differences(study)]
+    setting += [*describe.setting_lines(study), *view.namesakes, *describe.differences(study)]
     tables = list(filter(None, [main_table(study, view.arms, untrained=True), test_table(study, view.arms)]))
     setting += describe.column_notes(tables[0].header)
     setting += describe.cautions(study)
     setting += filter(None, [below_untrained(view.arms), code_line(view.arms)])
-    remarks = [*describe.data_notes(study), agreement(view)]
+    remarks = [*describe.data_notes(study), processors_line(view.arms), agreement(view)]
     for arm in gather(view.store, study, every_variant=True):
         causes = [record["cause"] for state, record in arm.states if state == "failed" and record]
         remarks += [f"Failed in {arm.spec['label']}: {cause}" for cause in dict.fromkeys(causes)]

@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from experiments.identity import slug
-from experiments.report.provenance import code_of
+from experiments.report.provenance import code_of, data_of, namesake_lines
 from experiments.results import ArmResults, gather
 from experiments.store import Record, Store, read_record
 from simcse_core.errors import InputError
@@ -21,6 +21,7 @@ class View:
         self.name = path.stem  # of its files in reports/
         self.arms = gather(store, study)
         self.outdated: list[str] = []  # the reasons, if it is
+        self.namesakes: list[str] = []  # what tells its data from another table's of the same name
         self._stored: dict[str, tuple[dict[str, np.ndarray], list[Record]]] = {}
 
     @cached_property
@@ -82,6 +83,9 @@ def views(store: Store) -> list[View]:
         return bool(view.finished), scale, view.study["recipe"] == "paper", not view.outdated, len(view.arms)
 
     kept = [view for i, view in enumerate(found) if not included(i, view)]
+    data = {facts for view in kept for facts in data_of(view.study)}
+    for view in kept:
+        view.namesakes = namesake_lines(view.study, data)
     for name, view in {slug(view.study["name"]): view for view in sorted(kept, key=precedence)}.items():
         view.name = name  # the sort is stable, so of equals the newest wins
     return sorted(kept, key=lambda view: (bool(view.outdated), view.study["kind"] != "study", view.name))

@@ -214,6 +214,30 @@ def test_other_settings_never_pool_and_a_part_gives_way_to_the_whole(simcse, qui
     assert "STS-B" not in written and "stsb" not in written and "Table 3" not in written and "model-labelled" in written
 
 
+def test_tables_of_an_edited_corpus_are_told_apart(simcse, quick, no_images):
+    def tables_after(word, count=20):
+        Path("mine.txt").write_text("".join(f"a {word} number {i}\n" for i in range(count)))
+        simcse("train", *quick, "study=dropout", "arms=[p0]", "seed=0", "data.corpus=mine.txt", "report=true")
+        found = {path.stem: re.findall(r"content hash (\w+)", path.read_text()) for path in Path().rglob("dropout*.md")}
+        return found.pop("dropout"), sorted(found.values())
+
+    assert tables_after("dog") == ([], [])
+    [dog] = [result["data"]["train"]["hash"][:8] for result in runs.results("outputs")]
+    [cat], earlier = tables_after("cat")
+    assert earlier == [[dog]] and {dog, cat} == {r["data"]["train"]["hash"][:8] for r in runs.results("outputs")}
+    assert tables_after("cat", 21) == ([], sorted([[dog], [cat]]))  # its rows tell it apart
+
+
+def test_a_table_merged_from_different_processors_says_so(simcse, reports, no_images):
+    assert "different processors" not in (reports / "odd.md").read_text()
+    machines = [{"device": "NVIDIA A100", "cpu": "X"}, {"device": "NVIDIA A100", "cpu": "Y"}]
+    machines += [{"device": "cpu", "cpu": "X"}] * 10
+    for folder, machine in zip(runs.folders("outputs"), machines, strict=True):
+        (folder.path / "result.json").write_text(json.dumps(folder.result() | {"hardware": machine}))
+    simcse("report")
+    assert "noise to their gaps: 2 on NVIDIA A100; 10 on X." in (reports / "odd.md").read_text()
+
+
 def test_a_users_sweep_gets_its_keys_a_chart_and_a_baseline(simcse, quick):
     simcse("train", "-m", *quick, "dropout.p=0,0.2", "train.lr=1e-4,1e-2", "seed=0,1")
     simcse("train", "-m", *quick, "dropout.p=0,0.2", "seed=0,1")
