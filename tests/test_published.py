@@ -143,6 +143,14 @@ def test_the_readmes_scores_are_the_reports(report, table, column, sentence):
     assert re.sub("<(.*?)>", lambda arm: means[arm[1]], sentence) in prose(README)
 
 
+def test_what_the_readme_says_of_the_other_rates_is_in_the_runs():
+    best = {arm["name"]: folder_of(arm["cells"][0]).result()["best"] for arm in study_named("more_arms")["arms"]}
+    ranked = sorted(best, key=lambda name: -best[name]["dev"])
+    assert set(ranked[:3]) == {"p0.1", "p0.15", "p0.2"}
+    assert best[ranked[0]]["dev"] - best[ranked[2]]["dev"] < 1
+    assert {name for name in best if best[name]["step"] == 100} == {"p0.3", "p0.5"}
+
+
 def test_untrained_bert_matches_the_paper_as_the_readme_says():
     [arm] = [arm for arm in study_named("sts", "short")["arms"] if arm["name"] == "bert_first_last"]
     scores = folder_of(arm["cells"][0]).result()["scores"]
