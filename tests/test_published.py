@@ -134,7 +134,8 @@ def test_the_readmes_table_is_the_reports():
     [
         ("trajectory", "Arm", "Last", "<Delete one word> against <SimCSE>"),
         ("key_arms", "Arm", "STS-B dev", "<p = 0.1 (SimCSE)> at p = 0.1, <p = 0> at p = 0 and <Fixed 0.1> with"),
-        ("key_arms", "Arm", "STS-B dev", "a word scores <Delete one word> and cropping 30% <Crop 30%>."),
+        ("key_arms", "Arm", "STS-B dev", "a word scores <Delete one word> and cropping 30% <Crop 30%>,"),
+        ("more_arms", "Arm", "STS-B dev", "a synonym scores <Synonym> against <p = 0.1 (SimCSE)> without it"),
         ("sts", "Test sets", "Avg", "flow and whitening average <BERT-flow> and <BERT-whitening>,"),
     ],
 )
