@@ -1,26 +1,32 @@
-"""What a release stored opens whole in every later one.
+"""The two promises: what a release stored opens whole in every later one, and a program written for it still runs.
 
-Each folder here was written by the first release of its format, with a random model of 8 dimensions and made-up
-sentences. `expected.json` has the commands, and what that release computed. Never write a folder again: add one.
+Each folder here was written by an earlier version, with a random model of 8 dimensions and made-up sentences.
+`format-1` has the earliest files of that format, and `50fcfa0` those of the release at that commit. `expected.json`
+has the commands, and what that version computed. Never write a folder again: add one.
 """
 
 import csv
 import json
+import runpy
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import runs
 import torch
 
-from experiments.store import FORMAT_VERSION
 from simcse_core import SimCSE, Trainer
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
-def expected(request):
-    shutil.copytree(Path(__file__).with_name(f"format-{request.param}"), ".", dirs_exist_ok=True)
+def unpack(name):
+    shutil.copytree(Path(__file__).with_name(name), ".", dirs_exist_ok=True)
     return json.loads(Path("expected.json").read_text())
+
+
+@pytest.fixture(params=["format-1", "50fcfa0"])
+def expected(request):
+    return unpack(request.param)
 
 
 def rows_of(path):
@@ -29,7 +35,7 @@ def rows_of(path):
 
 def test_runs_give_the_same_tables(simcse, expected, no_images):
     simcse("report")
-    for name in ("dropout.csv", "dropout.claims.csv"):
+    for name in sorted({"dropout.csv", "dropout.claims.csv", *map(str, Path().glob("tuned.csv"))}):
         for then, now in zip(rows_of(name), rows_of(f"outputs/reports/{name}"), strict=True):
             assert then.items() <= now.items()
 
@@ -37,8 +43,9 @@ def test_runs_give_the_same_tables(simcse, expected, no_images):
 def test_finished_cells_are_reused(simcse, expected, monkeypatch):
     before = runs.numbers("outputs"), sorted(Path("outputs/studies").iterdir())
     monkeypatch.setattr(Trainer, "step", lambda *_: pytest.fail("a stored cell was trained again"))
-    for name in ("study", "whitening", "flow"):
-        simcse(*expected["commands"][name].split())
+    for name, command in expected["commands"].items():
+        if name != "interrupted":
+            simcse(*command.split())
     assert (runs.numbers("outputs"), sorted(Path("outputs/studies").iterdir())) == before
 
 
@@ -67,3 +74,13 @@ def test_a_checkpoint_without_a_format_number_resumes(simcse, expected):
     [path] = Path("outputs").glob("runs/*/checkpoint.pt")
     torch.save({key: value for key, value in torch.load(path).items() if key != "format_version"}, path)
     assert "resumes after step 3" in simcse(*expected["commands"]["interrupted"].split()).out
+
+
+def test_a_program_that_uses_every_exported_name_computes_the_same(toy_data, fake_wordnet):
+    expected = unpack("50fcfa0")
+    program = runpy.run_path("program.py")
+    assert {name for names in expected["exports"].values() for name in names} <= set(program)
+    computed = program["main"](toy_data)
+    for name, then in expected["program"].items():
+        is_text = np.asarray(then).dtype.kind == "U"
+        assert computed[name] == (then if is_text else pytest.approx(then, rel=1e-3)), name

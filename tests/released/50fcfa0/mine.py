@@ -1,0 +1,2 @@
+def reverse(text, rng):
+    return " ".join(reversed(text.split()))
