@@ -66,7 +66,9 @@ class Rated:
             return math.ceil(share)
         if self.rounding == "random":
             return math.floor(share + Fraction(rng.random()))
-        return math.floor(share + Fraction(self.rounding == "nearest", 2))
+        if self.rounding == "nearest":
+            return math.floor(share + Fraction(1, 2))
+        return math.floor(share)
 
 
 def peel(word: str) -> tuple[str, str, str]:

@@ -35,10 +35,9 @@ class Nlpaug:
 
     def __init__(self, kind: type, /, **arguments: Any) -> None:
         parameters = inspect.signature(kind).parameters
-        if zero := [
-            key for key, value in arguments.items() if key.startswith("aug_") and key.endswith("_p") and value == 0
-        ]:
-            raise AugmentError(f"nlpaug reads {zero[0]}=0 as 0.3. For no augmentation, use pairs=dropout")
+        for key, value in arguments.items():
+            if key.startswith("aug_") and key.endswith("_p") and value == 0:
+                raise AugmentError(f"nlpaug reads {key}=0 as 0.3. For no augmentation, use pairs=dropout")
         if kind.__name__ in ("SynonymAug", "AntonymAug") and arguments.get("aug_src", "wordnet") == "wordnet":
             require_wordnet()
         if kind.__name__ == "RandomWordAug" and arguments.get("action") == "crop":
@@ -51,11 +50,16 @@ class Nlpaug:
         }
         if kind.__name__ == "ContextualWordEmbsAug":
             safer["use_custom_api"] = False  # its own fails on transformers 5
-        self._aug = kind(**{key: value for key, value in safer.items() if key in parameters} | arguments)
+        defaults = {key: value for key, value in safer.items() if key in parameters}
+        self._aug = kind(**(defaults | arguments))
 
     def __call__(self, text: str, rng: Random) -> str:
         return self.batch([text], rng)[0]
 
     def batch(self, texts: Sequence[str], rng: Random) -> list[str]:
         with seeded_globals(rng):
-            return [next(filter(str.strip, self._aug.augment(text)), text) for text in texts]
+            return [self._augment(text) for text in texts]
+
+    def _augment(self, text: str) -> str:
+        views = [view for view in self._aug.augment(text) if view.strip()]
+        return views[0] if views else text

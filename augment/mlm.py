@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from augment.base import AugmentError, Rated, peel
 
 SENTENCES_PER_PASS = 16  # of similar lengths, so that little is padding
+
+Guess = tuple[str, float]  # a word and its probability
+
+
+class Masked(NamedTuple):
+    text: str  # with the mask token at each of `positions`
+    words: list[str]  # the sentence's own list, in which words are replaced
+    positions: list[int]
 
 
 @lru_cache(maxsize=1)
@@ -54,26 +62,36 @@ class MaskedReplace:
 
     def batch(self, texts: Sequence[str], rng: Random) -> list[str]:
         sentences = [text.split() for text in texts]
-        mask, jobs = self._tokenizer.mask_token, []
-        for words in sentences:
-            real = [i for i, word in enumerate(words) if peel(word)[1]]
-            if chosen := sorted(rng.sample(real, self._share.count(len(real), rng))):
-                shown = [word.replace(mask, self._tokenizer.unk_token) for word in words]  # the text's own is no slot
-                for i in chosen:
-                    shown[i] = mask.join(peel(words[i])[::2])
-                jobs.append((" ".join(shown), words, chosen))
-        jobs.sort(key=lambda job: len(job[0]))
-        for start in range(0, len(jobs), SENTENCES_PER_PASS):
-            group = jobs[start : start + SENTENCES_PER_PASS]
-            for (_, words, chosen), guesses in zip(group, self._guess([job[0] for job in group]), strict=True):
-                for i, options in zip(chosen, guesses, strict=False):  # a mask past the model's length has no guess
-                    before, core, after = peel(words[i])
-                    others = [option for option in options if option[0].casefold() != core.casefold()][: self._top_k]
-                    new, weights = zip(*others, strict=True)
-                    words[i] = before + rng.choices(new, weights)[0] + after
+        masked = [found for words in sentences if (found := self._mask(words, rng))]
+        masked.sort(key=lambda sentence: len(sentence.text))
+        for start in range(0, len(masked), SENTENCES_PER_PASS):
+            group = masked[start : start + SENTENCES_PER_PASS]
+            for sentence, guesses in zip(group, self._guess([sentence.text for sentence in group]), strict=True):
+                # A mask past the model's length has no guess, and its word stays.
+                for i, options in zip(sentence.positions, guesses, strict=False):
+                    sentence.words[i] = self._draw(sentence.words[i], options, rng)
         return [" ".join(words) for words in sentences]
 
-    def _guess(self, masked: list[str]) -> list[list[list[tuple[str, float]]]]:
+    def _mask(self, words: list[str], rng: Random) -> Masked | None:
+        """None if no word is chosen."""
+        real_words = [i for i, word in enumerate(words) if peel(word)[1]]
+        positions = sorted(rng.sample(real_words, self._share.count(len(real_words), rng)))
+        if not positions:
+            return None
+        mask = self._tokenizer.mask_token
+        shown = [word.replace(mask, self._tokenizer.unk_token) for word in words]  # the text may say "[MASK]" itself
+        for i in positions:
+            before, _, after = peel(words[i])
+            shown[i] = before + mask + after
+        return Masked(" ".join(shown), words, positions)
+
+    def _draw(self, word: str, options: list[Guess], rng: Random) -> str:
+        before, core, after = peel(word)
+        others = [(other, p) for other, p in options if other.casefold() != core.casefold()]
+        candidates, weights = zip(*others[: self._top_k], strict=True)
+        return before + rng.choices(candidates, weights)[0] + after
+
+    def _guess(self, masked: list[str]) -> list[list[list[Guess]]]:
         """For each mask of each text, the likeliest words with their probabilities."""
         import torch
 
@@ -84,7 +102,8 @@ class MaskedReplace:
         decoder = self._model.get_output_embeddings()
         with decoder.register_forward_pre_hook(lambda _, args: (args[0][slots],)), torch.no_grad():
             logits = self._model(**inputs.to(self._model.device)).logits[:, self._ids].cpu()
-        top = logits.double().softmax(1).topk(min(self._top_k + 4, len(self._ids)))  # spares for the word's own cases
+        # A few more than `top_k`, since the word that was there is left out, and may be among them in several cases.
+        top = logits.double().softmax(1).topk(min(self._top_k + 4, len(self._ids)))
         options = (
             [(self._words[i], p) for i, p in zip(ids, ps, strict=True)]
             for ids, ps in zip(top.indices.tolist(), top.values.tolist(), strict=True)

@@ -66,7 +66,7 @@ class Synonym:
 
     def _replace(self, text: str) -> str:
         words = [peel(word) for word in text.split()]
-        bare = " ".join(core or before for before, core, _ in words)
+        bare = " ".join(core or before for before, core, _ in words)  # no punctuation, unless it is the whole word
         replaced = self._aug.substitute(bare)
         if replaced == bare:
             return text

@@ -1,4 +1,5 @@
-# The paper's unsupervised recipe. Later wins: this file, pairs, scale, preset, recipe, a study's arm, the command line.
+# The paper's unsupervised recipe. Where a key is set more than once, the last of these decides: this file, pairs,
+# scale, preset, recipe, a study's arm, the command line.
 defaults:
   - _self_
   - pairs: dropout
@@ -100,3 +101,5 @@ wandb:
 
 hydra:
   output_subdir: null
+  job:
+    chdir: false

@@ -1,5 +1,6 @@
 """Set every dropout rate of a model, and draw dropout masks cheaply."""
 
+import math
 import re
 from typing import Any
 
@@ -33,6 +34,6 @@ def cheap_dropout(x: Tensor, p: float, residual: Tensor | None = None) -> Tensor
         x = nn.functional.dropout(x, p)
         return x if residual is None else x + residual
     dropped = min(round(p * LEVELS), LEVELS - 1)
-    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-x.numel() // 4))
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(math.ceil(x.numel() / 4))  # 64 bits each
     keep = torch.from_numpy((bits.view(np.uint16)[: x.numel()] >= dropped).view(np.uint8)).view(x.shape)
     return torch.addcmul(x.new_zeros(()) if residual is None else residual, x, keep, value=LEVELS / (LEVELS - dropped))

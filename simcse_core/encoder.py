@@ -30,6 +30,12 @@ def seeded_linear(inputs: int, outputs: int, std: float, seed: int) -> nn.Linear
     return layer
 
 
+def seeded_head(config: Any, seed: int) -> nn.Linear:
+    """The head's layer for a backbone with this config. Every arm gets the same one at one seed."""
+    std = getattr(config, "initializer_range", 0.02)
+    return seeded_linear(config.hidden_size, config.hidden_size, std, stream_seed(seed, "head"))
+
+
 class Encoder(nn.Module):
     def __init__(
         self,
@@ -44,14 +50,15 @@ class Encoder(nn.Module):
         check_choice("pooler", pooler, get_args(Pooler))
         check_choice("head", head, get_args(Head))
         config = backbone.config
-        self.backbone, self.tokenizer, self.pooler, self.head_use = backbone, tokenizer, pooler, head
+        self.backbone, self.tokenizer = backbone, tokenizer
+        self.pooler: Pooler = pooler
+        self.head_use: Head = head
         self.fast = fast and packed.supports(config)
         self.stock_rates = configured_rates(config)
         if isinstance(getattr(backbone, "pooler", None), nn.Module):
             backbone.pooler.requires_grad_(False)  # BERT's next-sentence layer, which no pooler here reads
         self.width: int = config.hidden_size
-        std, head_seed = getattr(config, "initializer_range", 0.02), stream_seed(seed, "head")
-        self.head = None if head == "none" else seeded_linear(self.width, self.width, std, head_seed)
+        self.head = None if head == "none" else seeded_head(config, seed)
         self.own_head = False  # whether the head came with the model, and was not drawn
         self.post: nn.Linear | post.Flow | None = None  # whitening or a flow, applied at test time
 
@@ -97,8 +104,7 @@ class Encoder(nn.Module):
             raise InputError(
                 f"{name} has pooling that only sentence-transformers has. Choose a pooler to train it with"
             )
-        head = head or (origin.head if pooler == origin.pooler else None) or ("train" if pooler == "cls" else "none")
-        encoder = cls(backbone, tokenizer, pooler, head, fast, seed)
+        encoder = cls(backbone, tokenizer, pooler, head or _default_head(origin, pooler), fast, seed)
         encoder.stock_rates = stock_rates
         encoder._load_own_layers(name, revision, origin, trained_head, has_pooler=not report["missing_keys"])
         return encoder.eval()
@@ -106,18 +112,22 @@ class Encoder(nn.Module):
     def _load_own_layers(
         self, name: str, revision: str | None, origin: Origin, trained: bool, has_pooler: bool
     ) -> None:
-        required = trained and self.head_use == "keep"
+        """The head, and the whitening or flow, that the model was saved with."""
+        keeps_head = self.head_use == "keep"
+        required = trained and keeps_head
         if self.head is not None:
             dense = getattr(getattr(self.backbone, "pooler", None), "dense", None) if has_pooler else None
+            authors_kept_it = origin.maker == "authors" and origin.head == "keep"
             if origin.maker == "us" and origin.head != "none":
                 self.head.load_state_dict(load_file(str(find_file(name, export.HEAD_WEIGHTS, revision))))
                 self.own_head = True
-            elif dense and origin.maker != "us" and (required or (origin.maker, origin.head) == ("authors", "keep")):
+            elif dense and origin.maker != "us" and (required or authors_kept_it):
                 self.head.load_state_dict(dense.state_dict())  # where the authors' checkpoints keep it
                 self.own_head = True
             elif required:
                 raise InputError(f"{name} has no trained head to keep: use it without one")
-        if origin.post and (self.pooler, self.head_use == "keep") == (origin.pooler, origin.head == "keep"):
+        pooled_as_saved = self.pooler == origin.pooler and keeps_head == (origin.head == "keep")
+        if origin.post and pooled_as_saved:  # on other embeddings than it was fitted on, it would be wrong
             self.post = post.from_shape(**origin.post)
             self.post.load_state_dict(load_file(str(find_file(name, export.POST_WEIGHTS, revision))))
 
@@ -178,7 +188,14 @@ class Encoder(nn.Module):
         return embeddings.numpy()[[row[tuple(ids)] for ids in sentences]]
 
 
+def _default_head(origin: Origin, pooler: Pooler) -> Head:
+    if origin.head and pooler == origin.pooler:
+        return origin.head
+    return "train" if pooler == "cls" else "none"
+
+
 def _by_budget(longest_first: Sequence[TokenIds], budget: int, most: int | None) -> Iterator[Sequence[TokenIds]]:
+    """Batches of up to `budget` tokens once padded, and of no more than `most` sentences."""
     start = 0
     while start < len(longest_first):
         size = max(1, min(budget // len(longest_first[start]), most or budget))

@@ -3,21 +3,33 @@
 import copy
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from simcse_core import post
 from simcse_core.origins import FORMAT_VERSION, RECORD
-from simcse_core.settings import AVERAGED_LAYERS
-
-if TYPE_CHECKING:
-    from simcse_core.encoder import Encoder
+from simcse_core.post import Flow, shape_of
+from simcse_core.settings import AVERAGED_LAYERS, Head, Pooler
 
 HEAD_WEIGHTS, POST_WEIGHTS = "head.safetensors", "post.safetensors"
 NO_FLOW = "sentence-transformers has no module for a flow. Load this model with simcse_core.SimCSE"
+
+
+class EncoderParts(Protocol):
+    """What is saved of an encoder."""
+
+    backbone: Any
+    tokenizer: Any
+    pooler: Pooler
+    head: nn.Linear | None
+    head_use: Head
+    post: nn.Linear | Flow | None
+    stock_rates: dict[str, float]  # the dropout rates that the backbone came with
+
+    @property
+    def max_tokens(self) -> int: ...
 
 
 class FlowNeedsSimCSE:
@@ -28,11 +40,7 @@ class FlowNeedsSimCSE:
         raise ValueError(NO_FLOW)
 
 
-def limitation(encoder: "Encoder") -> str | None:
-    return NO_FLOW if isinstance(encoder.post, post.Flow) else None
-
-
-def save(encoder: "Encoder", folder: Path) -> None:
+def save(encoder: EncoderParts, folder: Path) -> None:
     weights = encoder.backbone.state_dict()
     if encoder.head is not None and "pooler.dense.weight" in weights:  # transformers then gives it as `pooler_output`
         weights |= encoder.head.state_dict(prefix="pooler.dense.")
@@ -47,7 +55,7 @@ def save(encoder: "Encoder", folder: Path) -> None:
             save_file(module.state_dict(), folder / name)
     _write_modules(encoder, folder)
     record = {"format_version": FORMAT_VERSION, "pooler": encoder.pooler, "head": encoder.head_use}
-    _write(folder / RECORD, record | {"post": None if encoder.post is None else post.shape_of(encoder.post)})
+    _write(folder / RECORD, record | {"post": None if encoder.post is None else shape_of(encoder.post)})
 
 
 def _write(path: Path, content: Any) -> None:
@@ -55,7 +63,7 @@ def _write(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2))
 
 
-def _write_modules(encoder: "Encoder", folder: Path) -> None:
+def _write_modules(encoder: EncoderParts, folder: Path) -> None:
     """In the layout that every release of sentence-transformers reads."""
     config = encoder.backbone.config
     modules = [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}]
@@ -74,13 +82,13 @@ def _write_modules(encoder: "Encoder", folder: Path) -> None:
         function = f"{activation.__module__}.{activation.__name__}"
         add("Dense", sizes | {"activation_function": function}, layer.state_dict(prefix="linear."))
 
-    width, cls = {"word_embedding_dimension": config.hidden_size}, encoder.pooler == "cls"
+    width, is_cls = {"word_embedding_dimension": config.hidden_size}, encoder.pooler == "cls"
     if len(layers := AVERAGED_LAYERS.get(encoder.pooler, [])) > 1:
         shares = torch.zeros(config.num_hidden_layers + 1)
         shares[layers] = 1
         depth = {"num_hidden_layers": config.num_hidden_layers, "layer_start": 0}
         add("WeightedLayerPooling", width | depth, {"layer_weights": shares})
-    add("Pooling", width | {"pooling_mode_cls_token": cls, "pooling_mode_mean_tokens": not cls}, None)
+    add("Pooling", width | {"pooling_mode_cls_token": is_cls, "pooling_mode_mean_tokens": not is_cls}, None)
     if encoder.head is not None and encoder.head_use == "keep":
         dense(encoder.head, nn.Tanh)
     if isinstance(encoder.post, nn.Linear):

@@ -18,8 +18,9 @@ def world() -> tuple[int, int]:
 
 def pieces(rows: int, micro_batch_size: int | None) -> list[slice]:
     """This process's share of the rows, in micro-batches. There are none if processes outnumber rows."""
-    rank, size = world()
-    start, stop, step = rows * rank // size, rows * (rank + 1) // size, micro_batch_size or rows
+    rank, processes = world()
+    start, stop = rows * rank // processes, rows * (rank + 1) // processes
+    step = micro_batch_size or rows
     return [slice(i, min(i + step, stop)) for i in range(start, stop, step)]
 
 

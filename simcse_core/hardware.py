@@ -1,7 +1,5 @@
 """Choose the device and the precision, and describe them for the record."""
 
-import ctypes
-import os
 import platform
 from pathlib import Path
 
@@ -44,29 +42,6 @@ def autocast(device: torch.device, precision: Precision) -> torch.autocast:
 def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     """Copy to the device. From pinned memory, the host does not wait for CUDA's queue to drain."""
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
-
-
-def keep_freed_memory() -> None:
-    """Ask glibc to reuse freed blocks, for the rest of the process.
-
-    By default it hands large blocks back to the kernel, and each step then faults in every page of its activations
-    afresh.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        m_trim_threshold, m_mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(m_mmap_max, 0)
-        libc.mallopt(m_trim_threshold, -1)
-
-
-def keep_few_kernels() -> None:
-    """Shrink the caches of CPU kernels, in oneDNN and in PyTorch's wrapper of it. Each reads its size at first use.
-
-    A kernel is made for one shape, and a batch without padding seldom has an earlier one's. In bf16, every matrix
-    multiply leaves one, and a full cache of 1,024 splits the heap into gaps that the next step cannot use.
-    """
-    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(variable, "64")  # enough for the shapes of one step
 
 
 def describe(device: torch.device) -> dict[str, str | int]:

@@ -13,6 +13,7 @@ from simcse_core.files import replacing
 
 FORMAT_VERSION = 1
 SCORES_AT_ONCE = 2**24
+SIGNATURE_TOLERANCE = 5e-3  # another device rounds the same model's embedding a little differently
 
 Hits = list[tuple[str, float]]
 
@@ -73,6 +74,6 @@ class Index:
             raise
         except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise InputError(f"{path} is not a whole saved index ({error})") from error
-        if theirs.shape != signature.shape or np.linalg.norm(theirs - signature) > 5e-3:
+        if theirs.shape != signature.shape or np.linalg.norm(theirs - signature) > SIGNATURE_TOLERANCE:
             raise InputError(f"{path} was built with another model or pooler. Load that one, or build the index again")
         return cls(header["sentences"], embeddings, use_faiss)

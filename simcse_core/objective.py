@@ -51,11 +51,11 @@ class Objective(nn.Module):
     def backward(self, batch: PairBatch, step: int, scale: Tensor) -> Tensor:
         """Leave `scale` times the batch's gradient on the parameters of every process, and return the loss."""
         settings, n, device = self.settings, len(batch.anchors), self.encoder.device
-        one_function = batch.positives is None and self.partner is None
-        if settings.shared_mask and not one_function:
+        same_text_and_encoder = batch.positives is None and self.partner is None
+        if settings.shared_mask and not same_text_and_encoder:
             raise InputError("Two different texts, or two encoders, cannot share a dropout mask")
         # Equal views need one pass: z2 is z1, and the gradient flows through both.
-        equal_views = one_function and (settings.shared_mask or not self.noisy)
+        equal_views = same_text_and_encoder and (settings.shared_mask or not self.noisy)
         second = [] if equal_views else batch.positives or batch.anchors
         sentences = [*batch.anchors, *second, *(batch.negatives or [])]
 
@@ -84,12 +84,13 @@ class Objective(nn.Module):
         return loss / scale
 
     def _embed(self, sentences: Sequence[TokenIds], anchors: int) -> Tensor:
+        """The first `anchors` of the sentences are anchors. With two encoders, the rest go through the other."""
         if self.partner is None:
             return self.encoder(sentences)
-        pair = (
-            (self.encoder, self.partner) if self.settings.scored_encoder == "anchor" else (self.partner, self.encoder)
-        )
-        sides = zip(pair, (sentences[:anchors], sentences[anchors:]), strict=True)
+        of_anchors, of_candidates = self.encoder, self.partner
+        if self.settings.scored_encoder == "positive":
+            of_anchors, of_candidates = of_candidates, of_anchors
+        sides = [(of_anchors, sentences[:anchors]), (of_candidates, sentences[anchors:])]
         return torch.cat([encoder(side) for encoder, side in sides if side])
 
     def _masked_lm_backward(self, sentences: Sequence[TokenIds], step: int, scale: Tensor) -> Tensor:
@@ -97,7 +98,7 @@ class Objective(nn.Module):
         settings, total = self.settings, torch.zeros_like(scale)
         seed = stream_seed(settings.seed, "masked_lm", step)
         terms = self.masked_lm(sentences, settings.loss.mlm_rate, seed, settings.micro_batch_size)
-        while True:
+        while True:  # not a `for` loop, since only the forward pass of each term may run under autocast
             with autocast(self.encoder.device, settings.precision):
                 term = next(terms, None)
             if term is None:

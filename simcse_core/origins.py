@@ -19,8 +19,17 @@ RECORD = "simcse.json"
 _PUBLISHED = re.compile(r"(?:^|/|--|my-)(un)?sup-simcse-(?:ro)?berta?-(?:base|large)(?:-uncased)?(?:/snapshots/\w+)?$")
 
 
+# The pooling modes of sentence-transformers that we have too, by their names in its newer and older configs.
+_POOLER_OF_MODE: dict[str, Pooler] = {
+    "cls": "cls",
+    "mean": "mean",
+    "pooling_mode_cls_token": "cls",
+    "pooling_mode_mean_tokens": "mean",
+}
+
+
 class HubUnreachableError(InputError):
-    pass
+    """A file is not in the cache, and the Hub cannot say whether it exists."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,8 @@ def _read_origin(name: str, revision: str | None) -> Origin:
             raise InputError(f"{name} was saved by a newer release: upgrade to load it")
         return Origin("us", record["pooler"], record["head"], record.get("post"))
     if published := _PUBLISHED.search(Path(name).resolve().as_posix()) or _PUBLISHED.search(Path(name).as_posix()):
-        return Origin("authors", "cls", "train" if published[1] else "keep")
+        is_unsupervised = bool(published[1])
+        return Origin("authors", "cls", "train" if is_unsupervised else "keep")
     if not (modules := read("modules.json")):
         return Origin("unknown", "cls")
     kinds = [module["type"].rpartition(".")[2] for module in modules]
@@ -88,6 +98,4 @@ def _read_origin(name: str, revision: str | None) -> Origin:
         return Origin("sentence-transformers", None)
     pooling = read(f"{modules[1]['path']}/config.json")
     mode = pooling.get("pooling_mode") or "+".join(k for k, on in pooling.items() if k.startswith("pooling_") and on)
-    ours: dict[str, Pooler] = {"cls": "cls", "mean": "mean"}
-    ours |= {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean"}
-    return Origin("sentence-transformers", ours.get(str(mode)))
+    return Origin("sentence-transformers", _POOLER_OF_MODE.get(str(mode)))

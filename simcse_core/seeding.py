@@ -5,6 +5,7 @@ their sentence order and head whatever else they draw, and a resumed run has no 
 """
 
 import hashlib
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,11 +13,11 @@ import numpy as np
 
 def stream_seed(seed: int, purpose: str, *position: int) -> int:
     key = "/".join(map(str, (seed, purpose, *position)))
-    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) >> 1
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) >> 1  # 63 bits, which torch and NumPy take
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:
-    return -(-rows // batch_size)
+    return math.ceil(rows / batch_size)
 
 
 def batch_order(rows: int, batch_size: int, seed: int, done: int = 0) -> Iterator[list[int]]:

@@ -55,9 +55,7 @@ class SimCSE:
         pooling, head = POOLERS[pooler] if pooler else (None, None)
         self.encoder = Encoder.load(name, pooler=pooling, head=head, trained_head=True)
         self.model, self.tokenizer = self.encoder.backbone, self.encoder.tokenizer
-        self.pooler = pooler or {"cls": "cls" if self.encoder.head_use == "keep" else "cls_before_pooler"}.get(
-            self.encoder.pooler, self.encoder.pooler
-        )
+        self.pooler = pooler or _authors_name_of_pooler(self.encoder)
         self.device = str(device or pick_device())
         self.index: Index | None = None
 
@@ -84,7 +82,8 @@ class SimCSE:
         """Cosines: [N, M] for a list of queries, [M] for one query, and a float for one query and one key."""
         embedded = isinstance(keys, np.ndarray) and keys.dtype.kind == "f"
         vectors = np.asarray(keys if embedded else self.encode(keys, device, return_numpy=True))
-        scores = self.encode(queries, device, True, keepdim=True) @ unit(np.atleast_2d(vectors)).astype(np.float32).T
+        unit_keys = unit(np.atleast_2d(vectors)).astype(np.float32)
+        scores = self.encode(queries, device, return_numpy=True, keepdim=True) @ unit_keys.T
         if not isinstance(queries, str):
             return scores
         return float(scores[0, 0]) if vectors.ndim == 1 else scores[0]
@@ -114,7 +113,7 @@ class SimCSE:
         """(sentence, cosine) pairs, best first: one list for one query, and a list of such lists for many."""
         if isinstance(threshold, str | torch.device | None):
             raise TypeError("The order is search(queries, threshold, top_k): give the device as device=")
-        found = self._built().search(self.encode(queries, device, True, keepdim=True), threshold, top_k)
+        found = self._built().search(self.encode(queries, device, return_numpy=True, keepdim=True), threshold, top_k)
         return found[0] if isinstance(queries, str) else found
 
     def save_index(self, path: File) -> None:
@@ -136,6 +135,12 @@ class SimCSE:
             source = [cells[0] for _, cells in file_rows(Path(source), columns) if cells and cells[0]]
         sentences = _as_list(source)
         return sentences, self.encode(sentences, device, return_numpy=True, batch_size=batch_size)
+
+
+def _authors_name_of_pooler(encoder: Encoder) -> str:
+    if encoder.pooler == "cls" and encoder.head_use != "keep":
+        return "cls_before_pooler"
+    return encoder.pooler
 
 
 def _as_list(text: Text) -> list[str]:

@@ -84,10 +84,10 @@ class Trainer:
             if (batch := next(stream, None)) is None:
                 raise InputError(f"The batches ended after step {self.done} of {settings.max_steps}")
             unread.append(self.step(batch))
-            due = self.done % settings.eval_every == 0 or self.done == settings.max_steps
-            if due or self.done % read_back_every == 0:
+            evaluation_due = self.done % settings.eval_every == 0 or self.done == settings.max_steps
+            if evaluation_due or self.done % read_back_every == 0:
                 metrics = self._read_back(unread, started)
-                if due and evaluate:
+                if evaluation_due and evaluate:
                     self._select(evaluate(self.done))
                 if on_metrics:
                     on_metrics(metrics)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from experiments.terminal import silence_libraries
+from experiments.running.process import silence_libraries
 
 # Before any library reads them. W&B is off, or offline where a test turns it on.
 _SCRATCH = tempfile.mkdtemp()
@@ -93,7 +93,7 @@ def simcse(capsys):
 @pytest.fixture
 def no_images(monkeypatch):
     """Rendering is most of a report's time."""
-    monkeypatch.setattr("experiments.report.vega.render", lambda *_: {"png": b"", "pdf": b""})
+    monkeypatch.setattr("experiments.report.charts.vega.render", lambda *_: {"png": b"", "pdf": b""})
 
 
 @pytest.fixture

@@ -5,10 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 import runs
 
 ROOT = Path(__file__).resolve().parents[1]
+NOTEBOOK = """
+import experiments
+results = experiments.train("dropout.p=0,0.1", "train.max_steps=2", scale="sample", save_model=True)
+results.runs.plot.scatter(x="dropout.p", y="dev")
+print(experiments.__file__, results.best().model().encode(["A dog runs.", "It rains."]).shape)
+"""
 
 
 def shell(*argv, **options):
@@ -44,3 +51,9 @@ def test_installed_it_runs_beside_a_users_own_files(tmp_path, source):
     assert "Fixed 0.1" in shell(simcse, "train", "study=dropout", *brief, cwd=work)
     shell(simcse, "train", "-m", "--config-dir", "conf", "pairs=mine,crop", *brief, cwd=work)
     assert len(runs.results(work / "outputs")) == 11
+
+    (notes := tmp_path / "notes").mkdir()
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(NOTEBOOK)]), notes / "n.ipynb")
+    execute = "import nbformat, nbclient; print(nbclient.execute(nbformat.read('n.ipynb', 4)))"
+    shown = shell(tmp_path / "env/bin/python", "-c", execute, cwd=notes)
+    assert all(text in shown for text in (f"{tmp_path}/env/lib", "<progress", "image/png", "torch.Size([2, 128])"))

@@ -1,5 +1,6 @@
-"""The commands and code of the README, the docs and `--help` run as printed, on a toy model and for two steps."""
+"""The commands and code of the README, the docs and `--help` do what they say, on a toy model and for two steps."""
 
+import json
 import re
 import shlex
 import shutil
@@ -7,34 +8,47 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 import runs
 import toys
+from nbclient import NotebookClient
 from PIL import Image
 
-from experiments.cli import COMMANDS, READ_A_FOLDER
-from experiments.report import vega
+import experiments
+from experiments.cli import usage
+from experiments.config.overrides import is_sweep, key_of, parse
+from experiments.config.schema import flatten
+from experiments.planning.expand import expand
+from experiments.planning.request import Request
+from experiments.report.charts import vega
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 START_PROCESSES = ("hydra/launcher", "torchrun", "simcse bench")
+WRITES = {
+    "report": "outputs/reports/index.html",
+    "log": "outputs/wandb/offline-run-*",
+    "dashboard": "outputs/wandb/w*.json",
+}
+SAYS = {"status": " done, 0 running", "pairs": "Changed: ", "eval": "Spearman x 100", "bench": "GFLOP"}
 
 
-def blocks(language):
-    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+def blocks(language, pages=PAGES):
+    return [block for page in pages for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
 
 
 def commands():
     lines = [line for block in blocks("bash") for line in block.replace("\\\n", "").splitlines()]
-    lines += [f"simcse {example}" for _, examples in COMMANDS.values() for example in examples]
+    lines += [f"simcse {example}" for command in usage.COMMANDS.values() for example in command.examples]
     return list(dict.fromkeys(shlex.join(shlex.split(line, comments=True)) for line in lines))
 
 
 def cases():
     for command in commands():
         if command.startswith(("simcse", "torchrun")) and "outputs/published" not in command:  # see test_published
-            slow = " study=" in command or any(sign in command for sign in START_PROCESSES)
-            yield pytest.param(command, marks=[pytest.mark.slow] * slow)
+            is_slow = " study=" in command or any(s in command for s in START_PROCESSES)
+            yield pytest.param(command, marks=[pytest.mark.slow] if is_slow else [])
 
 
 @pytest.fixture
@@ -54,27 +68,71 @@ def small(models, toy_data, monkeypatch, fake_wordnet):
     return [*model, "train.max_steps=2", "train.batch_size=8", "post.flow_steps=2"]
 
 
+@pytest.mark.parametrize("command", [command for command in commands() if "simcse train" in command])
+def test_a_command_is_valid_as_printed(small, command):
+    """The next test shrinks each command, and so would hide a wrong value of a key that it sets."""
+    parsed = usage.parser("train").parse_intermixed_args(shlex.split(command.partition("simcse train")[2]))
+    request = Request(parsed.words, parsed.config_dir, parsed.multirun)
+    assert request.is_search or expand(request.composer, request.overrides)[0].arms
+
+
+def shrunk(command, argv, small):
+    argv = [*argv, *small]
+    if " study=" in command and "seed" not in command:
+        argv.append("seeds=[0]")
+    if "optuna" in command:
+        argv.append("hydra.sweeper.n_trials=2")
+    if "slurm" in command:
+        argv.append("dry_run=true")
+    return argv
+
+
+def check_that_its_settings_were_used(printed, small):
+    configs = [flatten(result["config"]) for result in runs.results("outputs")]
+    for override in printed:
+        key = key_of(override)
+        if key in configs[0] and key not in map(key_of, small) and "interval" not in override:
+            values = list(parse(override).sweep_iterator()) if is_sweep(override) else [parse(override).value()]
+            assert all(value in [config.get(key) for config in configs] for value in values), override
+
+
 @pytest.mark.parametrize("command", list(cases()))
 def test_a_command(simcse, small, monkeypatch, command):
     launcher, _, rest = command.partition("simcse ")
-    argv = shlex.split(rest)
-    if argv[0] in READ_A_FOLDER:
-        rates = ["train.lr=1e-4,1e-3"] * ("train.lr" in command)
-        simcse("train", "-m", "scale=sample", "dropout.p=0,0.1", *rates, *small, "report=false")
+    name, *printed = argv = shlex.split(rest)
+    if usage.COMMANDS[name].reads_folders:
+        sweep = ["train", "-m", "scale=sample", "dropout.p=0,0.1", *small, "report=false"]
+        simcse(*sweep, *(["train.lr=1e-4,1e-3"] if "train.lr" in command else []))
+        if "theirs" in argv:
+            simcse(*sweep, "seed=7", "output_dir=theirs")
         monkeypatch.setenv("WANDB_MODE", "offline")
     else:
-        argv += small + ["seeds=[0]"] * (" study=" in command and "seed" not in command)
-        argv += ["hydra.sweeper.n_trials=2"] * ("optuna" in command) + ["dry_run=true"] * ("slurm" in command)
+        argv = shrunk(command, argv, small)
     if launcher:
         monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
         meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
         torchrun = [Path(runs.SIMCSE).with_name("torchrun"), *meeting, *launcher.split()[1:]]
-        subprocess.run([*torchrun, runs.SIMCSE, *argv], check=True)
+        out = subprocess.run([*torchrun, runs.SIMCSE, *argv], check=True, capture_output=True, text=True).stdout
     else:
-        assert simcse(*argv).out
-    assert bool(runs.results("outputs")) == (argv[0] in ("train", *READ_A_FOLDER) and "dry_run=true" not in argv)
+        out = simcse(*argv).out
     if "wandb" in sys.modules:
         sys.modules["wandb"].teardown()
+
+    options = dict(word.partition("=")[::2] for word in printed)
+    if "out" in options or "slim" in options:
+        assert Path(options.get("out") or options["slim"]).stat().st_size
+    elif "dry_run=true" in argv:
+        assert "Time: about" in out and not Path("outputs").exists()
+    elif name == "train":
+        check_that_its_settings_were_used(printed, small)
+    elif name == "runs":
+        assert any(result["id"] in out for result in runs.results("outputs"))
+    elif name == "clean":
+        assert ("Removed" if "remove" in options else "Nothing was removed") in out
+    elif name in WRITES:
+        assert list(Path().glob(WRITES[name]))
+    else:
+        assert SAYS[name] in out
 
 
 def test_every_other_line_is_a_target_of_the_makefile():
@@ -83,13 +141,42 @@ def test_every_other_line_is_a_target_of_the_makefile():
     assert others <= {*targets, "source .venv/bin/activate"}
 
 
-def test_the_python(simcse, small):
-    simcse("train", "scale=sample", *small)
-    runs.folders("outputs")[0].path.rename("outputs/runs/NAME")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks("python", [page])], ids=lambda page: page.name)
+def test_the_python(simcse, small, monkeypatch, page):
+    train = experiments.train
+    monkeypatch.setattr(
+        experiments, "train", lambda *words, **settings: train(*words, *small, **settings), raising=False
+    )
+    if page.name == "models.md":
+        simcse("train", "scale=sample", *small)
+        runs.folders("outputs")[0].path.rename("outputs/runs/NAME")
     names = {}
-    for block in blocks("python"):
+    for block in blocks("python", [page]):
         exec(block, names)
-    assert names["model"].search("A cat sleeps.", top_k=1) == [("A cat sleeps.", pytest.approx(1))]
+    if page.name == "models.md":
+        assert names["model"].search("A cat sleeps.", top_k=1) == [("A cat sleeps.", pytest.approx(1))]
+    elif page.name == "extending.md":
+        assert set(names["repeat_words"]("a b c", names["Random"](0), 0.9).split()) == {"a", "b", "c"}
+    else:
+        assert set(names["results"].runs["cell"]) == {result["id"] for result in runs.results("outputs")}
+
+
+def test_the_tutorial_runs_in_jupyter_and_shows_a_bar_tables_and_charts(small):
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
+    shrink = "import experiments\ntrain = experiments.train\n"
+    shrink += f"experiments.train = lambda *words, **settings: train(*words, *{small}, **settings)"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(shrink))
+    NotebookClient(notebook, timeout=300).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    html = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+    assert re.findall(r'<progress value="(\d+)" max="\1"></progress> (\d+)/\2 cells', html) == [
+        ("12", "6"),
+        *[("6", "3")] * 2,
+    ]
+    assert html.count("<table") == 5 and "my_ideas.swap_neighbours" in html
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
+    assert not [output for output in outputs if output.get("name") == "stderr"]
+    assert max(runs.results("outputs"), key=lambda result: result["best"]["dev"])["id"] in json.dumps(outputs)
 
 
 def test_links_lead_to_files_and_headings():

@@ -1,6 +1,5 @@
-"""outputs/published, and what the manual quotes from it."""
+"""outputs/published, and the numbers that the manual quotes from it."""
 
-import csv
 import re
 import shlex
 import shutil
@@ -11,11 +10,13 @@ import pytest
 import runs
 from scipy.stats import pearsonr
 
-from experiments.compose import OPTIMISER, Composer
-from experiments.plan import expand
-from experiments.report.claims import judge
-from experiments.report.view import View, views
-from experiments.store import Store
+import experiments
+from experiments.config.compose import Composer
+from experiments.config.keys import OPTIMISER, values_with
+from experiments.config.schema import Config
+from experiments.planning.expand import expand
+from experiments.planning.identity import identity_of
+from experiments.records.hashing import digest
 from simcse_core.data.tasks import TEST_TASKS
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -23,12 +24,13 @@ PUBLISHED = ROOT / "outputs/published"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
 
 
+@pytest.fixture(scope="module")
+def published():
+    return experiments.load(PUBLISHED)
+
+
 def tables(folder):
     return {path.name: path.read_text() for kind in ("md", "tex", "csv") for path in folder.glob(f"reports/*.{kind}")}
-
-
-def optimiser(train):
-    return {key: train[key] for key in OPTIMISER}
 
 
 def rows_in(page, first_column):
@@ -38,8 +40,11 @@ def rows_in(page, first_column):
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def prose(page):
-    return " ".join(page.read_text().split())
+def numbers_in(page, heading):
+    """The numbers in the prose of one section, however it is worded."""
+    section = re.search(rf"^#+ {heading}\n(.*?)(?=^#|\Z)", page.read_text(), re.MULTILINE | re.DOTALL)[1]
+    prose = "\n".join(line for line in section.splitlines() if not line.startswith("|"))
+    return set(re.findall(r"-?\d+(?:\.\d+)?", prose))
 
 
 def study_named(name, scale=None):
@@ -48,7 +53,8 @@ def study_named(name, scale=None):
 
 
 def folder_of(cell):
-    return Store(PUBLISHED).folder(cell["id"], "")
+    [path] = PUBLISHED.glob(f"runs/*-{cell['id']}")
+    return runs.Folder(path)
 
 
 def curve(folder):
@@ -67,9 +73,15 @@ def test_the_tables_are_regenerated_exactly(simcse, no_images):
     assert tables(copy) == tables(PUBLISHED) != {}
 
 
-def test_no_run_is_left_out_of_a_table():
-    shown = {cell["id"] for study in runs.studies(PUBLISHED) for arm in study["arms"] for cell in arm["cells"]}
-    assert shown == {result["id"] for result in runs.results(PUBLISHED)}
+def test_every_stored_config_validates_and_still_hashes_to_its_cells_id():
+    contents = ("model", "model.own_head", "augmenter", "data.train", "data.dev", "data.post", "processes")
+    for result in runs.results(PUBLISHED):
+        fingerprints = {key: value for key, value in result["identity"].items() if key in contents}
+        assert digest(identity_of(Config(**result["config"]), fingerprints)) == result["id"]
+
+
+def test_no_run_is_left_out_of_a_table(published):
+    assert set(published.runs["cell"]) == {result["id"] for result in runs.results(PUBLISHED)}
 
 
 def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
@@ -88,8 +100,8 @@ def test_the_committed_search_is_the_one_that_was_run(search):
 
 def test_fast_is_the_best_trial(search):
     best = max((folder.result() for _, folder in search.values()), key=lambda result: result["best"]["dev"])
-    fast = Composer().compose(["scale=short", "recipe=fast"]).config.model_dump(mode="json")
-    assert optimiser(fast["train"]) == optimiser(best["config"]["train"])
+    fast = Composer().compose(["scale=short", "recipe=fast"]).config
+    assert values_with(OPTIMISER, fast) == values_with(OPTIMISER, Config(**best["config"]))
 
 
 def test_the_manuals_table_of_trials_is_the_runs(search):
@@ -110,87 +122,82 @@ def test_the_manuals_check_of_the_recipe_is_the_runs():
     assert list(paper.values())[1:] == list(reported.values())[2:]
 
 
-def test_what_the_manual_says_of_the_recipes_swings_is_in_the_runs():
+def test_the_recipes_limits_quote_the_runs():
     folders = [folder_of(cell) for cell in study_named("recipe_check")["arms"][0]["cells"]]
     late = [[row for row in folder.history() if "dev" in row and row["step"] >= 50] for folder in folders]
     dev, alignment = (np.array([[row[key] for row in rows] for rows in late]) for key in ("dev", "alignment"))
     swings, r = abs(np.diff(dev)), pearsonr(dev.ravel(), alignment.ravel()).statistic
-    page = prose(RECIPE)
-    assert f"by {swings.mean():.0f} points on average between evaluations, and by up to {swings.max():.0f}." in page
-    assert f"those {dev.size} evaluations the score follows alignment (Pearson's r = {r:.2f})" in page
-    best = " and ".join(f"{score:.1f}" for score in dev.max(1))
-    assert best in page and best in README.read_text()
-
-
-def test_the_readmes_table_is_the_reports():
-    reported = rows_in(PUBLISHED / "reports/dropout.md", "Arm")
-    for ours, theirs in zip(rows_in(README, "Arm"), reported, strict=True):
-        assert ours.items() <= theirs.items()
-        assert f"untrained, it scores {theirs['Untrained']}." in README.read_text()
-
-
-@pytest.mark.parametrize(
-    ("report", "table", "column", "sentence"),
-    [
-        ("trajectory", "Arm", "Last", "<Delete one word> against <SimCSE>"),
-        ("key_arms", "Arm", "STS-B dev", "<p = 0.1 (SimCSE)> at p = 0.1, <p = 0> at p = 0 and <Fixed 0.1> with"),
-        ("key_arms", "Arm", "STS-B dev", "a word scores <Delete one word> and cropping 30% <Crop 30%>,"),
-        ("more_arms", "Arm", "STS-B dev", "a synonym scores <Synonym> against <p = 0.1 (SimCSE)> without it"),
-        ("sts", "Test sets", "Avg", "flow and whitening average <BERT-flow> and <BERT-whitening>,"),
-    ],
-)
-def test_the_readmes_scores_are_the_reports(report, table, column, sentence):
-    means = {row[table]: row[column].split(" ±")[0] for row in rows_in(PUBLISHED / f"reports/{report}.md", table)}
-    assert re.sub("<(.*?)>", lambda arm: means[arm[1]], sentence) in prose(README)
-
-
-def test_what_the_readme_says_of_the_other_rates_is_in_the_runs():
-    best = {arm["name"]: folder_of(arm["cells"][0]).result()["best"] for arm in study_named("more_arms")["arms"]}
-    ranked = sorted(best, key=lambda name: -best[name]["dev"])
-    assert set(ranked[:3]) == {"p0.1", "p0.15", "p0.2"}
-    assert best[ranked[0]]["dev"] - best[ranked[2]]["dev"] < 1
-    assert {name for name in best if best[name]["step"] == 100} == {"p0.3", "p0.5"}
-
-
-def test_untrained_bert_matches_the_paper_as_the_readme_says():
-    [arm] = [arm for arm in study_named("sts", "short")["arms"] if arm["name"] == "bert_first_last"]
-    scores = folder_of(arm["cells"][0]).result()["scores"]
-    table_5 = [39.70, 59.38, 49.67, 66.03, 66.19, 53.87, 62.06]
-    assert [scores[task] for task in TEST_TASKS] == pytest.approx(table_5, abs=0.02)
-
-
-def test_what_the_manual_says_of_bf16_is_in_the_runs():
     fp32, bf16 = (
         {cell["seed"]: curve(folder_of(cell)) for cell in study_named(name)["arms"][0]["cells"]}
         for name in ("recipe_check", "key_arms")
     )
     assert all(abs(float(fp32[s][step]) - float(bf16[s][step])) < 1 for s in (1, 2) for step in ("25", "50"))
-    assert f"At step 100, seed 2 scores {bf16[2]['100']} and not {fp32[2]['100']}." in prose(RECIPE)
+    measured = {
+        f"{swings.mean():.0f}",
+        f"{swings.max():.0f}",
+        str(dev.size),
+        f"{r:.2f}",
+        bf16[2]["100"],
+        fp32[2]["100"],
+    }
+    assert measured <= numbers_in(RECIPE, "Limits")
+    assert {f"{score:.1f}" for score in dev.max(1)} <= numbers_in(RECIPE, "The fast recipe")
+
+
+def test_the_readmes_table_is_the_reports():
+    reported = rows_in(PUBLISHED / "reports/key_arms.md", "Arm")
+    for ours, theirs in zip(rows_in(README, "Training"), reported, strict=True):
+        assert (ours["Training"], ours["Ours"], ours["Paper"]) == (theirs["Arm"], theirs["STS-B dev"], theirs["Paper"])
+        assert theirs["Untrained"] in README.read_text()
+
+
+@pytest.mark.parametrize(
+    ("study", "column", "arms"),
+    [
+        ("trajectory", "last", ["Delete one word", "SimCSE"]),
+        ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
+        ("more_arms", "dev", ["Synonym", "p = 0.1 (SimCSE)"]),
+        ("sts", "avg", ["BERT-flow", "BERT-whitening"]),
+    ],
+)
+def test_the_findings_quote_the_runs(published, study, column, arms):
+    means = published[study].runs.groupby("label")[column].mean()
+    assert {f"{means[arm]:.1f}" for arm in arms} <= numbers_in(RESULTS, "What we found")
+
+
+def test_what_the_findings_say_of_the_other_rates_is_in_the_runs(published):
+    ranked = published["more_arms"].ranked()
+    assert {run.arm for run in ranked[:3]} == {"p0.1", "p0.15", "p0.2"} and ranked[0].dev - ranked[2].dev < 1
+    assert {run.arm for run in ranked if run["step"] == 100} == {"p0.3", "p0.5"}
+
+
+def test_untrained_bert_matches_the_papers_table_5(published):
+    run = published["sts"].best("arm=bert_first_last")
+    table_5 = [39.70, 59.38, 49.67, 66.03, 66.19, 53.87, 62.06]
+    assert [run[task] for task in TEST_TASKS] == pytest.approx(table_5, abs=0.02)
 
 
 def test_the_manual_links_every_report():
     linked = re.findall(r"published/reports/([\w-]+\.md)", RESULTS.read_text())
-    assert sorted(linked) == sorted(path.name for path in PUBLISHED.glob("reports/*.md"))
+    assert set(linked) == {path.name for path in PUBLISHED.glob("reports/*.md")}
 
 
-def test_the_readme_gives_every_published_verdict_and_no_other():
-    published = set()
-    for view in views(Store(PUBLISHED)):
-        if view.study["claims"]:
-            rows = csv.DictReader((PUBLISHED / f"reports/{view.name}.claims.csv").read_text().splitlines())
-            column = view.study["scale"] + " recipe=fast" * (view.study["recipe"] == "fast")
-            published |= {(row["claim"], f"`{column}`", row["claim verdict"]) for row in rows}
-    rows = rows_in(README, "Claim")
-    stated = {(row["Claim"], scale, row[scale]) for row in rows for scale in row if scale.startswith("`")}
-    assert {entry for entry in stated if entry[2] != "-"} == published
+def test_the_manual_gives_every_published_verdict_and_no_other(published):
+    judged = set()
+    for name in published:
+        first_run = published[name].runs.iloc[0]
+        column = "Base, fast" if first_run["recipe"] == "fast" else "Base" if first_run["scale"] == "short" else "Tiny"
+        judged |= {(row["claim"], column, row["claim verdict"]) for _, row in published[name].claims.iterrows()}
+    stated = {(row["Claim"], key, row[key]) for row in rows_in(RESULTS, "Claim") for key in list(row)[2:]}
+    assert {entry for entry in stated if entry[2] != "-"} == judged
 
 
-@pytest.mark.parametrize("name", ["dropout", "augmentation"])
-def test_three_seeds_settle_nothing_as_the_readme_says(name):
-    study = study_named(name)
-    for arm in study["arms"]:
-        del arm["cells"][3:]
-    assert {claim.verdict for claim in judge(View(Store(PUBLISHED), Path(name), study))} == {"inconclusive"}
+def test_three_seeds_settle_nothing_in_tables_1_and_3():
+    shutil.copytree(PUBLISHED, "outputs", ignore=shutil.ignore_patterns("reports", "*-seed[34]-*"))
+    results = experiments.load()
+    for name in ("dropout", "augmentation"):
+        claims = results[name].claims
+        assert set(claims["seeds"]) == {3} and set(claims["claim verdict"]) == {"inconclusive"}
 
 
 @pytest.mark.slow

@@ -11,16 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
-from experiments import terminal
-from experiments.config import Config
-from experiments.inputs import Inputs
-from experiments.launch import prepare_process
+from experiments.config.schema import Config
+from experiments.planning.inputs.models import Models
+from experiments.running import process
 from simcse_core.dropout import configured_rates
+from simcse_core.encoder import seeded_head
 from simcse_core.hardware import autocast, pick_device
 from simcse_core.objective import PairBatch
 from simcse_core.trainer import Trainer
@@ -35,6 +35,12 @@ class Work:
     sentences: list[str]  # to score
 
 
+class Turn(NamedTuple):
+    seconds: float
+    peak_bytes: int  # of the process, so far
+    loss: float | None  # of a training step
+
+
 class Clock:
     """A contender's end of the pipe: it waits for its turn, and reports how long the turn took."""
 
@@ -45,40 +51,45 @@ class Clock:
         self.pipe.recv()
         self.started = time.perf_counter()
 
-    def report(self) -> None:
+    def report(self, loss: torch.Tensor | None = None) -> None:
         if self.device.type != "cpu":
             torch.accelerator.synchronize()
         seconds = time.perf_counter() - self.started
         resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        self.pipe.send((seconds, torch.cuda.max_memory_allocated() if self.device.type == "cuda" else resident))
+        peak = torch.cuda.max_memory_allocated() if self.device.type == "cuda" else resident
+        self.pipe.send(Turn(seconds, peak, None if loss is None else loss.item()))
 
-    def turn(self, action: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+    def time_step(self, step: Callable[[list[str]], torch.Tensor], texts: list[str]) -> None:
         self.wait()
-        action(*args, **kwargs)
-        self.report()
+        self.report(step(texts))
 
 
 def serve(name: str, work: Work, pipe: Connection) -> None:
-    terminal.silence_libraries()
-    prepare_process(work.config.threads)
+    """A contender's process: its training steps, and then turns of scoring, if it scores."""
+    process.take_over()
+    if work.config.threads:
+        torch.set_num_threads(work.config.threads)
     clock = Clock(pipe, pick_device(work.config.device))
     with suppress(EOFError):  # the race is over
         encode = {OURS: _ours, PLAIN: _plain, PEER: _peer}[name](work, clock)
         while encode:
-            clock.turn(encode, work.sentences)
+            clock.wait()
+            encode(work.sentences)
+            clock.report()
 
 
 def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
-    encoder, settings = Inputs([]).encoder(work.config), work.config.train_settings()
+    encoder, settings = Models().encoder(work.config), work.config.train_settings()
     trainer = Trainer(encoder, settings)
 
-    def step(texts: list[str]) -> None:
-        trainer.step(PairBatch(encoder.tokenize(texts, work.config.train.max_length)))
+    def step(texts: list[str]) -> torch.Tensor:
+        loss, _norm = trainer.step(PairBatch(encoder.tokenize(texts, work.config.train.max_length)))
+        return loss
 
     for texts in work.batches:
         for shared_mask in (False, True):
             trainer.objective.settings = replace(settings, shared_mask=shared_mask)
-            clock.turn(step, texts)
+            clock.time_step(step, texts)
     return encoder.encode
 
 
@@ -93,28 +104,28 @@ def _plain(work: Work, clock: Clock) -> None:
     """As the authors' code does it: both views in one padded batch."""
     from transformers import AutoModel
 
-    config, device, tokenizer = work.config, clock.device, Inputs([]).tokenizer(work.config)
+    config, device, tokenizer = work.config, clock.device, Models().tokenizer(work.config)
     model = AutoModel.from_pretrained(config.model.name, revision=config.model.revision, **_rates(config)).float()
-    head = nn.Sequential(nn.Linear(model.config.hidden_size, model.config.hidden_size), nn.Tanh())
+    head = nn.Sequential(seeded_head(model.config, config.seed), nn.Tanh())
     parameters = list(nn.ModuleList([model, head]).to(device).train().parameters())
     optimizer = torch.optim.AdamW(parameters, config.train.lr, weight_decay=0.0, fused=True)
 
-    def step(texts: list[str]) -> None:
+    def step(texts: list[str]) -> torch.Tensor:
         inputs = tokenizer(
             texts, padding=True, truncation=True, max_length=config.train.max_length, return_tensors="pt"
         )
         with autocast(device, config.train_settings().precision):
             z = head(model(**{key: x.repeat(2, 1).to(device) for key, x in inputs.items()}).last_hidden_state[:, 0])
         z1, z2 = nn.functional.normalize(z.float()).chunk(2)
-        nn.functional.cross_entropy(
-            z1 @ z2.T / config.loss.temperature, torch.arange(len(z1), device=device)
-        ).backward()
+        loss = nn.functional.cross_entropy(z1 @ z2.T / config.loss.temperature, torch.arange(len(z1), device=device))
+        loss.backward()
         nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
         optimizer.zero_grad()
+        return loss
 
     for texts in work.batches:
-        clock.turn(step, texts)
+        clock.time_step(step, texts)
 
 
 def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
@@ -130,17 +141,22 @@ def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
         config.model.name, config_kwargs=pinned | _rates(config), model_kwargs=pinned, processor_kwargs=pinned
     )
     width, longest = backbone.get_embedding_dimension(), backbone.max_seq_length
-    layers = [backbone, modules.Pooling(width, "cls"), modules.Dense(width, width)]
+    head = seeded_head(backbone.auto_model.config, config.seed)
+    dense = modules.Dense(width, width, init_weight=head.weight, init_bias=head.bias)
+    layers = [backbone, modules.Pooling(width, "cls"), dense]
     model = st.SentenceTransformer(modules=layers, device=str(clock.device))
     model.max_seq_length = train.max_length
     model.model_card_data.set_widget_examples = lambda _: None  # it would draw a progress bar
+
+    loss, loss_values = losses.MultipleNegativesRankingLoss(model, scale=1 / config.loss.temperature), []
+    loss.register_forward_hook(lambda _module, _inputs, value: loss_values.append(value.detach()))
 
     class Turns(TrainerCallback):
         def on_train_begin(self, *_: Any, **__: Any) -> None:
             clock.wait()
 
         def on_step_end(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
-            clock.report()
+            clock.report(loss_values.pop())
             if state.global_step < len(work.batches):
                 clock.wait()
 
@@ -170,7 +186,7 @@ def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
             model,
             arguments,
             Dataset.from_dict({"anchor": texts, "positive": texts}),
-            loss=losses.MultipleNegativesRankingLoss(model, scale=1 / config.loss.temperature),
+            loss=loss,
             callbacks=[Turns()],
         )
         trainer.remove_callback(PrinterCallback)

@@ -2,16 +2,19 @@
 
 import multiprocessing
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from itertools import islice
 from statistics import median
-from typing import Any
 
-from experiments.bench.contenders import EQUAL_VIEWS, OURS, PEER, PLAIN, Work, serve
+from experiments.bench.contenders import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
 from experiments.bench.flops import matmul_peak, step_flops
-from experiments.config import Config
-from experiments.inputs import Inputs
+from experiments.config.schema import Config
+from experiments.planning.cells import make_cell
+from experiments.planning.inputs import Inputs
+from experiments.records.base import Part, Record
+from experiments.records.run import Hardware
 from simcse_core.errors import InputError
 from simcse_core.hardware import DTYPES, describe, pick_device
 from simcse_core.seeding import batch_order
@@ -20,43 +23,102 @@ WARM_UP = 2  # rounds that are not counted
 SCORING_ROUNDS = 3
 
 
-def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], None]) -> dict[str, Any]:
-    config = inputs.cell(config).config
-    corpus, size, device = inputs.corpus(config), config.train.batch_size, pick_device(config.device)
+class Timing(Part):
+    seconds_per_step: float
+    times_ours: float
+    peak_bytes: int | None
+    scoring_seconds: float | None
+    rounds: list[float]
+    first_loss: float | None  # at dropout.p=0 it is the same for all, which shows that they do the same work
+
+
+class Race(Record):
+    """What `out=` holds."""
+
+    model: str
+    precision: str
+    corpus: str
+    batch_size: int
+    mean_tokens: float
+    dev_set: str
+    hardware: Hardware
+    contenders: dict[str, Timing]
+    flops_per_step: float
+    matmul_peak: float
+    share_of_peak: float
+
+
+def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], None]) -> Race:
+    config = make_cell(config, inputs).config
+    work, device = _work(config, inputs, WARM_UP + rounds), pick_device(config.device)
+    names = [OURS, PLAIN]
+    if find_spec("sentence_transformers") and find_spec("accelerate"):
+        names.append(PEER)
+
+    steps: dict[str, list[Turn]] = defaultdict(list)
+    scoring: dict[str, list[float]] = defaultdict(list)
+    peaks = []
+    with _contenders(names, work) as take_turn:
+        for i in range(len(work.batches)):
+            announce(f"Round {i + 1} of {len(work.batches)}")
+            for name in (OURS, EQUAL_VIEWS, *names[1:]):
+                steps[name].append(take_turn(name))
+            peaks.append(matmul_peak(device, DTYPES[config.precision], min(1.0, steps[OURS][-1].seconds / 3)))
+        announce("Scoring")
+        for _ in range(SCORING_ROUNDS):
+            for name in names:
+                if name != PLAIN:
+                    scoring[name].append(take_turn(name).seconds)
+
+    encoder, limit = inputs.models.encoder(config.replace(device="cpu")), config.train.max_length
+    lengths = [[len(ids) for ids in encoder.tokenize(texts, limit)] for texts in work.batches[WARM_UP:]]
+    flops = [step_flops(encoder.backbone.config, batch + batch) for batch in lengths]  # two views of each sentence
+    ours, peak = [turn.seconds for turn in steps[OURS][WARM_UP:]], median(peaks[WARM_UP:])
+    return Race(
+        model=config.model.name,
+        precision=config.precision,
+        corpus=inputs.data.corpus(config).name,
+        batch_size=config.train.batch_size,
+        mean_tokens=sum(map(sum, lengths)) / (rounds * config.train.batch_size),
+        dev_set=inputs.data.dev(config.data).name,
+        hardware=Hardware.model_validate(describe(device)),
+        contenders={name: _timing(name, turns, scoring[name], ours) for name, turns in steps.items()},
+        flops_per_step=median(flops),
+        matmul_peak=peak,
+        share_of_peak=median(count / seconds for count, seconds in zip(flops, ours, strict=True)) / peak,
+    )
+
+
+def _work(config: Config, inputs: Inputs, rounds: int) -> Work:
+    corpus, size = inputs.data.corpus(config), config.train.batch_size
     if not config.same_text or (config.model.pooler, config.model.head) != ("cls", "train") or len(corpus) < size:
         raise InputError("The peers are set up for pairs=dropout, [CLS] with a head in training, and whole batches")
     whole = (rows for rows in batch_order(len(corpus), size, config.seed) if len(rows) == size)
-    batches = [corpus.take(rows)[0] for rows in islice(whole, WARM_UP + rounds)]
-    work = Work(config, batches, inputs.dev(config.data).sentences)
+    return Work(
+        config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], inputs.data.dev(config.data).sentences
+    )
 
-    context = multiprocessing.get_context("spawn")
-    names = [OURS, PLAIN] + [PEER] * all(map(find_spec, ("sentence_transformers", "accelerate")))
-    pipes, processes = {}, []
+
+@contextmanager
+def _contenders(names: list[str], work: Work) -> Iterator[Callable[[str], Turn]]:
+    """Start a process for each. Gives the function by which one of them takes its next turn."""
+    context, pipes, processes = multiprocessing.get_context("spawn"), {}, []
     for name in names:
-        pipes[name], theirs = context.Pipe()
-        processes.append(context.Process(target=serve, args=(name, work, theirs), daemon=True))
+        pipes[name], their_end = context.Pipe()
+        processes.append(context.Process(target=serve, args=(name, work, their_end), daemon=True))
         processes[-1].start()
-        theirs.close()
+        their_end.close()
 
-    def turn(name: str) -> tuple[float, int]:
-        pipe = pipes[OURS if name == EQUAL_VIEWS else name]
+    def take_turn(name: str) -> Turn:
+        pipe = pipes[OURS if name == EQUAL_VIEWS else name]  # our process takes those two turns alternately
         try:
             pipe.send(None)
             return pipe.recv()
         except (EOFError, OSError) as error:
             raise InputError(f"The {name} loop died, perhaps for lack of memory") from error
 
-    steps, scoring, memory, peaks = defaultdict(list), defaultdict(list), {}, []
     try:
-        for i in range(len(batches)):
-            announce(f"Round {i + 1} of {len(batches)}")
-            for name in (OURS, EQUAL_VIEWS, *names[1:]):
-                seconds, memory[name] = turn(name)
-                steps[name].append(seconds)
-            peaks.append(matmul_peak(device, DTYPES[config.precision], min(1.0, steps[OURS][-1] / 3)))
-        announce("Scoring")
-        for name in [name for name in names if name != PLAIN] * SCORING_ROUNDS:
-            scoring[name].append(turn(name)[0])
+        yield take_turn
     finally:
         for pipe in pipes.values():
             pipe.close()
@@ -64,30 +126,14 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
             process.join(10)
             process.kill()
 
-    encoder = inputs.encoder(config.but(device="cpu"))
-    lengths = [[len(ids) for ids in encoder.tokenize(texts, config.train.max_length)] for texts in batches[WARM_UP:]]
-    flops = [step_flops(encoder.backbone.config, 2 * batch) for batch in lengths]
-    ours, peak = steps[OURS][WARM_UP:], median(peaks[WARM_UP:])
-    contenders = {
-        name: {
-            "seconds_per_step": median(times[WARM_UP:]),
-            "times_ours": median(t / own for t, own in zip(times[WARM_UP:], ours, strict=True)),
-            "peak_bytes": None if name == EQUAL_VIEWS else memory[name],
-            "scoring_seconds": median(scoring[name]) if name in scoring else None,
-            "rounds": times[WARM_UP:],
-        }
-        for name, times in steps.items()
-    }
-    return {
-        "model": config.model.name,
-        "precision": config.precision,
-        "corpus": corpus.name,
-        "batch_size": size,
-        "mean_tokens": sum(map(sum, lengths)) / (rounds * size),
-        "dev_set": inputs.dev(config.data).name,
-        "hardware": describe(device),
-        "contenders": contenders,
-        "flops_per_step": median(flops),
-        "matmul_peak": peak,
-        "share_of_peak": median(f / t for f, t in zip(flops, ours, strict=True)) / peak,
-    }
+
+def _timing(name: str, turns: list[Turn], scoring: list[float], ours: list[float]) -> Timing:
+    rounds = [turn.seconds for turn in turns[WARM_UP:]]
+    return Timing(
+        seconds_per_step=median(rounds),
+        times_ours=median(theirs / own for theirs, own in zip(rounds, ours, strict=True)),
+        peak_bytes=None if name == EQUAL_VIEWS else turns[-1].peak_bytes,
+        scoring_seconds=median(scoring) if scoring else None,
+        rounds=rounds,
+        first_loss=None if name == EQUAL_VIEWS else turns[0].loss,  # its first turn follows an update
+    )

@@ -1,1 +1,1 @@
-"""Tables, verdicts, figures and a page, from run folders alone. Nothing here imports torch."""
+"""Show results: as tables, captions and charts, in files, on one page, and in Python. Nothing here imports torch."""

@@ -1,16 +1,19 @@
 """What a study's report says, apart from any format."""
 
 import shlex
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from experiments import describe
-from experiments.config import Claim
-from experiments.report.claims import Judged, agreement, judge
-from experiments.report.provenance import code_line, processors_line
-from experiments.report.view import View
-from experiments.results import below_untrained, gather
-from experiments.tables import Table, main_table, test_table
+from experiments.analysis import stats
+from experiments.analysis.claims import judge_study
+from experiments.analysis.provenance import code_of
+from experiments.analysis.studies import StudyResults
+from experiments.analysis.verdicts import Judged
+from experiments.report import captions, cautions
+from experiments.report.study_tables import claim_table, column_notes, main_table, test_table
+from experiments.report.table import Table
+from simcse_core.data.tasks import title_of
 
 METHOD = (
     "Spearman x 100, as mean ± sd over seeds, at the checkpoint selected on the same set. Last: at the last step. "
@@ -29,11 +32,11 @@ CLAIM_METHOD = (
 
 @dataclass(frozen=True)
 class Content:
-    view: View
+    study: StudyResults
     heading: str
+    tables: list[tuple[Table, str]]  # each with the sentence that explains it
     setting: list[str]  # what was run, for every caption
     remarks: list[str]  # what was noticed
-    tables: list[Table]
     claims: list[Judged]
     command: str
 
@@ -42,74 +45,90 @@ class Content:
         return self.setting + self.remarks
 
     @property
-    def explained(self) -> list[tuple[Table, str]]:
-        return list(zip(self.tables, (METHOD, TEST_METHOD), strict=False))
-
-    @property
     def demonstration(self) -> str | None:
-        return describe.DEMONSTRATION if describe.DEMONSTRATION in self.notes else None
+        return cautions.DEMONSTRATION if self.study.record.is_demonstration else None
 
     @property
     def claim_table(self) -> Table:
-        header = ["Claim", "On", "Comparison", "Verdict", "Remark", "Difference [95%]", "Seeds", "p (Holm)"]
-        rows = [
-            [
-                *((claim.text, claim.basis) if i == 0 else ("", "")),
-                f"{c.higher} above {c.lower}",
-                c.verdict,
-                c.remark,
-                claim.estimate(c),
-                c.seeds_text,
-                c.p_text,
-            ]
-            for claim in self.claims
-            for i, c in enumerate(claim.comparisons)
-        ]
-        return Table(header, rows, text_columns=5)
+        return claim_table(self.claims)
 
 
-def find_baseline(view: View, baseline: str) -> str | None:
-    """The one arm that `baseline` names: by its name, or by overrides that only it has."""
-    wanted, arms = set(map(describe.setting_of, baseline.split())), [arm.spec for arm in view.arms]
-    found = [arm for arm in arms if arm["name"] == baseline]
-    found = found or [arm for arm in arms if wanted <= set(map(describe.setting_of, arm["overrides"]))]
-    return found[0]["name"] if len(found) == 1 < len(arms) else None
-
-
-def _against(view: View, baseline: str) -> list[Judged]:
-    """A family of its own for Holm's correction, so the study's verdicts stay as they are."""
-    labels = {arm.spec["name"]: arm.spec["label"] for arm in view.arms}
-    claims = [
-        Claim(text=f"{label}, against the baseline {labels[baseline]}", higher=[name], lower=[baseline])
-        for name, label in labels.items()
-        if name != baseline
-    ]
-    judged = judge(view, claims)
-    for comparison in (claim.comparisons[0] for claim in judged):
-        comparison.verdict = {"holds": "better", "reverses": "worse"}.get(comparison.verdict, comparison.verdict)
-    return judged
-
-
-def content_of(view: View, baseline: str | None = None) -> Content:
-    study = view.study
-    setting = [f"Outdated: {reason}" for reason in view.outdated]
-    setting += filter(None, [describe.caveat(study)])
-    setting += [*describe.setting_lines(study), *view.namesakes, *describe.differences(study)]
-    tables = list(filter(None, [main_table(study, view.arms, untrained=True), test_table(study, view.arms)]))
-    setting += describe.column_notes(tables[0].header)
-    setting += describe.cautions(study)
-    setting += filter(None, [below_untrained(view.arms), code_line(view.arms)])
-    remarks = [*describe.data_notes(study), processors_line(view.arms), agreement(view)]
-    for arm in gather(view.store, study, every_variant=True):
-        causes = [record["cause"] for state, record in arm.states if state == "failed" and record]
-        remarks += [f"Failed in {arm.spec['label']}: {cause}" for cause in dict.fromkeys(causes)]
-    claims, command = judge(view), study["command"]
+def content_of(study: StudyResults, baseline: str | None = None) -> Content:
+    command = study.record.command
     if baseline:
-        claims += _against(view, baseline)
         command += f"\nsimcse report OUTPUT_DIR {shlex.quote(f'baseline={baseline}')}"
-    heading = describe.heading(study) + view.mark
-    return Content(view, heading, _sentences(setting), _sentences(remarks), tables, claims, command)
+    claims = judge_study(study, baseline)
+    return Content(study, heading_of(study), tables_of(study), caption_of(study), remarks_of(study), claims, command)
 
 
-def _sentences(lines: Sequence[str | None]) -> list[str]:
+def heading_of(study: StudyResults) -> str:
+    return marked(study, captions.heading(study.record))
+
+
+def marked(study: StudyResults, title: str) -> str:
+    return f"{title} (outdated)" if study.outdated_code else title
+
+
+def why_outdated(study: StudyResults) -> list[str]:
+    return [f"a later command ran another version of {target}" for target in study.outdated_code]
+
+
+def tables_of(study: StudyResults) -> list[tuple[Table, str]]:
+    tables = [(main_table(study, with_untrained=True), METHOD)]
+    if tests := test_table(study):
+        tables.append((tests, TEST_METHOD))
+    return tables
+
+
+def caption_of(study: StudyResults) -> list[str]:
+    record = study.record
+    ambiguous_data = [
+        f"{name} has content hash {content[:8]} here: another table read other data of that name and size"
+        for name, content in study.ambiguous_data
+    ]
+    return _sentences(
+        [
+            *(f"Outdated: {reason}" for reason in why_outdated(study)),
+            cautions.caveat(record),
+            *captions.setting_lines(record),
+            *ambiguous_data,
+            captions.differences(record),
+            *column_notes(main_table(study)),
+            *cautions.of_study(record),
+            cautions.unequal_seeds(study.arms),
+            cautions.below_untrained(study.arms),
+            _code(study),
+        ]
+    )
+
+
+def remarks_of(study: StudyResults) -> list[str]:
+    failures = [(arm.label, cell.failure.cause) for arm in study.variants for cell in arm.cells if cell.failure]
+    failed = [f"Failed in {label}: {cause}" for label, cause in dict.fromkeys(failures)]
+    return _sentences([*cautions.of_data(study.record), _processors(study), _agreement(study), *failed])
+
+
+def _sentences(lines: Iterable[str | None]) -> list[str]:
     return [line.removesuffix(".") + "." for line in lines if line]
+
+
+def _code(study: StudyResults) -> str | None:
+    releases = sorted({result.versions["simcse-ablations"] for result in study.results})
+    own = "".join(f"; {target} at source hash {source}" for target, source in code_of(study.results).items())
+    return f"Code: simcse-ablations {' / '.join(releases)}{own}" if releases else None
+
+
+def _processors(study: StudyResults) -> str | None:
+    runs = Counter(result.hardware.processor for result in study.results)
+    counted = "; ".join(f"{count} on {name}" for name, count in sorted(runs.items()))
+    return f"The runs used different processors, which adds noise to their gaps: {counted}" if len(runs) > 1 else None
+
+
+def _agreement(study: StudyResults) -> str | None:
+    """How our order of the arms compares with the paper's."""
+    for task in (study.record.dev_set, "avg"):
+        both = [(arm.score(task).mean, arm.record.paper[task]) for arm in study.arms if task in arm.record.paper]
+        scored = [(ours, paper) for ours, paper in both if ours is not None]
+        if (rho := stats.rank_correlation([ours for ours, _ in scored], [paper for _, paper in scored])) is not None:
+            return f"Rank correlation of our {len(scored)} arms with the paper's: {rho:.2f} ({title_of(task)})."
+    return None

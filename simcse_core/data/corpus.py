@@ -16,6 +16,7 @@ from simcse_core.data.tables import SUFFIXES, Columns, Row, fold, read_lines, re
 from simcse_core.errors import InputError
 
 CACHE_VERSION = 2  # raise when a reader changes what it makes of a file
+HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+([:@].+)?")  # owner/name, then perhaps :config:split and @revision
 SENTENCES = Columns([["text", "sentence", "sentences", "sent0", "anchor"]], 1, "data.columns=[...]")
 PAIRS = Columns(
     [
@@ -89,9 +90,10 @@ class _Neighbours(Corpus):
     def __init__(self, name: str, folder: Path, window: int) -> None:
         super().__init__(name, folder)
         rows = np.arange(len(self.dataset))
-        ends = np.union1d(np.load(folder / "breaks.npy"), [len(rows)])
+        ends = np.union1d(np.load(folder / "breaks.npy"), [len(rows)])  # for each article, the row after its last
         ends = ends[ends > 0]
-        self._choices = (ends[ends.searchsorted(rows, "right")] - rows - 1).clip(max=window)
+        rows_left_in_article = ends[ends.searchsorted(rows, "right")] - rows - 1
+        self._choices = rows_left_in_article.clip(max=window)  # how many sentences can be each row's positive
         self._anchors = np.flatnonzero(self._choices)
         if len(self._anchors) < 2:
             raise InputError(f"In {name} an empty line follows each sentence, so none has a next one in its article")
@@ -120,7 +122,8 @@ def load_corpus(source: str | Path, *, paired: bool = False, columns: Sequence[s
         raise InputError(f"{path} is a folder: name a file in it")
     if path.exists():
         return from_rows(path.name, [file_digest(path), path.suffix, repr(wanted)], lambda: file_rows(path, wanted))
-    if path.suffix.lower() in set(SUFFIXES) - {""} or not re.fullmatch(r"\w[\w.-]*/[\w.-]+([:@].+)?", str(source)):
+    has_file_suffix = path.suffix != "" and path.suffix.lower() in SUFFIXES
+    if has_file_suffix or not HUB_NAME.fullmatch(str(source)):
         raise InputError(f"No such file: {source}")
     dataset = hub.hub_dataset(str(source))
     key = [str(source), dataset._fingerprint, repr(wanted)]
@@ -149,6 +152,7 @@ def file_rows(path: Path, columns: Columns = SENTENCES) -> Iterator[Row]:
 
 
 def _key(text: str) -> int:
+    """A 64-bit hash that ignores case, spacing and punctuation."""
     return int.from_bytes(hashlib.blake2b(fold(text).encode(), digest_size=8).digest())
 
 

@@ -13,6 +13,7 @@ from simcse_core.errors import InputError, first_line
 SAMPLE = Path(__file__).parent / "sample"
 PAPER_REPO = "princeton-nlp/datasets-for-simcse"
 PAPER_REVISION = "e145e8bb659b2aa2669f32ef79cb4cdef6c58fef"
+PAPER_FILES = {"corpus": "wiki1m_for_simcse.txt", "triplets": "nli_for_simcse.csv"}
 
 
 def cached(name: str, build: Callable[[Path], None]) -> Path:

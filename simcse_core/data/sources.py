@@ -19,6 +19,7 @@ QQP = Columns([*PAIRS.names[:2], ["is_duplicate", "label"]], 2, None)
 
 
 def _local(data_dir: Path, key: str, *names: str) -> list[Path]:
+    """These files in `data_dir`. If one is absent, the error points to the setting `data.<key>`."""
     paths = [data_dir / "pairs" / name for name in names]
     if missing := next((path for path in paths if not path.exists()), None):
         raise MissingDataError(
@@ -73,43 +74,53 @@ def _side_by_side(paths: list[Path], columns: list[list[str]]) -> list[list[str]
     return [list(map(tidy, lines)) for lines in zip(*columns, strict=True)]
 
 
+def _require_label(nli: Corpus, label: str) -> None:
+    if not any(row[2] == label for row in nli.rows()):
+        raise MissingDataError(f"{nli.name} has no {label} pairs. Supply labelled pairs with data.nli=FILE")
+
+
 def nli_pairs(nli: Corpus, label: str) -> Corpus:
     """The pairs that have this label; `all` takes every pair as a positive."""
-    if label != "all" and not any(row[2] == label for row in nli.rows()):
-        raise MissingDataError(f"{nli.name} has no {label} pairs. Supply labelled pairs with data.nli=FILE")
+    if label != "all":
+        _require_label(nli, label)
     return nli.derive(label, lambda rows: (row[:2] for row in rows if label in ("all", row[2])))
 
 
 def nli_triplets(nli: Corpus, with_neutral: bool) -> Corpus:
     """Premise, entailment and contradiction, and perhaps the neutral hypothesis. The rows are the same either way."""
-    nli_pairs(nli, "neutral")
+    _require_label(nli, "neutral")
 
     def group(rows: Iterable[list[str]]) -> Iterator[list[str]]:
         premises: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for premise, hypothesis, label in rows:
             premises[premise][label].append(hypothesis)
         for premise, found in premises.items():
-            for hypotheses in zip(found["entailment"], found["contradiction"], found["neutral"], strict=False):
-                yield [premise, *hypotheses[: 3 if with_neutral else 2]]
+            one_of_each = zip(found["entailment"], found["contradiction"], found["neutral"], strict=False)
+            for entailment, contradiction, neutral in one_of_each:
+                triplet = [premise, entailment, contradiction]
+                yield [*triplet, neutral] if with_neutral else triplet
 
     return nli.derive("triplets with neutral" if with_neutral else "triplets", group)
 
 
 def load_qqp(source: str | None, data_dir: Path | None) -> Corpus:
     """The pairs of questions that are duplicates."""
-    if not (source or data_dir):
+    if source:
+        path = Path(source).expanduser()
+    elif data_dir:
+        [path] = _local(data_dir, "qqp", "qqp/quora-dev.csv")
+    else:
         return load_corpus(HUB_QQP, paired=True)
-    path = (
-        _local(data_dir, "qqp", "qqp/quora-dev.csv")[0] if data_dir and not source else Path(str(source)).expanduser()
-    )
 
     def duplicates() -> Iterator[Row]:
         for number, cells in read_rows(path, QQP):
             label = cells[2].lower().replace(",", ".").removesuffix(".0") if len(cells) > 2 else "1"
             if label not in ("1", "true", "0", "false", ""):
                 raise InputError(f"{path}, line {number}: the label {cells[2]!r} is neither 0 nor 1")
-            if label not in ("0", "false"):
-                yield number, cells[:2] if label else []
+            if label in ("1", "true"):
+                yield number, cells[:2]
+            elif not label:
+                yield number, []  # counted as skipped
 
     return from_rows(path.name, ["qqp", file_digest(path), path.suffix], duplicates)
 
@@ -127,6 +138,8 @@ def load_flickr30k(source: str | None, data_dir: Path | None) -> Corpus:
             raise InputError(f"Cannot read the captions in {paths[0].parent}: {error}") from error
         for number, captions in enumerate(_side_by_side(paths, columns), 1):
             # The files are sorted by length. Turning every other image round keeps the anchor from being the longer.
-            yield from ((number, list(pair)) for pair in combinations(captions[:: 1 if number % 2 else -1], 2))
+            if number % 2 == 0:
+                captions.reverse()
+            yield from ((number, list(pair)) for pair in combinations(captions, 2))
 
     return from_rows("Flickr30k", ["flickr30k", *map(file_digest, paths)], pairs)

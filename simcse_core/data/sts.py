@@ -53,8 +53,8 @@ def load_scored_pairs(
 ) -> ScoredPairs:
     """A user's pairs, named after their file. Scores lie within `scale`; alignment uses those above `threshold`."""
     path = Path(path).expanduser()
-    headless = not columns and path.suffix.lower() in DELIMITED and _is_benchmark(path)
-    pairs = _parse(_benchmark_rows(path) if headless else read_rows(path, SCORED.named(columns)), path, scale)
+    in_stsb_form = not columns and path.suffix.lower() in DELIMITED and _is_benchmark(path)
+    pairs = _parse(_benchmark_rows(path) if in_stsb_form else read_rows(path, SCORED.named(columns)), path, scale)
     if len({score for *_, score in pairs}) < 2:
         raise InputError(f"{path} needs at least two different scores to be ranked")
     if not any(score > threshold for *_, score in pairs):
@@ -99,6 +99,7 @@ def _parse(rows: Iterable[Row], path: Path, scale: tuple[float, float]) -> list[
 
 
 def _is_benchmark(path: Path) -> bool:
+    """Whether the first line is a row as STS-B has them: seven fields or more, of which the fourth is a row number."""
     cells = next(filter(str.strip, read_lines(path)), "").split("\t")
     return len(cells) >= 7 and cells[3].isdigit()
 
@@ -110,7 +111,8 @@ def _benchmark_rows(path: Path) -> Iterator[Row]:
         if line.strip():
             if len(cells) < 7:
                 raise InputError(f"{path}, line {number}: {len(cells)} fields, not 7: the file is cut or altered")
-            yield number, [tidy(cells[i]) for i in (5, 6, 4)]
+            score, first, second = map(tidy, cells[4:7])
+            yield number, [first, second, score]
 
 
 def _semeval_rows(sentences: Path, gold: Path) -> Iterator[Row]:

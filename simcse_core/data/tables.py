@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from simcse_core.errors import InputError, first_line
 
@@ -116,7 +116,8 @@ def record_rows(records: Iterable[dict[str, Any] | None], columns: Columns, wher
             continue
         if list(record) != header or not header:
             header = list(record)
-            width, keys = len(keys), [header[i] for i in columns.require(header, f"{where} {number}")]
+            width = len(keys)
+            keys = [header[i] for i in columns.require(header, f"{where} {number}")]
             if width and width != len(keys):
                 raise InputError(f"{where} {number}: has {len(keys)} of the columns, and earlier rows have {width}")
         cells = [record[key] for key in keys]
@@ -151,7 +152,14 @@ def _parquet(path: Path) -> Iterator[dict[str, Any]]:
         raise InputError(f"Cannot read {path}: {first_line(error)}") from error
 
 
-def _find_header(path: Path, columns: Columns) -> tuple[int, str, list[str], list[int]]:
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    cells: list[str]
+    wanted: list[int]  # the positions of the columns to read
+
+
+def _find_header(path: Path, columns: Columns) -> Header:
     """The widest of the first lines that names the columns, so that a title such as "Sentences" is passed over."""
     top = list(islice(read_lines(path), HEADER_WITHIN))
     candidates = []
@@ -159,16 +167,18 @@ def _find_header(path: Path, columns: Columns) -> tuple[int, str, list[str], lis
         for delimiter in DELIMITERS:
             cells = _trimmed(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
             if found := columns.find(cells, f"{path}, line {number}"):
-                candidates.append((number, delimiter, cells, found))
+                candidates.append(Header(number, delimiter, cells, found))
     if not candidates:
         raise columns.missing(str(path), next(filter(None, map(tidy, top)), "an empty file"))
 
-    # Of lines that are as wide, the first. A later one must fit the line after it, or it is a sentence with commas.
-    def fits(number: int, delimiter: str, cells: list[str], _: list[int]) -> bool:
-        below = (row for row in csv.reader(top[number:], delimiter=delimiter) if _trimmed(row))
-        return number == candidates[0][0] or all(len(row) >= len(cells) for row in islice(below, 5))
+    def is_plausible(header: Header) -> bool:
+        """After the first candidate, one that is wider than the rows below it is just a sentence with commas."""
+        if header.line == candidates[0].line:
+            return True
+        below = (row for row in csv.reader(top[header.line :], delimiter=header.delimiter) if _trimmed(row))
+        return all(len(row) >= len(header.cells) for row in islice(below, 5))
 
-    return max((c for c in candidates if fits(*c)), key=lambda c: len(c[2]))
+    return max(filter(is_plausible, candidates), key=lambda header: len(header.cells))  # of equals, the first
 
 
 def _trimmed(cells: list[str]) -> list[str]:

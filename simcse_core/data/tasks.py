@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Task:
+class StandardSet:
     title: str
     folder: str
     counts: dict[str, int]  # scored pairs in each file or subset
     credit: str
 
 
-def _year(year: int, counts: dict[str, int]) -> Task:
-    return Task(f"STS{year}", f"STS/STS{year}-en-test", counts, f"Agirre et al., SemEval 20{year}")
+def _year(year: int, counts: dict[str, int]) -> StandardSet:
+    return StandardSet(f"STS{year}", f"STS/STS{year}-en-test", counts, f"Agirre et al., SemEval 20{year}")
 
 
 _STSB = "Cer et al. 2017; scores under CC BY-SA 4.0"
@@ -30,9 +30,9 @@ TASKS = {
     "sts16": _year(
         16, {"answer-answer": 254, "headlines": 249, "plagiarism": 230, "postediting": 244, "question-question": 209}
     ),
-    "stsb_dev": Task("STS-B dev", "STS/STSBenchmark", {"sts-dev.csv": 1500}, _STSB),
-    "stsb_test": Task("STS-B test", "STS/STSBenchmark", {"sts-test.csv": 1379}, _STSB),
-    "sickr": Task("SICK-R", "SICK", {"SICK_test_annotated.txt": 4927}, "Marelli et al. 2014; CC BY-NC-SA 3.0"),
+    "stsb_dev": StandardSet("STS-B dev", "STS/STSBenchmark", {"sts-dev.csv": 1500}, _STSB),
+    "stsb_test": StandardSet("STS-B test", "STS/STSBenchmark", {"sts-test.csv": 1379}, _STSB),
+    "sickr": StandardSet("SICK-R", "SICK", {"SICK_test_annotated.txt": 4927}, "Marelli et al. 2014; CC BY-NC-SA 3.0"),
 }
 TEST_TASKS = [name for name in TASKS if name != "stsb_dev"]
 SAMPLE_DEV = "sample_pairs"
@@ -40,3 +40,8 @@ SAMPLE_DEV = "sample_pairs"
 
 def title_of(name: str) -> str:
     return TASKS[name].title if name in TASKS else {SAMPLE_DEV: "Sample pairs", "avg": "Avg"}.get(name, name)
+
+
+def with_average(tasks: list[str]) -> list[str]:
+    """The tasks, and "avg" after them if they include all seven test sets."""
+    return [*tasks, "avg"] if set(TEST_TASKS) <= set(tasks) else tasks

@@ -6,14 +6,15 @@ import runs
 import wandb
 from scipy.stats import gmean
 
-from experiments.compose import OPTIMISER, Composer
-from experiments.config import flatten
-from experiments.plan import expand
-from experiments.report.charts import charts_of
-from experiments.report.view import views
-from experiments.store import Store
+import experiments
+from experiments.config.compose import Composer
+from experiments.config.schema import flatten
+from experiments.planning.expand import expand
 
-OPTIMISER_KEYS = {f"train.{key}" for key in OPTIMISER}
+OPTIMISER_KEYS = {
+    f"train.{key}"
+    for key in ("lr", "betas", "eps", "weight_decay", "max_grad_norm", "warmup_steps", "warmup_share", "decay_steps")
+}
 
 
 def changed(config, *base):
@@ -68,9 +69,26 @@ def test_each_row_of_a_mixed_table_has_its_own_recipe_and_steps(simcse, brief):
 
 def test_a_fast_table_says_whom_it_favours_and_draws_the_gradient_norm(simcse, brief):
     assert "favours that arm" in simcse(*brief, "study=dropout", "recipe=fast", "arms=[p0,p0.1]", "seeds=[0,1]").out
-    [chart] = [chart for chart in charts_of(views(Store("outputs"))[0]) if chart.name == "gradients"]
+    chart = experiments.load().chart("gradients")
     norms = [f.history()[1]["grad_norm"] for f in runs.folders("outputs") if f.result()["config"]["dropout"]["p"] == 0]
     assert chart.spec["data"]["values"][0] == {"Arm": "p = 0", "Step": 1, "Norm": pytest.approx(gmean(norms), rel=1e-4)}
+
+
+def test_a_recipes_cautions_come_from_its_yaml_and_reach_a_table_that_mixes_recipes(simcse, brief):
+    for folder in ("conf/study", "conf/recipe"):
+        Path(folder).mkdir(parents=True)
+    Path("conf/recipe/mine.yaml").write_text("# @package _global_\ntrain: {lr: 0.1}\ncautions: [{text: Mine is wild}]")
+    arms = "{a: {}, b: {overrides: [recipe=fast]}, c: {overrides: [recipe=mine]}}"
+    Path("conf/study/mixed.yaml").write_text(f"arms: {arms}")
+    out = simcse(*brief, "-cd", "conf", "study=mixed", "seed=0").out
+    Path("conf/recipe/mine.yaml").unlink()  # the study's file has kept them
+    simcse("report")
+    for text in (
+        out,
+        *(Path(f"outputs/reports/{name}").read_text() for name in ("mixed.md", "mixed.tex", "index.html")),
+    ):
+        assert "favours that arm" in text and "Mine is wild" in text
+    assert "wild" not in simcse(*brief, "study=dropout", "arms=[p0]", "seed=0").out
 
 
 def test_sparse_scoring_under_fast_is_warned_of_before_training(simcse, brief):

@@ -10,8 +10,8 @@ from scipy.stats import spearmanr
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
-from experiments import CONF
-from experiments.compose import Composer
+from experiments.config import CONF
+from experiments.config.compose import Composer
 from simcse_core import Encoder, load_corpus, load_sts
 
 NOT_RUN = {"objective": 0, "sources": 9, "sts": 9, "pooling": 0, "hard_negatives": 2, "temperature": 0}

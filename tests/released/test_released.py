@@ -5,7 +5,6 @@ Each folder here was written by an earlier version, with a random model of 8 dim
 has the commands, and what that version computed. Never write a folder again: add one.
 """
 
-import csv
 import json
 import runpy
 import shutil
@@ -16,6 +15,8 @@ import pytest
 import runs
 import torch
 
+from experiments.config.compose import Composer
+from experiments.config.overrides import value_text
 from simcse_core import SimCSE, Trainer
 
 
@@ -29,14 +30,12 @@ def expected(request):
     return unpack(request.param)
 
 
-def rows_of(path):
-    return list(csv.DictReader(Path(path).read_text().splitlines()))
-
-
 def test_runs_give_the_same_tables(simcse, expected, no_images):
     simcse("report")
     for name in sorted({"dropout.csv", "dropout.claims.csv", *map(str, Path().glob("tuned.csv"))}):
-        for then, now in zip(rows_of(name), rows_of(f"outputs/reports/{name}"), strict=True):
+        for then, now in zip(runs.rows_of(name), runs.rows_of(f"outputs/reports/{name}"), strict=True):
+            if name == "tuned.csv":  # that release wrongly left this column empty for the rows of a tuning grid
+                del then["recipe modified"]
             assert then.items() <= now.items()
 
 
@@ -74,6 +73,12 @@ def test_a_checkpoint_without_a_format_number_resumes(simcse, expected):
     [path] = Path("outputs").glob("runs/*/checkpoint.pt")
     torch.save({key: value for key, value in torch.load(path).items() if key != "format_version"}, path)
     assert "resumes after step 3" in simcse(*expected["commands"]["interrupted"].split()).out
+
+
+def test_every_key_can_still_be_set():
+    keys, defaults = unpack("50fcfa0")["keys"], Composer().compose([]).config.flat()
+    overrides = [f"{key}={value_text(defaults[key])}" for key in keys]
+    assert Composer().compose(overrides).config.flat() == defaults | {"recipe_modified": True}
 
 
 def test_a_program_that_uses_every_exported_name_computes_the_same(toy_data, fake_wordnet):

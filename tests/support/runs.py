@@ -1,5 +1,6 @@
 """Start the command in another process, and read what it stored."""
 
+import csv
 import json
 import multiprocessing
 import os
@@ -7,14 +8,15 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 from experiments.cli import main
-from experiments.store import RunFolder
 
 SIMCSE = str(Path(sys.executable).with_name("simcse"))
 
 # Forked from a server that has done the imports, a command starts in a moment.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["experiments.session", "datasets", "transformers.models.bert.modeling_bert"])
+_CONTEXT.set_forkserver_preload(["experiments.running.session", "datasets", "transformers.models.bert.modeling_bert"])
 
 
 def _command(argv, environment, prepare):
@@ -43,8 +45,37 @@ def wait_for(condition):
         time.sleep(0.005)
 
 
+class Folder:
+    """A run folder, read as plain JSON and NumPy, so that the tests do not see it through the code that wrote it."""
+
+    def __init__(self, path):
+        self.path, self.model, self.checkpoint = path, path / "model", path / "checkpoint.pt"
+
+    def result(self):
+        return json.loads((self.path / "result.json").read_text())
+
+    def history(self):
+        return [json.loads(line) for line in (self.path / "history.jsonl").read_text().splitlines()]
+
+    def arrays(self):
+        with np.load(self.path / "arrays.npz") as stored:
+            return dict(stored)
+
+    def write_result(self, result):
+        (self.path / "result.json").write_text(json.dumps(result))
+
+    def fail(self, cause, diverged=False):
+        (self.path / "result.json").unlink(missing_ok=True)
+        failure = {"format_version": 1, "cause": cause, "diverged": diverged, "traceback": ""}
+        (self.path / "failure.json").write_text(json.dumps(failure))
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
 def folders(output_dir):
-    return [RunFolder(path.parent) for path in sorted(Path(output_dir).glob("runs/*/result.json"))]
+    return [Folder(path.parent) for path in sorted(Path(output_dir).glob("runs/*/result.json"))]
 
 
 def results(output_dir):

@@ -1,5 +1,3 @@
-import csv
-import io
 import json
 import os
 import re
@@ -14,11 +12,8 @@ import runs
 from markdown_it import MarkdownIt
 from scipy import stats
 
+import experiments
 from experiments.cli import main
-from experiments.report.charts import charts_of
-from experiments.report.claims import judge
-from experiments.report.view import views
-from experiments.store import Store
 
 ODD = ["<b>50%_&$</b>", "=1+1", "[x] </script> \\ ^~{|} é \u03b1 \u4e2d"]
 STUDY = f"""
@@ -51,10 +46,6 @@ def reports(trained):
     return Path(shutil.copytree(trained, "outputs")) / "reports"
 
 
-def rows_of(path):
-    return list(csv.DictReader(io.StringIO(Path(path).read_text())))
-
-
 def by_rate(rate):
     return [result for result in runs.results("outputs") if result["config"]["train"]["lr"] == rate]
 
@@ -68,27 +59,35 @@ def test_it_is_rebuilt_exactly_from_the_folders_alone_without_torch(reports):
         [sys.executable, "-c", blocked + "assert main(['report']) == 0 and 'torch' not in sys.modules"], check=True
     )
     assert {path.name: path.read_bytes() for path in reports.glob("[!.]*.*")} == before
-    assert set(before) == {"index.html", "odd.md", "odd.tex", "odd.csv", "odd.claims.csv", "odd.claims.tex"}
+    assert set(before) == {
+        "index.html",
+        "odd.md",
+        "odd.tex",
+        "odd.csv",
+        "odd.runs.csv",
+        "odd.claims.csv",
+        "odd.claims.tex",
+    }
     for name in ("score", "curves", "gradients", "trajectories", "plane", "singular-values", "cosines"):
         assert (reports / f"figures/odd-{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (reports / f"figures/odd-{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_numbers_are_those_of_the_runs_and_the_setting_is_stated(reports):
-    row, text = rows_of(reports / "odd.csv")[0], (reports / "odd.md").read_text()
+    row, text = runs.rows_of(reports / "odd.csv")[0], (reports / "odd.md").read_text()
     best, last = ([result[at]["dev"] for result in by_rate(0.01)] for at in ("best", "last"))
     found = [float(row[f"stsb_dev {key}"]) for key in ("mean", "sd", "paper", "last", "untrained")]
     assert found == pytest.approx(
         [np.mean(best), np.std(best, ddof=1), 80, np.mean(last), by_rate(0.01)[0]["start"]["dev"]]
     )
     assert (row["seeds"], row["steps"], row["recipe"], row["data"]) == ("4", "4", "paper", "corpus.txt")
-    means = [float(row["stsb_dev mean"]) for row in rows_of(reports / "odd.csv")]
+    means = [float(row["stsb_dev mean"]) for row in runs.rows_of(reports / "odd.csv")]
     assert f"with the paper's: {stats.spearmanr(means, [80, 70, 60]).statistic:.2f}" in text
     assert "train.batch\\_size is 8, not 64" in text and "the training data is corpus.txt, not the Hub's wiki1m" in text
 
 
 def test_a_learning_curve_is_shaded_from_the_lowest_seed_to_the_highest(reports):
-    [chart] = [chart for chart in charts_of(views(Store("outputs"))[0]) if chart.name == "curves"]
+    chart = experiments.load().chart("curves")
     last = [result["last"]["dev"] for result in by_rate(0.01)]
     [row] = [row for row in chart.spec["data"]["values"] if (row["Arm"], row["Step"]) == (ODD[0], 4)]
     found = [row[key] for key in ("Lowest", "Score", "Highest")]
@@ -96,7 +95,7 @@ def test_a_learning_curve_is_shaded_from_the_lowest_seed_to_the_highest(reports)
 
 
 def test_a_point_of_the_plane_carries_its_spread_over_seeds(reports):
-    [chart] = [chart for chart in charts_of(views(Store("outputs"))[0]) if chart.name == "plane"]
+    chart = experiments.load().chart("plane")
     for name in ("Alignment", "Uniformity"):
         sd = np.std([result["best"][name.lower()] for result in by_rate(0.01)], ddof=1)
         assert chart.spec["data"]["values"][0][f"{name} sd"] == pytest.approx(sd, rel=1e-4)
@@ -104,7 +103,7 @@ def test_a_point_of_the_plane_carries_its_spread_over_seeds(reports):
 
 def test_verdicts_and_their_intervals(reports):
     assert min(r["last"]["uniformity"] for r in by_rate(0.01)) > max(r["last"]["uniformity"] for r in by_rate(1e-9))
-    holds, reverses, dev = rows_of(reports / "odd.claims.csv")
+    holds, reverses, dev = runs.rows_of(reports / "odd.claims.csv")
     assert (holds["verdict"], reverses["verdict"], holds["on"]) == (
         "holds",
         "reverses",
@@ -119,10 +118,10 @@ def test_verdicts_and_their_intervals(reports):
 
 
 def test_a_baseline_leaves_the_studys_own_verdicts_alone(simcse, reports):
-    before = rows_of(reports / "odd.claims.csv")
+    before = runs.rows_of(reports / "odd.claims.csv")
     simcse("report", f"baseline={ODD[1]}")
     simcse("report")  # it is remembered
-    after = rows_of(reports / "odd.claims.csv")
+    after = runs.rows_of(reports / "odd.claims.csv")
     assert after[:3] == before and len(after) == 5
 
 
@@ -131,7 +130,7 @@ def test_gaps_show_and_one_seed_gives_no_verdict(simcse, reports, no_images):
     for folder in gone:
         (folder.path / "result.json").unlink()
     assert "one seed, so seed noise is unknown" in simcse("report").out
-    assert {row["verdict"] for row in rows_of(reports / "odd.claims.csv")} == {"no verdict"}
+    assert {row["verdict"] for row in runs.rows_of(reports / "odd.claims.csv")} == {"no verdict"}
     gone[0].fail("Out of memory")
     simcse("report")
     assert all(
@@ -141,12 +140,12 @@ def test_gaps_show_and_one_seed_gives_no_verdict(simcse, reports, no_images):
 
 
 def test_a_run_without_the_last_steps_arrays_loses_only_the_verdicts_on_that_step(simcse, reports, no_images):
-    before = rows_of(reports / "odd.claims.csv")
+    before = runs.rows_of(reports / "odd.claims.csv")
     for folder in runs.folders("outputs"):
         kept = {name: array for name, array in folder.arrays().items() if name.startswith("best.")}
         np.savez(folder.path / "arrays.npz", **kept)
     assert "no stored predictions of the last step" in simcse("report").out
-    after = rows_of(reports / "odd.claims.csv")
+    after = runs.rows_of(reports / "odd.claims.csv")
     assert [row["verdict"] for row in after[:2]] == ["no verdict"] * 2
     assert after[2]["difference"] == before[2]["difference"] and after[2]["verdict"] != "no verdict"
 
@@ -154,8 +153,8 @@ def test_a_run_without_the_last_steps_arrays_loses_only_the_verdicts_on_that_ste
 def test_names_stay_text_in_markdown_and_csv(reports):
     html = MarkdownIt("commonmark").enable("table").render((reports / "odd.md").read_text())
     assert "<td>&lt;b&gt;50%_&amp;$&lt;/b&gt;</td>" in html and "<td>=1+1</td>" in html and "<i>" not in html
-    assert [row["arm"] for row in rows_of(reports / "odd.csv")] == [ODD[0], "'=1+1", ODD[2]]
-    assert rows_of(reports / "odd.claims.csv")[0]["lower"] == "'=1+1"
+    assert [row["arm"] for row in runs.rows_of(reports / "odd.csv")] == [ODD[0], "'=1+1", ODD[2]]
+    assert runs.rows_of(reports / "odd.claims.csv")[0]["lower"] == "'=1+1"
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
@@ -207,7 +206,7 @@ def test_other_settings_never_pool_and_a_part_gives_way_to_the_whole(simcse, qui
         "loss.temperature=1" in Path(f"outputs/reports/dropout.{kind}").read_text() for kind in ("md", "tex", "csv")
     )
     simcse(*study, "seeds=[0,1]")
-    tables = [rows_of(path) for path in Path("outputs/reports").glob("*.csv") if "claims" not in path.name]
+    tables = [runs.rows_of(path) for path in Path("outputs/reports").glob("*.csv") if len(path.suffixes) == 1]
     assert sorted([row["seeds"] for row in rows] for rows in tables) == [["1", "1"], ["2", "2"]]
     assert Path("outputs/reports/dropout.md").exists() and Path("outputs/reports/mine.md").exists()
     written = "".join(path.read_text() for path in Path("outputs/reports").glob("*.*"))
@@ -244,11 +243,12 @@ def test_a_users_sweep_gets_its_keys_a_chart_and_a_baseline(simcse, quick):
     assert "Choose from" in simcse("report", "baseline=dropout.p=0.7", code=2).err
     simcse("report", "outputs", "baseline=dropout.p=0 train.lr=0.0001")
     assert "| dropout.p | train.lr | Seeds |" in Path("outputs/reports/sweep-dropout.p-train.lr.md").read_text()
-    compared = rows_of("outputs/reports/sweep-dropout.p-train.lr.claims.csv")
+    compared = runs.rows_of("outputs/reports/sweep-dropout.p-train.lr.claims.csv")
     assert [row["lower"] for row in compared] == ["dropout.p=0 train.lr=0.0001"] * 3 and all(
         row["low"] for row in compared
     )
-    curve, heat = (charts_of(view)[0].spec for view in views(Store("outputs")))
+    results = experiments.load()
+    curve, heat = (results[name].chart().spec for name in ("sweep-dropout.p", "sweep-dropout.p-train.lr"))
     assert (curve["layer"][0]["mark"]["type"], heat["layer"][0]["mark"]["type"]) == ("line", "rect")
     assert [point["Score"] for point in heat["data"]["values"][::2]] == [
         point["Score"] for point in curve["data"]["values"]
@@ -269,14 +269,14 @@ def test_a_tuning_grid_chooses_on_dev_and_judges_on_the_test_sets(simcse, quick,
         best = max(cells, key=lambda results: sum(r["best"]["dev"] for r in results))
         return np.mean([r["scores"][task] for r in best for task in ("sts16", "sts13")])
 
-    [claim] = judge(views(Store("outputs"))[0])
-    assert len(runs.results("outputs")) == 8 and claim.basis == "the mean of STS16, STS13, selected checkpoint"
-    assert claim.comparisons[0].mean == pytest.approx(chosen_test_score("crop") - chosen_test_score("dropout"))
+    [claim] = experiments.load().claims.to_dict("records")
+    assert len(runs.results("outputs")) == 8 and claim["on"] == "the mean of STS16, STS13, selected checkpoint"
+    assert claim["difference"] == pytest.approx(chosen_test_score("crop") - chosen_test_score("dropout"))
     lost = runs.folders("outputs")[0]
     (lost.path / "result.json").unlink()
     for diverged in (False, True):  # a point that ran out of memory might have won; one that diverged has lost
         lost.fail("It failed", diverged=diverged)
-        assert (judge(views(Store("outputs"))[0])[0].summary != "the tuning grid is not finished") == diverged
+        assert (experiments.load().claims["remark"][0] != "the tuning grid is not finished") == diverged
 
 
 def test_a_copy_that_lacks_a_part_says_which(simcse, reports):

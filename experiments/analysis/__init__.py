@@ -1,0 +1,1 @@
+"""From stored runs to numbers: results by arm, statistics and verdicts. Nothing here imports torch."""

@@ -1,0 +1,88 @@
+"""An arm's results over its seeds. Under a tuning grid, an arm is shown by its best variant."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from experiments.analysis.spread import Spread
+from experiments.records.archive import Archive, StoredCell
+from experiments.records.run import Moment, Result
+from experiments.records.study import ArmRecord
+from simcse_core.data.tasks import TEST_TASKS
+
+Quantity = Literal["dev", "alignment", "uniformity", "step"]
+
+
+@dataclass(frozen=True)
+class ArmResults:
+    name: str
+    label: str
+    record: ArmRecord
+    cells: list[StoredCell]  # one for each of the record's
+    provisional: bool = False  # it is the best variant so far, and another may yet beat it
+
+    @classmethod
+    def read(cls, archive: Archive, record: ArmRecord) -> Self:
+        return cls(record.name, record.label, record, [archive.cell(cell.id) for cell in record.cells])
+
+    @property
+    def results(self) -> list[Result]:
+        """Of the seeds that are finished."""
+        return [cell.result for cell in self.cells if cell.result]
+
+    @property
+    def gaps(self) -> str:
+        """What is not finished, such as "1 failed, 2 missing"."""
+        if self.record.not_run:
+            return "not run"
+        counts = Counter(cell.state for cell in self.cells if cell.state != "done")
+        return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
+
+    def at(self, moment: Moment, quantity: Quantity) -> Spread:
+        return Spread([getattr(result.at(moment), quantity) for result in self.results])
+
+    @property
+    def dev(self) -> Spread:
+        """The score of the selected checkpoint, on the set that selected it."""
+        return self.at("best", "dev")
+
+    def score(self, task: str) -> Spread:
+        """Of the selected checkpoint, over the seeds that have that score."""
+        if self.results and task == self.record.data.dev.name:
+            return self.dev  # a run may know the same pairs by another file's name
+        scores = [scores_of(result) for result in self.results]
+        return Spread([by_task[task] for by_task in scores if task in by_task])
+
+
+def scores_of(result: Result) -> dict[str, float | None]:
+    """By set, with "avg" for the mean of the seven test sets if it has them all."""
+    if set(TEST_TASKS) <= set(result.scores):
+        return result.scores | {"avg": Spread([result.scores[task] for task in TEST_TASKS]).mean}
+    return result.scores
+
+
+def best_variants(variants: Sequence[ArmResults]) -> list[ArmResults]:
+    """For each arm, its point of the tuning grid with the best mean on dev."""
+    by_arm = defaultdict(list)
+    for variant in variants:
+        by_arm[str(variant.record.variant_of)].append(variant)
+    return [_best_variant(name, own) for name, own in by_arm.items()]
+
+
+def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
+    def merit(arm: ArmResults) -> tuple[bool, float]:
+        """A variant with all its seeds comes before any without."""
+        if arm.dev.mean is None:
+            return False, -math.inf
+        return not arm.gaps, arm.dev.mean
+
+    best = max(variants, key=merit)
+    waiting = not all(_has_had_its_turn(cell) for variant in variants for cell in variant.cells)
+    return replace(best, name=name, label=f"{best.label}, so far" if waiting else best.label, provisional=waiting)
+
+
+def _has_had_its_turn(cell: StoredCell) -> bool:
+    """A cell that diverged has lost. One that is missing, or failed for another reason, might have won."""
+    return cell.result is not None or (cell.failure is not None and cell.failure.diverged)

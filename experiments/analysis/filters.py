@@ -1,0 +1,67 @@
+"""Choose rows by filters such as `dropout.p=0.1`, `pairs=crop,delete` or `dev>70`."""
+
+import json
+import operator
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Self
+
+import yaml
+
+from experiments.analysis.rows import Row
+from experiments.config.overrides import NUMBER
+from simcse_core.errors import InputError
+
+FILTER = re.compile(r"([^=!<>]+?)\s*(!=|>=|<=|==|=|>|<)\s*(.*)", re.DOTALL)
+ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+COLUMN_OF_CHOICE = {"pairs": "pairs.name"}
+
+
+@dataclass(frozen=True)
+class Filter:
+    column: str
+    relation: str
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (parts := FILTER.fullmatch(text.strip())):
+            raise InputError(f"Cannot read the filter {text!r}. Write it as in dropout.p=0.1, seed!=0 or 'dev>70'")
+        column, relation, value = parts.groups()
+        if relation in ORDERINGS and not NUMBER.fullmatch(value):
+            raise InputError(f"The filter {text!r} needs a number after {relation}")
+        return cls(COLUMN_OF_CHOICE.get(column, column), relation, value)
+
+    def check_column(self, columns: Collection[str]) -> None:
+        if self.column not in columns:
+            same_ending = [name for name in columns if name.endswith(f".{self.column}")]
+            close = same_ending or get_close_matches(self.column, columns)
+            hint = f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(columns)}"
+            raise InputError(f"No run has a value of {self.column}. {hint}")
+
+    def keeps(self, row: Row) -> bool:
+        value = row.get(self.column)
+        if self.relation in ORDERINGS:
+            return isinstance(value, int | float) and ORDERINGS[self.relation](value, float(self.text))
+        # The whole text may be one value with a comma in it, such as a label or a list.
+        matches = any(_is_written_as(value, option) for option in (self.text, *self.text.split(",")))
+        return not matches if self.relation == "!=" else matches
+
+
+def _is_written_as(value: Any, text: str) -> bool:
+    text = text.strip().strip("'\"")
+    if isinstance(value, str):
+        return value == text
+    if value is None or isinstance(value, bool):
+        return json.dumps(value) == text.lower()
+    if isinstance(value, int | float):
+        return bool(NUMBER.fullmatch(text)) and value == float(text)
+    try:
+        items = yaml.load(text, yaml.BaseLoader)  # a list of texts, such as ["0.9", "0.999"]
+    except yaml.YAMLError:
+        return False
+    if not isinstance(items, list) or len(items) != len(value):
+        return False
+    return all(_is_written_as(item, str(written)) for item, written in zip(value, items, strict=True))

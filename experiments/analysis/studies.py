@@ -1,0 +1,118 @@
+"""Gather the stored study files and their runs into one `StudyResults` for each table."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from experiments.analysis.arms import ArmResults, best_variants
+from experiments.analysis.joining import Joined, join
+from experiments.analysis.provenance import code_of, data_of
+from experiments.records.archive import Archive, StudyFile
+from experiments.records.hashing import slug
+from experiments.records.run import Result
+from experiments.records.study import StudyRecord
+from simcse_core.data.tasks import with_average
+from simcse_core.errors import InputError
+
+SCALES = ["sample", "laptop", "short", "paper"]  # smallest first
+
+
+@dataclass
+class StudyResults:
+    """One table."""
+
+    name: str  # of its files in reports/: the study's name, with a hash if another table has that name
+    record: StudyRecord
+    files: list[Path]  # those of the commands that were joined into it, oldest first
+    archive: Archive
+    variants: list[ArmResults]  # every arm, at every point of a tuning grid
+    arms: list[ArmResults]  # the table's rows
+    outdated_code: list[str] = field(
+        default_factory=list
+    )  # each `_target_` that a later command ran in another version
+    ambiguous_data: list[tuple[str, str]] = field(default_factory=list)  # see `_mark_ambiguous_data`
+
+    @property
+    def id(self) -> str:
+        """The name of its first file, which no other table has."""
+        return self.files[0].stem
+
+    @property
+    def finished(self) -> list[ArmResults]:
+        """The rows that have at least one finished seed."""
+        return [arm for arm in self.arms if arm.results]
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for arm in self.arms for result in arm.results]
+
+    @property
+    def tasks(self) -> list[str]:
+        """The columns of its table of test sets."""
+        return with_average(self.record.tasks)
+
+
+@dataclass(frozen=True)
+class Gathered:
+    archive: Archive
+    studies: list[StudyResults]  # in the order of the report
+    problems: dict[str, str]  # why each of the others cannot be read, by the name of its file
+
+
+def gather(archive: Archive) -> Gathered:
+    files, problems = archive.studies()
+    readable = []
+    for file in files:
+        try:
+            _read_runs(file, archive)
+            readable.append(file)
+        except (InputError, OSError) as error:
+            problems[file.path.stem] = str(error)
+    studies = [_results_of(joined, archive) for joined in join(readable, archive)]
+    studies.sort(key=lambda study: study.record.created)
+    _mark_outdated_code(studies)
+    _mark_ambiguous_data(studies)
+    for name, study in {slug(study.record.name): study for study in sorted(studies, key=_claim_to_name)}.items():
+        study.name = name  # the sort is stable, so of equals the newest has it
+    studies.sort(key=lambda study: (bool(study.outdated_code), study.record.kind != "study", study.name))
+    return Gathered(archive, studies, problems)
+
+
+def _read_runs(file: StudyFile, archive: Archive) -> None:
+    """The archive keeps them. Reading them here tells which study a damaged one costs."""
+    if not file.record.runnable_arms:
+        raise InputError(f"{file.path} is damaged: it has no cells")
+    for arm in file.record.arms:
+        ArmResults.read(archive, arm)
+
+
+def _results_of(joined: Joined, archive: Archive) -> StudyResults:
+    record, paths = joined.record(), [file.path for file in joined.files]
+    variants = [ArmResults.read(archive, arm) for arm in record.arms]
+    arms = best_variants(variants) if record.grid else variants
+    return StudyResults(paths[0].stem, record, paths, archive, variants, arms)
+
+
+def _mark_outdated_code(oldest_first: list[StudyResults]) -> None:
+    latest = code_of(result for study in oldest_first for result in study.results)
+    for study in oldest_first:
+        study.outdated_code = [target for target, source in code_of(study.results).items() if source != latest[target]]
+
+
+def _mark_ambiguous_data(studies: list[StudyResults]) -> None:
+    """A caption names data by its name and rows, which an edit may leave as they were. Give such data's hash."""
+    hashes = defaultdict(set)
+    for name, rows, content in (facts for study in studies for facts in data_of(study.record)):
+        hashes[name, rows].add(content)
+    for study in studies:
+        own = data_of(study.record)
+        for name, rows, content in sorted(own):
+            if any((name, rows, other) not in own for other in hashes[name, rows]):
+                study.ambiguous_data.append((name, content))
+
+
+def _claim_to_name(study: StudyResults) -> tuple[bool, int, bool, bool, int]:
+    """Of the tables of one study, the greatest gets its plain name."""
+    record = study.record
+    scale = SCALES.index(record.scale if record.scale in SCALES else "laptop")
+    return bool(study.finished), scale, record.recipe == "paper", not study.outdated_code, len(study.arms)

@@ -1,0 +1,132 @@
+"""`train` and `load`. The `simcse` command calls these too."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from experiments.analysis.studies import Gathered, gather
+from experiments.config.overrides import from_keywords
+from experiments.planning.expand import expand
+from experiments.planning.plan import Study
+from experiments.planning.request import Request
+from experiments.records.archive import Archive
+from experiments.report.results import Results
+from experiments.running.borrowing import borrowed_process
+from experiments.running.failures import CellsFailedError
+from experiments.running.progress import Progress, default_progress
+from experiments.tracking.mode import sync_hint
+from experiments.tracking.studies import log_table
+from simcse_core.errors import InputError, first_line
+
+if TYPE_CHECKING:
+    from experiments.running.session import Session
+
+__all__ = ["CellsFailedError", "InputError", "Results", "load", "train"]
+
+log = logging.getLogger(__name__)
+
+Folder = str | PathLike[str]
+MULTIRUN_FLAGS = ("-m", "--multirun")
+
+
+def load(*folders: Folder) -> Results:
+    """Read the studies in one `output_dir` or several, by default "outputs". It needs no torch, model or data.
+
+    A study that cannot be read is left out, with a warning, and `Results.problems` says why.
+    """
+    for folder in folders:
+        if not isinstance(folder, str | PathLike):
+            raise InputError(f"Give each folder as an argument of its own, not {folder!r}")
+    archive = Archive([Path(folder) for folder in folders or ["outputs"]])
+    archive.check_has_studies()
+    gathered = gather(archive)
+    if not gathered.studies:
+        raise InputError(next(iter(gathered.problems.values())))
+    _warn_of(gathered.problems)
+    return Results(gathered)
+
+
+def train(
+    *overrides: str,
+    config_dir: Folder | None = None,
+    multirun: bool = True,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Results:
+    """Run a study, a sweep or one run, reusing every cell that is finished, and return its results.
+
+        train("study=dropout", "scale=laptop", seeds=[0, 1])
+        train("dropout.p=0,0.1,0.3", scale="laptop", train={"max_steps": 100})
+
+    `overrides` are written as on the command line, where commas make a sweep. A keyword is one value, and never a
+    sweep. `config_dir` has your own YAML files. With `multirun=False`, a sweep is refused as a slip.
+
+    Raises `InputError` before any training if a setting or a file is wrong, and `CellsFailedError` at the end if some
+    cells failed.
+    """
+    for override in overrides:
+        if not isinstance(override, str):
+            raise InputError(f'Give each override as a text of its own, such as "dropout.p=0.2", not {override!r}')
+    arguments = [override for override in overrides if override not in MULTIRUN_FLAGS] + from_keywords(settings)
+    request = Request(arguments, Path(config_dir).expanduser() if config_dir else None, may_sweep=multirun)
+    studies = [] if request.is_search else expand(request.composer, request.overrides)
+    # Only now is torch imported, so a mistyped key is reported at once.
+    with borrowed_process(request.config.threads):
+        return _train(request, studies, progress or default_progress())
+
+
+def _train(request: Request, studies: Sequence[Study], progress: Progress) -> Results:
+    from experiments.planning.inputs import Inputs
+    from experiments.running import distributed, training
+    from experiments.running.session import Session
+
+    with closing(Inputs(request.composer.user_folders)) as inputs:
+        if distributed.start(request.config.device) > 0:
+            training.follow_the_first_process(inputs)
+            return _no_results(request)
+        session = Session(request, inputs, progress)
+        if request.config.dry_run:
+            results = _no_results(request)
+            results.estimate = session.estimate(session.prepare(studies))
+        elif request.is_search:
+            from experiments.running.search import search
+
+            search(session)
+        else:
+            session.run(session.prepare(studies))
+        distributed.dismiss()
+    return results if request.config.dry_run else _conclude(session)
+
+
+def _no_results(request: Request) -> Results:
+    return Results(Gathered(Archive([request.config.output_dir]), [], {}))
+
+
+def _conclude(session: "Session") -> Results:
+    """Read back the tables that the session's cells are in, write the report, and send the tables to W&B."""
+    gathered, written = gather(Archive([session.store.root])), session.study_files
+    studies = {study.id: study for path in written for study in gathered.studies if path in study.files}
+    results = Results(gathered, list(studies.values()))
+    problems = gathered.problems
+    if session.request.config.report and any(study.record.kind != "run" for study in studies.values()):
+        try:
+            with session.progress.waiting("Writing the report"):
+                problems = results.write_report().problems
+        except Exception as error:  # the results must still be returned
+            log.warning(f"The report was not written ({first_line(error)}). Try `simcse report` again")
+    _warn_of(problems)
+    for study in studies.values():
+        log_table(study, session.wandb, results.report.studies.get(study.name) if results.report else None)
+    if hint := sync_hint(session.store, session.wandb.mode):
+        log.info(hint)
+    if session.failures:
+        raise CellsFailedError(list(session.failures.values()), results)
+    return results
+
+
+def _warn_of(problems: dict[str, str]) -> None:
+    for name, cause in problems.items():
+        log.warning(f"{name} is not reported in full. {cause}")

@@ -1,0 +1,55 @@
+"""`simcse bench`: our step beside a plain transformers loop and sentence-transformers' trainer."""
+
+from contextlib import closing
+
+from experiments.cli import terminal
+from experiments.cli.arguments import Arguments, output_file
+from experiments.config.overrides import key_of
+from experiments.report.table import Table
+from experiments.running.borrowing import borrowed_process
+from simcse_core.data.tasks import title_of
+
+ROUNDS = 7
+
+
+def run(arguments: Arguments) -> int:
+    config, user_folders = arguments.one_config()
+    out, rounds = output_file(config.out), ROUNDS
+    if config.train.max_steps and "train.max_steps" in map(key_of, arguments.words):
+        rounds = config.train.max_steps
+
+    # Only now is torch imported, so a mistyped key is reported at once.
+    from experiments.bench.contenders import PEER
+    from experiments.bench.race import race
+    from experiments.planning.inputs import Inputs
+
+    with (
+        borrowed_process(config.threads),
+        closing(Inputs(user_folders)) as inputs,
+        terminal.console.status("Loading", refresh_per_second=1) as status,
+    ):
+        found = race(config, inputs, rounds, status.update)
+
+    terminal.say(f"{found.model}, {found.precision}, batch {found.batch_size}", "bold")
+    terminal.say(f"{found.corpus}, {found.mean_tokens:.1f} tokens a sentence; medians of {rounds} rounds")
+    terminal.say(f"{found.hardware.device}: {found.hardware.cpu}, {found.hardware.threads} threads")
+    rows = [
+        [
+            name,
+            f"{timing.seconds_per_step:.3f}",
+            f"{timing.times_ours:.2f}",
+            f"{timing.peak_bytes / 1e9:.2f}" if timing.peak_bytes else "-",
+            f"{timing.scoring_seconds:.2f}" if timing.scoring_seconds else "-",
+        ]
+        for name, timing in found.contenders.items()
+    ]
+    terminal.table(Table(["Loop", "s a step", "x ours", "Peak GB", f"s to score {title_of(found.dev_set)}"], rows))
+    terminal.say(
+        f"A step needs {found.flops_per_step / 1e9:,.1f} GFLOP. We reach {found.share_of_peak:.0%} "
+        f"of the matrix-multiply peak, {found.matmul_peak / 1e9:,.0f} GFLOP/s."
+    )
+    if PEER not in found.contenders:
+        terminal.note(f'{PEER} was not run. It is an optional extra: pip install ".[bench]"')
+    if out:
+        found.write(out)
+    return 0

@@ -1,0 +1,92 @@
+"""A study in the terminal: its plan, its progress, its table and its verdicts."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+
+import rich.progress
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from experiments.analysis.studies import StudyResults
+from experiments.analysis.verdicts import Judged
+from experiments.cli import terminal
+from experiments.records.study import StudyRecord
+from experiments.report import captions, cautions
+from experiments.report.study_tables import column_notes, main_table, test_table
+from experiments.report.table import duration
+from experiments.running.progress import Progress, Tally
+
+LOG_EVERY_SECONDS = 120  # where there is no terminal to draw a bar on
+COLOUR_OF_VERDICT = {"holds": "blue", "better": "blue", "reverses": "red", "worse": "red"}
+
+
+def show_table(study: StudyResults) -> None:
+    record, arms, main = study.record, study.arms, main_table(study)
+    terminal.say()
+    terminal.say(captions.heading(record), "bold")
+    terminal.table(main)
+    if tests := test_table(study):
+        terminal.say()
+        terminal.table(tests)
+    untrained = {arm.at("start", "dev").text(with_sd=False) for arm in study.finished}
+    notes = [
+        "Spearman x 100, mean ± sd over seeds, at the selected checkpoint. Last: at the last step.",
+        *column_notes(main),
+        f"Untrained: {untrained.pop()}." if len(untrained) == 1 else None,
+        cautions.below_untrained(arms),
+        cautions.unequal_seeds(arms),
+        *cautions.of_study(record),
+        cautions.caveat(record),
+    ]
+    for note in filter(None, notes):
+        terminal.note(note)
+
+
+def show_verdicts(claims: Sequence[Judged]) -> None:
+    for claim in claims:
+        terminal.say(f"  {claim.verdict:<13} {claim.text}", COLOUR_OF_VERDICT.get(claim.verdict, ""))
+        terminal.indented(f"{claim.basis}: {claim.summary}", 16)
+
+
+class TerminalProgress(Progress):
+    """One bar over the steps of all the cells that are left. In a log file, a line now and then."""
+
+    def planned(self, study: StudyRecord, finished: int) -> None:
+        terminal.say(captions.heading(study), "bold")
+        for line in captions.setting_lines(study):
+            terminal.say(f"  {line}")
+        terminal.say(f"  {captions.cells_line(study)}, {finished} already finished")
+        for line in cautions.of_data(study):
+            terminal.note(f"  {line}")
+
+    @contextmanager
+    def waiting(self, text: str) -> Iterator[None]:
+        with terminal.console.status(text):
+            yield
+
+    @contextmanager
+    def training(self, tally: Tally) -> Iterator[None]:
+        self._bar = rich.progress.Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(None),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            TextColumn("left"),
+            console=terminal.console,
+            transient=True,
+            refresh_per_second=2,
+            speed_estimate_period=300,  # long enough to take in evaluations, short enough to follow a slower arm
+            disable=not terminal.console.is_terminal,
+        )
+        self._bar_id = self._bar.add_task("Starting", total=tally.total_steps)
+        self._last_line = time.monotonic()
+        with nullcontext() if self._bar.disable else self._bar:
+            yield
+
+    def advanced(self, tally: Tally) -> None:
+        description = f"{tally.label[:26]}, {tally.step_text} | {tally.cells_text}"
+        self._bar.update(self._bar_id, completed=tally.done_steps, description=description)
+        if self._bar.disable and time.monotonic() - self._last_line > LOG_EVERY_SECONDS:
+            self._last_line, left = time.monotonic(), self._bar.tasks[0].time_remaining
+            line = f"{tally.label}: {tally.step_text}"
+            terminal.note(f"{line}, {duration(left)} left in all" if left else line)

@@ -1,0 +1,49 @@
+"""The entry point. It imports little, so that `--help` and a mistyped key answer at once."""
+
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from experiments.cli import usage
+from experiments.cli.arguments import Arguments
+from experiments.running import process, signals
+from simcse_core.errors import DivergedError, InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit code."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks ± still gets its table
+        sys.stdout.reconfigure(errors="replace")
+    with process.surviving_a_closed_pipe():
+        try:
+            return _run(argv)
+        except (InputError, DivergedError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            return 2
+        except KeyboardInterrupt as stop:
+            can_resume = argv[:1] == ["train"]
+            print("Stopped. The same command continues from here." if can_resume else "Stopped.", file=sys.stderr)
+            return stop.exit_code if isinstance(stop, signals.Stopped) else 130
+
+
+def _run(argv: list[str]) -> int:
+    if not argv or argv[0] in ("-h", "--help"):
+        print(usage.overview())
+        return 0
+    if argv == ["--version"]:
+        from importlib.metadata import version
+
+        print("simcse-ablations", version("simcse-ablations"))
+        return 0
+    command, *rest = argv
+    if command not in usage.COMMANDS:
+        raise InputError(f"There is no command {command!r}. Choose from: {', '.join(usage.COMMANDS)}")
+    arguments = Arguments(**vars(usage.parser(command).parse_intermixed_args(rest)))
+
+    from experiments.cli import terminal
+
+    process.take_over()
+    with signals.handling_allowed(), terminal.showing_the_log():
+        return import_module(f"experiments.cli.{command}").run(arguments)

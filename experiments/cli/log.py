@@ -1,0 +1,22 @@
+"""`simcse log`: send stored runs, and their studies' tables, to W&B."""
+
+from experiments import api
+from experiments.cli import terminal
+from experiments.cli.arguments import WANDB_KEYS, Arguments
+from experiments.records.store import Store
+from experiments.tracking.mode import sync_hint
+from experiments.tracking.studies import log_cells, log_table
+
+
+def run(arguments: Arguments) -> int:
+    given = arguments.of_folders(*WANDB_KEYS)
+    results, settings = api.load(given.only_folder), given.wandb()
+    if settings.mode == "disabled":
+        terminal.warn("W&B is disabled, so nothing was logged")
+        return 1
+    with terminal.console.status("Logging"):
+        went_well = [log_cells(study, settings) for study in results.studies.values()]
+        reports = results.write_report().studies
+        went_well += [log_table(study, settings, reports.get(study.name)) for study in results.studies.values()]
+    terminal.say(sync_hint(Store(given.only_folder), settings.mode) or f"Logged to the W&B project {settings.project}.")
+    return 0 if all(went_well) and not results.problems else 1

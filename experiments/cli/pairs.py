@@ -1,0 +1,49 @@
+"""`simcse pairs`: show the pairs that a run would start with."""
+
+from contextlib import closing
+from itertools import islice
+
+from experiments.cli import terminal
+from experiments.cli.arguments import Arguments
+
+SHOWN, COUNTED = 8, 256
+ROLES = ("anchor  ", "positive", "negative", "negative")
+ROLES_UNDER_SBERT = ("premise   ", "hypothesis", "label     ")
+
+
+def run(arguments: Arguments) -> int:
+    config, user_folders = arguments.one_config()
+    data = config.data
+    names_no_data = data.dir is None and data.corpus is None and data.triplets is None
+    if names_no_data:  # a look at an augmenter should need no download
+        data = data.replace(corpus="sample", triplets="sample", nli=data.nli or "sample")
+    config = config.replace(data=data, train=config.train.replace(batch_size=COUNTED))
+
+    # Only now is torch imported, so a mistyped key is reported at once.
+    from experiments.planning.inputs import Inputs
+    from experiments.running.batches import Batches
+
+    with closing(Inputs(user_folders)) as inputs, terminal.console.status("Loading"):
+        corpus, built = inputs.data.corpus(config), inputs.augmenters.of(config)
+        batches = Batches(config, corpus, built.augmenter if built else None, inputs.models.tokenizer(config))
+        texts = next(batches.texts())
+        batches.encode(texts)  # this counts the changes
+
+    terminal.say(f"pairs={config.pairs.name} on {corpus.name}, seed {config.seed}", "bold")
+    if names_no_data and corpus.name.startswith("sample"):
+        terminal.note("For other sentences, set data.dir or data.corpus.")
+    roles = ROLES_UNDER_SBERT if config.loss.objective == "sbert" else ROLES
+    for row in islice(zip(*texts.columns, strict=True), SHOWN):
+        terminal.say()
+        for role, text in zip(roles, row, strict=False):
+            terminal.say(f"{role}  {text}")
+    terminal.say()
+    if built:
+        shares = batches.changes.shares()
+        terminal.say(
+            f"Changed: {shares['sentences']:.1%} of {batches.changes.sentences} sentences and {shares['words']:.1%} "
+            f"of their words, within {config.train.max_length} tokens."
+        )
+    elif config.same_text:
+        terminal.say("The text is unchanged: dropout alone tells the views apart.")
+    return 0

@@ -1,0 +1,89 @@
+"""`simcse runs`: the finished runs, best first."""
+
+import json
+from collections.abc import Sequence
+
+from experiments import api
+from experiments.analysis.filters import Filter
+from experiments.analysis.spread import Spread
+from experiments.cli import terminal
+from experiments.cli.arguments import Arguments, output_file
+from experiments.report.cautions import DEMONSTRATION
+from experiments.report.markup import csv_text
+from experiments.report.results import RUN_COLUMNS
+from experiments.report.run import Run
+from experiments.report.table import Table
+from simcse_core.data.tasks import title_of
+from simcse_core.errors import InputError, check_choice
+from simcse_core.files import replacing
+
+FORMATS = ("csv", "json")
+SHOWN_ANYWAY = {*RUN_COLUMNS, "step", "dev_set"}
+
+
+def run(arguments: Arguments) -> int:
+    given = arguments.of_folders("top", "format", "out", with_filters=True)
+    top, out = _top(given.options.get("top")), output_file(given.options.get("out"))
+    form = given.options.get("format", out.suffix.removeprefix(".") if out else None)
+    if form is not None:
+        check_choice("format" if "format" in given.options else "The suffix of out", form.lower(), FORMATS)
+    with terminal.on_stderr():
+        runs = api.load(*given.folders).ranked(*given.filters)[:top]
+    if form is None:
+        _show(runs, given.filters)
+    elif out is None:
+        print(_text(runs, form.lower()), end="")
+    else:
+        with replacing(out) as file:
+            file.write(_text(runs, form.lower()).encode())
+        terminal.say(f"Runs written to {out}: {len(runs)}")
+    return 0
+
+
+def _top(text: str | None) -> int | None:
+    if text is not None and not (text.isdecimal() and int(text) > 0):
+        raise InputError(f"top cannot be {text!r}: it should be a whole number, 1 or more")
+    return int(text) if text else None
+
+
+def _text(runs: Sequence[Run], form: str) -> str:
+    rows = [run.row for run in runs]
+    if form == "json":
+        return json.dumps(rows, indent=1) + "\n"
+    return csv_text(rows) if rows else csv_text([], RUN_COLUMNS)
+
+
+def _show(runs: Sequence[Run], filters: Sequence[str]) -> None:
+    if not runs:
+        terminal.say("No finished run passes those filters." if filters else "No run is finished yet.")
+        return
+    columns = {column for one in runs for column in one.row}
+    filtered_columns = [column for text in filters if (column := Filter.parse(text).column) in columns]
+    by_dev_set: dict[tuple[str, str], list[Run]] = {}
+    for one in runs:
+        by_dev_set.setdefault((one.dev_set, one.result.data.dev.hash), []).append(one)
+    for same_set in by_dev_set.values():
+        print(_table(same_set, filtered_columns), end="\n\n")
+    terminal.note(
+        "Spearman x 100 of one seed, at the step selected on the same set. A run in two studies has two rows."
+    )
+    if any(one.result.data.is_demonstration for one in runs):
+        terminal.note(DEMONSTRATION)
+
+
+def _table(runs: Sequence[Run], filtered_columns: Sequence[str]) -> Table:
+    """Of runs that were scored on one set. It also shows the columns that the filters are about."""
+    extra = [column for column in dict.fromkeys(filtered_columns) if column not in SHOWN_ANYWAY]
+    header = ["Study", "Arm", "Cell", "Seed", title_of(runs[0].dev_set), "Step", "Align", "Uniform", *extra]
+    rows = []
+    for one in runs:
+        score = "collapsed" if one.dev is None else Spread([one.dev]).text(2)
+        numbers = [str(one.seed), score, str(one["step"]), f"{one.alignment:.3f}", f"{one.uniformity:.2f}"]
+        rows.append([one.study, one.label, one.cell, *numbers, *(_value(one.row.get(column)) for column in extra)])
+    return Table(header, rows, text_columns=3)
+
+
+def _value(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

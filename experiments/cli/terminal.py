@@ -1,0 +1,85 @@
+"""What the user sees. Text is never read as markup, so a label or a path prints as it is."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.measure import Measurement
+from rich.padding import Padding
+from rich.text import Text
+
+from experiments.report.table import Table
+
+console = Console(markup=False, emoji=False, highlight=False)
+
+
+def say(text: str = "", style: str = "") -> None:
+    console.print(Text(text, style), soft_wrap=True)
+
+
+def note(text: str) -> None:
+    say(text, "dim")
+
+
+def indented(text: str, columns: int) -> None:
+    """A note that wraps between words."""
+    console.print(Padding(Text(text, "dim"), (0, 0, 0, columns), expand=False))
+
+
+def warn(text: str) -> None:
+    say(f"Warning: {text}", "yellow")
+
+
+def table(content: Table) -> None:
+    grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for i, name in enumerate(content.header):
+        grid.add_column(Text(name), justify="left" if i < content.text_columns else "right")
+    for row in content.rows:
+        grid.add_row(*map(Text, row))
+    # Never squeezed to the terminal's width, where a number would lose digits. The gaps give way first.
+    unbounded = console.options.update_width(10_000)
+    if Measurement.get(console, unbounded, grid).maximum > console.width:
+        grid.padding = (0, 0, 0, 0)
+    grid.width = Measurement.get(console, unbounded, grid).maximum
+    console.print(grid, crop=False)
+    for line in content.notes:
+        note(line)
+
+
+class LogPrinter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.ERROR:
+            say(record.getMessage(), "red")
+        elif record.levelno >= logging.WARNING:
+            warn(record.getMessage())
+        else:
+            note(record.getMessage())
+
+
+@contextmanager
+def showing_the_log() -> Iterator[None]:
+    """The stages below only log. This prints what they say."""
+    logger, handler = logging.getLogger("experiments"), LogPrinter()
+    before = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # a library may have put a handler at the root, which would repeat each line
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]
+
+
+@contextmanager
+def on_stderr() -> Iterator[None]:
+    """For messages beside an output that another program will read."""
+    console.stderr = True
+    try:
+        yield
+    finally:
+        console.stderr = False

@@ -1,0 +1,68 @@
+"""`simcse train`: a study, a sweep or one run."""
+
+from experiments import api
+from experiments.analysis.rows import finished_runs
+from experiments.analysis.studies import StudyResults
+from experiments.cli import display, terminal
+from experiments.cli.arguments import Arguments
+from experiments.records.hashing import slug
+from experiments.report.build import Report
+
+
+def run(arguments: Arguments) -> int:
+    results: api.Results | None
+    failed = None
+    try:
+        results = api.train(
+            *arguments.words,
+            config_dir=arguments.config_dir,
+            multirun=arguments.multirun,
+            progress=display.TerminalProgress(),
+        )
+    except api.CellsFailedError as error:
+        results, failed = error.results, error
+    if results is not None:
+        _show(results)
+    if failed:
+        terminal.say(str(failed), "red")
+    if results is not None and results.report:
+        terminal.say(f"Report: {results.report.page}")
+    return 1 if failed else 0
+
+
+def _show(results: api.Results) -> None:
+    if results.estimate is not None:
+        terminal.table(results.estimate)
+    for study in results.studies.values():
+        display.show_table(study)
+        if study.record.kind == "run":
+            _show_folder(study)
+        elif results.report and study.name in results.report.studies:
+            _show_report(study, results.report)
+        if study.record.is_search:
+            terminal.say(_best_trial(study), "bold")
+
+
+def _show_folder(study: StudyResults) -> None:
+    for finished in finished_runs(study):
+        terminal.say(f"Run folder: {finished.folder.path}")
+        if finished.folder.has_model:
+            terminal.say(f"Model: {finished.folder.model}")
+
+
+def _show_report(study: StudyResults, report: Report) -> None:
+    claims, plain_name = report.studies[study.name].content.claims, slug(study.record.name)
+    display.show_verdicts(claims)
+    files = f"{report.page.parent / study.name}.{{md,tex,csv,runs.csv}}"
+    terminal.note(f"Tables: {files} and {study.name}.claims.{{tex,csv}}" if claims else f"Tables: {files}")
+    if study.name != plain_name:
+        terminal.warn(f"reports/{plain_name}.* shows another command's table, and not this one")
+
+
+def _best_trial(study: StudyResults) -> str:
+    """Of those that have a score at every seed."""
+    means = {arm.name: arm.dev.mean for arm in study.arms if arm.dev.mean is not None and not arm.gaps}
+    if not means:
+        return "No trial gave a score."
+    best = max(means, key=lambda name: means[name])
+    return f"Best trial: {best} ({means[best]:.2f}, on the pairs that chose it)"

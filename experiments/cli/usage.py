@@ -1,0 +1,113 @@
+"""The commands, their flags and their help."""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from experiments.config import CONF
+from simcse_core.errors import InputError
+
+
+class Command(NamedTuple):
+    summary: str
+    examples: list[str]
+    reads_folders: bool = False  # it takes the `output_dir` of earlier commands, and none of the config's keys
+    details: str = ""
+
+
+COMMANDS = {
+    "train": Command(
+        "run a study, a sweep or one run",
+        [
+            "train study=dropout scale=sample",
+            "train study=augmentation scale=laptop 'seeds=[0,1]' 'arms=[none,crop10]'",
+            "train scale=laptop pairs=crop pairs.rate=0.2 seed=1",
+            "train -m scale=laptop dropout.p=0,0.1,0.3 seed=0,1",
+            "train study=dropout scale=paper dry_run=true",
+        ],
+    ),
+    "eval": Command(
+        "score a model on the STS tasks",
+        ["eval model.name=NAME_OR_DIR model.pooler=mean 'eval.tasks=[sts14,sickr]' out=scores.json"],
+    ),
+    "pairs": Command("see what an augmentation does", ["pairs pairs=synonym"]),
+    "status": Command("list done, running, failed and missing cells", ["status outputs"], reads_folders=True),
+    "runs": Command(
+        "list finished runs, best first",
+        ["runs", "runs outputs dropout.p=0.1 'dev>10' top=5", "runs format=json", "runs out=runs.csv"],
+        reads_folders=True,
+        details="filters:\n"
+        "  KEY=A, KEY=A,B, KEY!=A, 'KEY>1', 'KEY<=1', on a score, a setting, study, arm or seed\n"
+        "keys:\n"
+        "  top=N            only the first N\n"
+        "  format=csv|json  every column, on the standard output\n"
+        "  out=FILE         the same, in a .csv or .json file\n",
+    ),
+    "report": Command(
+        "write tables, verdicts, figures and a page",
+        ["report outputs", "report outputs theirs", "report baseline=dropout.p=0.1"],
+        reads_folders=True,
+        details="With several folders, one report on them all is written into the first.\n",
+    ),
+    "clean": Command(
+        "show what takes the space, and remove what you name",
+        ["clean outputs", "clean outputs remove=checkpoints,models", "clean outputs slim=to-share"],
+        reads_folders=True,
+        details="keys:\n"
+        "  remove=KIND,...  checkpoints, models or failed (cells); without it, nothing is removed\n"
+        "  slim=DIR         copy what the tables need, with no weights, to another folder\n",
+    ),
+    "log": Command(
+        "send stored runs to W&B", ["log outputs wandb.project=simcse wandb.entity=my-team"], reads_folders=True
+    ),
+    "dashboard": Command(
+        "build a W&B workspace for each study", ["dashboard outputs wandb.project=simcse"], reads_folders=True
+    ),
+    "bench": Command("time a training step beside its peers", ["bench scale=laptop out=bench.json"]),
+}
+
+
+def overview() -> str:
+    commands = "".join(f"  {name:<10}{command.summary}\n" for name, command in COMMANDS.items())
+    return (
+        "usage: simcse COMMAND [key=value ...]\n\nRegenerate the ablations of the SimCSE paper.\n\n"
+        f"commands:\n{commands}\n"
+        "A study is one table, an arm is one row of it, and a cell is one arm at one seed.\n"
+        "Start with: simcse train study=dropout scale=sample\n"
+        "`simcse COMMAND --help` lists the choices and keys, and `simcse --version` gives the release."
+    )
+
+
+class ParserThatRaises(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`")
+
+
+def parser(name: str) -> argparse.ArgumentParser:
+    command = COMMANDS[name]
+    examples = "examples:\n" + "".join(f"  simcse {example}\n" for example in command.examples)
+    details = command.details if command.reads_folders else _choices_and_keys()
+    made = ParserThatRaises(
+        prog=f"simcse {name}",
+        description=command.summary,
+        epilog=f"{examples}\n{details}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    made.add_argument("words", nargs="*", metavar="DIR" if command.reads_folders else "key=value")
+    if name == "train":
+        made.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+    if not command.reads_folders:
+        made.add_argument(
+            "-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with your own study/ and pairs/"
+        )
+    return made
+
+
+def _choices_and_keys() -> str:
+    lines = ["choices:"]
+    for group in sorted({path.parent for path in CONF.glob("*/*.yaml")}):
+        lines.append(f"  {group.name}={', '.join(sorted(path.stem for path in group.glob('*.yaml')))}")
+    _defaults_list, _, rest = (CONF / "config.yaml").read_text().partition("\n\n")
+    settings, _, _hydras_own = rest.partition("\nhydra:")
+    lines += ["", "keys and defaults (nested keys take a dot, as in dropout.p=0.2):"]
+    return "\n".join([*lines, *(f"  {line}" for line in settings.splitlines() if line)])

@@ -1,1 +1,0 @@
-"""One module a subcommand, each with `run(invocation) -> exit code`."""

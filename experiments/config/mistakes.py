@@ -1,0 +1,64 @@
+"""Turn a mistake in a command or a YAML file into one line that names the choices."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hydra.errors import MissingConfigException
+from pydantic import BaseModel, ValidationError
+
+from simcse_core.errors import InputError
+
+EXTRA_OF_LAUNCHER = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+class UnknownKeyError(InputError):
+    def __init__(self, key: str, known: Sequence[str]) -> None:
+        section = key.rpartition(".")[0]
+        in_section = [name for name in known if section and name.startswith(f"{section}.")]
+        choices = in_section or list(dict.fromkeys(name.partition(".")[0] for name in known))
+        same_ending = [name for name in known if name.endswith(f".{key}")]
+        close = same_ending or get_close_matches(key, [*known, *choices], n=1, cutoff=0.75)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        super().__init__(f"There is no key {key}.{hint} Choose from: {', '.join(choices)}")
+        self.key = key
+
+
+def no_such_option(error: MissingConfigException) -> InputError:
+    group, _, option = (error.missing_cfg_file or "").rpartition("/")
+    if group == "hydra/launcher" and option in EXTRA_OF_LAUNCHER:
+        return InputError(f'{group}={option} is an optional extra: pip install ".[{EXTRA_OF_LAUNCHER[option]}]"')
+    message = f"{group} cannot be {option!r}. Choose from: {', '.join(error.options or [])}"
+    if Path(f"conf/{group}/{option}.yaml").is_file():
+        message += '. For your own conf/, add --config-dir conf (in Python, config_dir="conf")'
+    return InputError(message)
+
+
+def validate(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
+    """`prefix` is where the tree stands in the whole config, such as "study."."""
+    try:
+        return schema.model_validate(tree)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    key = prefix + ".".join(map(str, problem["loc"]))
+    if problem["type"] == "value_error":
+        raise InputError(str(problem["ctx"]["error"]))
+    if problem["type"] == "extra_forbidden":  # `+typo=1`, or a typo in a YAML file
+        raise UnknownKeyError(key, [prefix + name for name in _field_names(schema, problem["loc"][:-1])])
+    if problem["type"] == "missing":
+        raise InputError(f"{key} is missing")
+    message = f"{key} cannot be {problem['input']!r}: {problem['msg'].replace('Input', 'it')}"
+    if isinstance(problem["input"], list) and problem["type"] in ("float_type", "int_type", "bool_type"):
+        message += f". To sweep over those values, write {key}={','.join(map(str, problem['input']))}"
+    raise InputError(message)
+
+
+def _field_names(schema: Any, path: Sequence[str | int]) -> list[str]:
+    """The dotted names of the fields at this place in the schema."""
+    for part in path:
+        is_section = hasattr(schema, "model_fields")  # or else a dict or a list of sections
+        schema = schema.model_fields[part].annotation if is_section else schema.__args__[-1]
+    return [".".join([*map(str, path), name]) for name in schema.model_fields]

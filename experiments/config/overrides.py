@@ -1,0 +1,87 @@
+"""Read and write overrides: the `key=value` words of a command, in Hydra's grammar."""
+
+import re
+from collections.abc import Iterable, Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from experiments.config.keys import PATH, role_of
+from simcse_core.errors import InputError
+
+PLAIN_WORD = re.compile(r"[A-Za-z./][\w./-]*", re.ASCII)  # which Hydra reads as it stands
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def setting_of(override: str) -> tuple[str, float | str]:
+    """An override's key, and its value: a number where it is one, and otherwise the text without its quotes."""
+    value = override.partition("=")[2]
+    return key_of(override), float(value) if NUMBER.fullmatch(value) else value.strip("'\"")
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _quoted_if_odd(text: str) -> str:
+    return text if PLAIN_WORD.fullmatch(text) else quoted(text)
+
+
+def parse(override: str) -> Override:
+    if key_of(override) == "baseline":
+        raise InputError("baseline is a key of `simcse report`: run the sweep, and give it to that command")
+    try:
+        return OverridesParser.create().parse_overrides([override])[0]
+    except HydraException as error:
+        raise InputError(
+            f"Cannot read {override!r}. Write key=value, and quote an odd value: \"key='a (b)'\""
+        ) from error
+
+
+def is_sweep(override: str) -> bool:
+    return parse(override).is_sweep_override()
+
+
+def protect_path(override: str, may_sweep: bool) -> str:
+    """Quote a path that Hydra's grammar would refuse or change: `My data (1).csv`, `données.txt`, `007`."""
+    key, equals, value = override.partition("=")
+    if PATH not in role_of(key) or not equals or value == "null" or value.startswith(("'", '"', "${")):
+        return override
+    paths = value.split(",") if may_sweep and not Path(value).exists() else [value]
+    return f"{key}={','.join(map(_quoted_if_odd, paths))}"
+
+
+def from_keywords(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """`seeds=[0, 1]` becomes "seeds=[0,1]", and `dropout={"p": 0.2}` becomes "dropout.p=0.2"."""
+    overrides = []
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            overrides += from_keywords(value, f"{prefix}{key}.")
+        else:
+            overrides.append(f"{prefix}{key}={value_text(value)}")
+    return overrides
+
+
+def value_text(value: Any) -> str:
+    """A Python value in Hydra's grammar. It is always one value, and never a sweep."""
+    if hasattr(value, "tolist"):  # from NumPy or pandas
+        value = value.tolist()
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float):
+        return repr(value)
+    if isinstance(value, str | PathLike):
+        return _quoted_if_odd(fspath(value))
+    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+        return f"[{','.join(map(value_text, value))}]"
+    raise InputError(f"A setting cannot be {value!r}: give text, a number, a path, None, or a list of those")

@@ -1,0 +1,221 @@
+"""The type and range of every setting. Values and their meaning are in conf/config.yaml.
+
+A key that is added after a release gets a default here: the value that keeps the old behaviour. Stored configs then
+still load, and at that value the key stays out of every hash. It also gets a row in keys.py.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from simcse_core.data.tasks import TASKS
+from simcse_core.errors import check_choice
+from simcse_core.settings import Head, LossSettings, Pooler, Precision, Side, Similarity, TrainSettings
+
+Count = Annotated[int, Field(ge=1)]
+Natural = Annotated[int, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+_one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Names = Annotated[list[str], _one_or_many]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=changes)
+
+
+class Model(Section):
+    name: str
+    revision: str | None
+    pooler: Literal["auto", Pooler]
+    head: Literal["auto", Head]
+    fast: bool
+    masked_lm: str
+    encoders: Literal[1, 2]
+    scored_encoder: Side
+
+
+class Pairs(Section):
+    """Any further key belongs to the augmenter: its `_target_` and its arguments."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+    source: Literal["corpus", "next", "triplets", "nli", "qqp", "flickr30k", "paranmt", "anli"]
+    views: Literal["one", "both"]
+    # Each of these is a key of the one option that uses it.
+    window: Count = 1
+    hard_negatives: bool = True
+    label: Literal["entailment", "neutral", "contradiction", "all", "triplets", "triplets_neutral"] = "all"
+
+    @property
+    def augmenter(self) -> dict[str, Any]:
+        """The `_target_` and its arguments. Empty if the text is not augmented."""
+        settings = dict(self.model_extra or {})
+        if settings.get("_target_") is None:
+            settings.pop("_target_", None)
+        return settings
+
+
+class Dropout(Section):
+    p: Rate
+    shared_mask: bool
+
+
+class Loss(Section):
+    temperature: Positive
+    similarity: Similarity
+    hard_negative_weight: NonNegative
+    objective: Literal["contrastive", "sbert", "none"]
+    mlm_weight: NonNegative
+    mlm_rate: Annotated[float, Field(gt=0, lt=1)]
+
+
+class Post(Section):
+    kind: Literal["none", "whitening", "flow"]
+    pooler: Pooler | None
+    fit_on: Literal["triplets", "corpus"]
+    sentences: Count | None
+    flow_steps: Count
+
+
+class Train(Section):
+    epochs: Count
+    max_steps: Natural | None  # 0 is what an untrained cell stores
+    decay_steps: Count | None
+    warmup_steps: Natural
+    warmup_share: Rate
+    batch_size: Annotated[int, Field(ge=2)]
+    micro_batch_size: Count | None
+    max_length: Annotated[int, Field(ge=3)]
+    lr: Positive
+    betas: tuple[Rate, Rate]
+    eps: Positive
+    weight_decay: NonNegative
+    max_grad_norm: Positive | None
+
+
+class Eval(Section):
+    every: Count
+    tasks: Names | None
+
+    @model_validator(mode="after")
+    def _known_tasks(self) -> Self:
+        for task in self.tasks or []:
+            check_choice("eval.tasks", task, TASKS)
+        return self
+
+
+class Data(Section):
+    dir: str | None
+    corpus: str | None
+    triplets: str | None
+    nli: str | None
+    qqp: str | None
+    flickr30k: str | None
+    paranmt: str | None
+    anli: str | None
+    rows: Annotated[int, Field(ge=2)] | None
+    columns: Names | None
+    dev: str
+    dev_scale: tuple[float, float] | None
+    dev_threshold: float | None
+    dev_columns: Names | None
+
+
+class Wandb(Section):
+    mode: Literal["auto", "online", "offline", "disabled"]
+    project: str
+    entity: str | None
+
+
+class Config(Section):
+    """What one cell is asked to do."""
+
+    scale: str
+    recipe: str
+    recipe_modified: bool = False  # whether an override changed a part of the recipe's optimiser
+    seed: Natural
+    seeds: Annotated[list[Natural], _one_or_many, Field(min_length=1)]
+    arms: Names | None
+    precision: Literal["auto", Precision]
+    model: Model
+    pairs: Pairs
+    dropout: Dropout
+    loss: Loss
+    post: Post
+    train: Train
+    eval: Eval
+    data: Data
+    output_dir: str
+    out: str | None
+    save_model: bool | None
+    dry_run: bool
+    report: bool
+    device: str
+    threads: Count | None
+    workers: Count | None
+    checkpoint_seconds: NonNegative
+    log_every: Count
+    wandb: Wandb
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.dropout.shared_mask and not self.same_text:
+            raise ValueError("dropout.shared_mask=true needs pairs=dropout: two different texts cannot share a mask")
+        if self.dropout.shared_mask and self.model.encoders == 2:
+            raise ValueError("dropout.shared_mask=true needs model.encoders=1")
+        if self.loss.objective == "sbert" and (self.pairs.source, self.pairs.label) != ("nli", "all"):
+            raise ValueError("loss.objective=sbert needs every labelled NLI pair: use pairs=sbert")
+        if self.train.max_steps == 0 and self.is_trained:
+            raise ValueError("train.max_steps cannot be 0. To score a model without training, set loss.objective=none")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds repeats a seed, which would count one run twice")
+        return self
+
+    @property
+    def is_trained(self) -> bool:
+        return self.loss.objective != "none"
+
+    @property
+    def same_text(self) -> bool:
+        """Whether a sentence is its own positive, word for word."""
+        return self.pairs.source == "corpus" and not self.pairs.augmenter
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether the seed cannot matter."""
+        return not self.is_trained and self.post.kind != "flow"
+
+    def flat(self) -> dict[str, Any]:
+        """Every value as JSON would hold it, by its dotted key."""
+        return flatten(self.model_dump(mode="json"))
+
+    def train_settings(self) -> TrainSettings:
+        """For a config whose `auto` and null values are resolved."""
+        assert self.precision != "auto"
+        return TrainSettings(
+            **self.train.model_dump(exclude={"epochs", "batch_size", "max_length", "warmup_share"}),
+            encoders=self.model.encoders,
+            scored_encoder=self.model.scored_encoder,
+            shared_mask=self.dropout.shared_mask,
+            eval_every=self.eval.every,
+            precision=self.precision,
+            seed=self.seed,
+            loss=LossSettings(**self.loss.model_dump()),
+        )
+
+
+def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"dropout": {"p": 0.1}} becomes {"dropout.p": 0.1}."""
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

@@ -1,0 +1,81 @@
+"""What a study's YAML file and a recipe's say, beside settings."""
+
+from collections.abc import Collection
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from experiments.config.schema import Count, Names, Section
+from simcse_core.data.tasks import TASKS, TEST_TASKS
+from simcse_core.errors import check_choice
+
+
+class ArmSpec(Section):
+    label: str | None = None
+    overrides: Names = Field(default_factory=list)
+    paper: float | dict[str, float] = Field(default_factory=dict)  # on STS-B dev, or by task
+    scales: Names | None = None  # the only scales at which the arm runs
+
+    @property
+    def paper_scores(self) -> dict[str, float]:
+        return self.paper if isinstance(self.paper, dict) else {"stsb_dev": self.paper}
+
+
+class Claim(Section):
+    """Every arm in `higher` is above every arm in `lower` on the metric; or each arm in `order` is above the next."""
+
+    text: str
+    higher: Names = Field(default_factory=list)
+    lower: Names = Field(default_factory=list)
+    order: Names = Field(default_factory=list)
+    metric: str = "dev"  # or alignment, uniformity, a test set, or avg for the mean of the seven
+    checkpoint: Literal["best", "last"] = "best"
+
+    @property
+    def comparisons(self) -> list[tuple[str, str]]:
+        return [(high, low) for high in self.higher for low in self.lower] + list(pairwise(self.order))
+
+    def can_be_tested(self, arms: Collection[str | None]) -> bool:
+        """Whether these arms include both sides of at least one comparison."""
+        return any(higher in arms and lower in arms for higher, lower in self.comparisons)
+
+
+class StudySpec(Section):
+    """A file in conf/study/."""
+
+    title: str | None = None
+    source: str | None = None  # the paper's table or figure
+    overrides: Names = Field(default_factory=list)  # for every arm
+    tasks: Names = Field(default_factory=list)  # eval.tasks, except on the sample, which needs no download
+    axis: str | None = None  # the key against which the score is plotted
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)  # tried for every arm
+    equal_rows: Names = Field(default_factory=list)  # arms whose data is cut to the size of the smallest
+    arms: Annotated[dict[str, ArmSpec], Field(min_length=1)]
+    claims: list[Claim] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _claims_name_arms(self) -> Self:
+        for arm in self.equal_rows:
+            check_choice("An arm in equal_rows", arm, self.arms)
+        for claim in self.claims:
+            check_choice(
+                f"The metric of {claim.text!r}", claim.metric, ["dev", "alignment", "uniformity", "avg", *TASKS]
+            )
+            if claim.checkpoint == "last" and claim.metric in ("avg", *TEST_TASKS):
+                raise ValueError(f"The claim {claim.text!r} is about test sets, which only the best checkpoint sees")
+            if not claim.comparisons:
+                raise ValueError(f"The claim {claim.text!r} needs `higher` and `lower`, or an `order` of two arms")
+            for arm in (*claim.higher, *claim.lower, *claim.order):
+                check_choice(f"An arm of the claim {claim.text!r}", arm, self.arms)
+        return self
+
+
+class Caution(Section):
+    """A sentence in a recipe's file, for every table that has an arm with that recipe."""
+
+    text: str
+    only_in_comparisons: bool = False  # leave it out of a table with one arm
+    # Say it only if evaluations are more than this many steps apart, and then warn before training too.
+    # `{steps}` in the text becomes their distance.
+    eval_every_above: Count | None = None

@@ -1,0 +1,77 @@
+"""Make a cell of a config: check all that it will read, resolve its settings, and hash them."""
+
+from dataclasses import dataclass
+
+from experiments.config.schema import Config
+from experiments.planning.identity import identity_of, readable_name
+from experiments.planning.inputs import Inputs
+from experiments.planning.resolve import resolve
+from experiments.records.data import CorpusFacts, DataFacts, ScoredPairsFacts, SetFacts
+from experiments.records.hashing import digest
+from experiments.records.run import Identity
+from simcse_core import gradient
+from simcse_core.errors import InputError
+from simcse_core.evaluation import ScoredPairs
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One arm at one seed."""
+
+    id: str
+    name: str
+    config: Config  # with `auto` and null resolved
+    identity: Identity
+    data: DataFacts
+
+    @property
+    def steps(self) -> int:
+        return self.config.train.max_steps or 0
+
+    @property
+    def tasks(self) -> list[str]:
+        """The sets to score on the selected checkpoint, besides the one that selects it."""
+        return list(self.data.tests)
+
+
+def make_cell(config: Config, inputs: Inputs) -> Cell:
+    data = _data_facts(config, inputs)
+    augmenter, pinned, model = inputs.augmenters.of(config), inputs.models.pinned(config), inputs.models.facts(config)
+    if config.post.kind == "whitening" and data.post and data.post.rows <= model.width:
+        raise InputError(f"Whitening {model.width} dimensions needs more than {data.post.rows} sentences")
+    resolved = resolve(config, model, inputs.data.corpus(config), pinned.revision)
+    fingerprints = {
+        "model": pinned.fingerprint,
+        "model.own_head": model.own_head,
+        "augmenter": augmenter.identity if augmenter else None,
+        "data.train": data.train.hash,
+        "data.dev": data.dev.hash,
+        "processes": gradient.world()[1],
+    }
+    if data.post:
+        fingerprints["data.post"] = data.post.hash
+    identity = identity_of(resolved, fingerprints)
+    return Cell(digest(identity), readable_name(resolved), resolved, identity, data)
+
+
+def _data_facts(config: Config, inputs: Inputs) -> DataFacts:
+    dev, corpus = inputs.data.dev(config.data), inputs.data.corpus(config)
+    tests = [inputs.data.task(name, config.data) for name in config.eval.tasks or [] if name != dev.name]
+
+    def facts_of(pairs: ScoredPairs) -> ScoredPairsFacts:
+        overlap = inputs.data.overlap(corpus, pairs)
+        return ScoredPairsFacts(name=pairs.name, rows=len(pairs.gold), hash=pairs.digest, sentences_in_train=overlap)
+
+    train = CorpusFacts(
+        name=corpus.name,
+        rows=len(corpus),
+        hash=corpus.digest,
+        columns=corpus.width,
+        duplicates=corpus.duplicates,
+        skipped=corpus.skipped,
+    )
+    post = None
+    if config.post.kind != "none":
+        sentences = inputs.data.fitting_sentences(config)
+        post = SetFacts(name=config.post.fit_on, rows=len(sentences), hash=digest(sentences))
+    return DataFacts(train=train, dev=facts_of(dev), tests={pairs.name: facts_of(pairs) for pairs in tests}, post=post)

@@ -1,0 +1,197 @@
+"""Expand a command's overrides into studies: one for each `study=` that it names, or else one sweep or run."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice, product
+
+from experiments.config.compose import Composed, Composer
+from experiments.config.keys import DERIVED, role_of
+from experiments.config.mistakes import UnknownKeyError
+from experiments.config.overrides import key_of, parse, setting_of
+from experiments.config.specs import StudySpec
+from experiments.planning import differences
+from experiments.planning.plan import MAX_CELLS, Arm, Study, check_distinct, check_size, definition_of, for_caption
+from experiments.records.hashing import digest
+from simcse_core.data.tasks import TEST_TASKS
+from simcse_core.errors import InputError, check_choice
+
+Point = Sequence[str]  # one override for each key that is swept
+
+
+def expand(composer: Composer, overrides: Sequence[str]) -> list[Study]:
+    axes = {key_of(override): _values(override) for override in overrides}  # of a repeated key, the last counts
+    check_size(math.prod(map(len, axes.values())))
+    seeds = None
+    if "seed" in axes:
+        if "seeds" in axes:
+            raise InputError("Give seed or seeds, not both")
+        seeds = [_seed(override) for override in axes.pop("seed")]
+    if len(axes.get("output_dir", [])) > 1:
+        raise InputError("output_dir cannot be swept: all cells of a command share one")
+    fixed = [values[0] for values in axes.values() if len(values) == 1]
+    points = list(product(*(values for values in axes.values() if len(values) > 1)))
+    if "study" not in axes or axes["study"] == ["study=null"]:
+        return [plan_sweep(composer, fixed, points, seeds)]
+    studies: list[Study] = []
+    for point in points:
+        studies.append(_plan_study(composer, fixed, point, seeds))
+        check_size(sum(len(study.arms) * len(study.seeds) for study in studies))
+    return studies
+
+
+def _values(override: str) -> list[str]:
+    """One override for each value: `a=1,2` gives `a=1` and `a=2`."""
+    parsed = parse(override)
+    if not parsed.is_sweep_override():
+        return [override]
+    if not parsed.is_discrete_sweep():
+        raise InputError(f"{override} is a continuous range, which needs hydra/sweeper=optuna")
+    values = islice(parsed.sweep_string_iterator(), MAX_CELLS + 1)
+    return [f"{parsed.get_key_element()}={value}" for value in dict.fromkeys(values)]
+
+
+def _seed(override: str) -> int:
+    seed = parse(override).value()
+    if type(seed) is not int or seed < 0:
+        raise InputError(f"seed cannot be {seed!r}: it should be a whole number, 0 or more. For several, set seeds")
+    return seed
+
+
+class ArmComposer:
+    """Composes the arms of one study. An override such as `pairs.rate=0.2` passes over the arms that lack its key."""
+
+    def __init__(self, composer: Composer) -> None:
+        self.composer = composer
+        self.used_keys: set[str] = set()
+        self.passed_over: dict[str, UnknownKeyError] = {}
+
+    def compose(self, own: Sequence[str], typed: Sequence[str]) -> tuple[Composed, list[str]]:
+        """The arm, and those of `typed` that applied to it."""
+        applied = list(typed)
+        while True:
+            try:
+                composed = self.composer.compose([*own, *applied])
+            except UnknownKeyError as error:
+                if not error.key.startswith("pairs.") or error.key not in map(key_of, applied):
+                    raise
+                self.passed_over[error.key] = error
+                applied = [override for override in applied if key_of(override) != error.key]
+            else:
+                self.used_keys.update(map(key_of, applied))
+                return composed, applied
+
+    def check_every_key_was_used(self) -> None:
+        for key, error in self.passed_over.items():
+            if key not in self.used_keys:
+                raise error
+
+
+def plan_sweep(composer: Composer, fixed: Sequence[str], points: Sequence[Point], seeds: list[int] | None) -> Study:
+    """A study whose arms are the points. With one point that sets nothing, and one seed, it is a single run."""
+    keys = [key_of(override) for override in points[0]]
+    if "seeds" in keys:
+        raise InputError("seeds is one list, and cannot be swept. Write seeds=[0,1] or seed=0,1")
+    arm_composer, arms = ArmComposer(composer), {}
+    for point in points:
+        composed, applied = arm_composer.compose([], [*fixed, *point])
+        config, varied = composed.config, [override for override in point if override in applied]
+        if config.arms is not None:
+            raise InputError("arms picks among a study's arms: add study=NAME")
+        seeds = seeds or (config.seeds if "seeds" in map(key_of, fixed) else [config.seed])
+        check_size(len(points) * len(seeds))
+        name = " ".join(varied) or (config.pairs.name if config.is_trained else "untrained")
+        arms[name] = Arm(name, name, varied, config, composed.cautions)
+    arm_composer.check_every_key_was_used()
+    assert seeds is not None
+    if not keys and len(seeds) == 1:
+        return Study("run", "run", "One run", list(arms.values()), seeds, for_caption(fixed), definitions={})
+    # Another sweep over the same keys continues this one if all that is not swept is the same.
+    of_augmenter = [override for override in fixed if key_of(override).startswith("pairs.")]
+    unswept = composer.compose([override for override in fixed if override not in of_augmenter]).config
+    keys = keys or ["seed"]
+    return Study(
+        name="-".join(["sweep", *keys]),
+        kind="sweep",
+        title=f"Sweep over {', '.join(keys)}",
+        arms=list(arms.values()),
+        seeds=seeds,
+        typed=for_caption(fixed),
+        definitions={"": digest([definition_of(unswept), sorted(map(setting_of, of_augmenter), key=repr)])},
+    )
+
+
+def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: list[int] | None) -> Study:
+    typed = [*fixed, *point]
+    base = composer.compose([override for override in typed if not key_of(override).startswith("pairs.")])
+    spec, name, chosen = base.study, base.study_name, base.config.arms
+    assert spec is not None and name is not None
+    for wanted in chosen or []:
+        check_choice(f"An arm of {name}", wanted, spec.arms)
+    check_size(len(spec.arms) * math.prod(map(len, spec.grid.values())))
+
+    shared = list(spec.overrides)
+    tasks = spec.tasks or (TEST_TASKS if spec.grid else [])
+    if tasks and base.config.data.dev != "sample":  # the sample needs no download, and so has no test sets
+        shared.insert(0, f"eval.tasks=[{','.join(tasks)}]")
+    arm_composer = ArmComposer(composer)
+    every_arm = [arm for key in spec.arms for arm in _variants(arm_composer, spec, key, shared, typed)]
+    arm_composer.check_every_key_was_used()
+    check_distinct(name, [(arm, _all_settings(arm)) for arm in every_arm if not arm.not_run], chosen)
+
+    arms = [arm for arm in every_arm if chosen is None or arm.variant_of in chosen]
+    if not arms:
+        raise InputError(f"arms is empty. Choose from: {', '.join(spec.arms)}")
+    if spec.source:
+        arms = [replace(arm, differs=differences.in_settings(composer, spec, arm)) for arm in arms]
+    title = spec.title or name
+    if varied := [override for override in point if key_of(override) != "study"]:
+        title += f" at {' '.join(varied)}"
+    return Study(
+        name=name,
+        kind="study",
+        title=title,
+        arms=arms,
+        seeds=seeds or arms[0].config.seeds,
+        typed=for_caption(typed),
+        definitions={arm.name: definition_of(arm.config) for arm in every_arm},
+        spec=spec,
+        equal_rows=[arm.config for arm in every_arm if arm.equal_rows],  # chosen or not, so `arms` changes no cell
+    )
+
+
+def _all_settings(arm: Arm) -> str:
+    settings = {key: value for key, value in arm.config.flat().items() if DERIVED not in role_of(key)}
+    return repr((settings, arm.equal_rows))
+
+
+def _variants(composer: ArmComposer, spec: StudySpec, key: str, shared: list[str], typed: list[str]) -> list[Arm]:
+    """The arm itself, or one for each point of the tuning grid that applies to it."""
+    arm, variants = spec.arms[key], {}
+    own_keys = set(map(key_of, arm.overrides))
+    for values in product(*spec.grid.values()):
+        point = [f"{name}={json.dumps(value)}" for name, value in zip(spec.grid, values, strict=True)]
+        composed, applied = composer.compose([*shared, *arm.overrides], [*point, *typed])
+        tuned = [override for override in point if override in applied]
+        # Where the command line changes what the arm's label stands for, the label says so.
+        changed = [o for o in typed if o in applied and (key_of(o) in own_keys or key_of(o).startswith("pairs."))]
+        label = arm.label or key
+        if tuned or changed:
+            label += f" ({', '.join([*tuned, *changed])})"
+        not_run = None
+        if arm.scales is not None and composed.config.scale not in arm.scales:
+            not_run = "It runs at " + " or ".join(f"scale={scale}" for scale in arm.scales)
+        name = " ".join([key, *tuned])
+        variants[name] = Arm(
+            name=name,
+            label=label,
+            overrides=[*arm.overrides, *tuned, *changed],
+            config=composed.config,
+            cautions=composed.cautions,
+            paper=arm.paper_scores,
+            not_run=not_run,
+            equal_rows=key in spec.equal_rows,
+            variant_of=key,
+        )
+    return list(variants.values())

@@ -1,0 +1,48 @@
+"""Pin a model's name to its content."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from experiments.records.hashing import digest
+from simcse_core.data.corpus import file_digest
+from simcse_core.errors import InputError, first_line
+from simcse_core.origins import check_folder, find_file
+
+MODEL_FILES = (".safetensors", ".bin", ".json", ".txt", ".model")
+
+
+class Pinned(NamedTuple):
+    revision: str | None  # the commit, for a Hub model
+    fingerprint: str
+
+
+def pin(name: str, revision: str | None) -> Pinned:
+    check_folder(name)
+    if (folder := Path(name)).is_dir():
+        return Pinned(None, digest({p.name: content_of(p) for p in folder.iterdir() if p.suffix in MODEL_FILES}))
+    return _pin_on_hub(name, revision)
+
+
+def content_of(path: Path) -> str:
+    """A file's hash, taken again whenever the file changes."""
+    status = path.stat()
+    return _hash_file(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _hash_file(path: Path, size: int, modified: int) -> str:
+    return file_digest(path)
+
+
+@cache
+def _pin_on_hub(name: str, revision: str | None) -> Pinned:
+    try:
+        found = find_file(name, "config.json", revision) or find_file(name, "modules.json", revision)
+    except Exception as error:  # the Hub client's errors share no base class
+        raise InputError(
+            f"{name} is neither a folder nor a Hub model that loads ({first_line(error)[:100]})"
+        ) from error
+    if found is None:
+        raise InputError(f"The Hub repository {name} has no config.json")
+    return Pinned(found.parent.name, found.parent.name)

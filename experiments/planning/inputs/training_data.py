@@ -1,0 +1,71 @@
+"""Choose the rows that a config trains on."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from experiments.config.schema import Config, Data, Pairs
+from simcse_core.data import hub, sources
+from simcse_core.data.corpus import Corpus, load_corpus
+from simcse_core.errors import InputError, MissingDataError
+
+LOCAL_FILES = {"corpus": "corpus.txt", "triplets": "triplets.csv"}  # in data.dir, and in the sample
+HOW_TO_SUPPLY = {
+    "paranmt": "ParaNMT is not at hand. Supply it with data.paranmt=FILE (columns sent0, sent1)",
+    "anli": "ANLI is not at hand. Supply it with data.anli=FILE (columns sent0, sent1, hard_neg)",
+}
+
+
+def data_dir(data: Data) -> Path | None:
+    folder = Path(data.dir).expanduser() if data.dir else None
+    if folder and not folder.is_dir():
+        raise InputError(f"data.dir={data.dir} is not a folder")
+    return folder
+
+
+def load_default(kind: str, data: Data, columns: Sequence[str] | None) -> Corpus:
+    """`kind` is "corpus" or "triplets": the key of `data` that may name a file."""
+    named, local, papers = getattr(data, kind), LOCAL_FILES[kind], hub.PAPER_FILES[kind]
+    paired = kind == "triplets"
+    if named == "sample":
+        corpus = load_corpus(hub.SAMPLE / local, paired=paired)
+        corpus.name = "sample"
+        return corpus
+    if named:
+        return load_corpus(named, paired=paired, columns=columns)
+    folder = data_dir(data)
+    return load_corpus(folder / local if folder else hub.paper_file(papers), paired=paired, columns=columns)
+
+
+def load(config: Config) -> Corpus:
+    pairs, data = config.pairs, config.data
+    corpus = _source(pairs, data, labelled=config.loss.objective == "sbert")
+    if not pairs.hard_negatives and corpus.width > 2 and config.loss.objective != "sbert":
+        corpus = corpus.derive("pairs", lambda rows: (row[:2] for row in rows))
+    if data.rows and data.rows < len(corpus):
+        corpus = corpus.cut(data.rows)
+    return corpus
+
+
+def _source(pairs: Pairs, data: Data, labelled: bool) -> Corpus:
+    source = pairs.source
+    if source in ("corpus", "next"):
+        corpus = load_default("corpus", data, data.columns)
+        return corpus.neighbours(pairs.window) if source == "next" else corpus
+    if source == "triplets":
+        return load_default("triplets", data, data.columns)
+    named = getattr(data, source)
+    if source == "nli":
+        nli = sources.load_nli(named, data_dir(data))
+        if pairs.label in ("triplets", "triplets_neutral"):
+            return sources.nli_triplets(nli, with_neutral=pairs.label == "triplets_neutral")
+        return nli if labelled else sources.nli_pairs(nli, pairs.label)
+    if source in HOW_TO_SUPPLY and named in (None, "sample"):
+        raise MissingDataError(HOW_TO_SUPPLY[source])
+    if named == "sample":
+        raise MissingDataError(f"The sample has no {source}. Use another scale, or data.{source}=FILE")
+    if source == "qqp":
+        return sources.load_qqp(named, data_dir(data))
+    if source == "flickr30k":
+        return sources.load_flickr30k(named, data_dir(data))
+    own = load_corpus(named, paired=True)
+    return own if source == "paranmt" else load_default("triplets", data, data.columns).plus(own)

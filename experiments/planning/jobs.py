@@ -1,0 +1,54 @@
+"""A job is a cell, with the study and arm that asked for it. It knows what its run folder still lacks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from experiments.planning.cells import Cell
+from experiments.records.run import Result
+from experiments.records.store import RunFolder, Store
+from simcse_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Job:
+    cell: Cell
+    study: str
+    arm: str
+    label: str  # the arm's, with the seed
+
+    @property
+    def store(self) -> Store:
+        return Store(self.cell.config.output_dir)
+
+    @property
+    def folder(self) -> RunFolder:
+        return self.store.folder(self.cell.id, self.cell.name)
+
+    def lacking(self, result: Result) -> list[str]:
+        """The test sets, and "model", that are asked for and that the finished cell did not keep."""
+        for task, wanted in self.cell.data.tests.items():
+            if task in result.data.tests and result.data.tests[task].hash != wanted.hash:
+                raise InputError(f"{self.folder.path} was scored on another copy of {task}. Use another output_dir")
+        lacking = [task for task in self.cell.tasks if task not in result.scores]
+        if self.cell.config.save_model and not self.folder.has_model:
+            lacking.append("model")
+        return lacking
+
+    @property
+    def is_complete(self) -> bool:
+        result = self.folder.result()
+        return result is not None and not self.lacking(result)
+
+
+def one_per_cell(jobs: Iterable[Job]) -> list[Job]:
+    """Where several jobs have one cell, the first stands for them all, and keeps all that any of them asks for."""
+    merged: dict[str, Job] = {}
+    for job in jobs:
+        first = merged.setdefault(job.cell.id, job)
+        config, data = first.cell.config, first.cell.data.with_tests(job.cell.data.tests)
+        config = config.replace(
+            save_model=config.save_model or job.cell.config.save_model,
+            eval=config.eval.replace(tasks=list(data.tests) or None),
+        )
+        merged[job.cell.id] = replace(first, cell=replace(first.cell, config=config, data=data))
+    return list(merged.values())

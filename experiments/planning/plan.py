@@ -1,0 +1,91 @@
+"""A planned study: its arms and seeds, before any data or model is loaded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+from experiments.config.keys import CAPTION, PATH, SETTING, role_of, without_later_defaults
+from experiments.config.overrides import key_of
+from experiments.config.schema import Config
+from experiments.config.specs import Caution, StudySpec
+from experiments.records.hashing import digest
+from experiments.records.study import Kind
+from simcse_core.errors import InputError
+
+MAX_CELLS = 10_000
+
+# These can differ between two machines that run the same study. What they resolve to is compared instead.
+RESOLVED_ON_THE_MACHINE = ("precision", "model.revision", "data.dir")
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    label: str
+    overrides: list[str]
+    config: Config  # apart from its seed
+    cautions: list[Caution]  # of its recipe
+    paper: dict[str, float] = field(default_factory=dict)
+    not_run: str | None = None  # why, and how to run it
+    equal_rows: bool = False  # its data is cut to the size of the smallest of `Study.equal_rows`
+    variant_of: str | None = None  # its name in the study's file, without a point of the tuning grid
+    differs: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # from the paper
+
+
+@dataclass(frozen=True)
+class Study:
+    """A sweep and a single run are studies too, with no YAML file."""
+
+    name: str
+    kind: Kind
+    title: str
+    arms: list[Arm]
+    seeds: list[int]
+    typed: list[str]  # the command's overrides that a caption has to list
+    definitions: dict[str, str]  # see `definition_of`
+    spec: StudySpec | None = None
+    equal_rows: list[Config] = field(default_factory=list)
+
+    def configs(self, arm: Arm) -> list[Config]:
+        """One for each seed."""
+        save_model = self.kind == "run" if arm.config.save_model is None else arm.config.save_model
+        return [arm.config.replace(seed=seed, seeds=self.seeds, save_model=save_model) for seed in self.seeds]
+
+
+def definition_of(config: Config) -> str:
+    """A hash of an arm's settings that needs no data or model.
+
+    It tells whether a command that left an arm out would have made the same arm as another command that ran it.
+    """
+    settings = {}
+    for key, value in without_later_defaults(config.flat()).items():
+        counts = SETTING in role_of(key) or key == "recipe" or key.startswith("data.")
+        if counts and key not in (*RESOLVED_ON_THE_MACHINE, "eval.tasks"):
+            settings[key] = PurePath(value).name if value and PATH in role_of(key) else value
+    return digest(settings)
+
+
+def for_caption(overrides: Sequence[str]) -> list[str]:
+    return [override for override in overrides if CAPTION in role_of(key_of(override))]
+
+
+def check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(f"This command has more than the limit of {MAX_CELLS:,} cells. Split it into several")
+
+
+def check_distinct(study: str, arms: Sequence[tuple[Arm, str]], chosen: Sequence[str] | None = None) -> None:
+    """Refuse two arms that are the same. Each comes with a text that stands for all its settings.
+
+    With `chosen`, one of the two must be chosen. The other need not be: the chosen one would still have a wrong label.
+    """
+    first_with: dict[str, Arm] = {}
+    for arm, settings in arms:
+        twin = first_with.setdefault(settings, arm)
+        if twin is not arm and (chosen is None or twin.variant_of in chosen or arm.variant_of in chosen):
+            keys = ", ".join(dict.fromkeys(map(key_of, [*twin.overrides, *arm.overrides])))
+            raise InputError(
+                f"The arms {twin.name} and {arm.name} of {study} would be equal. They should differ in {keys}: "
+                "an override, or the data, takes that difference away"
+            )

@@ -1,0 +1,145 @@
+"""Turn a planned study into what is stored and what is run: its record, and a job for each cell."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from experiments.config.keys import SETTING, values_with
+from experiments.planning import differences
+from experiments.planning.cells import Cell, make_cell
+from experiments.planning.inputs import Inputs
+from experiments.planning.jobs import Job
+from experiments.planning.plan import Arm, Study, check_distinct
+from experiments.records.data import Gold
+from experiments.records.store import Store
+from experiments.records.study import ArmRecord, CellRef, RecipeChoice, StudyRecord
+from simcse_core.data.tasks import with_average
+from simcse_core.errors import InputError, MissingDataError
+
+ArmCells = tuple[Arm, list[Cell]]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    record: StudyRecord
+    jobs: list[Job]
+
+
+def prepare(study: Study, inputs: Inputs, command: str, wandb_mode: str) -> Prepared:
+    arms = [_make_cells(study, arm, inputs, wandb_mode) for arm in study.arms]
+    _check(study, arms)
+    jobs = [  # seed by seed, so that a study cut short has a whole table of fewer seeds
+        Job(cells[i], study.name, arm.name, f"{arm.label}, seed {cells[i].config.seed}")
+        for i in range(len(study.seeds))
+        for arm, cells in arms
+        if i < len(cells)
+    ]
+    return Prepared(_record(study, arms, command), jobs)
+
+
+def _make_cells(study: Study, arm: Arm, inputs: Inputs, wandb_mode: str) -> ArmCells:
+    """An arm in which nothing is random has one cell. One whose data is not at hand has none, and says why."""
+    if arm.not_run:
+        return arm, []
+    try:
+        inputs.data.corpus(arm.config)
+    except MissingDataError as error:
+        if study.kind != "study":
+            raise
+        return replace(arm, not_run=str(error)), []
+    data = arm.config.data.replace(rows=_fewest_rows(study, inputs)) if arm.equal_rows else arm.config.data
+    wandb = arm.config.wandb.replace(mode=wandb_mode)
+    cells = [make_cell(config.replace(data=data, wandb=wandb), inputs) for config in study.configs(arm)]
+    return arm, list({cell.id: cell for cell in cells}.values())
+
+
+def _fewest_rows(study: Study, inputs: Inputs) -> int:
+    sizes = []
+    for config in study.equal_rows:
+        with suppress(MissingDataError):
+            sizes.append(len(inputs.data.corpus(config)))
+    return min(sizes)
+
+
+def _check(study: Study, arms: Sequence[ArmCells]) -> None:
+    runnable = [(arm, cells[0]) for arm, cells in arms if cells]
+    if not runnable:
+        first, _ = arms[0]
+        raise InputError(f"No arm can run. {first.name}: {first.not_run}")
+    if study.kind == "study":
+        # The smallest source is the same cell whether it is cut or whole, and those two arms are no mistake.
+        check_distinct(study.name, [(arm, f"{cell.id} {arm.equal_rows}") for arm, cell in runnable])
+    if len({cell.data.dev.hash for _, cell in runnable}) > 1:
+        raise InputError("These arms are scored on different pairs, so they cannot share a table. Run them apart")
+
+
+def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord:
+    firsts, spec = [cells[0] for _, cells in arms if cells], study.spec
+    dev_set = firsts[0].data.dev.name
+    tasks = list(dict.fromkeys(task for cell in firsts for task in cell.tasks))
+    is_demonstration = any(cell.data.is_demonstration for cell in firsts)
+    beside_paper = [] if is_demonstration else [dev_set, *with_average(tasks)]
+    claims = spec.claims if spec else []
+    return StudyRecord(
+        name=study.name,
+        kind=study.kind,
+        title=study.title,
+        source=spec.source if spec else None,
+        axis=spec.axis if spec else None,
+        grid=spec.grid if spec else {},
+        command=command,
+        typed=study.typed,
+        created=datetime.now(UTC).isoformat(),
+        scale=",".join(dict.fromkeys(cell.config.scale for cell in firsts)),
+        recipe=",".join(dict.fromkeys(cell.config.recipe for cell in firsts)),
+        recipes={
+            arm.name: RecipeChoice(recipe=arm.config.recipe, recipe_modified=arm.config.recipe_modified)
+            for arm, _ in arms
+        },
+        dev_set=dev_set,
+        tasks=tasks,
+        seeds=study.seeds,
+        arms=[_arm_record(study, arm, cells, beside_paper) for arm, cells in arms],
+        claims=[claim for claim in claims if claim.can_be_tested({arm.variant_of for arm, _ in arms})],
+        cautions={arm.config.recipe: arm.cautions for arm, _ in arms},
+        all_claims=claims,
+        definitions=study.definitions,
+    )
+
+
+def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str]) -> ArmRecord:
+    """`beside_paper` has the sets on which our scores can stand beside the paper's."""
+    first = cells[0] if cells else None
+    differs = {}
+    if first and study.spec and study.spec.source:
+        differs = arm.differs | differences.in_data(first.config, first.data, arm.equal_rows)
+    return ArmRecord(
+        name=arm.name,
+        label=arm.label,
+        overrides=arm.overrides,
+        not_run=arm.not_run,
+        paper={task: value for task, value in arm.paper.items() if task in beside_paper},
+        cells=[CellRef(seed=cell.config.seed, id=cell.id, name=cell.name) for cell in cells],
+        variant_of=arm.variant_of,
+        deterministic=first.config.deterministic if first else False,
+        differs=differs,
+        settings=values_with(SETTING, first.config) if first else {},
+        data=first.data if first else None,
+        identity=first.identity if first else None,
+    )
+
+
+def store_study(prepared: Prepared, store: Store, inputs: Inputs) -> Path:
+    """Write the study's file, and the gold scores that a report needs beside the predictions."""
+    try:
+        for cell in (job.cell for job in prepared.jobs):
+            data = cell.config.data
+            for pairs in (inputs.data.dev(data), *(inputs.data.task(name, data) for name in cell.tasks)):
+                if not (path := store.gold_path(pairs.digest)).exists():
+                    gold = Gold(name=pairs.name, credit=pairs.credit, threshold=pairs.threshold, gold=pairs.gold)
+                    gold.write(path, indent=None)
+        return store.write_study(prepared.record)
+    except OSError as error:
+        raise InputError(f"Cannot write to output_dir={store.root}: {error.strerror}") from error

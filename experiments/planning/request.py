@@ -1,0 +1,46 @@
+"""What one `train` call or command asks for, sorted into what holds for all its cells and what varies."""
+
+import shlex
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from experiments.config.compose import Composer
+from experiments.config.overrides import is_sweep, key_of, protect_path
+from simcse_core.errors import InputError
+
+
+class Request:
+    def __init__(self, arguments: Sequence[str], config_dir: Path | None, may_sweep: bool) -> None:
+        # A user's YAML may set keys that only the chosen launcher or sweeper has, so every config gets that choice.
+        plugins = [argument for argument in arguments if key_of(argument).startswith("hydra/")]
+        self.composer = Composer(config_dir, always=plugins)
+        overrides = [protect_path(argument, may_sweep) for argument in arguments if argument not in plugins]
+        swept = [override for override in overrides if is_sweep(override)]
+
+        # What holds for the whole command: the launcher, the sweeper and where things go.
+        # A key such as pairs.rate is left out, since only some of the arms may have it.
+        self.base = self.composer.compose(
+            [override for override in overrides if override not in swept and not key_of(override).startswith("pairs.")]
+        )
+        self.config = self.base.config
+        hydra = self.base.raw.hydra
+        self.is_search: bool = hydra.runtime.choices["hydra/sweeper"] == "optuna"
+
+        multirun_in_yaml = hydra.mode is not None and hydra.mode.name == "MULTIRUN"
+        if swept and not (may_sweep or self.is_search or multirun_in_yaml):
+            raise InputError(f"{swept[0]} is a sweep: add -m. For a list, write {key_of(swept[0])}=[...]")
+        if self.is_search and (self.base.study or self.config.dry_run):
+            raise InputError("An Optuna search proposes its own cells, so it takes no study and has no dry run")
+        if self.is_search and not find_spec("optuna"):
+            raise InputError('hydra/sweeper=optuna is an optional extra: pip install ".[optuna]"')
+
+        from_yaml = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
+        self.overrides = [*from_yaml, *(override for override in overrides if not key_of(override).startswith("hydra"))]
+
+        words = ["simcse", "train"]
+        if swept:
+            words.append("-m")
+        if config_dir:
+            words += ["--config-dir", str(config_dir)]
+        self.command = shlex.join([*words, *arguments])  # as it could be typed again

@@ -1,0 +1,43 @@
+"""Replace each `auto` and null by what it means here, so that a config records what was really done."""
+
+from experiments.config.schema import Config, Train
+from experiments.planning.inputs.models import ModelFacts
+from simcse_core.data.corpus import Corpus
+from simcse_core.errors import InputError
+from simcse_core.hardware import best_precision, pick_device
+from simcse_core.seeding import steps_per_epoch
+
+
+def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | None) -> Config:
+    model, pairs, loss = config.model, config.pairs, config.loss
+    if config.train.max_length > facts.max_tokens:
+        limit = f"the {facts.max_tokens} tokens that the model takes"
+        raise InputError(f"train.max_length={config.train.max_length} is past {limit}")
+    head = facts.head
+    supervised = config.is_trained and pairs.source not in ("corpus", "next")
+    if supervised and model.head == "auto" and head == "train":  # as in the paper, a supervised model keeps its head
+        head = "keep"
+    negatives = corpus.width > 2 and loss.objective == "contrastive"
+    return config.replace(
+        seed=0 if config.deterministic else config.seed,
+        precision=best_precision(pick_device(config.device)) if config.precision == "auto" else config.precision,
+        model=model.replace(
+            revision=revision,
+            pooler=facts.pooler,
+            head=head,
+            fast=facts.fast,
+            scored_encoder=model.scored_encoder if model.encoders == 2 else "anchor",
+        ),
+        pairs=pairs.replace(hard_negatives=negatives, views=pairs.views if pairs.augmenter else "one"),
+        loss=loss if negatives else loss.replace(hard_negative_weight=1.0),
+        train=_schedule(config.train, len(corpus)) if config.is_trained else config.train.replace(max_steps=0),
+    )
+
+
+def _schedule(train: Train, rows: int) -> Train:
+    steps = train.max_steps or train.epochs * steps_per_epoch(rows, train.batch_size)
+    decay = train.decay_steps or steps
+    if decay < steps:
+        raise InputError(f"The learning rate would be zero from train.decay_steps={decay} to step {steps}")
+    warmup = train.warmup_steps or round(train.warmup_share * decay)
+    return train.replace(max_steps=steps, decay_steps=decay, warmup_steps=warmup)

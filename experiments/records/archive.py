@@ -1,0 +1,97 @@
+"""Read one `output_dir`, or several as one. Each is listed once, so the time is linear in the number of runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from experiments.records.data import Gold, SetFacts
+from experiments.records.run import Failure, Result
+from experiments.records.store import RunFolder, Store
+from experiments.records.study import StudyRecord
+from simcse_core.errors import InputError
+
+State = Literal["done", "running", "failed", "missing"]
+
+
+@dataclass(frozen=True)
+class StoredCell:
+    state: State
+    folder: RunFolder | None = None
+    result: Result | None = None  # if it is done
+    failure: Failure | None = None  # if it failed
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    path: Path
+    record: StudyRecord
+
+
+class Archive:
+    """The folders as they were when this was made. The first is the user's own: a report is written there."""
+
+    def __init__(self, roots: Sequence[str | Path]) -> None:
+        self.stores = [Store(root) for root in roots]
+        self._folders: dict[str, list[RunFolder]] = defaultdict(list)
+        self._cells: dict[str, StoredCell] = {}
+        for store in self.stores:
+            for folder in store.folders():
+                self._folders[folder.cell_id].append(folder)
+
+    @property
+    def own(self) -> Store:
+        return self.stores[0]
+
+    def check_has_studies(self) -> None:
+        for store in self.stores:
+            if not store.study_files():
+                raise InputError(f"{store.root} holds no studies. Give the output_dir of a `simcse train` command")
+
+    def studies(self) -> tuple[list[StudyFile], dict[str, str]]:
+        """The study files, oldest first; and, by name, why any others cannot be read."""
+        found, problems = [], {}
+        for path in (path for store in self.stores for path in store.study_files()):
+            try:
+                if record := StudyRecord.read(path):
+                    found.append(StudyFile(path, record))
+            except (InputError, OSError) as error:
+                problems[path.stem] = str(error)
+        return sorted(found, key=lambda file: (file.record.created, file.path)), problems
+
+    def cell(self, cell_id: str) -> StoredCell:
+        if cell_id not in self._cells:
+            self._cells[cell_id] = self._read_cell(cell_id)
+        return self._cells[cell_id]
+
+    def _read_cell(self, cell_id: str) -> StoredCell:
+        folders = self._folders.get(cell_id, [])
+        finished = [(folder, result) for folder in folders if (result := folder.result())]
+        if finished:
+            # Of two copies, take the one with more scores. Of equals, `max` takes the first folder's.
+            folder, result = max(finished, key=lambda copy: len(copy[1].scores))
+            return StoredCell("done", folder, result=result)
+        first = folders[0] if folders else None
+        if any(store.is_running(cell_id) for store in self.stores):
+            return StoredCell("running", first)
+        for folder in folders:
+            if failure := folder.failure():
+                return StoredCell("failed", folder, failure=failure)
+        return StoredCell("missing", first)
+
+    def folder_of(self, result: Result) -> RunFolder:
+        folder = self.cell(result.id).folder
+        assert folder is not None
+        return folder
+
+    def gold(self, pairs: SetFacts) -> Gold:
+        for store in self.stores:
+            if gold := Gold.read(store.gold_path(pairs.hash)):
+                return gold
+        path = self.own.gold_path(pairs.hash)
+        raise InputError(f"{path}, the gold scores of {pairs.name}, is missing. Copy gold/ along with runs/")
+
+    def baselines(self) -> dict[str, str]:
+        """By the name of the study's file. The user's own choice stands over a colleague's."""
+        return {name: arm for store in reversed(self.stores) for name, arm in store.baselines().items()}

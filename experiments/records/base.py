@@ -1,0 +1,50 @@
+"""What all records share: a format number, and how they are read and written."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from simcse_core.errors import InputError
+from simcse_core.files import replacing
+
+FORMAT_VERSION = 1
+
+
+class Part(BaseModel):
+    """A part of a record. A field that is added after a release needs a default, so that stored files still load."""
+
+    # A field that a later release added is kept, and so is not lost when this one writes the file again.
+    model_config = ConfigDict(extra="allow", frozen=True, serialize_by_alias=True)
+
+
+class Record(Part):
+    """One JSON file."""
+
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        """None if there is no such file."""
+        try:
+            content = json.loads(path.read_bytes())
+            if content["format_version"] <= FORMAT_VERSION:
+                return cls.model_validate(content)
+        except FileNotFoundError:
+            return None
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is damaged, or has settings that this release lacks. "
+                "Copy it again, upgrade, or delete it and run its command again"
+            ) from error
+        raise InputError(f"{path} was written by a newer release: upgrade to read it")
+
+    def write(self, path: Path, indent: int | None = 1) -> None:
+        with replacing(path) as file:
+            file.write(json.dumps(self.model_dump(), indent=indent, allow_nan=False).encode())
+
+
+def is_none(value: object) -> bool:
+    """For a field that is left out of the file when it has no value."""
+    return value is None

@@ -1,0 +1,97 @@
+"""What one cell leaves in its run folder."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from experiments.config.schema import Config
+from experiments.records.base import Part, Record, is_none
+from experiments.records.data import DataFacts
+
+Moment = Literal["start", "best", "last"]  # step 0, the checkpoint selected on dev, and the last step
+MOMENTS: tuple[Moment, ...] = ("start", "best", "last")
+
+Identity = dict[str, Any]  # all that decides a cell's result, by key; its hash is the cell's id
+
+
+class Evaluation(Part):
+    """The model on the dev set, at one step."""
+
+    step: int
+    dev: float | None  # Spearman x 100; None if the embeddings collapsed
+    alignment: float
+    uniformity: float
+    collapsed: bool
+    dev_set: str
+
+
+class Changed(Part):
+    """The shares of the training text that the augmenter changed."""
+
+    sentences: float
+    words: float
+
+
+class Hardware(Part):
+    device: str
+    cpu: str
+    threads: int | None = None
+    system: str | None = None
+
+    @property
+    def processor(self) -> str:
+        return self.cpu if self.device == "cpu" else self.device
+
+
+class Result(Record):
+    """result.json. A cell is finished once this file exists."""
+
+    id: str
+    result_version: int
+    dev_set: str
+    start: Evaluation
+    best: Evaluation
+    last: Evaluation
+    scores: dict[str, float | None]  # of the selected checkpoint, by set
+    changed: Changed
+    seconds: float
+    seconds_per_step: float | None
+    finished: str
+    config: Config  # with `auto` and null resolved
+    identity: Identity
+    data: DataFacts
+    versions: dict[str, str]
+    source: str | None = Field(default=None, exclude_if=is_none)  # a hash of our code
+    hardware: Hardware
+
+    def at(self, moment: Moment) -> Evaluation:
+        return getattr(self, moment)
+
+
+class HistoryRow(Part):
+    """A line of history.jsonl. Step 0 has no loss, and only a step that was evaluated has scores."""
+
+    step: int
+    loss: float | None = None
+    grad_norm: float | None = None
+    lr: float | None = None
+    dev: float | None = None
+    alignment: float | None = None
+    uniformity: float | None = None
+    collapsed: bool | None = None
+
+    @property
+    def is_evaluated(self) -> bool:
+        return self.collapsed is not None
+
+    def logged(self) -> dict[str, Any]:
+        """The fields that this step has."""
+        return self.model_dump(exclude_unset=True)
+
+
+class Failure(Record):
+    """failure.json: why the last attempt ended."""
+
+    cause: str
+    diverged: bool = False
+    traceback: str = ""

@@ -1,0 +1,79 @@
+"""Copy what the tables need, and no more, to a folder that is small enough to commit or to mail."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from experiments.records.archive import Archive, StudyFile
+from experiments.records.run import Result
+from experiments.records.store import RunFolder, Store
+from simcse_core.errors import InputError
+from simcse_core.files import replacing
+
+ABSOLUTE_PATH = re.compile(r"""["'=](/\w|[A-Za-z]:\\)""")
+
+
+@dataclass
+class SlimCopy:
+    runs: int = 0
+    conflicts: list[Path] = field(default_factory=list)  # another run of the same cell was there, and stays
+    with_absolute_paths: list[Path] = field(default_factory=list)
+
+
+def slim_copy(source: Store, target: Store) -> SlimCopy:
+    """The target may hold runs already: it is added to, and loses nothing."""
+    if target.root.resolve() == source.root.resolve():
+        raise InputError(f"The slim copy needs another folder than {source.root}")
+    archive, present = Archive([source.root]), Archive([target.root])
+    studies, problems = archive.studies()
+    if problems:
+        raise InputError(next(iter(problems.values())))
+    judged_at_last = _cells_judged_at_last_step([*studies, *present.studies()[0]])
+    copy = SlimCopy()
+    for cell_id in dict.fromkeys(ref.id for file in studies for arm in file.record.arms for ref in arm.cells):
+        cell, there = archive.cell(cell_id), present.cell(cell_id)
+        if cell.folder is None:
+            continue
+        destination = there.folder or RunFolder(target.root / "runs" / cell.folder.path.name)
+        if cell.failure and not there.result:  # without it, the other seeds alone would get a verdict
+            cell.failure.model_copy(update={"traceback": ""}).write(destination.failure_file)
+        elif cell.result and there.result and not _includes(cell.result, there.result):
+            copy.conflicts.append(destination.path)
+        elif cell.result:
+            _copy_run(cell.folder, destination, with_last=cell_id in judged_at_last)
+            copy.runs += 1
+    for path in [*source.root.glob("gold/*.json"), *source.study_files()]:
+        _copy_file(path, target.root / path.relative_to(source.root))
+    if baselines := source.baselines() | target.baselines():
+        target.write_baselines(baselines)
+    records = [*target.study_files(), *target.root.glob("runs/*/*.json")]
+    copy.with_absolute_paths = [path for path in records if ABSOLUTE_PATH.search(path.read_text())]
+    return copy
+
+
+def _cells_judged_at_last_step(studies: list[StudyFile]) -> set[str]:
+    records = [file.record for file in studies]
+    names = {r.name for r in records if any(claim.checkpoint == "last" for claim in r.all_claims or r.claims)}
+    return {cell.id for record in records if record.name in names for arm in record.arms for cell in arm.cells}
+
+
+def _includes(ours: Result, theirs: Result) -> bool:
+    """Whether both are one and the same run, and ours has at least their scores."""
+    return (ours.finished, ours.best) == (theirs.finished, theirs.best) and theirs.scores.keys() <= ours.scores.keys()
+
+
+def _copy_run(source: RunFolder, target: RunFolder, with_last: bool) -> None:
+    """No table reads the arrays of step 0, and only a claim about the last step reads that step's."""
+    left_out = ("start.",) if with_last else ("start.", "last.")
+    arrays = {name: array for name, array in source.arrays().items() if not name.startswith(left_out)}
+    already = target.arrays() if target.is_finished else {}
+    if not arrays.keys() <= already.keys():
+        target.write_arrays(already | arrays)
+    _copy_file(source.history_file, target.history_file)
+    _copy_file(source.result_file, target.result_file)
+    target.failure_file.unlink(missing_ok=True)
+
+
+def _copy_file(source: Path, target: Path) -> None:
+    with replacing(target) as file:
+        file.write(source.read_bytes())

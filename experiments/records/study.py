@@ -1,0 +1,148 @@
+"""studies/<name>-<hash>.json: what one command asked for. It is written before any of its cells is trained."""
+
+from typing import Any, Literal
+
+import yaml
+from pydantic import Field
+
+from experiments.config import CONF
+from experiments.config.keys import without_later_defaults
+from experiments.config.overrides import key_of
+from experiments.config.specs import Caution, Claim
+from experiments.records.base import Part, Record, is_none
+from experiments.records.data import DataFacts
+from experiments.records.hashing import digest, slug
+from experiments.records.run import Identity
+
+Kind = Literal["study", "sweep", "run"]
+
+# The fields that a study's file is named by. Those added later are not among them, so stored files keep their names.
+HASHED_OF_STUDY = {"name", "kind", "title", "source", "axis", "grid", "scale", "recipe", "dev_set", "tasks", "seeds"}
+HASHED_OF_ARM = {"name", "label", "overrides", "not_run", "paper", "cells", "variant_of", "deterministic", "differs"}
+HASHED_OF_CLAIM = {"text", "higher", "lower", "order", "metric", "checkpoint"}
+
+
+class CellRef(Part):
+    seed: int
+    id: str
+    name: str  # its run folder is <name>-<id>, unless another command named it first
+
+
+class ArmRecord(Part):
+    """An arm that cannot run has the reason in `not_run`, and no cells, settings, data or identity."""
+
+    name: str
+    label: str
+    overrides: list[str]
+    not_run: str | None
+    paper: dict[str, float]  # the paper's scores, by set
+    cells: list[CellRef]
+    variant_of: str | None  # its name in the study's YAML file, without a point of the tuning grid
+    deterministic: bool
+    differs: dict[str, tuple[Any, Any]]  # from the paper: ours, then the paper's
+    settings: dict[str, Any] = Field(default_factory=dict)  # by dotted key
+    data_if_run: DataFacts | None = Field(default=None, alias="data", exclude_if=is_none)
+    identity: Identity | None = Field(default=None, exclude_if=is_none)  # of its first cell; None in older files
+
+    @property
+    def data(self) -> DataFacts:
+        assert self.data_if_run is not None, f"{self.name} is not run"
+        return self.data_if_run
+
+    @property
+    def steps(self) -> int:
+        return self.settings.get("train.max_steps", 0)
+
+    @property
+    def is_augmented(self) -> bool:
+        return bool(self.settings.get("pairs._target_"))
+
+
+class RecipeChoice(Part):
+    recipe: str
+    recipe_modified: bool | None = None
+
+    @property
+    def label(self) -> str:
+        """An optimiser with a part overridden does not pass under its recipe's plain name."""
+        return f"{self.recipe} (modified)" if self.recipe_modified else self.recipe
+
+
+class StudyRecord(Record):
+    """A sweep and a single run are stored as studies too."""
+
+    name: str
+    kind: Kind
+    title: str
+    source: str | None  # the paper's table or figure
+    axis: str | None
+    grid: dict[str, list[Any]]
+    command: str
+    typed: list[str]  # the command's overrides that a caption has to list
+    created: str
+    scale: str
+    recipe: str  # of all its arms, with commas between
+    recipes: dict[str, RecipeChoice] = Field(default_factory=dict)  # by arm
+    dev_set: str
+    tasks: list[str]
+    seeds: list[int]
+    arms: list[ArmRecord]
+    claims: list[Claim]  # those that its arms can test
+
+    # The files of the first release lack the rest.
+    cautions: dict[str, list[Caution]] | None = None  # by recipe
+    # `arms=` leaves arms and claims out. These two let a later command that runs them join the same table.
+    all_claims: list[Claim] | None = None
+    # A hash of each arm's settings, chosen or not. A sweep has one, under "", of all that it does not vary.
+    definitions: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def runnable_arms(self) -> list[ArmRecord]:
+        return [arm for arm in self.arms if arm.cells]
+
+    @property
+    def is_demonstration(self) -> bool:
+        return any(arm.data.is_demonstration for arm in self.runnable_arms)
+
+    @property
+    def is_search(self) -> bool:
+        """Whether it is a sweep whose points Optuna proposed."""
+        return self.kind == "sweep" and self.name.startswith("search-")
+
+    @property
+    def swept_keys(self) -> list[str]:
+        """The keys that a sweep or a search varied."""
+        if self.kind != "sweep":
+            return []
+        return list(dict.fromkeys(key_of(override) for arm in self.arms for override in arm.overrides))
+
+    def recipe_of(self, arm: ArmRecord) -> RecipeChoice:
+        return self.recipes.get(arm.name) or RecipeChoice(recipe=self.recipe)
+
+    def cautions_of(self, recipe: str) -> list[Caution]:
+        """A file that stores none gets those of our recipe of that name."""
+        if self.cautions is not None:
+            return self.cautions.get(recipe, [])
+        for path in CONF.glob("recipe/*.yaml"):
+            if path.stem == recipe:
+                return [Caution(**caution) for caution in yaml.safe_load(path.read_bytes()).get("cautions", [])]
+        return []
+
+    def file_name(self) -> str:
+        content = self.model_dump(include=HASHED_OF_STUDY)
+        content["arms"] = [_hashed_part(arm) for arm in self.arms]
+        content["claims"] = [claim.model_dump(include=HASHED_OF_CLAIM) for claim in self.claims]
+        return f"{slug(self.name)}-{digest(content)}.json"
+
+
+def _hashed_part(arm: ArmRecord) -> dict[str, Any]:
+    content = arm.model_dump(include=HASHED_OF_ARM)
+    if arm.cells:
+        content |= {"settings": without_later_defaults(arm.settings), "data": arm.data.model_dump()}
+    return content
+
+
+class Baselines(Record):
+    """baselines.json: the arm that the user chose to compare against, by the name of the study's file."""
+
+    arms: dict[str, str] = Field(default_factory=dict)

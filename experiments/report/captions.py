@@ -1,0 +1,109 @@
+"""Say in words what a study ran on, and how that differs from the paper."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from experiments.config.schema import Pairs
+from experiments.records.study import ArmRecord, StudyRecord
+from simcse_core.data.tasks import title_of
+
+MOST_LISTED = 4  # values of one setting
+
+
+def joined(values: Iterable[object]) -> str:
+    """The distinct values that a study's arms have, such as "cls / mean"."""
+    distinct = list(dict.fromkeys(map(str, values)))
+    return " / ".join(distinct) if len(distinct) <= MOST_LISTED else "various"
+
+
+def recipe(study: StudyRecord) -> str:
+    return joined(study.recipe_of(arm).label for arm in study.arms)
+
+
+def heading(study: StudyRecord) -> str:
+    source = f" (the paper's {study.source})" if study.source and not study.is_demonstration else ""
+    return f"{study.title}{source}, scale={study.scale}, recipe={recipe(study)}"
+
+
+def one_line(study: StudyRecord) -> str:
+    """For a figure, which travels without its table."""
+    models = joined(PurePath(arm.settings["model.name"]).name for arm in study.runnable_arms)
+    data = "model-labelled demonstration" if study.is_demonstration else title_of(study.dev_set)
+    return f"{models}, scale={study.scale}, recipe={recipe(study)}, {data}"
+
+
+def setting_lines(study: StudyRecord) -> list[str]:
+    arms = study.runnable_arms
+
+    def setting(key: str) -> str:
+        return joined(arm.settings[key] for arm in arms)
+
+    model = f"Model: {setting('model.name')}, {setting('model.pooler')} pooling, {setting('precision')}"
+    typed = f"; also set: {', '.join(study.typed)}" if study.typed else ""
+    if not any(arm.steps for arm in arms):
+        return [model, f"Training: none{typed}"]
+    data = joined(f"{arm.data.train.name} ({arm.data.train.rows:,} rows)" for arm in arms)
+    return [
+        model,
+        f"Pairs: {setting('pairs.name')}{typed}",
+        f"Training: {data}, {setting('train.max_steps')} steps of batch {setting('train.batch_size')}, "
+        f"lr {setting('train.lr')}, recipe={recipe(study)}",
+        f"Selection: {title_of(study.dev_set)} ({joined(arm.data.dev.rows for arm in arms)} pairs), "
+        f"every {setting('eval.every')} steps",
+        *_augmentation_lines(study),
+    ]
+
+
+def cells_line(study: StudyRecord) -> str:
+    """How many cells it has, and what makes that number."""
+    cells = sum(len(arm.cells) for arm in study.arms)
+    arms = len({arm.variant_of or arm.name for arm in study.arms})
+    tried = f", tried at {len(study.arms)} points of the grid in all" if study.grid else ""
+    return f"Cells: {cells} (arms: {arms}{tried}, seeds: {study.seeds})"
+
+
+def _augmentation_lines(study: StudyRecord) -> list[str]:
+    by_target = defaultdict(list)
+    for arm in study.arms:
+        if arm.is_augmented:
+            by_target[arm.settings["pairs._target_"]].append(arm)
+    augmented = [arm for arms in by_target.values() for arm in arms]
+    if not augmented:
+        return []
+    views = joined({"one": "one view", "both": "both views"}[arm.settings["pairs.views"]] for arm in augmented)
+    rates = joined(arm.settings["dropout.p"] for arm in augmented)
+    line = f"Augmentation changes {views}, on top of dropout at p = {rates}"
+    if study.source:  # the manual defines the paper's augmenters
+        return [line]
+    return [f"{line}: {'; '.join(map(augmenter, by_target.values()))}"]
+
+
+def augmenter(arms: Sequence[ArmRecord]) -> str:
+    """The `_target_` that these arms share, and the values of its settings."""
+    values = defaultdict(list)
+    for key, value in (item for arm in arms if arm.is_augmented for item in arm.settings.items()):
+        section, _, name = key.partition(".")
+        if section == "pairs" and name not in Pairs.model_fields:
+            values[name].append(value)
+    target = joined(values.pop("_target_", []))
+    settings = ", ".join(f"{name}={joined(found)}" for name, found in values.items())
+    return f"{target} ({settings})" if settings else target
+
+
+def differences(study: StudyRecord) -> str | None:
+    by_key = defaultdict(list)
+    for arm in study.arms:
+        for key, values in arm.differs.items():
+            by_key[key].append(values)
+    listed = [
+        f"{key} is {joined(ours for ours, _ in pairs)}, not {joined(paper for _, paper in pairs)}"
+        for key, pairs in by_key.items()
+    ]
+    if listed:
+        return f"Unlike the paper: {'; '.join(listed)}"
+    if study.source:
+        return "The settings and data are the paper's"
+    if recipe(study) == "paper":
+        return "recipe=paper names the paper's optimiser, and not its model, data, learning rate or steps"
+    return None

@@ -1,0 +1,108 @@
+"""What a reader of a table could otherwise get wrong."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from experiments.analysis.arms import ArmResults
+from experiments.records.study import ArmRecord, StudyRecord
+from simcse_core.data.tasks import title_of
+
+DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
+
+
+def caveat(study: StudyRecord) -> str | None:
+    """What the numbers can be compared with."""
+    if study.is_demonstration:
+        return DEMONSTRATION
+    if any(arm.paper for arm in study.arms):
+        return "The paper's numbers are one seed of its full recipe (scale=paper, on its own data)."
+    return None
+
+
+def of_study(study: StudyRecord) -> list[str]:
+    lines = _of_recipes(study)
+    if any(arm.data.post for arm in study.runnable_arms):
+        lines.append("Whitening and flow are put on the selected checkpoint only: Last and Untrained are without them.")
+    return [*lines, *_of_grid(study), *_of_arms_not_run(study)]
+
+
+def before_training(study: StudyRecord) -> list[str]:
+    """Those that a user may want to act on before any time is spent."""
+    lines = _of_recipes(study, only_sparse_scoring=True)
+    for train in (arm.data.train for arm in study.runnable_arms):
+        if train.columns == 1 and train.duplicates > train.rows / 2:
+            lines.append(f"Most sentences of {train.name} repeat another. Is the right column being read?")
+    return list(dict.fromkeys(lines))
+
+
+def _of_recipes(study: StudyRecord, only_sparse_scoring: bool = False) -> list[str]:
+    """From the YAML file of each recipe that an arm trains with."""
+    by_recipe: dict[str, list[ArmRecord]] = defaultdict(list)
+    for arm in study.arms:
+        if arm.steps:
+            by_recipe[study.recipe_of(arm).recipe].append(arm)
+    lines = []
+    for recipe, arms in by_recipe.items():
+        gap = max(min(arm.settings["eval.every"], arm.steps) for arm in arms)  # steps between evaluations
+        for caution in study.cautions_of(recipe):
+            if caution.only_in_comparisons and len(study.arms) == 1:
+                continue
+            if caution.eval_every_above is not None:
+                if gap > caution.eval_every_above:
+                    lines.append(caution.text.replace("{steps}", str(gap)))
+            elif not only_sparse_scoring:
+                lines.append(caution.text)
+    return lines
+
+
+def _of_grid(study: StudyRecord) -> list[str]:
+    if not study.grid:
+        return []
+    grid = "; ".join(f"{key} in {', '.join(map(str, values))}" for key, values in study.grid.items())
+    judged = "Claims are judged on the test sets." if study.tasks else "Claims use those pairs too, which flatters."
+    lines = [f"Each arm is shown at its best on {title_of(study.dev_set)}, of: {grid}. {judged}"]
+    tries = Counter(arm.variant_of for arm in study.arms)
+    if len(set(tries.values())) > 1:
+        lines.append(f"Arms had unequal numbers of tries: {', '.join(f'{arm} {n}' for arm, n in tries.items())}.")
+    return lines
+
+
+def _of_arms_not_run(study: StudyRecord) -> list[str]:
+    by_reason = defaultdict(list)
+    for arm in study.arms:
+        if arm.not_run:
+            by_reason[arm.not_run].append(arm.label)
+    return [f"Not run: {'; '.join(labels)}. {reason}." for reason, labels in by_reason.items()]
+
+
+def of_data(study: StudyRecord) -> list[str]:
+    """For each corpus: the rows that were skipped, the duplicates, and the overlap with what is scored."""
+    lines = []
+    for data in (arm.data for arm in study.arms if arm.steps):
+        counts = [
+            (data.train.skipped, "empty or incomplete row", "skipped"),
+            (data.train.duplicates, "duplicate", "kept (false negatives in a batch)"),
+        ]
+        for pairs in (data.dev, *data.tests.values()):
+            counts.append((pairs.sentences_in_train, "sentence", f"also in {title_of(pairs.name)}"))
+        found = [f"{n:,} {noun if n == 1 else noun + 's'} {rest}" for n, noun, rest in counts if n]
+        if found:
+            lines.append(f"{data.train.name}: {'; '.join(found)}")
+    return list(dict.fromkeys(lines))
+
+
+def below_untrained(arms: Sequence[ArmResults]) -> str | None:
+    harmed = []
+    for arm in arms:
+        selected, untrained = arm.dev.mean, arm.at("start", "dev").mean
+        if selected is not None and untrained is not None and selected < untrained:
+            harmed.append(arm.label)
+    return f"Below the untrained model, even as selected: {'; '.join(harmed)}." if harmed else None
+
+
+def unequal_seeds(arms: Sequence[ArmResults]) -> str | None:
+    """As when a later command adds seeds to only some arms."""
+    seeds = {tuple(cell.seed for cell in arm.record.cells) for arm in arms if not arm.record.deterministic}
+    if len(seeds - {()}) > 1:
+        return "The arms have different seeds. A mean is over an arm's own, and a comparison over those both arms have."
+    return None

@@ -1,0 +1,184 @@
+"""`Results`: what `experiments.train` and `experiments.load` return."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from experiments.analysis.claims import judge_study, stored_baseline
+from experiments.analysis.filters import Filter
+from experiments.analysis.rows import CLAIM_COLUMNS, NAMING_COLUMNS, SCORE_COLUMNS, Row, claim_rows, finished_runs
+from experiments.analysis.studies import Gathered, StudyResults
+from experiments.analysis.verdicts import Judged
+from experiments.records.hashing import slug
+from experiments.records.run import HistoryRow
+from experiments.report import content
+from experiments.report.build import Report, build
+from experiments.report.charts import charts_of
+from experiments.report.charts.vega import Chart
+from experiments.report.run import Run
+from experiments.report.study_tables import claim_table
+from experiments.report.table import Table
+from simcse_core.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+RUN_COLUMNS = ["study", *NAMING_COLUMNS, *SCORE_COLUMNS]
+
+
+class UnknownStudyError(InputError, KeyError):
+    __str__ = InputError.__str__  # a KeyError would put the message in quotes
+
+
+class Results:
+    """The finished runs of some studies. `results["dropout"]` is the same for one study, and a loop gives the names."""
+
+    def __init__(self, gathered: Gathered, studies: Sequence[StudyResults] | None = None) -> None:
+        """`studies` are those of `gathered` to hold, by default all."""
+        self._gathered = gathered
+        chosen = gathered.studies if studies is None else studies
+        # A table goes by its study's plain name, unless another table here has that too.
+        uses = Counter(study.record.name for study in chosen)
+        self.studies = {slug(s.record.name) if uses[s.record.name] == 1 else s.name: s for s in chosen}
+        self.report: Report | None = None  # once it is written
+        self.estimate: Table | None = None  # of a dry run
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.studies)
+
+    def __len__(self) -> int:
+        return len(self.studies)
+
+    def __getitem__(self, name: str) -> "Results":
+        if name not in self.studies:
+            raise UnknownStudyError(f"There is no study {name!r} here. Choose from: {', '.join(self.studies)}")
+        one = Results(self._gathered, [])
+        one.studies = {name: self.studies[name]}
+        return one
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """The study files that could not be read, and why."""
+        return self._gathered.problems
+
+    @cached_property
+    def runs(self) -> "DataFrame":
+        """A row for each study, arm and seed that is finished, with its scores and its settings."""
+        return _frame([run.row for run in self._runs], RUN_COLUMNS)
+
+    @cached_property
+    def history(self) -> "DataFrame":
+        """A row for each logged step of those runs."""
+        rows = [run.names | step.model_dump() for run in self._runs for step in run.steps()]
+        return _frame(rows, ["study", *NAMING_COLUMNS, *HistoryRow.model_fields])
+
+    @cached_property
+    def claims(self) -> "DataFrame":
+        """A row for each comparison of each claim, with its interval and verdict."""
+        rows = [{"study": name} | row for name in self for row in claim_rows(self._judged(name))]
+        return _frame(rows, ["study", *CLAIM_COLUMNS])
+
+    def ranked(self, *filters: str) -> list[Run]:
+        """The runs that pass every filter, such as "dropout.p=0.1" or "dev>70", best on dev first.
+
+        Scores on different dev sets cannot be compared, so each set's runs stand together, STS-B's first.
+        """
+        runs = self._runs
+        for wanted in map(Filter.parse, filters):
+            wanted.check_column(dict.fromkeys([*RUN_COLUMNS, *(column for run in self._runs for column in run.row)]))
+            runs = [run for run in runs if wanted.keeps(run.row)]
+
+        def place(run: Run) -> tuple[bool, str, str, float]:
+            score = -math.inf if run.dev is None else run.dev
+            return run.dev_set != "stsb_dev", run.dev_set, run.result.data.dev.hash, -score
+
+        return sorted(runs, key=place)
+
+    def best(self, *filters: str) -> Run:
+        """The run with the highest score on dev, of those that pass the filters."""
+        runs = [run for run in self.ranked(*filters) if run.dev is not None]
+        if not runs:
+            passing = f" and passes {' and '.join(filters)}" if filters else ""
+            raise InputError(f"No run here is finished, has a score{passing}")
+        one_of_each_set = {run.result.data.dev.hash: run for run in runs}.values()
+        if len(one_of_each_set) > 1:
+            sets = "; ".join(f"{run.dev_set} in {run.study}" for run in one_of_each_set)
+            raise InputError(
+                f"These runs were scored on different pairs ({sets}), so none is best. "
+                f'Choose a study, or a set: best("dev_set={runs[0].dev_set}")'
+            )
+        return runs[0]
+
+    def table(self, tests: bool = False) -> Table:
+        """The study's table on dev, or on its test sets, with the notes that belong to it."""
+        study = self._only_study()
+        tables = content.tables_of(study)
+        if tests and len(tables) == 1:
+            raise InputError(f"{study.name} was scored on no test set. Name some with eval.tasks")
+        table, method = tables[1] if tests else tables[0]
+        notes = [method, *content.caption_of(study), *content.remarks_of(study)]
+        return replace(table, title=content.heading_of(study), notes=notes)
+
+    def verdicts(self) -> Table:
+        """The study's claims, comparison by comparison."""
+        title = content.heading_of(self._only_study())
+        return replace(claim_table(self._judged(next(iter(self)))), title=title, notes=[content.CLAIM_METHOD])
+
+    def chart(self, name: str | None = None) -> Chart:
+        """One of the study's figures, such as "score" or "curves". By default, the first that it has."""
+        study = self._only_study()
+        charts = {chart.name: chart for chart in charts_of(study)}
+        if not charts:
+            raise InputError(f"{study.name} has no chart: none of its runs is both trained and finished")
+        check_choice("The chart", name := name or next(iter(charts)), charts)
+        return charts[name]
+
+    def write_report(self, baseline: str | None = None) -> Report:
+        """Write reports/ in the first folder, for every study of the folders that were read."""
+        self.report = build(self._gathered, baseline)
+        self.__dict__.pop("claims", None)  # a baseline adds to them
+        return self.report
+
+    @cached_property
+    def _runs(self) -> list[Run]:
+        return [Run(name, run) for name, study in self.studies.items() for run in finished_runs(study)]
+
+    def _judged(self, name: str) -> list[Judged]:
+        study = self.studies[name]
+        return judge_study(study, stored_baseline(study, self._gathered.archive.baselines()))
+
+    def _only_study(self) -> StudyResults:
+        if not self.studies:
+            raise InputError("There is no study here")
+        if len(self.studies) > 1:
+            raise InputError(f"Choose one study first, as in results[{next(iter(self))!r}]: {', '.join(self)}")
+        return next(iter(self.studies.values()))
+
+    def _overview(self) -> Table:
+        if self.estimate is not None:
+            return self.estimate
+        if len(self.studies) == 1:
+            return self.table()
+        rows = [
+            [name, content.heading_of(study), str(len(study.arms)), str(sum(1 for _ in finished_runs(study)))]
+            for name, study in self.studies.items()
+        ]
+        return Table(["Study", "Table", "Arms", "Runs"], rows, text_columns=2)
+
+    def __repr__(self) -> str:
+        return repr(self._overview())
+
+    def _repr_html_(self) -> str:
+        return self._overview()._repr_html_()
+
+
+def _frame(rows: list[Row], first_columns: list[str]) -> "DataFrame":
+    """Lists become tuples, which pandas can group by."""
+    from pandas import DataFrame
+
+    columns = list(dict.fromkeys([*first_columns, *(column for row in rows for column in row)]))
+    hashable = [{key: tuple(v) if isinstance(v, list) else v for key, v in row.items()} for row in rows]
+    return DataFrame(hashable, columns=columns)

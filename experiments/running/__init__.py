@@ -1,0 +1,5 @@
+"""Train the cells.
+
+A `session` prepares a command's studies and gives their jobs to the `launcher`, which runs them here or in `workers`.
+Wherever it runs, a job goes to the `runner`, which locks its folder and then reuses the cell or starts its `training`.
+"""

@@ -1,0 +1,87 @@
+"""Turn rows of a corpus into the trainer's batches: order them, augment them, tokenise them, and count the changes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any, NamedTuple
+
+import augment
+from experiments.config.schema import Config
+from simcse_core.data.corpus import Corpus
+from simcse_core.objective import PairBatch
+from simcse_core.seeding import batch_order, stream_seed
+from simcse_core.settings import NLI_LABELS
+
+ANCHORS, POSITIVES = 0, 1  # columns
+
+
+@dataclass(frozen=True)
+class Texts:
+    """One step's sentences, as columns: anchors, positives, and then any hard negatives or SBERT's labels."""
+
+    original: list[list[str]]
+    augmented: dict[int, list[str]]  # by column
+
+    @property
+    def columns(self) -> list[list[str]]:
+        """As the model sees them."""
+        return [self.augmented.get(i, column) for i, column in enumerate(self.original)]
+
+
+class Tokenised(NamedTuple):
+    ids: list[int]
+    words: list[str]  # those that fit within the token limit
+
+
+class Batches:
+    def __init__(self, config: Config, corpus: Corpus, augmenter: augment.Augmenter | None, tokenizer: Any) -> None:
+        self.config, self.corpus, self.augmenter, self.tokenizer = config, corpus, augmenter, tokenizer
+        self.changes = augment.Changes()
+
+    def after(self, done: int) -> Iterator[PairBatch]:
+        """A batch for each step after the first `done`."""
+        return map(self.encode, self.texts(done))
+
+    def texts(self, done: int = 0) -> Iterator[Texts]:
+        config = self.config
+        for step, rows in enumerate(batch_order(len(self.corpus), config.train.batch_size, config.seed, done), done):
+            columns = self.corpus.take(rows, Random(stream_seed(config.seed, "neighbour", step)))
+            if len(columns) == 1:  # each sentence is its own positive
+                columns = [columns[ANCHORS], columns[ANCHORS]]
+            augmented = {}
+            if self.augmenter:
+                rng = Random(stream_seed(config.seed, "augment", step))
+                augmented[POSITIVES] = augment.apply(self.augmenter, columns[POSITIVES], rng)
+                if config.pairs.views == "both":
+                    augmented[ANCHORS] = augment.apply(self.augmenter, columns[ANCHORS], rng)
+            yield Texts(columns, augmented)
+
+    def encode(self, texts: Texts) -> PairBatch:
+        if self.config.same_text:
+            limit = self.config.train.max_length
+            return PairBatch(self.tokenizer(texts.original[ANCHORS], truncation=True, max_length=limit)["input_ids"])
+        labels = None
+        if self.config.loss.objective == "sbert":
+            premises, hypotheses, label_names = texts.original
+            texts = Texts([premises, hypotheses], texts.augmented)
+            labels = [NLI_LABELS.index(name) for name in label_names]
+        tokenised = self._tokenise(list({text for column in (*texts.original, *texts.columns) for text in column}))
+        for i, views in texts.augmented.items():
+            for text, view in zip(texts.original[i], views, strict=True):
+                before, after = tokenised[text], tokenised[view]
+                # A change that the tokenizer does not see, such as one of letter case, is no change.
+                self.changes.add(before.words, before.words if after.ids == before.ids else after.words)
+        anchors, positives, *negative_columns = ([tokenised[text].ids for text in column] for column in texts.columns)
+        negatives = [ids for column in negative_columns for ids in column]
+        return PairBatch(anchors, positives, negatives or None, labels)
+
+    def _tokenise(self, texts: Sequence[str]) -> dict[str, Tokenised]:
+        tokenizer, limit = self.tokenizer, self.config.train.max_length
+        encoded = tokenizer(texts, truncation=True, max_length=limit, return_offsets_mapping=tokenizer.is_fast)
+        if tokenizer.is_fast:
+            ends = [max(end for _, end in offsets) for offsets in encoded["offset_mapping"]]
+            within_limit = [text[:end] for text, end in zip(texts, ends, strict=True)]
+        else:
+            within_limit = tokenizer.batch_decode(encoded["input_ids"], skip_special_tokens=True)
+        rows = zip(texts, encoded["input_ids"], within_limit, strict=True)
+        return {text: Tokenised(ids, part.split()) for text, ids, part in rows}

@@ -1,0 +1,107 @@
+"""For `dry_run=true`: list the cells, and estimate time and disk from a few steps timed on this machine."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+
+from experiments.planning.cells import Cell
+from experiments.planning.inputs import Inputs
+from experiments.planning.inputs.memo import Memo
+from experiments.planning.jobs import Job
+from experiments.report.table import Table, duration
+from experiments.running.batches import Batches
+from experiments.running.training import set_up
+from simcse_core.objective import PairBatch
+from simcse_core.trainer import Trainer
+
+TIMED_STEPS, TIMED_SECONDS = 5, 2  # whichever is reached first
+TIMED_SENTENCES = 200
+RECORD_BYTES = 100_000  # about a run folder without a model, with its W&B files
+# A checkpoint holds the weights, Adam's two moments and the best weights. The old one stays until the new is whole.
+MODELS_IN_CHECKPOINTS = 4 * 2
+
+
+@dataclass(frozen=True)
+class Speed:
+    step_seconds: float
+    sentence_seconds: float  # to score one
+    model_bytes: int
+
+
+def estimate(jobs: Sequence[Job], inputs: Inputs, workers: int) -> Table:
+    speeds, rows = Memo[Speed](), []
+    seconds, kept_bytes, largest_trained = 0.0, 0, 0
+    several_studies = len({job.study for job in jobs}) > 1
+    for job in jobs:
+        cell, label = job.cell, f"{job.study}: {job.label}" if several_studies else job.label
+        if job.is_complete:
+            rows.append([label, cell.id, "reuse", "-"])
+            continue
+        speed = speeds.get(_what_sets_the_speed(cell), partial(_time, cell, inputs))
+        action, steps = _action(job)
+        took = steps * speed.step_seconds + _sentences_scored(cell) * speed.sentence_seconds
+        rows.append([label, cell.id, action, duration(took)])
+        seconds += took
+        kept_bytes += RECORD_BYTES + (speed.model_bytes if cell.config.save_model else 0)
+        if steps:
+            largest_trained = max(largest_trained, speed.model_bytes)
+    kept_mb, passing_mb = kept_bytes / 1e6, MODELS_IN_CHECKPOINTS * largest_trained * workers / 1e6
+    notes = [
+        f"Time: about {duration(seconds)}, one cell after another on this machine.",
+        f"Disk: about {kept_mb:,.1f} MB kept, and up to {passing_mb:,.0f} MB of checkpoints meanwhile.",
+        "A dry run: nothing was written.",
+    ]
+    return Table(["Cell", "Hash", "Action", "Time"], rows, text_columns=3, notes=notes)
+
+
+def _action(job: Job) -> tuple[str, int]:
+    """What would be done with the cell, and the most steps that it would take."""
+    folder, steps = job.folder, job.cell.steps
+    if not steps or (folder.is_finished and folder.has_model):
+        return "score", 0
+    if folder.is_finished:
+        return "train again", steps
+    return "resume" if folder.checkpoint.exists() else "train", steps
+
+
+def _sentences_scored(cell: Cell) -> int:
+    evaluations = max(1, math.ceil(cell.steps / cell.config.eval.every))
+    pairs = evaluations * cell.data.dev.rows + sum(test.rows for test in cell.data.tests.values())
+    return 2 * pairs + (cell.data.post.rows if cell.data.post else 0)
+
+
+def _what_sets_the_speed(cell: Cell) -> list[object]:
+    """Cells that agree in all this are timed once."""
+    config, train = cell.config, cell.config.train
+    of_scoring: list[object] = [cell.identity["model"], config.model.fast]
+    if not config.is_trained:
+        return of_scoring
+    one_pass = config.same_text and (config.dropout.shared_mask or config.dropout.p == 0)
+    of_batches = [cell.data.train.hash, config.pairs.name, train.max_length, train.batch_size, train.micro_batch_size]
+    return [*of_scoring, *of_batches, config.precision, one_pass, config.model.encoders, bool(config.loss.mlm_weight)]
+
+
+def _time(cell: Cell, inputs: Inputs) -> Speed:
+    trainer, batches = set_up(cell, inputs)
+    step_seconds = _time_steps(trainer, batches) if cell.steps else 0.0
+    sentences = inputs.data.dev(cell.config.data).sentences
+    sample = sentences[:: max(1, len(sentences) // TIMED_SENTENCES)]
+    started = time.perf_counter()
+    trainer.encoder.encode(sample)
+    sentence_seconds = (time.perf_counter() - started) / len(sample)
+    return Speed(step_seconds, sentence_seconds, sum(weights.nbytes for weights in trainer.encoder.parameters()))
+
+
+def _time_steps(trainer: Trainer, batches: Batches) -> float:
+    warm_up = trainer.encoder.tokenize(["Warm", "up"])
+    trainer.step(PairBatch(warm_up, None if batches.config.same_text else warm_up, labels=[0, 1]))
+    times: list[float] = []
+    stream = batches.after(0)
+    while len(times) < TIMED_STEPS and sum(times) < TIMED_SECONDS:
+        started = time.perf_counter()
+        trainer.step(next(stream)).tolist()  # reading the loss waits for the device
+        times.append(time.perf_counter() - started)
+    return median(times)

@@ -1,0 +1,100 @@
+"""Settings that hold for a whole process. The command and its workers make them; a call from Python makes none."""
+
+import ctypes
+import logging
+import os
+import platform
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO, cast
+
+QUIET_LIBRARIES = {
+    "TRANSFORMERS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    "DATASETS_VERBOSITY": "error",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "WANDB_SILENT": "true",
+    "WANDB_ERROR_REPORTING": "false",
+}
+
+
+def take_over() -> None:
+    """For a process that is ours alone, before it imports torch or transformers."""
+    silence_libraries()
+    keep_freed_memory()
+    keep_few_kernels()
+
+
+def silence_libraries() -> None:
+    """Before they are imported. A variable that the user has set stands."""
+    for name, value in QUIET_LIBRARIES.items():
+        os.environ.setdefault(name, value)
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    logging.getLogger("py.warnings").setLevel(logging.ERROR)
+
+
+def keep_freed_memory() -> None:
+    """Ask glibc to reuse freed blocks.
+
+    By default it hands large blocks back to the kernel, and each step then faults in every page of its activations
+    afresh.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        m_trim_threshold, m_mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(m_mmap_max, 0)
+        libc.mallopt(m_trim_threshold, -1)
+
+
+def keep_few_kernels() -> None:
+    """Shrink the caches of CPU kernels, in oneDNN and in PyTorch's wrapper of it. Each reads its size at first use.
+
+    A kernel is made for one shape, and a batch without padding seldom has an earlier one's. In bf16, every matrix
+    multiply leaves one, and a full cache of 1,024 splits the heap into gaps that the next step cannot use.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "64")  # enough for the shapes of one step
+
+
+class OutputThatOutlivesItsReader:
+    """Stands for stdout or stderr. Once the reader has gone, as `head` goes, what is written is dropped."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._reader_may_go():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._reader_may_go():
+            self._stream.flush()
+
+    @contextmanager
+    def _reader_may_go(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
+@contextmanager
+def surviving_a_closed_pipe() -> Iterator[None]:
+    """So that `simcse train ... | head` stops no cell, whether the next line is ours or a user's augmenter's."""
+    with ExitStack() as stack:
+        for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
+            if stream is not None:  # None if the process was started with it closed
+                stand_in = cast(TextIO, OutputThatOutlivesItsReader(stream))
+                stack.callback(stand_in.flush)
+                stack.enter_context(redirect(stand_in))
+        yield

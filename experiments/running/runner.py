@@ -1,0 +1,143 @@
+"""See one job through: take its cell's lock, reuse or train the cell, mirror it to W&B, and record a failure."""
+
+import errno
+import gc
+import logging
+import math
+import shutil
+import traceback
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+from filelock import Timeout
+
+from experiments.planning.cells import make_cell
+from experiments.planning.inputs import Inputs
+from experiments.planning.jobs import Job
+from experiments.records.run import Result
+from experiments.running import card, distributed
+from experiments.running.scoring import Arrays, Scorer
+from experiments.running.training import Observers, Training
+from experiments.tracking.cells import CellMirror
+from simcse_core.encoder import Encoder
+from simcse_core.errors import DivergedError, InputError, first_line
+from simcse_core.hardware import pick_device
+
+log = logging.getLogger(__name__)
+
+REPEAT_TOLERANCE = 0.05  # Spearman x 100; on one CPU a repeat is exact
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: Literal["done", "failed", "busy"]  # busy: another command holds the cell
+    cause: str = ""
+
+
+class RepeatError(RuntimeError):
+    """Training a finished cell again did not give its stored score."""
+
+
+class Runner:
+    def __init__(self, inputs: Inputs, in_worker: bool = False) -> None:
+        self.inputs, self.in_worker = inputs, in_worker
+        self.scorer = Scorer(inputs)
+
+    def run(self, job: Job, wait: bool, on_step: Callable[[int], None] = lambda done: None) -> Outcome:
+        """`wait` is for the lock, if another command holds it."""
+        try:
+            lock = job.store.lock(job.cell.id).acquire(blocking=wait)
+        except Timeout:
+            return Outcome("busy")
+        except OSError as error:
+            return Outcome("failed", _cause_of(error))
+        observers = Observers(on_step=on_step)
+        # A worker's signals are its launcher's. Under torchrun every process gets one at once, so no step can finish.
+        leaves_signals_alone = self.in_worker or distributed.is_active()
+        with lock, nullcontext() if leaves_signals_alone else observers.interrupts.deferred():
+            try:
+                self._reuse_or_train(job, observers)
+                return Outcome("done")
+            except (Exception, SystemExit) as error:
+                if isinstance(error, SystemExit) and self.in_worker:
+                    raise  # how submitit ends a job that it has requeued
+                with suppress(OSError):
+                    job.folder.fail(_cause_of(error), traceback.format_exc(), isinstance(error, DivergedError))
+                return Outcome("failed", _cause_of(error))
+            finally:
+                gc.collect(1)  # let go of the model before the next cell loads its own
+                torch.cuda.empty_cache()
+
+    def _reuse_or_train(self, job: Job, observers: Observers) -> None:
+        cell, folder = job.cell, job.folder
+        folder.clear_last_attempt()
+        stored = folder.result()
+        if stored and job.lacking(stored):
+            self._check_inputs_are_unchanged(job)
+            self._add_what_it_lacks(job, stored, observers)
+        with CellMirror(
+            job.store,
+            folder,
+            cell.config.wandb,
+            study=job.study,
+            arm=job.arm,
+            config=cell.config,
+            identity=cell.identity,
+            dev_set=cell.data.dev.name,
+        ) as mirror:
+            if stored is None:
+                self._check_inputs_are_unchanged(job)
+                Training(cell, folder, self.scorer, replace(observers, on_row=mirror.log)).run()
+            mirror.finish()
+
+    def _check_inputs_are_unchanged(self, job: Job) -> None:
+        if make_cell(job.cell.config, self.inputs).id != job.cell.id:
+            raise InputError("The data, the model or the augmenter's file changed after the command started")
+
+    def _add_what_it_lacks(self, job: Job, stored: Result, observers: Observers) -> None:
+        """Add test scores or the model to a finished cell. What is stored is never replaced."""
+        cell, folder = job.cell, job.folder
+        tasks = [task for task in cell.tasks if task not in stored.scores]
+        if folder.has_model:
+            encoder = Encoder.load(str(folder.model), fast=cell.config.model.fast).to(pick_device(cell.config.device))
+            scores, arrays = self.scorer.on_tests(encoder, cell, tasks)
+        else:
+            scores, arrays = self._train_again(job, stored, tasks, observers)
+        data = stored.data.with_tests({task: cell.data.tests[task] for task in tasks})
+        completed = stored.model_copy(update={"scores": stored.scores | scores, "data": data})
+        if folder.has_model:
+            card.write(folder.model, completed)
+        folder.finish(completed, folder.arrays() | arrays)
+        shutil.rmtree(folder.repeat.path, ignore_errors=True)
+
+    def _train_again(
+        self, job: Job, stored: Result, tasks: list[str], observers: Observers
+    ) -> tuple[dict[str, float | None], Arrays]:
+        """The scores and predictions on `tasks`. If a model is asked for, it is moved into the run's folder."""
+        log.info(f"{job.label} is finished but did not keep: {', '.join(job.lacking(stored))}. Training it again")
+        folder, repeat = job.folder, job.folder.repeat
+        repeat.clear_last_attempt()
+        repeat.result_file.unlink(missing_ok=True)
+        repeated = Training(job.cell, repeat, self.scorer, observers).run()
+        old, new = (math.inf if result.best.dev is None else result.best.dev for result in (stored, repeated))
+        if not math.isclose(old, new, rel_tol=0, abs_tol=REPEAT_TOLERANCE):
+            raise RepeatError(
+                f"Trained again, it scores {new:.2f} and not the stored {old:.2f}, as a GPU or other hardware may. "
+                f"The stored run stands, and the new one is in {repeat.path}. Use another output_dir for a table"
+            )
+        if job.cell.config.save_model:
+            shutil.rmtree(folder.model, ignore_errors=True)
+            repeat.model.rename(folder.model)
+        arrays = {name: array for name, array in repeat.arrays().items() if name.partition(".")[0] in tasks}
+        return {task: repeated.scores[task] for task in tasks}, arrays
+
+
+def _cause_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        return "Out of memory: try train.micro_batch_size=32"
+    if any(getattr(e, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for e in (error, error.__context__)):
+        return "The disk is full: free some space and run the same command"
+    return str(error) if isinstance(error, DivergedError | InputError | RepeatError) else first_line(error)

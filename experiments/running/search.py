@@ -1,0 +1,128 @@
+"""An Optuna search: ask for trials, run them as the arms of one sweep, and tell Optuna their scores on dev."""
+
+import inspect
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import Any
+
+import optuna
+from hydra.utils import instantiate
+from optuna.distributions import BaseDistribution
+from optuna.trial import TrialState
+
+from experiments.analysis.spread import Spread
+from experiments.config.overrides import key_of
+from experiments.planning.expand import Point, plan_sweep
+from experiments.planning.plan import Arm, Study, check_size
+from experiments.planning.prepare import Prepared
+from experiments.running.search_space import grid_values, space_of
+from experiments.running.session import Session
+from simcse_core.errors import InputError, first_line
+
+log = logging.getLogger(__name__)
+
+
+def search(session: Session) -> None:
+    """Its settings are in config/optuna_keys.py."""
+    request, settings = session.request, session.request.base.raw.hydra.sweeper
+    fixed, space = space_of(request.overrides, settings.search_space or {})
+    if not space or "seed" in space:
+        raise InputError("Give Optuna a range such as 'dropout.p=interval(0,0.3)'. Average over seeds with seeds=[0,1]")
+    left, at_once = _count(settings, "n_trials"), _trials_at_once(session)
+    check_size(left)
+    is_grid = resolve_name(settings.sampler._target_) is optuna.samplers.GridSampler
+    if is_grid:
+        left = min(left, math.prod(map(len, grid_values(space).values())))
+    sweep = GrowingSweep(session, fixed)
+    with _optuna_quiet():
+        study = _create_study(settings, space, is_grid)
+        while left:
+            trials = [study.ask(space) for _ in range(min(at_once, left))]
+            left -= len(trials)
+            if settings.custom_search_space:
+                for trial in trials:
+                    resolve_name(settings.custom_search_space)(request.base.raw, trial)
+            points = [[f"{key}={value}" for key, value in trial.params.items()] for trial in trials]
+            for trial, score in zip(trials, sweep.score(points), strict=True):
+                # After its last point, a grid tries to stop a loop of Optuna's that we do not use.
+                with suppress(RuntimeError) if is_grid else nullcontext():
+                    study.tell(trial, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
+
+
+class GrowingSweep:
+    """The trials so far, as one stored study whose arms they are."""
+
+    def __init__(self, session: Session, fixed: Sequence[str]) -> None:
+        self.session, self.fixed = session, fixed
+        self.arms: dict[str, Arm] = {}
+
+    def score(self, points: Sequence[Point]) -> list[float | None]:
+        """Each point's mean on dev. None if one of its seeds failed or collapsed."""
+        session, is_first_batch = self.session, not self.arms
+        batch = [plan_sweep(session.request.composer, self.fixed, [point], None) for point in points]
+        self.arms |= {study.arms[0].name: study.arms[0] for study in batch}
+        [prepared] = session.prepare([self._so_far(batch[0])], announce=is_first_batch)
+        session.run([prepared])
+        *earlier_files, newest = session.study_files
+        for path in set(earlier_files) - {newest}:  # the newest has all their arms
+            path.unlink(missing_ok=True)
+        session.study_files = [newest]
+        return [_mean_on_dev(prepared, study.arms[0].name) for study in batch]
+
+    def _so_far(self, one_trial: Study) -> Study:
+        name, title = one_trial.name.replace("sweep", "search", 1), one_trial.title.replace("Sweep", "Search", 1)
+        return replace(one_trial, name=name, title=title, arms=list(self.arms.values()))
+
+
+def _mean_on_dev(prepared: Prepared, arm: str) -> float | None:
+    results = [job.folder.result() for job in prepared.jobs if job.arm == arm]
+    return Spread([result.best.dev if result else None for result in results]).mean
+
+
+def _count(settings: Any, key: str) -> int:
+    if type(settings[key]) is not int or settings[key] < 1:
+        raise InputError(f"hydra.sweeper.{key} cannot be {settings[key]!r}: it should be a whole number, 1 or more")
+    return settings[key]
+
+
+def _trials_at_once(session: Session) -> int:
+    hydra, launcher = session.request.base.raw.hydra, session.launcher
+    if "hydra.sweeper.n_jobs" in map(key_of, hydra.overrides.hydra) or launcher.kind == "submitit_slurm":
+        return _count(hydra.sweeper, "n_jobs")
+    return launcher.workers
+
+
+def _create_study(settings: Any, space: dict[str, BaseDistribution], is_grid: bool) -> optuna.Study:
+    sampler = resolve_name(settings.sampler._target_)
+    given = instantiate(settings.sampler, _partial_=True).keywords
+    arguments = {key: value for key, value in given.items() if value is not None}
+    for key in arguments.keys() - inspect.signature(sampler).parameters.keys():
+        log.warning(f"hydra.sweeper.sampler.{key} has no effect: Optuna {optuna.__version__} has no such setting")
+        del arguments[key]
+    arguments.setdefault("seed", 0)  # the same command then proposes the same trials, and so resumes
+    if is_grid:
+        arguments["search_space"] = grid_values(space)
+    try:
+        return optuna.create_study(
+            sampler=sampler(**arguments),
+            direction="maximize",
+            study_name=settings.study_name,
+            storage=instantiate(settings.storage) if hasattr(settings.storage, "_target_") else settings.storage,
+            load_if_exists=True,
+        )
+    except Exception as error:  # those of Optuna and of its database share no base class
+        raise InputError(f"Optuna cannot start its study ({first_line(error)})") from error
+
+
+@contextmanager
+def _optuna_quiet() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)

@@ -1,0 +1,61 @@
+"""Translate Hydra's ways to write a range into Optuna's distributions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hydra.core.override_parser.types import IntervalSweep, RangeSweep, Transformer
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from experiments.config.overrides import is_sweep, key_of, parse
+from simcse_core.errors import InputError
+
+Space = dict[str, BaseDistribution]  # by key, with its leading + if it has one
+
+
+def space_of(overrides: Sequence[str], declared: Mapping[str, Any]) -> tuple[list[str], Space]:
+    """The overrides that hold for every trial, and the ranges. `declared` is `hydra.sweeper.search_space`."""
+    last_of_each_key = {key_of(override): override for override in overrides}
+    try:
+        space = {key: _declared(spec) for key, spec in declared.items() if key not in last_of_each_key}
+        for override in filter(is_sweep, last_of_each_key.values()):
+            space[parse(override).get_key_element()] = _distribution(override)
+    except ValueError as error:
+        raise InputError(f"Optuna cannot search this range: {error}") from error
+    return [override for override in last_of_each_key.values() if not is_sweep(override)], space
+
+
+def _distribution(override: str) -> BaseDistribution:
+    parsed = parse(override)
+    sweep = parsed.value()
+    if isinstance(sweep, IntervalSweep):  # interval(0,1), int(interval(1,9)) or tag(log,interval(1e-5,1e-3))
+        if isinstance(sweep.start, int) and isinstance(sweep.end, int):
+            return IntDistribution(sweep.start, sweep.end, log="log" in sweep.tags)
+        return FloatDistribution(sweep.start, sweep.end, log="log" in sweep.tags)
+    if isinstance(sweep, RangeSweep) and not sweep.shuffle:  # with its end included, as Hydra's own sweeper has it
+        if isinstance(sweep.start, int) and isinstance(sweep.stop, int) and isinstance(sweep.step, int):
+            return IntDistribution(sweep.start, sweep.stop, step=sweep.step)
+        return FloatDistribution(sweep.start, sweep.stop, step=sweep.step)
+    choices = zip(parsed.sweep_iterator(Transformer.encode), parsed.sweep_string_iterator(), strict=True)
+    return CategoricalDistribution([value if isinstance(value, int | float) else text for value, text in choices])
+
+
+def _declared(spec: Mapping[str, Any]) -> BaseDistribution:
+    if spec["type"] == "categorical":
+        return CategoricalDistribution(list(spec["choices"]))
+    if spec["type"] == "int":
+        return IntDistribution(int(spec["low"]), int(spec["high"]), spec.get("log", False), int(spec.get("step") or 1))
+    return FloatDistribution(spec["low"], spec["high"], spec.get("log", False), spec.get("step"))
+
+
+def grid_values(space: Space) -> dict[str, list[Any]]:
+    """For the grid sampler. There a range leaves out its end, as in a plain sweep."""
+    values = {}
+    for key, distribution in space.items():
+        if isinstance(distribution, CategoricalDistribution):
+            values[key] = list(distribution.choices)
+        elif isinstance(distribution, IntDistribution | FloatDistribution) and distribution.step:
+            count = round((distribution.high - distribution.low) / distribution.step)
+            values[key] = [distribution.low + i * distribution.step for i in range(count)]
+        else:
+            raise InputError(f"A grid cannot cover the interval of {key}: give its values, or choose another sampler")
+    return values

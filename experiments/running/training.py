@@ -1,0 +1,192 @@
+"""Train one cell into its run folder, from step 0 or from its checkpoint."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from platform import python_version
+from statistics import median
+
+from experiments.planning.cells import Cell
+from experiments.planning.identity import RESULT_VERSION, source_digest
+from experiments.planning.inputs import Inputs
+from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result
+from experiments.records.store import RunFolder
+from experiments.running import card, distributed
+from experiments.running.batches import Batches
+from experiments.running.checkpoint import Checkpoint, UnreadableCheckpointError
+from experiments.running.scoring import DevPoint, Scorer
+from experiments.running.signals import Interrupts
+from simcse_core import export, hardware, post
+from simcse_core.trainer import StepMetrics, Trainer
+
+log = logging.getLogger(__name__)
+
+RECORDED_PACKAGES = ["simcse-ablations", "torch", "transformers", "tokenizers", "datasets"]
+RECORDED_PACKAGES += ["numpy", "scipy", "nlpaug", "nltk", "zuko"]
+SOURCE = source_digest()  # taken now, since the files may be edited during a run
+
+
+@dataclass(frozen=True)
+class Observers:
+    """Who is told how a cell is going, and who can stop it."""
+
+    on_step: Callable[[int], None] = lambda done: None
+    on_row: Callable[[HistoryRow], None] = lambda row: None
+    interrupts: Interrupts = field(default_factory=Interrupts)
+
+
+def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
+    config = cell.config
+    encoder, built = inputs.models.encoder(config), inputs.augmenters.of(config)
+    batches = Batches(config, inputs.data.corpus(config), built.augmenter if built else None, encoder.tokenizer)
+    return Trainer(encoder, config.train_settings(), inputs.models.masked_lm(config, encoder)), batches
+
+
+def follow_the_first_process(inputs: Inputs) -> None:
+    """Under torchrun, the whole work of every other process: its share of each step."""
+    for cell, checkpoint in distributed.orders():
+        trainer, batches = set_up(cell, inputs)
+        if checkpoint:
+            trainer.load_state_dict(Checkpoint.load(checkpoint, cell.data.dev.name).trainer)
+        trainer.fit(batches.after(trainer.done))
+
+
+class Training:
+    def __init__(self, cell: Cell, folder: RunFolder, scorer: Scorer, observers: Observers) -> None:
+        self.cell, self.folder, self.scorer, self.observers = cell, folder, scorer, observers
+        self.started = self.last_saved = time.monotonic()
+        self.trainer, self.batches = set_up(cell, scorer.inputs)
+        self.encoder = self.trainer.encoder
+        self.history: list[HistoryRow] = []
+        self.points: dict[Moment, DevPoint] = {}
+        self.step_seconds: list[float] = []
+
+    def run(self) -> Result:
+        resumed = self._resume()
+        self.folder.write_history(self.history)  # drops any rows from after the checkpoint
+        for row in self.history:
+            self.observers.on_row(row)
+        if not resumed:
+            self.points["start"] = self.points["last"] = self.scorer.untrained(self.encoder, self.cell)
+            self._log(self._with_scores(HistoryRow(step=0)))
+        distributed.lead((self.cell, self.folder.checkpoint if resumed else None))
+        self.trainer.fit(self.batches.after(self.trainer.done), self._evaluate, self._after_steps)
+        return self._finish()
+
+    def _evaluate(self, step: int) -> float | None:
+        self.points["last"] = self.scorer.on_dev(self.encoder, self.cell, step)
+        return self.points["last"].evaluation.dev
+
+    def _after_steps(self, steps: list[StepMetrics]) -> None:
+        config, interrupts = self.cell.config, self.observers.interrupts
+        if self.trainer.best_step == self.trainer.done:
+            self.points["best"] = self.points["last"]
+        for metrics in steps:
+            self.step_seconds.append(metrics.seconds)
+            row = HistoryRow(step=metrics.step, loss=metrics.loss, grad_norm=metrics.grad_norm, lr=metrics.lr)
+            if row.step == self.points["last"].evaluation.step:
+                self._log(self._with_scores(row))
+            elif row.step == 1 or row.step % config.log_every == 0:
+                self._log(row)
+        self.observers.on_step(self.trainer.done)
+
+        stopping = interrupts.pending  # read once, so that the cell never stops without its checkpoint
+        tests_are_next = self.trainer.done == self.cell.steps and self.cell.tasks  # and they can take minutes
+        if stopping or tests_are_next or time.monotonic() - self.last_saved >= config.checkpoint_seconds:
+            self._save_checkpoint()
+        if stopping:
+            interrupts.raise_if_pending()
+
+    def _with_scores(self, row: HistoryRow) -> HistoryRow:
+        scores = self.points["last"].evaluation.model_dump(include={"dev", "alignment", "uniformity", "collapsed"})
+        return HistoryRow(**row.logged(), **scores)
+
+    def _log(self, row: HistoryRow) -> None:
+        self.history.append(row)
+        self.folder.append_history(row)
+        self.observers.on_row(row)
+
+    def _save_checkpoint(self) -> None:
+        self.last_saved = time.monotonic()
+        Checkpoint(
+            trainer=self.trainer.state_dict(),
+            history=self.history,
+            points=self.points,
+            step_seconds=self.step_seconds,
+            changes=self.batches.changes,
+            seconds=self.last_saved - self.started,
+        ).save(self.folder.checkpoint)
+
+    def _resume(self) -> bool:
+        """Take up the checkpoint. Returns whether there was one."""
+        if not self.folder.checkpoint.exists():
+            return False
+        try:
+            saved = Checkpoint.load(self.folder.checkpoint, self.cell.data.dev.name)
+        except UnreadableCheckpointError:
+            log.warning(f"{self.folder.checkpoint} cannot be read, so the cell starts again")
+            return False
+        self.trainer.load_state_dict(saved.trainer)
+        self.history, self.points, self.step_seconds = saved.history, saved.points, saved.step_seconds
+        self.batches.changes = saved.changes
+        self.started -= saved.seconds
+        log.info(f"  {self.cell.name} resumes after step {self.trainer.done}")
+        return True
+
+    def _finish(self) -> Result:
+        cell = self.cell
+        self.points.setdefault("best", self.points["last"])  # no step was taken, or every evaluation had collapsed
+        self.trainer.restore_best()
+        if cell.config.post.kind != "none":
+            self._fit_whitening_or_flow()
+        test_scores, arrays = self.scorer.on_tests(self.encoder, cell, cell.tasks)
+        for moment, point in self.points.items():
+            arrays |= {f"{moment}.{name}": array for name, array in point.arrays.items()}
+        result = self._result(test_scores)
+        shutil.rmtree(self.folder.model, ignore_errors=True)  # what a killed attempt left of one
+        if cell.config.save_model:
+            self.encoder.save(self.folder.model)
+            card.write(self.folder.model, result)
+            if cell.config.post.kind == "flow":
+                log.info(f"{export.NO_FLOW}.")
+        self.folder.write_history(self.history)
+        self.folder.finish(result, arrays)
+        return result
+
+    def _fit_whitening_or_flow(self) -> None:
+        """On top of the selected checkpoint, which is then scored again. `start` and `last` stay without it."""
+        config, encoder = self.cell.config, self.encoder
+        if config.post.pooler and config.post.pooler != encoder.pooler:  # a head belongs to the pooler that trained it
+            encoder.pooler, encoder.head, encoder.head_use = config.post.pooler, None, "none"
+        embeddings = encoder.encode(self.scorer.inputs.data.fitting_sentences(config))
+        if config.post.kind == "whitening":
+            encoder.post = post.fit_whitening(embeddings).to(encoder.device)
+        else:
+            encoder.post = post.fit_flow(embeddings, config.post.flow_steps, config.seed).to(encoder.device)
+        self.points["best"] = self.scorer.on_dev(encoder, self.cell, self.points["best"].evaluation.step)
+
+    def _result(self, test_scores: dict[str, float | None]) -> Result:
+        cell, best = self.cell, self.points["best"].evaluation
+        return Result(
+            id=cell.id,
+            result_version=RESULT_VERSION,
+            dev_set=best.dev_set,
+            start=self.points["start"].evaluation,
+            best=best,
+            last=self.points["last"].evaluation,
+            scores={best.dev_set: best.dev, **test_scores},
+            changed=Changed.model_validate(self.batches.changes.shares()),
+            seconds=time.monotonic() - self.started,
+            seconds_per_step=median(self.step_seconds) if self.step_seconds else None,
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            config=cell.config,
+            identity=cell.identity,
+            data=cell.data,
+            versions={"python": python_version(), **{name: version(name) for name in RECORDED_PACKAGES}},
+            source=SOURCE,
+            hardware=Hardware.model_validate(hardware.describe(self.encoder.device)),
+        )

@@ -1,0 +1,67 @@
+"""A cell's W&B run: its config, curves and summary."""
+
+from typing import Any
+
+from experiments.config.schema import Config, Wandb, flatten
+from experiments.records.hashing import digest
+from experiments.records.run import HistoryRow, Identity, Result
+from experiments.records.store import RunFolder, Store
+from experiments.tracking.mirror import Mirror
+
+NAME_OF_EVALUATED = {"dev": "spearman", "alignment": "alignment", "uniformity": "uniformity", "collapsed": "collapsed"}
+
+
+class CellMirror(Mirror):
+    def __init__(
+        self,
+        store: Store,
+        folder: RunFolder,
+        settings: Wandb,
+        *,
+        study: str,
+        arm: str,
+        config: Config,
+        identity: Identity,
+        dev_set: str,
+    ) -> None:
+        # Two commands can give one name to different settings. `arm_id` tells them apart, and is safe to group by.
+        arm_id = f"{arm} ({digest(identity | {'seed': None})[:4]})"
+        place = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev_set}
+        details = {"name": f"{arm} seed {config.seed}", "group": study, "job_type": "cell"}
+        super().__init__(store, folder.path / "wandb.json", settings, config=config.flat() | place, **details)
+        self.folder, self.dev_set = folder, dev_set
+
+    def log(self, row: HistoryRow) -> None:
+        if self.off:
+            return
+        with self.guard():
+            run = self.run or self.open()
+            values = row.model_dump(exclude={"step"}, exclude_none=True)
+            run.log({self._name_of(key): value for key, value in values.items()}, step=row.step, commit=True)
+
+    def _name_of(self, key: str) -> str:
+        return f"{self.dev_set}/{NAME_OF_EVALUATED[key]}" if key in NAME_OF_EVALUATED else f"train/{key}"
+
+    def finish(self) -> None:
+        """Add the summary. A stored cell that was never logged gets its whole history first."""
+        if self.off:
+            return
+        with self.guard():
+            result = self.folder.result()
+            assert result is not None
+            summary = self._summary(result)
+            if self.has_logged(summary):
+                return
+            if self.run is None:
+                for row in self.folder.history():
+                    self.log(row)
+            if not self.off:
+                self.run.summary.update({key: value for key, value in summary.items() if value is not None})
+                self.close(summary)
+
+    def _summary(self, result: Result) -> dict[str, Any]:
+        summary: dict[str, Any] = {f"best/{name}": score for name, score in result.scores.items()}
+        summary |= {f"last/{self.dev_set}": result.last.dev, "seconds_per_step": result.seconds_per_step}
+        for key in ("step", "alignment", "uniformity", "collapsed"):
+            summary |= {f"best/{key}": getattr(result.best, key), f"last/{key}": getattr(result.last, key)}
+        return summary | flatten(result.changed.model_dump(), "changed/") | {"cell": result.id}

@@ -1,0 +1,96 @@
+"""One W&B run that is logged once, however often its command is repeated."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from experiments.config.schema import Wandb
+from experiments.records.base import Record
+from experiments.records.hashing import digest
+from experiments.records.store import Store
+from experiments.tracking.mode import under_agent
+from simcse_core.errors import first_line
+
+log = logging.getLogger(__name__)
+
+QUIET = {"silent": True, "console": "off", "disable_git": True, "disable_code": True, "init_timeout": 30}
+
+
+class Marker(Record):
+    """A file that keeps the W&B run's id, and once it is finished, a hash of what it logged."""
+
+    id: str
+    mode: str | None = None
+    logged: str | None = None
+
+
+class Mirror:
+    """A context that holds one W&B run. `details` are for `wandb.init`."""
+
+    def __init__(self, store: Store, marker: Path, settings: Wandb, **details: Any) -> None:
+        self.store, self.marker, self.settings, self.details = store, marker, settings, details
+        self.run: Any = None
+        self.off = settings.mode == "disabled"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.run is not None:  # left open by a failure or an interrupt
+            with self.guard():
+                self.run.finish(exit_code=1)
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.off = True
+            log.warning(f"W&B failed ({first_line(error)}). The results are safe; the same command logs them later")
+
+    def _receipt(self, content: Any) -> str:
+        return digest([content, self.settings.project, self.settings.entity])
+
+    def has_logged(self, content: Any) -> bool:
+        """An offline run counts while its folder is there, and until the user is online."""
+        marker = Marker.read(self.marker)
+        if marker is None or marker.logged != self._receipt(content) or under_agent():
+            return False
+        return marker.mode == "online" or (self.settings.mode != "online" and bool(self._offline_folders(marker.id)))
+
+    def _offline_folders(self, run_id: str) -> list[Path]:
+        return list((self.store.root / "wandb").glob(f"offline-run-*-{run_id}"))
+
+    def open(self) -> Any:
+        import wandb
+
+        earlier = Marker.read(self.marker)
+        run_id = earlier.id if earlier else os.urandom(6).hex()
+        if under_agent():
+            run_id = os.environ["WANDB_RUN_ID"]
+        else:
+            Marker(id=run_id).write(self.marker)
+        # Offline, a run cannot be resumed. Its earlier attempt goes, and the whole history is logged again.
+        for attempt in self._offline_folders(run_id):
+            shutil.rmtree(attempt)
+        self.run = wandb.init(
+            id=run_id,
+            resume="allow" if self.settings.mode == "online" else None,
+            dir=self.store.root.resolve(),
+            mode=self.settings.mode,
+            project=self.settings.project,
+            entity=self.settings.entity,
+            reinit="create_new",
+            settings=wandb.Settings(**QUIET),
+            **self.details,
+        )
+        return self.run
+
+    def close(self, content: Any) -> None:
+        run, self.run = self.run, None
+        run.finish()
+        Marker(id=run.id, mode=self.settings.mode, logged=self._receipt(content)).write(self.marker)

@@ -1,0 +1,41 @@
+"""Whether W&B is online, offline or disabled."""
+
+import os
+import shlex
+from contextlib import suppress
+
+from experiments.config.schema import Wandb
+from experiments.records.store import Store
+from simcse_core.errors import InputError
+
+
+def resolve(settings: Wandb) -> Wandb:
+    """With `auto` replaced: online if the user is logged in, and otherwise offline. It never prompts."""
+    mode = os.environ.get("WANDB_MODE", "auto") if settings.mode == "auto" else settings.mode
+    if mode == "dryrun":  # W&B's older word
+        mode = "offline"
+    if mode in ("offline", "disabled"):
+        return settings.replace(mode=mode)
+    logged_in = False
+    with suppress(Exception):
+        import wandb
+
+        logged_in = wandb.login(prompt=False, verify=False)
+    if mode == "online" and not logged_in:
+        raise InputError(
+            "W&B is set to online, and you are not logged in. Run `wandb login`, or set wandb.mode=offline"
+        )
+    return settings.replace(mode="online" if logged_in else "offline")
+
+
+def under_agent() -> bool:
+    """A W&B Sweeps agent made the run already, and waits for its metric."""
+    return "WANDB_SWEEP_ID" in os.environ and "WANDB_RUN_ID" in os.environ
+
+
+def sync_hint(store: Store, mode: str) -> str | None:
+    if mode != "offline" or not any((store.root / "wandb").glob("offline-run-*")):
+        return None
+    return (
+        f"W&B ran offline. To upload: wandb login && wandb sync {shlex.quote(str(store.root / 'wandb'))}/offline-run-*"
+    )

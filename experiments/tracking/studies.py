@@ -1,0 +1,56 @@
+"""A study in W&B: a run with its table, and the runs of its stored cells."""
+
+from experiments.analysis.rows import arm_rows, claim_rows, finished_runs
+from experiments.analysis.studies import StudyResults
+from experiments.config.schema import Wandb
+from experiments.report import captions
+from experiments.report.build import StudyReport
+from experiments.tracking.cells import CellMirror
+from experiments.tracking.mirror import Mirror
+from experiments.tracking.mode import under_agent
+
+
+def log_cells(study: StudyResults, settings: Wandb) -> bool:
+    """Send the finished cells that W&B does not have yet. Returns whether all went well."""
+    store, went_well = study.archive.own, True
+    for run in finished_runs(study):
+        result = run.result
+        mirror = CellMirror(
+            store,
+            run.folder,
+            settings,
+            study=study.record.name,
+            arm=run.arm.name,
+            config=result.config,
+            identity=result.identity,
+            dev_set=result.dev_set,
+        )
+        with store.lock(result.id), mirror:
+            mirror.finish()
+        went_well = went_well and not mirror.off
+    return went_well
+
+
+def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None) -> bool:
+    """One more run in the study's group, with its table, verdicts and figures. Returns whether all went well."""
+    record, store = study.record, study.archive.own
+    if settings.mode == "disabled" or record.kind == "run" or under_agent():
+        return True
+    config = record.model_dump(include={"scale", "recipe", "dev_set", "command"})
+    config |= {"study": record.name, "setting": captions.one_line(record)}
+    details = {"name": f"{record.name} table", "group": record.name, "job_type": "table", "config": config}
+    tables, images = {"table": arm_rows(study)}, report.images if report else {}
+    if report and report.content.claims:
+        tables["verdicts"] = claim_rows(report.content.claims)
+    marker = store.root / "wandb" / f"{study.id}.json"
+    with Mirror(store, marker, settings, **details) as mirror, mirror.guard(), store.lock(study.id):
+        import wandb
+
+        if not mirror.has_logged(content := [tables, list(images)]):
+            run = mirror.open()
+            logged = {f"figures/{name}": wandb.Image(str(image)) for name, image in images.items()}
+            for name, rows in tables.items():
+                logged[name] = wandb.Table(list(rows[0]), [list(row.values()) for row in rows])
+            run.log(logged)
+            mirror.close(content)
+    return not mirror.off

@@ -1,0 +1,62 @@
+"""The W&B workspace, as code."""
+
+from pathlib import Path
+
+import wandb
+import wandb_workspaces.reports.v2 as wr
+import wandb_workspaces.workspaces as ws
+
+from experiments.analysis.studies import StudyResults
+from experiments.config.schema import Wandb
+from experiments.records.hashing import slug
+from simcse_core.data.tasks import title_of
+from simcse_core.errors import InputError, first_line
+from simcse_core.files import replacing
+
+SETTINGS = ("dropout.p", "pairs.rate", "train.lr", "loss.temperature")
+
+
+def save_on_server(study: StudyResults, settings: Wandb) -> str:
+    """Returns its address."""
+    try:
+        return workspace(study, settings.entity or wandb.Api().default_entity, settings.project).save().url
+    except Exception as error:  # the client's errors share no base class
+        raise InputError(f"W&B did not save the workspace ({first_line(error)})") from error
+
+
+def write_file(study: StudyResults, settings: Wandb) -> Path:
+    """What would be sent to the server."""
+    path = study.archive.own.root / "wandb" / f"workspace-{study.name}.json"
+    spec = workspace(study, settings.entity or "", settings.project)._to_model().spec
+    with replacing(path) as file:
+        file.write(spec.model_dump_json(by_alias=True, exclude_none=True, indent=1).encode())
+    return path
+
+
+def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
+    """It selects the study's own cells by their hashes, so curves of other scales or data are never averaged in."""
+    dev_set = study.record.dev_set
+    title, best = title_of(dev_set), wr.SummaryMetric(f"best/{dev_set}")
+    curves = {title: f"{dev_set}/spearman", "Alignment": f"{dev_set}/alignment", "Uniformity": f"{dev_set}/uniformity"}
+    curves |= {"Loss": "train/loss", "Gradient norm": "train/grad_norm"}
+    by_arm = {"x": "Step", "groupby": "arm_id", "groupby_aggfunc": "mean", "groupby_rangefunc": "stddev"}
+    plane = {"x": wr.SummaryMetric("best/uniformity"), "y": wr.SummaryMetric("best/alignment"), "z": best}
+    columns = [wr.ParallelCoordinatesPlotColumn(metric) for metric in (*map(wr.Config, SETTINGS), best)]
+    lines = [wr.LinePlot(title=name, y=[key], log_y=key.startswith("train/"), **by_arm) for name, key in curves.items()]
+    results = [
+        wr.ScatterPlot(title=f"Alignment and uniformity, coloured by {title}", **plane),
+        *(wr.ScatterPlot(title=f"{title} against {key}", x=wr.Config(key), y=best) for key in SETTINGS[:2]),
+        wr.ParallelCoordinatesPlot(title=f"Settings and {title}", columns=columns),
+    ]
+    return ws.Workspace(
+        entity=entity,
+        project=project,
+        name=slug(f"{study.name} {study.record.scale}"),
+        sections=[
+            ws.Section("Curves by arm", lines, is_open=True),
+            ws.Section("Selected checkpoints", results, is_open=True),
+        ],
+        runset_settings=ws.RunsetSettings(
+            filters=[ws.Config("cell").isin(sorted({cell.id for arm in study.record.arms for cell in arm.cells}))]
+        ),
+    )

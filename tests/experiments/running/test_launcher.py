@@ -1,0 +1,89 @@
+"""Launchers and torchrun, with real worker processes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import runs
+import torch
+
+from experiments.running.workers import take_gpu
+
+slow = pytest.mark.slow
+
+
+def shell(*argv, code=0):
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=500)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout
+
+
+@slow
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_a_study_gives_the_same_numbers_under_a_launcher(simcse, quick, launcher):
+    Path("augment.py").write_text("raise RuntimeError('hid our package')")
+    study = ["train", *quick, "study=augmentation", "arms=[none,crop20]", "seeds=[1]"]
+    simcse(*study, "output_dir=basic")
+    assert "Crop 20%" in shell(runs.SIMCSE, *study, f"hydra/launcher={launcher}", "workers=2", "output_dir=a (b)")
+    assert runs.numbers("a (b)") == runs.numbers("basic") and len(runs.numbers("basic")) == 2
+    assert not Path("outputs").exists() and not Path("multirun").exists()
+
+
+@slow
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_a_dead_worker_costs_only_its_own_cell(quick, launcher):
+    Path("mine.py").write_text(
+        "import os\ncalls = []\ndef f(text, rng, die):\n    calls.append(die)\n"
+        "    if sum(calls) > 16:\n        os.kill(os.getpid(), 9)\n    return text + text\n"
+    )
+    sweep = ["train", "-m", *quick, "pairs._target_=mine.f", "+pairs.die=true,false", "threads=null"]
+    out = shell(runs.SIMCSE, *sweep, f"hydra/launcher={launcher}", "workers=2", code=1)
+    [result] = runs.results("outputs")
+    assert "worker died" in out and result["config"]["pairs"]["die"] is False
+    assert result["hardware"]["threads"] == max(1, len(os.sched_getaffinity(0)) // 2)
+
+
+@slow
+def test_a_requeued_job_resumes(simcse, quick):
+    """submitit's warning signal, as Slurm sends it before a timeout or a pre-emption."""
+    Path("mine.py").write_text(
+        "import os, signal\ncalls = []\ndef f(text, rng):\n    calls.append(1)\n"
+        "    if len(calls) == 30 and 'SUBMITIT_EXECUTOR' in os.environ and not os.path.exists('signalled'):\n"
+        "        open('signalled', 'w').close()\n        os.kill(os.getpid(), signal.SIGUSR2)\n"
+        "    return text + ' the'\n"
+    )
+    command = ["train", *quick, "pairs._target_=mine.f", "checkpoint_seconds=0"]
+    shell(runs.SIMCSE, *command, "hydra/launcher=submitit_local")
+    simcse(*command, "output_dir=unbroken")
+    assert "resumes after step 2" in "".join(path.read_text() for path in Path("outputs/launcher").rglob("*.out"))
+    assert runs.numbers("outputs") == runs.numbers("unbroken")
+
+
+def test_workers_take_one_gpu_each(monkeypatch, tmp_path):
+    taken = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
+    with take_gpu(tmp_path):
+        with take_gpu(tmp_path), take_gpu(tmp_path):
+            pass
+        with take_gpu(tmp_path):
+            assert taken == [0, 1, 0, 1]
+
+
+@slow
+def test_torchrun_trains_one_run_on_two_processes(simcse, quick, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+    command = ["train", *quick, "pairs=supervised", "dropout.p=0", "train.batch_size=33", "log_every=1"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    out = shell(
+        Path(runs.SIMCSE).with_name("torchrun"), *meeting, "--nproc-per-node=2", "--no-python", runs.SIMCSE, *command
+    )
+    simcse(*command, "output_dir=alone")
+    [two], [one] = runs.folders("outputs"), runs.folders("alone")
+    assert out.count("Run folder") == 1 and two.result()["identity"]["processes"] == 2
+    for key in ("loss", "grad_norm", "alignment"):
+        assert [row.get(key, 0) for row in two.history()] == pytest.approx(
+            [row.get(key, 0) for row in one.history()], rel=1e-3
+        )

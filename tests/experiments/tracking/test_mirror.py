@@ -1,0 +1,106 @@
+"""Real offline runs, read back."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import runs
+import wandb
+import yaml
+
+from experiments.config import CONF
+from experiments.config.schema import Wandb
+from experiments.tracking.mode import resolve
+from simcse_core import Trainer
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    yield
+    wandb.teardown()
+
+
+def logged():
+    return runs.read_wandb("outputs")
+
+
+def test_one_run_a_cell_and_one_table(simcse, quick):
+    command = ["train", *quick, "study=dropout", "arms=[p0,fixed]", "seeds=[0,1]"]
+    assert "wandb sync outputs/wandb/offline-run-*" in simcse(*command).out
+    simcse(*command)
+    *cells, table = sorted(logged(), key=lambda run: run["job_type"])
+    assert sorted(run["name"] for run in cells) == ["fixed seed 0", "fixed seed 1", "p0 seed 0", "p0 seed 1"]
+    assert {run["group"] for run in (*cells, table)} == {"dropout"}
+    for run in cells:
+        folder = next(f for f in runs.folders("outputs") if f.result()["id"] == run["summary"]["cell"])
+        config, result = run["config"], folder.result()
+        assert run["name"] == f"{config['arm']} seed {config['seed']}" and config["train.max_steps"] == 4
+        assert config["dropout.p"] == result["config"]["dropout"]["p"]
+        assert run["summary"]["best/sample_pairs"] == result["best"]["dev"]
+        for ours, theirs in (
+            ("dev", "sample_pairs/spearman"),
+            ("alignment", "sample_pairs/alignment"),
+            ("loss", "train/loss"),
+        ):
+            expected = [(row["step"], row.get(ours)) for row in folder.history()]
+            assert [(row["_step"], row.get(theirs)) for row in run["history"]] == expected
+    [stored] = [json.loads(path.read_text()) for path in table["path"].rglob("*.table.json")]
+    assert [row[:2] for row in stored["data"]] == [["p = 0", 2], ["Fixed 0.1", 2]]
+    everything = repr([{key: run[key] for key in ("config", "summary", "history")} for run in logged()]) + repr(stored)
+    assert "stsb" not in everything.lower().replace("-", "") and "paper" not in repr(stored)
+
+
+def test_a_resumed_cell_shows_once_with_its_whole_curve(simcse, quick, monkeypatch):
+    real = Trainer.step
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Trainer, "step", lambda t, b: (t.done == 2 and os.kill(os.getpid(), signal.SIGTERM), real(t, b))[1]
+        )
+        simcse("train", *quick, code=143)
+    simcse("train", *quick)
+    [run] = logged()
+    assert [row["_step"] for row in run["history"]] == [0, 1, 2, 4]
+
+
+@pytest.mark.parametrize("broken", ["wandb.init", "wandb.Run.log"])
+def test_a_wandb_failure_costs_no_run_and_the_cell_is_logged_later(simcse, quick, monkeypatch, broken):
+    with monkeypatch.context() as patch:
+        patch.setattr(broken, lambda *args, **kwargs: 1 / 0)
+        assert simcse("train", *quick).out.count("W&B failed") == 1
+    assert "1 already finished" in simcse("train", *quick).out
+    [run] = logged()
+    assert run["summary"]["best/sample_pairs"] == runs.results("outputs")[0]["best"]["dev"]
+
+
+def test_online_only_when_logged_in_and_never_a_prompt(monkeypatch):
+    settings, asked = Wandb(mode="auto", project="p", entity=None), []
+    monkeypatch.delenv("WANDB_MODE")
+    assert resolve(settings).mode == "offline"
+    monkeypatch.setattr(wandb, "login", lambda **options: asked.append(options) or True)
+    assert resolve(settings).mode == "online" and asked == [{"prompt": False, "verify": False}]
+
+
+def test_the_example_sweep_drives_the_command_as_an_agent_would(simcse, quick, toy_data, monkeypatch):
+    sweep = yaml.safe_load((CONF.parent / "docs/wandb_sweep.yaml").read_text())
+    program, *fixed, placeholder = sweep["command"]
+    point = [f"{key}={space.get('min') or space['values'][0]}" for key, space in sweep["parameters"].items()]
+    command = [*fixed, *quick, *point, f"data.dir={toy_data}", "data.dev=stsb_dev"]
+    assert (program, placeholder) == ("simcse", "${args_no_hyphens}")
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
+    for run_id in ("first", "repeat"):  # a point that comes twice is trained once, and answered twice
+        monkeypatch.setenv("WANDB_RUN_ID", run_id)
+        simcse(*command)
+        wandb.teardown()
+    [result] = runs.results("outputs")
+    found = {run["id"]: run["summary"][sweep["metric"]["name"]] for run in logged()}
+    assert found == dict.fromkeys(("first", "repeat"), result["best"]["dev"])
+
+
+def test_wandbs_own_reader_opens_a_run(simcse, quick):
+    simcse("train", *quick)
+    command = [sys.executable, "-m", "wandb", "leet", "summary", logged()[0]["path"]]
+    assert "best/sample_pairs" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
