@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy  # its parts load on first use, which spares most commands a second
 
 ALPHA = 0.05
 RESAMPLES = 500
@@ -59,20 +59,20 @@ class Difference:
         between, pairs = self.seed_variance / seeds, self.shared_variance + self.own_variance / seeds
         # Satterthwaite's degrees of freedom. Three seeds that happen to agree would claim too many, and the interval
         # would cover 92%; so here the seed variance stands at its upper 75% confidence limit.
-        cautious = between * (seeds - 1) / stats.chi2.ppf(0.25, seeds - 1) if between else 0.0
+        cautious = between * (seeds - 1) / scipy.stats.chi2.ppf(0.25, seeds - 1) if between else 0.0
         spread = cautious**2 / max(1, seeds - 1) + pairs**2 / (RESAMPLES - 1)
         return float(np.sqrt(between + pairs)), (cautious + pairs) ** 2 / spread if spread else np.inf
 
     @property
     def interval(self) -> tuple[float, float]:
         error, df = self._error_and_df(self.seeds)
-        margin = float(stats.t.ppf(1 - ALPHA / 2, df)) * error
+        margin = float(scipy.stats.t.ppf(1 - ALPHA / 2, df)) * error
         return self.mean - margin, self.mean + margin
 
     def p_value(self, seeds: int | None = None) -> float:
         """Two-sided. With `seeds`, what it would be if that many seeds gave the same mean and variances."""
         error, df = self._error_and_df(seeds or self.seeds)
-        return float(2 * stats.t.sf(abs(self.mean) / error, df)) if error else float(self.mean == 0)
+        return float(2 * scipy.stats.t.sf(abs(self.mean) / error, df)) if error else float(self.mean == 0)
 
     def seeds_to_settle(self, alpha: float) -> int | None:
         """None if no number of seeds would do, because the gap is within the noise of the sample of pairs."""
@@ -109,4 +109,4 @@ def verdict(found: Difference, adjusted_p: float) -> str:
 def rank_correlation(ours: Sequence[float], papers: Sequence[float]) -> float | None:
     if len(ours) < 3 or len(set(ours)) == 1 or len(set(papers)) == 1:
         return None
-    return float(stats.spearmanr(ours, papers).statistic)
+    return float(scipy.stats.spearmanr(ours, papers).statistic)

@@ -34,7 +34,7 @@ COMMANDS = {
     "status": Command("list done, running, failed and missing cells", ["status outputs"], reads_folders=True),
     "runs": Command(
         "list finished runs, best first",
-        ["runs", "runs outputs dropout.p=0.1 'dev>10' top=5", "runs format=json", "runs out=runs.csv"],
+        ["runs", "runs outputs dropout.p=0.1 'alignment<2' top=5", "runs format=json", "runs out=runs.csv"],
         reads_folders=True,
         details="filters:\n"
         "  KEY=A, KEY=A,B, KEY!=A, 'KEY>1', 'KEY<=1', on a score, a setting, study, arm or seed\n"

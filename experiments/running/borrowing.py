@@ -17,6 +17,7 @@ def borrowed_process(threads: int | None) -> Iterator[None]:
     with ExitStack() as undo:
         undo.callback(_restore_environment, dict(os.environ))
         undo.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's, in Jupyter, about a bar that is not drawn
 
         import torch
         from transformers.utils.logging import set_tqdm_hook

@@ -163,17 +163,15 @@ def test_load_lists_the_runs_once_however_many_there_are(trained, monkeypatch):
 
 PROCESS = """
 import ctypes, json, logging, os, random, signal, sys, warnings
+for name in [name for name in os.environ if "VERBOSITY" in name or "PROGRESS" in name or "CAPACITY" in name]:
+    del os.environ[name]
 import numpy, torch, transformers
 from hydra import compose, initialize_config_dir
 import experiments, experiments.api
 from simcse_core import Trainer
 
-for name in [name for name in os.environ if "VERBOSITY" in name or "PROGRESS" in name or "CAPACITY" in name]:
-    del os.environ[name]
-transformers.logging.set_verbosity_warning()
-transformers.logging.enable_progress_bar()
 torch.set_num_threads(3)
-initialize_config_dir(os.path.abspath("app"), version_base="1.1")
+initialize_config_dir(os.path.abspath("app"), version_base="1.3")
 
 def large_blocks_are_mapped():
     class Info(ctypes.Structure):

@@ -1,8 +1,7 @@
 """Charts of the selected checkpoints' embeddings: the paper's Figures 3, F.1 and G.1."""
 
 import numpy as np
-from scipy.cluster.hierarchy import fclusterdata
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
@@ -65,7 +64,7 @@ def _share_labels(rows: list[Row]) -> None:
     places = np.array([[row["Uniformity"], row["Alignment"]] for row in rows])
     bars = np.array([[row["Uniformity sd"], row["Alignment sd"]] for row in rows])
     extent = np.ptp([*(places - bars), *(places + bars)], axis=0)
-    groups = fclusterdata(places / extent.clip(1e-9), 0.06, "distance")
+    groups = scipy.cluster.hierarchy.fclusterdata(places / extent.clip(1e-9), 0.06, "distance")
     for group in set(groups):
         members = [row for row, own in zip(rows, groups, strict=True) if own == group]
         label, top = ", ".join(str(row["Number"]) for row in members), max(members, key=lambda row: row["Alignment"])
@@ -103,7 +102,9 @@ def cosines(study: StudyResults) -> Chart:
         )
         bins = np.linspace(min(predictions.min(), predictions.max() - 1e-3), predictions.max(), BINS + 1)
         for i in np.unique(band):
-            density = gaussian_filter1d(np.histogram(predictions[:, band == i], bins, density=True)[0], 1.5)
+            density = scipy.ndimage.gaussian_filter1d(
+                np.histogram(predictions[:, band == i], bins, density=True)[0], 1.5
+            )
             points = zip((bins[:-1] + bins[1:]) / 2, density, strict=True)
             rows += [{"Arm": arm.label, "Gold": names[i], "Cosine": x, "Density": y} for x, y in points]
     encoding = {
