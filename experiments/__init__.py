@@ -7,11 +7,13 @@ Each folder is a stage, and imports only the stages below it:
     bench/     our training step, timed beside other libraries'
     running/   launchers, and the training of one cell
     tracking/  the copy of each run in W&B
-    report/    tables, captions, charts and the page
+    report/    tables, captions, charts, the page, and `Results` for Python
     analysis/  results by arm, statistics and verdicts
     planning/  from a command to its studies, arms and cells
     records/   what is stored under `output_dir`
     config/    the settings, and what each of them counts for
+
+identity.py only keeps an import of the first release working.
 
 A study is one table, an arm is one row of it, and a cell is one arm at one seed.
 """

@@ -7,14 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from experiments.analysis.studies import Gathered, gather
+from experiments.analysis.studies import Gathered, gather, warn_of
 from experiments.config.overrides import from_keywords
 from experiments.planning.expand import expand
 from experiments.planning.plan import Study
 from experiments.planning.request import Request
 from experiments.records.archive import Archive
-from experiments.report.results import Results
-from experiments.running.borrowing import borrowed_process
+from experiments.report.results import Results, by_name
+from experiments.running.borrowed_process import borrowed_process
 from experiments.running.failures import CellsFailedError
 from experiments.running.progress import Progress, default_progress
 from experiments.tracking.mode import sync_hint
@@ -45,8 +45,8 @@ def load(*folders: Folder) -> Results:
     gathered = gather(archive)
     if not gathered.studies:
         raise InputError(next(iter(gathered.problems.values())))
-    _warn_of(gathered.problems)
-    return Results(gathered)
+    warn_of(gathered.problems)
+    return Results(gathered, by_name(gathered.studies))
 
 
 def train(
@@ -62,7 +62,7 @@ def train(
         train("dropout.p=0,0.1,0.3", scale="laptop", train={"max_steps": 100})
 
     `overrides` are written as on the command line, where commas make a sweep. A keyword is one value, and never a
-    sweep. `config_dir` has your own YAML files. With `multirun=False`, a sweep is refused as a slip.
+    sweep. `config_dir` has your own YAML files. With `multirun=False`, commas are an error, as without `-m`.
 
     Raises `InputError` before any training if a setting or a file is wrong, and `CellsFailedError` at the end if some
     cells failed.
@@ -89,44 +89,41 @@ def _train(request: Request, studies: Sequence[Study], progress: Progress) -> Re
             return _no_results(request)
         session = Session(request, inputs, progress)
         if request.config.dry_run:
+            prepared = session.prepare(studies)
+            distributed.dismiss()  # the steps that it times are this process's alone
             results = _no_results(request)
-            results.estimate = session.estimate(session.prepare(studies))
-        elif request.is_search:
+            results.estimate = session.estimate(prepared)
+            return results
+        if request.is_search:
             from experiments.running.search import search
 
             search(session)
         else:
             session.run(session.prepare(studies))
         distributed.dismiss()
-    return results if request.config.dry_run else _conclude(session)
+    return _conclude(session)
 
 
 def _no_results(request: Request) -> Results:
-    return Results(Gathered(Archive([request.config.output_dir]), [], {}))
+    return Results(Gathered(Archive([request.config.output_dir]), [], {}), {})
 
 
 def _conclude(session: "Session") -> Results:
     """Read back the tables that the session's cells are in, write the report, and send the tables to W&B."""
     gathered, written = gather(Archive([session.store.root])), session.study_files
     studies = {study.id: study for path in written for study in gathered.studies if path in study.files}
-    results = Results(gathered, list(studies.values()))
-    problems = gathered.problems
+    warn_of(gathered.problems)
+    results = Results(gathered, by_name(list(studies.values())))
     if session.request.config.report and any(study.record.kind != "run" for study in studies.values()):
         try:
             with session.progress.waiting("Writing the report"):
-                problems = results.write_report().problems
+                results.write_report()
         except Exception as error:  # the results must still be returned
             log.warning(f"The report was not written ({first_line(error)}). Try `simcse report` again")
-    _warn_of(problems)
     for study in studies.values():
-        log_table(study, session.wandb, results.report.studies.get(study.name) if results.report else None)
+        log_table(study, session.wandb, results.report.studies.get(study.file_stem) if results.report else None)
     if hint := sync_hint(session.store, session.wandb.mode):
         log.info(hint)
     if session.failures:
         raise CellsFailedError(list(session.failures.values()), results)
     return results
-
-
-def _warn_of(problems: dict[str, str]) -> None:
-    for name, cause in problems.items():
-        log.warning(f"{name} is not reported in full. {cause}")

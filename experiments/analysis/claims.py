@@ -28,7 +28,8 @@ def judge_study(study: StudyResults, baseline: str | None = None) -> list[Judged
 
 def stored_baseline(study: StudyResults, baselines: dict[str, str]) -> str | None:
     """`baselines` has an arm for some study files. The newest file's counts."""
-    return next((baselines[path.stem] for path in reversed(study.files) if path.stem in baselines), None)
+    stored = next((baselines[path.stem] for path in reversed(study.files) if path.stem in baselines), None)
+    return find_baseline(study, stored) if stored else None
 
 
 def find_baseline(study: StudyResults, baseline: str) -> str | None:

@@ -3,7 +3,7 @@
 import json
 import operator
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Self
@@ -48,6 +48,16 @@ class Filter:
         # The whole text may be one value with a comma in it, such as a label or a list.
         matches = any(_is_written_as(value, option) for option in (self.text, *self.text.split(",")))
         return not matches if self.relation == "!=" else matches
+
+
+def parse_filters(texts: Iterable[str]) -> list[Filter]:
+    """One text may hold several, as in "seed=0 dev>70", unless it names an arm or a label, which can look like that."""
+    filters: list[Filter] = []
+    for text in texts:
+        whole, words = Filter.parse(text), text.split()
+        has_several = whole.column not in ("arm", "label") and all(map(FILTER.fullmatch, words))
+        filters += map(Filter.parse, words) if has_several else [whole]
+    return filters
 
 
 def _is_written_as(value: Any, text: str) -> bool:

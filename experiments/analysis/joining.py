@@ -4,22 +4,21 @@ Every command leaves a study file of its own. Two files join only on evidence th
 
 - an arm that both ran has one identity, apart from its seed;
 - an arm that only one ran is defined alike in the other;
-- whatever both used by one name (a model, a corpus, an augmenter's code) had the same content.
+- whatever both used by one name (a model, a corpus, an augmenter's code or word list) had the same content.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
-from pathlib import PurePath
 
-from experiments.analysis.provenance import source_hashes
+from experiments.analysis.provenance import contents_used
 from experiments.config.keys import IDENTITY, role_of, without_later_defaults
-from experiments.config.overrides import key_of
+from experiments.config.overrides import key_of, setting_of
 from experiments.config.specs import Claim
 from experiments.records.archive import Archive, StudyFile
-from experiments.records.run import Identity
-from experiments.records.study import ArmRecord, StudyRecord
+from experiments.records.run import Identity, apart_from_seed
+from experiments.records.study import WHOLE_SWEEP, ArmRecord, StudyRecord
 
 
 class Joined:
@@ -28,32 +27,46 @@ class Joined:
     def __init__(self, file: StudyFile, archive: Archive) -> None:
         record = file.record
         self.files = [file]
-        self.arms = {arm.name: arm for arm in record.arms}
+        self.arms = {_key_of_arm(record, arm): arm for arm in record.arms}
         self.cells = _cells_of(record)
         self.definitions = dict(record.definitions)
         self.identities: dict[str, Identity] = {}  # of each arm, apart from the seed
-        self.contents: dict[tuple[object, ...], set[object]] = defaultdict(set)  # see `_contents_used`
+        self.contents: dict[tuple[object, ...], set[object]] = defaultdict(set)  # see `contents_used`
         for arm in record.runnable_arms:
             identity = _identity_of(arm, archive)
             if identity:
-                self.identities[arm.name] = identity | {"seed": None, "recipe": record.recipe_of(arm).recipe}
-            for name, content in _contents_used(arm, identity or {}):
+                recipe = record.recipe_of(arm).recipe
+                self.identities[_key_of_arm(record, arm)] = apart_from_seed(identity) | {"recipe": recipe}
+            for name, content in contents_used(arm, identity or {}):
                 self.contents[name].add(content)
 
-    def can_join(self, other: "Joined") -> bool:
-        if any(name in other.contents and not (own & other.contents[name]) for name, own in self.contents.items()):
-            return False
-        ours, theirs = self._runnable(), other._runnable()
-        if not all(self._has_same_arm(other, name) for name in ours & theirs):
-            return False
-        if ours <= theirs or theirs <= ours:
+    def can_join(self, newer: "Joined") -> bool:
+        shared_arms = self._runnable() & newer._runnable()
+        return (
+            all(self._has_same_arm(newer, name) for name in shared_arms)
+            and self._other_arms_are_defined_alike(newer)
+            and all(self.contents[name] & newer.contents[name] for name in self.contents.keys() & newer.contents.keys())
+        )
+
+    def _other_arms_are_defined_alike(self, newer: "Joined") -> bool:
+        ours, theirs = self._runnable(), newer._runnable()
+        if ours <= theirs:  # one command ran them all
             return True
-        if defined_in_both := self.definitions.keys() & other.definitions.keys() & {"", *ours, *theirs}:
-            return all(self.definitions[name] == other.definitions[name] for name in defined_in_both)
-        # A file of the first release has no definitions, so its arms' settings have to show it.
-        pairs = product((self.arms[name] for name in ours), (other.arms[name] for name in theirs))
-        same_typed = sorted(self.files[-1].record.typed) == sorted(other.files[-1].record.typed)
-        return same_typed and any(_differ_only_as_defined(a, b) for a, b in pairs)
+        if newer.files[0].record.is_search:  # other trials come from another search
+            return theirs <= ours
+        if not (self.definitions and newer.definitions):
+            return theirs <= ours or self._have_settings_alike(newer)
+        if WHOLE_SWEEP in newer.definitions:
+            return self.definitions == newer.definitions
+        # The study's YAML file may have gained an arm since. If it has lost or changed one, this is another table.
+        compared = (ours ^ theirs) & self.definitions.keys()
+        return all(self.definitions[name] == newer.definitions.get(name) for name in compared)
+
+    def _have_settings_alike(self, newer: "Joined") -> bool:
+        """A file of the first release has no definitions, so its arms' settings have to show it."""
+        typed = {frozenset(file.record.typed) for file in (*self.files, *newer.files)}
+        pairs = product(self.files[0].record.runnable_arms, newer.files[0].record.runnable_arms)
+        return len(typed) == 1 and any(_differ_only_as_defined(ours, theirs) for ours, theirs in pairs)
 
     def _runnable(self) -> set[str]:
         return {name for name, arm in self.arms.items() if arm.cells}
@@ -64,9 +77,10 @@ class Joined:
         return any((name, cell.id) in self.cells for cell in other.arms[name].cells)
 
     def add(self, newer: "Joined") -> None:
+        if self.definitions or self._runnable() <= newer._runnable():  # else some arm's definition stays unknown
+            self.definitions = newer.definitions
         self.files += newer.files
         self.cells |= newer.cells
-        self.definitions |= newer.definitions
         self.identities |= newer.identities
         for used, contents in newer.contents.items():
             self.contents[used] |= contents
@@ -76,13 +90,17 @@ class Joined:
     def record(self) -> StudyRecord:
         """The study that one command for all these seeds and arms would have stored."""
         records = [file.record for file in self.files]
-        newest = records[-1]
+        newest, original = records[-1], min(records, key=lambda record: record.first_created or record.created)
         if len(records) == 1:
             return newest
-        order = list(newest.definitions) if newest.kind == "study" else []  # as in the study's YAML file
-        arms = [self.arms[name] for name in dict.fromkeys([*order, *self.arms]) if name in self.arms]
+        if newest.kind == "study":  # in the order of its YAML file
+            arms = [self.arms[name] for name in dict.fromkeys([*newest.definitions, *self.arms]) if name in self.arms]
+        else:
+            arms = sorted(self.arms.values(), key=lambda arm: _swept_values(arm, original.swept_keys))
         recipes = {arm.name: record.recipe_of(arm) for record in records for arm in record.arms}
         joined = {
+            "name": original.name,
+            "title": newest.title if newest.kind == "study" else original.title,
             "arms": arms,
             "seeds": sorted({seed for record in records for seed in record.seeds}),
             "tasks": list(dict.fromkeys(task for record in records for task in record.tasks)),
@@ -112,16 +130,24 @@ def join(files: Iterable[StudyFile], archive: Archive) -> list[Joined]:
 
 def _must_be_equal(record: StudyRecord) -> str:
     first = record.runnable_arms[0]
-    parts: list[object] = [record.name, record.kind, record.scale, record.dev_set, first.data.dev.hash, record.grid]
+    name = sorted(record.name.split("-")) if record.kind == "sweep" else record.name  # it lists the keys as typed
+    parts: list[object] = [name, record.kind, record.scale, record.dev_set, first.data.dev.hash, record.grid]
     if record.grid:  # its verdicts are on the mean of its test sets
         parts.append(sorted(record.tasks))
+    if record.is_search:  # its trials are compared by their means
+        parts.append(record.seeds)
     if record.kind == "run":  # a single run stays single
         parts.append(first.cells[0].id)
     return json.dumps(parts, sort_keys=True)
 
 
+def _key_of_arm(record: StudyRecord, arm: ArmRecord) -> str:
+    """A sweep's arm is the same whichever of its keys was typed first, and whether its value is written 1 or 1.0."""
+    return repr(sorted(map(setting_of, arm.overrides))) if record.kind == "sweep" else arm.name
+
+
 def _cells_of(record: StudyRecord) -> set[tuple[str, str]]:
-    return {(arm.name, cell.id) for arm in record.arms for cell in arm.cells}
+    return {(_key_of_arm(record, arm), cell.id) for arm in record.arms for cell in arm.cells}
 
 
 def _identity_of(arm: ArmRecord, archive: Archive) -> Identity | None:
@@ -130,22 +156,11 @@ def _identity_of(arm: ArmRecord, archive: Archive) -> Identity | None:
     return arm.identity or next((result.identity for result in results if result), None)
 
 
-def _contents_used(arm: ArmRecord, identity: Identity) -> Iterator[tuple[tuple[object, ...], object]]:
-    """What the arm's settings leave open, as pairs of a name and what it turned out to be."""
-    for name, pairs in arm.data.tests.items():
-        yield ("test set", name), pairs.hash
-    if arm.steps:
-        train = arm.data.train
-        yield ("corpus", train.name, train.columns), train.hash
-        if not any(key_of(override).startswith("data.") for override in arm.overrides):
-            yield ("source", arm.settings["pairs.source"]), train.origin
-    if "model" in identity:
-        yield ("model", PurePath(arm.settings["model.name"]).name), identity["model"]
-    for key in ("precision", "processes", "result_version"):
-        if key in identity:
-            yield (key,), identity[key]
-    for target, source in source_hashes(identity).items():
-        yield ("code", target), source
+def _swept_values(arm: ArmRecord, keys: Sequence[str]) -> list[tuple[bool, float | str]]:
+    """To sort by: numbers in their order, and then words."""
+    settings = dict(map(setting_of, arm.overrides))
+    values = [settings.get(key, "") for key in keys]
+    return [(isinstance(value, str), value) for value in values]
 
 
 def _differ_only_as_defined(a: ArmRecord, b: ArmRecord) -> bool:
@@ -179,7 +194,7 @@ def _claims_of(records: Sequence[StudyRecord]) -> list[Claim]:
 
 
 def _needed(records: Sequence[StudyRecord]) -> list[StudyRecord]:
-    """The commands that it takes to make the table again: those that add a cell or a score to the larger ones."""
+    """The commands that it takes to make the table again. One is left out if others ran all its cells and test sets."""
 
     def scores(record: StudyRecord) -> set[tuple[object, str]]:
         return set(product(_cells_of(record), ["dev", *record.tasks]))

@@ -1,11 +1,14 @@
 """Which code and data made a table, where names alone would not tell."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import Any
 
+from experiments.config.overrides import key_of
+from experiments.config.schema import flatten
 from experiments.records.hashing import digest
 from experiments.records.run import Identity, Result
-from experiments.records.study import StudyRecord
+from experiments.records.study import ArmRecord, StudyRecord
 
 
 def source_hashes(identity: Identity) -> dict[str, str]:
@@ -31,3 +34,37 @@ def data_of(study: StudyRecord) -> set[tuple[str, int, str]]:
     """The name, rows and content hash of each set that trains or selects."""
     sets = (facts for arm in study.runnable_arms for facts in (arm.data.train, arm.data.dev))
     return {(facts.name, facts.rows, facts.hash) for facts in sets}
+
+
+def contents_used(arm: ArmRecord, identity: Identity) -> Iterator[tuple[tuple[object, ...], object]]:
+    """What the arm's settings leave open, as pairs of a name and what it turned out to be."""
+    for name, pairs in arm.data.tests.items():
+        yield ("test set", name), pairs.hash
+    if arm.steps:
+        train = arm.data.train
+        yield ("corpus", train.name, train.columns), train.hash
+        if not any(key_of(override).startswith("data.") for override in arm.overrides):
+            yield ("source", arm.settings["pairs.source"]), train.origin
+    if "model" in identity:
+        yield ("model", PurePath(arm.settings["model.name"]).name), identity["model"]
+    for key in ("precision", "processes", "result_version"):
+        if key in identity:
+            yield (key,), identity[key]
+    for target, source in source_hashes(identity).items():
+        yield ("code", target), source
+    for name, content in _files_named(arm.settings, flatten(identity.get("augmenter") or {}, "pairs.")):
+        yield ("augmenter's file", PurePath(name).name), content
+    if arm.data.post:
+        yield ("fitted on", arm.data.post.name, arm.settings["post.sentences"]), arm.data.post.hash
+
+
+def _files_named(typed: object, hashed: object) -> Iterator[tuple[str, str]]:
+    """Where an augmenter's setting names a file or a model, its identity has a hash in the same place."""
+    if isinstance(typed, dict) and isinstance(hashed, dict):
+        for key in typed.keys() & hashed.keys():
+            yield from _files_named(typed[key], hashed[key])
+    elif isinstance(typed, list) and isinstance(hashed, list):
+        for pair in zip(typed, hashed, strict=False):
+            yield from _files_named(*pair)
+    elif isinstance(typed, str) and isinstance(hashed, str) and typed != hashed:
+        yield typed, hashed

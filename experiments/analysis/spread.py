@@ -30,3 +30,8 @@ class Spread:
         if with_sd and self.sd is not None:
             return f"{self.mean:.{digits}f} ± {self.sd:.{digits}f}"
         return f"{self.mean:.{digits}f}"
+
+
+def score_text(score: float | None) -> str:
+    """Of one run."""
+    return "collapsed" if score is None else f"{score:.2f}"

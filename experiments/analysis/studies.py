@@ -1,5 +1,6 @@
 """Gather the stored study files and their runs into one `StudyResults` for each table."""
 
+import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,8 @@ from experiments.records.study import StudyRecord
 from simcse_core.data.tasks import with_average
 from simcse_core.errors import InputError
 
+log = logging.getLogger(__name__)
+
 SCALES = ["sample", "laptop", "short", "paper"]  # smallest first
 
 
@@ -21,7 +24,7 @@ SCALES = ["sample", "laptop", "short", "paper"]  # smallest first
 class StudyResults:
     """One table."""
 
-    name: str  # of its files in reports/: the study's name, with a hash if another table has that name
+    file_stem: str  # of its files in reports/: the study's name, with a hash if another table has that name
     record: StudyRecord
     files: list[Path]  # those of the commands that were joined into it, oldest first
     archive: Archive
@@ -72,10 +75,14 @@ def gather(archive: Archive) -> Gathered:
     studies.sort(key=lambda study: study.record.created)
     _mark_outdated_code(studies)
     _mark_ambiguous_data(studies)
-    for name, study in {slug(study.record.name): study for study in sorted(studies, key=_claim_to_name)}.items():
-        study.name = name  # the sort is stable, so of equals the newest has it
-    studies.sort(key=lambda study: (bool(study.outdated_code), study.record.kind != "study", study.name))
+    _give_plain_names(studies)
+    studies.sort(key=lambda study: (bool(study.outdated_code), study.record.kind != "study", study.file_stem))
     return Gathered(archive, studies, problems)
+
+
+def warn_of(problems: dict[str, str]) -> None:
+    for name, cause in problems.items():
+        log.warning(f"{name} is not reported in full. {cause}")
 
 
 def _read_runs(file: StudyFile, archive: Archive) -> None:
@@ -87,7 +94,9 @@ def _read_runs(file: StudyFile, archive: Archive) -> None:
 
 
 def _results_of(joined: Joined, archive: Archive) -> StudyResults:
-    record, paths = joined.record(), [file.path for file in joined.files]
+    record = joined.record()
+    files = sorted(joined.files, key=lambda file: file.record.first_created or file.record.created)
+    paths = [file.path for file in files]
     variants = [ArmResults.read(archive, arm) for arm in record.arms]
     arms = best_variants(variants) if record.grid else variants
     return StudyResults(paths[0].stem, record, paths, archive, variants, arms)
@@ -111,8 +120,17 @@ def _mark_ambiguous_data(studies: list[StudyResults]) -> None:
                 study.ambiguous_data.append((name, content))
 
 
-def _claim_to_name(study: StudyResults) -> tuple[bool, int, bool, bool, int]:
-    """Of the tables of one study, the greatest gets its plain name."""
+def _give_plain_names(studies: list[StudyResults]) -> None:
+    """Of the tables of one study, the first in precedence has its files named without a hash."""
+    by_name = defaultdict(list)
+    for study in studies:
+        by_name[slug(study.record.name)].append(study)
+    for name, tables in by_name.items():
+        max(tables, key=_precedence).file_stem = name
+
+
+def _precedence(study: StudyResults) -> tuple[bool, int, bool, bool, int, str]:
     record = study.record
     scale = SCALES.index(record.scale if record.scale in SCALES else "laptop")
-    return bool(study.finished), scale, record.recipe == "paper", not study.outdated_code, len(study.arms)
+    is_current = not study.outdated_code
+    return bool(study.finished), scale, record.recipe == "paper", is_current, len(study.arms), record.created

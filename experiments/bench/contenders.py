@@ -18,7 +18,7 @@ from torch import nn
 
 from experiments.config.schema import Config
 from experiments.planning.inputs.models import Models
-from experiments.running import process
+from experiments.running import own_process
 from simcse_core.dropout import configured_rates
 from simcse_core.encoder import seeded_head
 from simcse_core.hardware import autocast, pick_device
@@ -66,7 +66,7 @@ class Clock:
 
 def serve(name: str, work: Work, pipe: Connection) -> None:
     """A contender's process: its training steps, and then turns of scoring, if it scores."""
-    process.take_over()
+    own_process.take_over()
     if work.config.threads:
         torch.set_num_threads(work.config.threads)
     clock = Clock(pipe, pick_device(work.config.device))

@@ -6,7 +6,7 @@ from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.config.overrides import key_of
 from experiments.report.table import Table
-from experiments.running.borrowing import borrowed_process
+from experiments.running.borrowed_process import borrowed_process
 from simcse_core.data.tasks import title_of
 
 ROUNDS = 7

@@ -4,7 +4,7 @@ import shlex
 
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments
-from experiments.records import space
+from experiments.records import disk
 from experiments.records.archive import Archive
 from experiments.records.slim import slim_copy
 from experiments.records.store import Store
@@ -15,7 +15,7 @@ MEANING = {
     "results": "what the tables are made from",
     "models": "saved models; to get one back, its cell is trained again",
     "checkpoints": "of unfinished cells, which would otherwise start again",
-    "failed": "the folders of cells that failed",
+    "failed": "what failed cells left, apart from their checkpoints",
     "reports": "written again by `simcse report`",
     "wandb": "W&B's files, with any runs that are not uploaded yet",
     "launcher": "the logs of joblib and submitit",
@@ -43,7 +43,7 @@ def run(arguments: Arguments) -> int:
 def _kinds(text: str | None) -> list[str]:
     kinds = [] if text is None else [kind.strip() for kind in text.strip("[]").split(",")]
     for kind in kinds:
-        check_choice("remove", kind, space.REMOVABLE)
+        check_choice("remove", kind, disk.REMOVABLE)
     return kinds
 
 
@@ -52,19 +52,19 @@ def _size(count: int) -> str:
 
 
 def _show_usage(store: Store) -> None:
-    usage = {kind: used for kind, used in space.usage(store).items() if used.size}
+    usage = {kind: used for kind, used in disk.usage(store).items() if used.size}
     largest_first = sorted(usage, key=lambda kind: -usage[kind].size)
     rows = [[kind, MEANING[kind], str(len(usage[kind].cells) or ""), _size(usage[kind].size)] for kind in largest_first]
     terminal.say(f"{store.root}: {_size(sum(used.size for used in usage.values()))}", "bold")
     terminal.table(Table(["Kind", "What it is", "Cells", "Size"], rows, text_columns=2))
     terminal.note("Nothing was removed.")
-    if removable := [kind for kind in largest_first if kind in space.REMOVABLE]:
+    if removable := [kind for kind in largest_first if kind in disk.REMOVABLE]:
         terminal.note(f"To remove some: simcse clean {shlex.quote(str(store.root))} remove={','.join(removable)}")
 
 
 def _remove(store: Store, kinds: list[str]) -> None:
     had_failures = "failed" in kinds and any(run.failure() for run in store.folders())
-    removal = space.remove(store, kinds)
+    removal = disk.remove(store, kinds)
     terminal.say(f"Removed {_size(removal.size)}: {', '.join(kinds)}.")
     for folder in removal.running:
         terminal.note(f"{folder.path} is running, and was left alone.")
@@ -79,7 +79,7 @@ def _make_slim_copy(source: Store, folder: str) -> None:
         raise InputError("slim needs a folder to copy to, as in slim=to-share")
     target = Store(folder)
     copy = slim_copy(source, target)
-    size = sum(used.size for used in space.usage(target).values())
+    size = sum(used.size for used in disk.usage(target).values())
     terminal.say(f"Runs copied to {target.root}: {copy.runs}. It now holds {_size(size)}.")
     for path in copy.conflicts:
         terminal.warn(f"{path} holds another run of that cell, which stays")

@@ -11,7 +11,7 @@ def run(arguments: Arguments) -> int:
     results, settings = api.load(given.only_folder), given.wandb()
     for study in results.studies.values():
         if settings.mode == "online":
-            terminal.say(f"{study.name}: {workspace.save_on_server(study, settings)}")
+            terminal.say(f"{study.file_stem}: {workspace.save_on_server(study, settings)}")
         else:
             terminal.say(f"Built {workspace.write_file(study, settings)}")
     if settings.mode != "online":

@@ -21,14 +21,15 @@ COLOUR_OF_VERDICT = {"holds": "blue", "better": "blue", "reverses": "red", "wors
 
 
 def show_table(study: StudyResults) -> None:
-    record, arms, main = study.record, study.arms, main_table(study)
+    record, arms = study.record, study.arms
+    untrained = {arm.at("start", "dev").text(with_sd=False) for arm in study.finished}
+    main = main_table(study, with_untrained=len(untrained) > 1)  # if all arms start alike, a note says it once
     terminal.say()
     terminal.say(captions.heading(record), "bold")
     terminal.table(main)
     if tests := test_table(study):
         terminal.say()
         terminal.table(tests)
-    untrained = {arm.at("start", "dev").text(with_sd=False) for arm in study.finished}
     notes = [
         "Spearman x 100, mean ± sd over seeds, at the selected checkpoint. Last: at the last step.",
         *column_notes(main),

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from experiments.cli import usage
 from experiments.cli.arguments import Arguments
-from experiments.running import process, signals
+from experiments.running import own_process, signals
 from simcse_core.errors import DivergedError, InputError
 
 
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks ± still gets its table
         sys.stdout.reconfigure(errors="replace")
-    with process.surviving_a_closed_pipe():
+    with own_process.surviving_a_closed_pipe():
         try:
             return _run(argv)
         except (InputError, DivergedError) as error:
@@ -44,6 +44,6 @@ def _run(argv: list[str]) -> int:
 
     from experiments.cli import terminal
 
-    process.take_over()
+    own_process.take_over()
     with signals.handling_allowed(), terminal.showing_the_log():
         return import_module(f"experiments.cli.{command}").run(arguments)

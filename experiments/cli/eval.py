@@ -7,7 +7,7 @@ from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.table import Table
-from experiments.running.borrowing import borrowed_process
+from experiments.running.borrowed_process import borrowed_process
 from simcse_core.data.tasks import SAMPLE_DEV, TASKS, TEST_TASKS, title_of
 from simcse_core.files import replacing
 

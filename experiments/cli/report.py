@@ -9,8 +9,7 @@ from experiments.report.content import why_outdated
 def run(arguments: Arguments) -> int:
     given = arguments.of_folders("baseline")
     with terminal.console.status("Writing the report"):
-        results = api.load(*given.folders)
-        report = results.write_report(given.options.get("baseline"))
+        report = api.load(*given.folders).write_report(given.options.get("baseline"))
     if not report.studies:
         raise api.InputError(list(report.problems.values())[-1])
     for content in (study.content for study in report.studies.values()):
@@ -18,8 +17,5 @@ def run(arguments: Arguments) -> int:
         display.show_verdicts(content.claims)
         for reason in why_outdated(content.study):
             terminal.warn(f"This table is outdated: {reason}")
-    for name, cause in report.problems.items():
-        if name not in results.problems:  # `load` has warned of those
-            terminal.warn(f"{name} is not reported in full. {cause}")
     terminal.say(f"\nReport: {report.page}")
     return 1 if report.problems else 0

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 
 from experiments import api
-from experiments.analysis.filters import Filter
-from experiments.analysis.spread import Spread
+from experiments.analysis.filters import parse_filters
+from experiments.analysis.spread import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.report.cautions import DEMONSTRATION
@@ -57,8 +57,7 @@ def _show(runs: Sequence[Run], filters: Sequence[str]) -> None:
     if not runs:
         terminal.say("No finished run passes those filters." if filters else "No run is finished yet.")
         return
-    columns = {column for one in runs for column in one.row}
-    filtered_columns = [column for text in filters if (column := Filter.parse(text).column) in columns]
+    filtered_columns = [wanted.column for wanted in parse_filters(filters)]
     by_dev_set: dict[tuple[str, str], list[Run]] = {}
     for one in runs:
         by_dev_set.setdefault((one.dev_set, one.result.data.dev.hash), []).append(one)
@@ -77,7 +76,7 @@ def _table(runs: Sequence[Run], filtered_columns: Sequence[str]) -> Table:
     header = ["Study", "Arm", "Cell", "Seed", title_of(runs[0].dev_set), "Step", "Align", "Uniform", *extra]
     rows = []
     for one in runs:
-        score = "collapsed" if one.dev is None else Spread([one.dev]).text(2)
+        score = score_text(one.dev)
         numbers = [str(one.seed), score, str(one["step"]), f"{one.alignment:.3f}", f"{one.uniformity:.2f}"]
         rows.append([one.study, one.label, one.cell, *numbers, *(_value(one.row.get(column)) for column in extra)])
     return Table(header, rows, text_columns=3)

@@ -37,7 +37,7 @@ def _show(results: api.Results) -> None:
         display.show_table(study)
         if study.record.kind == "run":
             _show_folder(study)
-        elif results.report and study.name in results.report.studies:
+        elif results.report and study.file_stem in results.report.studies:
             _show_report(study, results.report)
         if study.record.is_search:
             terminal.say(_best_trial(study), "bold")
@@ -51,11 +51,11 @@ def _show_folder(study: StudyResults) -> None:
 
 
 def _show_report(study: StudyResults, report: Report) -> None:
-    claims, plain_name = report.studies[study.name].content.claims, slug(study.record.name)
+    claims, plain_name = report.studies[study.file_stem].content.claims, slug(study.record.name)
     display.show_verdicts(claims)
-    files = f"{report.page.parent / study.name}.{{md,tex,csv,runs.csv}}"
-    terminal.note(f"Tables: {files} and {study.name}.claims.{{tex,csv}}" if claims else f"Tables: {files}")
-    if study.name != plain_name:
+    files = f"{report.page.parent / study.file_stem}.{{md,tex,csv,runs.csv}}"
+    terminal.note(f"Tables: {files} and {study.file_stem}.claims.{{tex,csv}}" if claims else f"Tables: {files}")
+    if study.file_stem != plain_name:
         terminal.warn(f"reports/{plain_name}.* shows another command's table, and not this one")
 
 

@@ -14,7 +14,7 @@ class Role(Flag):
     IDENTITY = auto()  # Its value goes into a cell's hash. A name or a path does not: the content is hashed instead.
     CAPTION = auto()  # If a command sets it, the caption lists it. Keys that every caption states lack this role.
     PAPER = auto()  # Where its value is not the paper's, the caption says so.
-    SHORTCUT = auto()  # A study that sets it for all its arms still departs from the paper.
+    SHORTCUT = auto()  # It sets the budget or optimiser, so a study's own value is not taken for the paper's.
     OPTIMISER = auto()  # It is part of the recipe, which counts as modified if an override sets it.
     PATH = auto()  # Its value may be a path, which is taken as it is typed.
     DERIVED = auto()  # We fill it in, and no user can set it.

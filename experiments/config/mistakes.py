@@ -48,6 +48,8 @@ def validate(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
         raise InputError(str(problem["ctx"]["error"]))
     if problem["type"] == "extra_forbidden":  # `+typo=1`, or a typo in a YAML file
         raise UnknownKeyError(key, [prefix + name for name in _field_names(schema, problem["loc"][:-1])])
+    if problem["type"] == "model_type" and not prefix:  # such as dropout=0.2
+        raise InputError(f"{key} is a group of keys. Choose from: {', '.join(_field_names(schema, problem['loc']))}")
     if problem["type"] == "missing":
         raise InputError(f"{key} is missing")
     message = f"{key} cannot be {problem['input']!r}: {problem['msg'].replace('Input', 'it')}"

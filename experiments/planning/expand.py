@@ -9,11 +9,12 @@ from itertools import islice, product
 from experiments.config.compose import Composed, Composer
 from experiments.config.keys import DERIVED, role_of
 from experiments.config.mistakes import UnknownKeyError
-from experiments.config.overrides import key_of, parse, setting_of
+from experiments.config.overrides import is_sweep, key_of, parse, setting_of
 from experiments.config.specs import StudySpec
 from experiments.planning import differences
 from experiments.planning.plan import MAX_CELLS, Arm, Study, check_distinct, check_size, definition_of, for_caption
 from experiments.records.hashing import digest
+from experiments.records.study import WHOLE_SWEEP
 from simcse_core.data.tasks import TEST_TASKS
 from simcse_core.errors import InputError, check_choice
 
@@ -21,7 +22,8 @@ Point = Sequence[str]  # one override for each key that is swept
 
 
 def expand(composer: Composer, overrides: Sequence[str]) -> list[Study]:
-    axes = {key_of(override): _values(override) for override in overrides}  # of a repeated key, the last counts
+    last_of_each_key = {key_of(override): override for override in overrides}
+    axes = {key: _values(override) for key, override in last_of_each_key.items()}
     check_size(math.prod(map(len, axes.values())))
     seeds = None
     if "seed" in axes:
@@ -30,8 +32,11 @@ def expand(composer: Composer, overrides: Sequence[str]) -> list[Study]:
         seeds = [_seed(override) for override in axes.pop("seed")]
     if len(axes.get("output_dir", [])) > 1:
         raise InputError("output_dir cannot be swept: all cells of a command share one")
-    fixed = [values[0] for values in axes.values() if len(values) == 1]
-    points = list(product(*(values for values in axes.values() if len(values) > 1)))
+    swept = [key for key in axes if is_sweep(last_of_each_key[key])]  # choice(0.3) is a sweep over one value
+    fixed = [values[0] for key, values in axes.items() if key not in swept]
+    points = list(product(*(axes[key] for key in swept)))
+    if not points:
+        raise InputError(f"{next(last_of_each_key[key] for key in swept if not axes[key])} has no values")
     if "study" not in axes or axes["study"] == ["study=null"]:
         return [plan_sweep(composer, fixed, points, seeds)]
     studies: list[Study] = []
@@ -88,7 +93,9 @@ class ArmComposer:
                 raise error
 
 
-def plan_sweep(composer: Composer, fixed: Sequence[str], points: Sequence[Point], seeds: list[int] | None) -> Study:
+def plan_sweep(
+    composer: Composer, fixed: Sequence[str], points: Sequence[Point], seeds: list[int] | None, called: str = "sweep"
+) -> Study:
     """A study whose arms are the points. With one point that sets nothing, and one seed, it is a single run."""
     keys = [key_of(override) for override in points[0]]
     if "seeds" in keys:
@@ -112,13 +119,13 @@ def plan_sweep(composer: Composer, fixed: Sequence[str], points: Sequence[Point]
     unswept = composer.compose([override for override in fixed if override not in of_augmenter]).config
     keys = keys or ["seed"]
     return Study(
-        name="-".join(["sweep", *keys]),
+        name="-".join([called, *keys]),
         kind="sweep",
-        title=f"Sweep over {', '.join(keys)}",
+        title=f"{called.capitalize()} over {', '.join(keys)}",
         arms=list(arms.values()),
         seeds=seeds,
         typed=for_caption(fixed),
-        definitions={"": digest([definition_of(unswept), sorted(map(setting_of, of_augmenter), key=repr)])},
+        definitions={WHOLE_SWEEP: digest([definition_of(unswept), sorted(map(setting_of, of_augmenter), key=repr)])},
     )
 
 

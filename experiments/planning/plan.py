@@ -78,7 +78,7 @@ def check_size(cells: int) -> None:
 def check_distinct(study: str, arms: Sequence[tuple[Arm, str]], chosen: Sequence[str] | None = None) -> None:
     """Refuse two arms that are the same. Each comes with a text that stands for all its settings.
 
-    With `chosen`, one of the two must be chosen. The other need not be: the chosen one would still have a wrong label.
+    It is enough that one of the two is `chosen`: with `arms=[p0] dropout.p=0.3`, the row "p = 0" would be a lie.
     """
     first_with: dict[str, Arm] = {}
     for arm, settings in arms:

@@ -1,5 +1,6 @@
 """What one `train` call or command asks for, sorted into what holds for all its cells and what varies."""
 
+import logging
 import shlex
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -9,6 +10,8 @@ from experiments.config.compose import Composer
 from experiments.config.overrides import is_sweep, key_of, protect_path
 from simcse_core.errors import InputError
 
+log = logging.getLogger(__name__)
+
 
 class Request:
     def __init__(self, arguments: Sequence[str], config_dir: Path | None, may_sweep: bool) -> None:
@@ -17,6 +20,11 @@ class Request:
         self.composer = Composer(config_dir, always=plugins)
         overrides = [protect_path(argument, may_sweep) for argument in arguments if argument not in plugins]
         swept = [override for override in overrides if is_sweep(override)]
+
+        last_of_each_key = {key_of(override): override for override in overrides}
+        for override in swept:
+            if (last := last_of_each_key[key_of(override)]) != override:
+                log.warning(f"{override} is not swept, since {last} comes after it")
 
         # What holds for the whole command: the launcher, the sweeper and where things go.
         # A key such as pairs.rate is left out, since only some of the arms may have it.

@@ -47,7 +47,8 @@ class Archive:
     def check_has_studies(self) -> None:
         for store in self.stores:
             if not store.study_files():
-                raise InputError(f"{store.root} holds no studies. Give the output_dir of a `simcse train` command")
+                why = "holds no studies" if store.root.is_dir() else "is not a folder, so it holds no studies"
+                raise InputError(f"{store.root} {why}. Give the output_dir of a `simcse train` command")
 
     def studies(self) -> tuple[list[StudyFile], dict[str, str]]:
         """The study files, oldest first; and, by name, why any others cannot be read."""
@@ -69,8 +70,10 @@ class Archive:
         folders = self._folders.get(cell_id, [])
         finished = [(folder, result) for folder in folders if (result := folder.result())]
         if finished:
-            # Of two copies, take the one with more scores. Of equals, `max` takes the first folder's.
-            folder, result = max(finished, key=lambda copy: len(copy[1].scores))
+            # Of two runs of one cell, take the one with more scores, or else the first folder's.
+            result = max((result for _, result in finished), key=lambda result: len(result.scores))
+            alike = [(folder, other) for folder, other in finished if other.scores == result.scores]
+            folder, result = max(alike, key=lambda copy: copy[0].has_model)
             return StoredCell("done", folder, result=result)
         first = folders[0] if folders else None
         if any(store.is_running(cell_id) for store in self.stores):

@@ -9,9 +9,13 @@ from experiments.records.base import Part, Record, is_none
 from experiments.records.data import DataFacts
 
 Moment = Literal["start", "best", "last"]  # step 0, the checkpoint selected on dev, and the last step
-MOMENTS: tuple[Moment, ...] = ("start", "best", "last")
 
 Identity = dict[str, Any]  # all that decides a cell's result, by key; its hash is the cell's id
+
+
+def apart_from_seed(identity: Identity) -> Identity:
+    """What all the cells of one arm share."""
+    return identity | {"seed": None}
 
 
 class Evaluation(Part):

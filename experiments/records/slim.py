@@ -35,7 +35,7 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
         if cell.folder is None:
             continue
         destination = there.folder or RunFolder(target.root / "runs" / cell.folder.path.name)
-        if cell.failure and not there.result:  # without it, the other seeds alone would get a verdict
+        if cell.failure and not there.result:  # a failed seed blocks its arm's verdicts, in the copy too
             cell.failure.model_copy(update={"traceback": ""}).write(destination.failure_file)
         elif cell.result and there.result and not _includes(cell.result, there.result):
             copy.conflicts.append(destination.path)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -160,6 +160,9 @@ class Store:
 
     def write_study(self, study: StudyRecord) -> Path:
         path = self.root / "studies" / study.file_name()
+        with suppress(InputError):  # a damaged one is simply replaced
+            if earlier := StudyRecord.read(path):
+                study = study.model_copy(update={"first_created": earlier.first_created or earlier.created})
         study.write(path)
         return path
 

@@ -15,6 +15,7 @@ from experiments.records.hashing import digest, slug
 from experiments.records.run import Identity
 
 Kind = Literal["study", "sweep", "run"]
+WHOLE_SWEEP = ""  # the one key in a sweep's `definitions`
 
 # The fields that a study's file is named by. Those added later are not among them, so stored files keep their names.
 HASHED_OF_STUDY = {"name", "kind", "title", "source", "axis", "grid", "scale", "recipe", "dev_set", "tasks", "seeds"}
@@ -79,7 +80,7 @@ class StudyRecord(Record):
     grid: dict[str, list[Any]]
     command: str
     typed: list[str]  # the command's overrides that a caption has to list
-    created: str
+    created: str  # when its command last ran
     scale: str
     recipe: str  # of all its arms, with commas between
     recipes: dict[str, RecipeChoice] = Field(default_factory=dict)  # by arm
@@ -90,10 +91,11 @@ class StudyRecord(Record):
     claims: list[Claim]  # those that its arms can test
 
     # The files of the first release lack the rest.
+    first_created: str | None = None  # if the command has run more than once
     cautions: dict[str, list[Caution]] | None = None  # by recipe
     # `arms=` leaves arms and claims out. These two let a later command that runs them join the same table.
     all_claims: list[Claim] | None = None
-    # A hash of each arm's settings, chosen or not. A sweep has one, under "", of all that it does not vary.
+    # A hash of each arm's settings, chosen or not. A sweep has one, of all that it does not vary.
     definitions: dict[str, str] = Field(default_factory=dict)
 
     @property
@@ -143,6 +145,6 @@ def _hashed_part(arm: ArmRecord) -> dict[str, Any]:
 
 
 class Baselines(Record):
-    """baselines.json: the arm that the user chose to compare against, by the name of the study's file."""
+    """baselines.json: the arm that the user chose to compare against, by the name of the study's file. "" is none."""
 
     arms: dict[str, str] = Field(default_factory=dict)

@@ -11,14 +11,14 @@ from simcse_core.data.tasks import title_of
 MOST_LISTED = 4  # values of one setting
 
 
-def joined(values: Iterable[object]) -> str:
+def listed(values: Iterable[object]) -> str:
     """The distinct values that a study's arms have, such as "cls / mean"."""
     distinct = list(dict.fromkeys(map(str, values)))
     return " / ".join(distinct) if len(distinct) <= MOST_LISTED else "various"
 
 
 def recipe(study: StudyRecord) -> str:
-    return joined(study.recipe_of(arm).label for arm in study.arms)
+    return listed(study.recipe_of(arm).label for arm in study.arms)
 
 
 def heading(study: StudyRecord) -> str:
@@ -28,7 +28,7 @@ def heading(study: StudyRecord) -> str:
 
 def one_line(study: StudyRecord) -> str:
     """For a figure, which travels without its table."""
-    models = joined(PurePath(arm.settings["model.name"]).name for arm in study.runnable_arms)
+    models = listed(PurePath(arm.settings["model.name"]).name for arm in study.runnable_arms)
     data = "model-labelled demonstration" if study.is_demonstration else title_of(study.dev_set)
     return f"{models}, scale={study.scale}, recipe={recipe(study)}, {data}"
 
@@ -37,19 +37,19 @@ def setting_lines(study: StudyRecord) -> list[str]:
     arms = study.runnable_arms
 
     def setting(key: str) -> str:
-        return joined(arm.settings[key] for arm in arms)
+        return listed(arm.settings[key] for arm in arms)
 
     model = f"Model: {setting('model.name')}, {setting('model.pooler')} pooling, {setting('precision')}"
     typed = f"; also set: {', '.join(study.typed)}" if study.typed else ""
     if not any(arm.steps for arm in arms):
         return [model, f"Training: none{typed}"]
-    data = joined(f"{arm.data.train.name} ({arm.data.train.rows:,} rows)" for arm in arms)
+    data = listed(f"{arm.data.train.name} ({arm.data.train.rows:,} rows)" for arm in arms)
     return [
         model,
         f"Pairs: {setting('pairs.name')}{typed}",
         f"Training: {data}, {setting('train.max_steps')} steps of batch {setting('train.batch_size')}, "
         f"lr {setting('train.lr')}, recipe={recipe(study)}",
-        f"Selection: {title_of(study.dev_set)} ({joined(arm.data.dev.rows for arm in arms)} pairs), "
+        f"Selection: {title_of(study.dev_set)} ({listed(arm.data.dev.rows for arm in arms)} pairs), "
         f"every {setting('eval.every')} steps",
         *_augmentation_lines(study),
     ]
@@ -71,8 +71,8 @@ def _augmentation_lines(study: StudyRecord) -> list[str]:
     augmented = [arm for arms in by_target.values() for arm in arms]
     if not augmented:
         return []
-    views = joined({"one": "one view", "both": "both views"}[arm.settings["pairs.views"]] for arm in augmented)
-    rates = joined(arm.settings["dropout.p"] for arm in augmented)
+    views = listed({"one": "one view", "both": "both views"}[arm.settings["pairs.views"]] for arm in augmented)
+    rates = listed(arm.settings["dropout.p"] for arm in augmented)
     line = f"Augmentation changes {views}, on top of dropout at p = {rates}"
     if study.source:  # the manual defines the paper's augmenters
         return [line]
@@ -86,8 +86,8 @@ def augmenter(arms: Sequence[ArmRecord]) -> str:
         section, _, name = key.partition(".")
         if section == "pairs" and name not in Pairs.model_fields:
             values[name].append(value)
-    target = joined(values.pop("_target_", []))
-    settings = ", ".join(f"{name}={joined(found)}" for name, found in values.items())
+    target = listed(values.pop("_target_", []))
+    settings = ", ".join(f"{name}={listed(found)}" for name, found in values.items())
     return f"{target} ({settings})" if settings else target
 
 
@@ -96,12 +96,12 @@ def differences(study: StudyRecord) -> str | None:
     for arm in study.arms:
         for key, values in arm.differs.items():
             by_key[key].append(values)
-    listed = [
-        f"{key} is {joined(ours for ours, _ in pairs)}, not {joined(paper for _, paper in pairs)}"
+    found = [
+        f"{key} is {listed(ours for ours, _ in pairs)}, not {listed(paper for _, paper in pairs)}"
         for key, pairs in by_key.items()
     ]
-    if listed:
-        return f"Unlike the paper: {'; '.join(listed)}"
+    if found:
+        return f"Unlike the paper: {'; '.join(found)}"
     if study.source:
         return "The settings and data are the paper's"
     if recipe(study) == "paper":

@@ -69,7 +69,7 @@ def _float(content: Content, table: Table, method: str, label: str) -> str:
         rf"\centering{size}\setlength{{\tabcolsep}}{{3pt}}",
         _tabular(table),
         rf"\caption[{{{latex(content.heading)}}}]{{{latex(caption)}}}",
-        rf"\label{{tab:{content.study.name}{label}}}",
+        rf"\label{{tab:{content.study.file_stem}{label}}}",
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"
@@ -133,5 +133,5 @@ def _arms_csv(study: StudyResults) -> str:
 
 def _runs_csv(study: StudyResults) -> str:
     """A row for each arm and seed."""
-    rows = [{"study": study.name} | run.names() | run.outcome() | run.settings() for run in finished_runs(study)]
+    rows = [{"study": study.file_stem} | run.names() | run.outcome() | run.settings() for run in finished_runs(study)]
     return csv_text(rows) if rows else csv_text([], ["study", *NAMING_COLUMNS, *SCORE_COLUMNS])

@@ -3,19 +3,20 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from experiments.analysis.claims import judge_study, stored_baseline
-from experiments.analysis.filters import Filter
+from experiments.analysis.claims import find_baseline, judge_study, stored_baseline
+from experiments.analysis.filters import parse_filters
 from experiments.analysis.rows import CLAIM_COLUMNS, NAMING_COLUMNS, SCORE_COLUMNS, Row, claim_rows, finished_runs
 from experiments.analysis.studies import Gathered, StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.records.hashing import slug
 from experiments.records.run import HistoryRow
 from experiments.report import content
-from experiments.report.build import Report, build
+from experiments.report.build import Report, build, remember_baseline
 from experiments.report.charts import charts_of
 from experiments.report.charts.vega import Chart
 from experiments.report.run import Run
@@ -33,16 +34,19 @@ class UnknownStudyError(InputError, KeyError):
     __str__ = InputError.__str__  # a KeyError would put the message in quotes
 
 
-class Results:
-    """The finished runs of some studies. `results["dropout"]` is the same for one study, and a loop gives the names."""
+def by_name(studies: Sequence[StudyResults]) -> dict[str, StudyResults]:
+    """A table goes by its study's plain name, unless another of these tables has that too."""
+    names = [slug(study.record.name) for study in studies]
+    uses = Counter(names)
+    return {name if uses[name] == 1 else study.file_stem: study for name, study in zip(names, studies, strict=True)}
 
-    def __init__(self, gathered: Gathered, studies: Sequence[StudyResults] | None = None) -> None:
-        """`studies` are those of `gathered` to hold, by default all."""
+
+class Results:
+    """The finished runs of some studies. A loop gives their names, and `results["dropout"]` holds that one alone."""
+
+    def __init__(self, gathered: Gathered, studies: dict[str, StudyResults]) -> None:
         self._gathered = gathered
-        chosen = gathered.studies if studies is None else studies
-        # A table goes by its study's plain name, unless another table here has that too.
-        uses = Counter(study.record.name for study in chosen)
-        self.studies = {slug(s.record.name) if uses[s.record.name] == 1 else s.name: s for s in chosen}
+        self.studies = studies  # by name; some or all of those gathered
         self.report: Report | None = None  # once it is written
         self.estimate: Table | None = None  # of a dry run
 
@@ -55,8 +59,8 @@ class Results:
     def __getitem__(self, name: str) -> "Results":
         if name not in self.studies:
             raise UnknownStudyError(f"There is no study {name!r} here. Choose from: {', '.join(self.studies)}")
-        one = Results(self._gathered, [])
-        one.studies = {name: self.studies[name]}
+        one = Results(self._gathered, {name: self.studies[name]})
+        one.report = self.report
         return one
 
     @property
@@ -87,7 +91,7 @@ class Results:
         Scores on different dev sets cannot be compared, so each set's runs stand together, STS-B's first.
         """
         runs = self._runs
-        for wanted in map(Filter.parse, filters):
+        for wanted in parse_filters(filters):
             wanted.check_column(dict.fromkeys([*RUN_COLUMNS, *(column for run in self._runs for column in run.row)]))
             runs = [run for run in runs if wanted.keeps(run.row)]
 
@@ -101,8 +105,8 @@ class Results:
         """The run with the highest score on dev, of those that pass the filters."""
         runs = [run for run in self.ranked(*filters) if run.dev is not None]
         if not runs:
-            passing = f" and passes {' and '.join(filters)}" if filters else ""
-            raise InputError(f"No run here is finished, has a score{passing}")
+            with_filters = f" with {' and '.join(filters)}" if filters else ""
+            raise InputError(f"There is no finished run{with_filters} that has a score")
         one_of_each_set = {run.result.data.dev.hash: run for run in runs}.values()
         if len(one_of_each_set) > 1:
             sets = "; ".join(f"{run.dev_set} in {run.study}" for run in one_of_each_set)
@@ -117,29 +121,43 @@ class Results:
         study = self._only_study()
         tables = content.tables_of(study)
         if tests and len(tables) == 1:
-            raise InputError(f"{study.name} was scored on no test set. Name some with eval.tasks")
+            raise InputError(f"{study.file_stem} was scored on no test set. Name some with eval.tasks")
         table, method = tables[1] if tests else tables[0]
         notes = [method, *content.caption_of(study), *content.remarks_of(study)]
         return replace(table, title=content.heading_of(study), notes=notes)
 
-    def verdicts(self) -> Table:
-        """The study's claims, comparison by comparison."""
-        title = content.heading_of(self._only_study())
-        return replace(claim_table(self._judged(next(iter(self)))), title=title, notes=[content.CLAIM_METHOD])
+    def verdicts(self, baseline: str | None = None) -> Table:
+        """The study's claims, comparison by comparison; and every other arm against `baseline`."""
+        study = self._only_study()
+        if baseline is None:
+            judged = self._judged(next(iter(self)))
+        elif arm := find_baseline(study, baseline):
+            judged = judge_study(study, arm)
+        else:
+            arms = ", ".join(repr(arm.name) for arm in study.arms)
+            raise InputError(f"baseline={baseline} does not name one arm. Choose from: {arms}")
+        notes = [content.CLAIM_METHOD if judged else "No claims. To compare its arms, give verdicts a baseline."]
+        return replace(claim_table(judged), title=content.heading_of(study), notes=notes)
 
     def chart(self, name: str | None = None) -> Chart:
         """One of the study's figures, such as "score" or "curves". By default, the first that it has."""
         study = self._only_study()
         charts = {chart.name: chart for chart in charts_of(study)}
         if not charts:
-            raise InputError(f"{study.name} has no chart: none of its runs is both trained and finished")
+            raise InputError(f"{study.file_stem} has no chart: none of its runs is both trained and finished")
         check_choice("The chart", name := name or next(iter(charts)), charts)
         return charts[name]
 
     def write_report(self, baseline: str | None = None) -> Report:
-        """Write reports/ in the first folder, for every study of the folders that were read."""
-        self.report = build(self._gathered, baseline)
-        self.__dict__.pop("claims", None)  # a baseline adds to them
+        """Write reports/ in the first folder, for every study of the folders that were read.
+
+        `baseline` is remembered for the studies held here: their other arms are compared with that one.
+        """
+        if baseline:
+            remember_baseline(self._gathered.archive.own, list(self.studies.values()), baseline)
+        self.report = build(self._gathered)
+        with suppress(AttributeError):
+            del self.claims  # if they were computed, a new baseline adds to them
         return self.report
 
     @cached_property

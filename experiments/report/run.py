@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from experiments.analysis.rows import FinishedRun, Row
+from experiments.analysis.spread import score_text
 from experiments.config.overrides import key_of, value_text
 from experiments.records.run import HistoryRow
 from simcse_core.errors import InputError
@@ -39,7 +40,7 @@ class Run:
         return self.row[column]
 
     def __repr__(self) -> str:
-        score = "collapsed" if self.dev is None else f"{self.dev:.2f}"
+        score = score_text(self.dev)
         return f"<Run {self.study}: {self.label}, seed {self.seed}: {score} on {self.dev_set}, in {self.folder}>"
 
     def steps(self) -> list[HistoryRow]:

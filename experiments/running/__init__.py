@@ -2,4 +2,6 @@
 
 A `session` prepares a command's studies and gives their jobs to the `launcher`, which runs them here or in `workers`.
 Wherever it runs, a job goes to the `runner`, which locks its folder and then reuses the cell or starts its `training`.
+
+`search` and `estimate` use a session for Optuna and for a dry run. `model_scores` scores a model without training it.
 """

@@ -54,7 +54,7 @@ def estimate(jobs: Sequence[Job], inputs: Inputs, workers: int) -> Table:
         f"Disk: about {kept_mb:,.1f} MB kept, and up to {passing_mb:,.0f} MB of checkpoints meanwhile.",
         "A dry run: nothing was written.",
     ]
-    return Table(["Cell", "Hash", "Action", "Time"], rows, text_columns=3, notes=notes)
+    return Table(["Arm and seed", "Cell", "Action", "Time"], rows, text_columns=3, notes=notes)
 
 
 def _action(job: Job) -> tuple[str, int]:

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import torch
 
-from experiments.analysis.spread import Spread
+from experiments.analysis.spread import score_text
 from experiments.config.compose import Composed
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
@@ -151,5 +151,5 @@ class Launcher:
         if outcome.state == "failed":
             log.error(f"  {job.label}: failed. {outcome.cause}")
         elif result := job.folder.result():
-            score = "collapsed" if result.best.collapsed else Spread([result.best.dev]).text(2)
+            score = score_text(result.best.dev)
             log.info(f"  {job.label}: {score} at step {result.best.step} ({duration(result.seconds)})")

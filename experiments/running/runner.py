@@ -3,7 +3,6 @@
 import errno
 import gc
 import logging
-import math
 import shutil
 import traceback
 from collections.abc import Callable
@@ -14,11 +13,12 @@ from typing import Literal
 import torch
 from filelock import Timeout
 
+from experiments.analysis.spread import score_text
 from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
 from experiments.records.run import Result
-from experiments.running import card, distributed
+from experiments.running import distributed, model_card
 from experiments.running.scoring import Arrays, Scorer
 from experiments.running.training import Observers, Training
 from experiments.tracking.cells import CellMirror
@@ -109,7 +109,7 @@ class Runner:
         data = stored.data.with_tests({task: cell.data.tests[task] for task in tasks})
         completed = stored.model_copy(update={"scores": stored.scores | scores, "data": data})
         if folder.has_model:
-            card.write(folder.model, completed)
+            model_card.write(folder.model, completed)
         folder.finish(completed, folder.arrays() | arrays)
         shutil.rmtree(folder.repeat.path, ignore_errors=True)
 
@@ -122,10 +122,10 @@ class Runner:
         repeat.clear_last_attempt()
         repeat.result_file.unlink(missing_ok=True)
         repeated = Training(job.cell, repeat, self.scorer, observers).run()
-        old, new = (math.inf if result.best.dev is None else result.best.dev for result in (stored, repeated))
-        if not math.isclose(old, new, rel_tol=0, abs_tol=REPEAT_TOLERANCE):
+        if not _scores_agree(stored.best.dev, repeated.best.dev):
+            old, new = score_text(stored.best.dev), score_text(repeated.best.dev)
             raise RepeatError(
-                f"Trained again, it scores {new:.2f} and not the stored {old:.2f}, as a GPU or other hardware may. "
+                f"Trained again, it scores {new} and not the stored {old}, as a GPU or other hardware may. "
                 f"The stored run stands, and the new one is in {repeat.path}. Use another output_dir for a table"
             )
         if job.cell.config.save_model:
@@ -133,6 +133,12 @@ class Runner:
             repeat.model.rename(folder.model)
         arrays = {name: array for name, array in repeat.arrays().items() if name.partition(".")[0] in tasks}
         return {task: repeated.scores[task] for task in tasks}, arrays
+
+
+def _scores_agree(old: float | None, new: float | None) -> bool:
+    if old is None or new is None:
+        return old == new  # both collapsed
+    return abs(old - new) <= REPEAT_TOLERANCE
 
 
 def _cause_of(error: BaseException) -> str:

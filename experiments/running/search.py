@@ -17,7 +17,7 @@ from optuna.trial import TrialState
 from experiments.analysis.spread import Spread
 from experiments.config.overrides import key_of
 from experiments.planning.expand import Point, plan_sweep
-from experiments.planning.plan import Arm, Study, check_size
+from experiments.planning.plan import Arm, check_size
 from experiments.planning.prepare import Prepared
 from experiments.running.search_space import grid_values, space_of
 from experiments.running.session import Session
@@ -29,19 +29,19 @@ log = logging.getLogger(__name__)
 def search(session: Session) -> None:
     """Its settings are in config/optuna_keys.py."""
     request, settings = session.request, session.request.base.raw.hydra.sweeper
-    fixed, space = space_of(request.overrides, settings.search_space or {})
+    is_grid = resolve_name(settings.sampler._target_) is optuna.samplers.GridSampler
+    fixed, space = space_of(request.overrides, settings.search_space or {}, is_grid)
     if not space or "seed" in space:
         raise InputError("Give Optuna a range such as 'dropout.p=interval(0,0.3)'. Average over seeds with seeds=[0,1]")
     left, at_once = _count(settings, "n_trials"), _trials_at_once(session)
     check_size(left)
-    is_grid = resolve_name(settings.sampler._target_) is optuna.samplers.GridSampler
     if is_grid:
         left = min(left, math.prod(map(len, grid_values(space).values())))
     sweep = GrowingSweep(session, fixed)
     with _optuna_quiet():
-        study = _create_study(settings, space, is_grid)
+        optimiser = _create_optuna_study(settings, space, is_grid)
         while left:
-            trials = [study.ask(space) for _ in range(min(at_once, left))]
+            trials = [optimiser.ask(space) for _ in range(min(at_once, left))]
             left -= len(trials)
             if settings.custom_search_space:
                 for trial in trials:
@@ -50,7 +50,7 @@ def search(session: Session) -> None:
             for trial, score in zip(trials, sweep.score(points), strict=True):
                 # After its last point, a grid tries to stop a loop of Optuna's that we do not use.
                 with suppress(RuntimeError) if is_grid else nullcontext():
-                    study.tell(trial, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
+                    optimiser.tell(trial, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
 
 
 class GrowingSweep:
@@ -63,19 +63,15 @@ class GrowingSweep:
     def score(self, points: Sequence[Point]) -> list[float | None]:
         """Each point's mean on dev. None if one of its seeds failed or collapsed."""
         session, is_first_batch = self.session, not self.arms
-        batch = [plan_sweep(session.request.composer, self.fixed, [point], None) for point in points]
+        batch = [plan_sweep(session.request.composer, self.fixed, [point], None, "search") for point in points]
         self.arms |= {study.arms[0].name: study.arms[0] for study in batch}
-        [prepared] = session.prepare([self._so_far(batch[0])], announce=is_first_batch)
+        [prepared] = session.prepare([replace(batch[0], arms=list(self.arms.values()))], announce=is_first_batch)
         session.run([prepared])
         *earlier_files, newest = session.study_files
         for path in set(earlier_files) - {newest}:  # the newest has all their arms
             path.unlink(missing_ok=True)
         session.study_files = [newest]
         return [_mean_on_dev(prepared, study.arms[0].name) for study in batch]
-
-    def _so_far(self, one_trial: Study) -> Study:
-        name, title = one_trial.name.replace("sweep", "search", 1), one_trial.title.replace("Sweep", "Search", 1)
-        return replace(one_trial, name=name, title=title, arms=list(self.arms.values()))
 
 
 def _mean_on_dev(prepared: Prepared, arm: str) -> float | None:
@@ -96,7 +92,7 @@ def _trials_at_once(session: Session) -> int:
     return launcher.workers
 
 
-def _create_study(settings: Any, space: dict[str, BaseDistribution], is_grid: bool) -> optuna.Study:
+def _create_optuna_study(settings: Any, space: dict[str, BaseDistribution], is_grid: bool) -> optuna.Study:
     sampler = resolve_name(settings.sampler._target_)
     given = instantiate(settings.sampler, _partial_=True).keywords
     arguments = {key: value for key, value in given.items() if value is not None}

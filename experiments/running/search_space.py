@@ -12,26 +12,27 @@ from simcse_core.errors import InputError
 Space = dict[str, BaseDistribution]  # by key, with its leading + if it has one
 
 
-def space_of(overrides: Sequence[str], declared: Mapping[str, Any]) -> tuple[list[str], Space]:
+def space_of(overrides: Sequence[str], declared: Mapping[str, Any], is_grid: bool) -> tuple[list[str], Space]:
     """The overrides that hold for every trial, and the ranges. `declared` is `hydra.sweeper.search_space`."""
     last_of_each_key = {key_of(override): override for override in overrides}
     try:
         space = {key: _declared(spec) for key, spec in declared.items() if key not in last_of_each_key}
         for override in filter(is_sweep, last_of_each_key.values()):
-            space[parse(override).get_key_element()] = _distribution(override)
+            space[parse(override).get_key_element()] = _distribution(override, is_grid)
     except ValueError as error:
         raise InputError(f"Optuna cannot search this range: {error}") from error
     return [override for override in last_of_each_key.values() if not is_sweep(override)], space
 
 
-def _distribution(override: str) -> BaseDistribution:
+def _distribution(override: str, is_grid: bool) -> BaseDistribution:
     parsed = parse(override)
     sweep = parsed.value()
     if isinstance(sweep, IntervalSweep):  # interval(0,1), int(interval(1,9)) or tag(log,interval(1e-5,1e-3))
         if isinstance(sweep.start, int) and isinstance(sweep.end, int):
             return IntDistribution(sweep.start, sweep.end, log="log" in sweep.tags)
         return FloatDistribution(sweep.start, sweep.end, log="log" in sweep.tags)
-    if isinstance(sweep, RangeSweep) and not sweep.shuffle:  # with its end included, as Hydra's own sweeper has it
+    # As in Hydra's own plugin, a range includes its end, except that a grid takes the values of a plain sweep.
+    if isinstance(sweep, RangeSweep) and not sweep.shuffle and not is_grid:
         if isinstance(sweep.start, int) and isinstance(sweep.stop, int) and isinstance(sweep.step, int):
             return IntDistribution(sweep.start, sweep.stop, step=sweep.step)
         return FloatDistribution(sweep.start, sweep.stop, step=sweep.step)
@@ -48,14 +49,14 @@ def _declared(spec: Mapping[str, Any]) -> BaseDistribution:
 
 
 def grid_values(space: Space) -> dict[str, list[Any]]:
-    """For the grid sampler. There a range leaves out its end, as in a plain sweep."""
+    """For the grid sampler."""
     values = {}
     for key, distribution in space.items():
         if isinstance(distribution, CategoricalDistribution):
             values[key] = list(distribution.choices)
         elif isinstance(distribution, IntDistribution | FloatDistribution) and distribution.step:
             count = round((distribution.high - distribution.low) / distribution.step)
-            values[key] = [distribution.low + i * distribution.step for i in range(count)]
+            values[key] = [distribution.low + i * distribution.step for i in range(count + 1)]
         else:
             raise InputError(f"A grid cannot cover the interval of {key}: give its values, or choose another sampler")
     return values

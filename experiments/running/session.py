@@ -34,9 +34,8 @@ class Session:
         with self.progress.waiting("Checking the data and the model"):
             prepared = [prepare(study, self.inputs, self.request.command, self.wandb.mode) for study in studies]
         for study in prepared:
-            finished = sum(job.is_complete for job in study.jobs)  # it raises if a stored run cannot be used
             if announce:
-                self.progress.planned(study.record, finished)
+                self.progress.planned(study.record, finished=sum(job.is_complete for job in study.jobs))
                 for warning in cautions.before_training(study.record):
                     log.warning(warning)
         return prepared

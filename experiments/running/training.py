@@ -15,7 +15,7 @@ from experiments.planning.identity import RESULT_VERSION, source_digest
 from experiments.planning.inputs import Inputs
 from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result
 from experiments.records.store import RunFolder
-from experiments.running import card, distributed
+from experiments.running import distributed, model_card
 from experiments.running.batches import Batches
 from experiments.running.checkpoint import Checkpoint, UnreadableCheckpointError
 from experiments.running.scoring import DevPoint, Scorer
@@ -150,7 +150,7 @@ class Training:
         shutil.rmtree(self.folder.model, ignore_errors=True)  # what a killed attempt left of one
         if cell.config.save_model:
             self.encoder.save(self.folder.model)
-            card.write(self.folder.model, result)
+            model_card.write(self.folder.model, result)
             if cell.config.post.kind == "flow":
                 log.info(f"{export.NO_FLOW}.")
         self.folder.write_history(self.history)

@@ -18,8 +18,8 @@ from omegaconf import DictConfig
 
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
-from experiments.running import process
-from experiments.running.borrowing import borrowed_process
+from experiments.running import own_process
+from experiments.running.borrowed_process import borrowed_process
 from experiments.running.runner import Outcome, Runner
 
 THIS_PROCESS = uuid4().hex
@@ -46,8 +46,8 @@ class WorkOrder:
                 runner = Runner(inputs, in_worker=True)
             else:
                 os.chdir(self.working_dir)  # joblib keeps its workers for the next call, which may start elsewhere
-                process.take_over()
-                stack.enter_context(process.surviving_a_closed_pipe())
+                own_process.take_over()
+                stack.enter_context(own_process.surviving_a_closed_pipe())
                 stack.enter_context(_logging_to_output())
                 runner = _runner_of(self.session_id, self.user_folders)
             stack.enter_context(borrowed_process(self.threads))

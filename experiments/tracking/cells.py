@@ -4,7 +4,7 @@ from typing import Any
 
 from experiments.config.schema import Config, Wandb, flatten
 from experiments.records.hashing import digest
-from experiments.records.run import HistoryRow, Identity, Result
+from experiments.records.run import HistoryRow, Identity, Result, apart_from_seed
 from experiments.records.store import RunFolder, Store
 from experiments.tracking.mirror import Mirror
 
@@ -25,7 +25,7 @@ class CellMirror(Mirror):
         dev_set: str,
     ) -> None:
         # Two commands can give one name to different settings. `arm_id` tells them apart, and is safe to group by.
-        arm_id = f"{arm} ({digest(identity | {'seed': None})[:4]})"
+        arm_id = f"{arm} ({digest(apart_from_seed(identity))[:4]})"
         place = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev_set}
         details = {"name": f"{arm} seed {config.seed}", "group": study, "job_type": "cell"}
         super().__init__(store, folder.path / "wandb.json", settings, config=config.flat() | place, **details)

@@ -26,7 +26,7 @@ def save_on_server(study: StudyResults, settings: Wandb) -> str:
 
 def write_file(study: StudyResults, settings: Wandb) -> Path:
     """What would be sent to the server."""
-    path = study.archive.own.root / "wandb" / f"workspace-{study.name}.json"
+    path = study.archive.own.root / "wandb" / f"workspace-{study.file_stem}.json"
     spec = workspace(study, settings.entity or "", settings.project)._to_model().spec
     with replacing(path) as file:
         file.write(spec.model_dump_json(by_alias=True, exclude_none=True, indent=1).encode())
@@ -51,7 +51,7 @@ def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
     return ws.Workspace(
         entity=entity,
         project=project,
-        name=slug(f"{study.name} {study.record.scale}"),
+        name=slug(f"{study.file_stem} {study.record.scale}"),
         sections=[
             ws.Section("Curves by arm", lines, is_open=True),
             ws.Section("Selected checkpoints", results, is_open=True),

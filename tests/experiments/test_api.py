@@ -6,11 +6,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 import runs
+import torch
 from sentence_transformers import SentenceTransformer
 
 import experiments
@@ -103,6 +105,21 @@ def test_it_gives_what_the_command_gives_and_works_twice(simcse, quick, monkeypa
     assert runs.numbers("a (b), c") == runs.numbers("command")
     monkeypatch.setattr(Trainer, "step", lambda *_: pytest.fail("a finished cell was trained again"))
     assert experiments.train("-m", *quick, "dropout.p=0,0.2", **settings).runs.equals(first.runs)
+
+
+def test_the_callers_torch_settings_neither_reach_a_cell_nor_are_lost(quick):
+    experiments.train(*quick, output_dir="plain")
+    with ExitStack() as stack:
+        stack.callback(torch.set_default_dtype, torch.float32)
+        stack.callback(torch.set_float32_matmul_precision, "highest")
+        torch.set_default_dtype(torch.float64)
+        torch.set_float32_matmul_precision("medium")
+        stack.enter_context(torch.autocast("cpu", torch.bfloat16))
+        stack.enter_context(torch.inference_mode())
+        experiments.train(*quick)
+        assert torch.is_autocast_enabled("cpu") and torch.is_inference_mode_enabled()
+        assert (torch.get_default_dtype(), torch.get_float32_matmul_precision()) == (torch.float64, "medium")
+    assert runs.numbers("outputs") == runs.numbers("plain")
 
 
 def test_it_returns_its_own_studies_and_not_the_folders_others(quick):

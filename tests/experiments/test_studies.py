@@ -121,7 +121,9 @@ def test_whitening_matches_plain_numpy(simcse, quick, toy_data, models, request,
 
 @pytest.mark.parametrize(("mode", "dense"), [("mean", False), ("cls", False), ("max", False), ("mean", True)])
 def test_a_sentence_transformers_model_is_scored_with_its_own_pooling(simcse, models, toy_data, mode, dense):
-    layers = [modules.Transformer(models["bert"]), modules.Pooling(32, mode), *[modules.Dense(32, 8)] * dense]
+    layers = [modules.Transformer(models["bert"]), modules.Pooling(32, mode)]
+    if dense:
+        layers.append(modules.Dense(32, 8))
     model, pairs = SentenceTransformer(modules=layers, device="cpu"), load_sts("stsb_dev", toy_data)
     model.save("st", create_model_card=False)
     simcse("eval", "model.name=st", f"data.dir={toy_data}", "eval.tasks=[stsb_dev]", "out=s.json")

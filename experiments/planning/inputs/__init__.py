@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from experiments.planning.inputs.augmenters import Augmenters
-from experiments.planning.inputs.data import Datasets
+from experiments.planning.inputs.datasets import Datasets
 from experiments.planning.inputs.models import Models
 
 

@@ -9,7 +9,7 @@ from random import Random
 
 import augment
 from experiments.config.schema import Config
-from experiments.planning.inputs.data import Datasets
+from experiments.planning.inputs.datasets import Datasets
 from experiments.planning.inputs.memo import Memo
 from experiments.planning.inputs.targets import Builder, Built
 from simcse_core.errors import InputError, first_line

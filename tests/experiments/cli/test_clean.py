@@ -58,6 +58,13 @@ def test_it_removes_only_what_is_named(simcse, kinds, is_removed):
     assert files() == kept != before and runs.numbers("outputs") == numbers
 
 
+def test_a_failed_cell_keeps_the_checkpoint_that_it_can_go_on_from(simcse):
+    [checkpoint] = Path("outputs").rglob("checkpoint.pt")
+    runs.Folder(checkpoint.parent).fail("The disk is full")
+    simcse("clean", "remove=failed")
+    assert files(checkpoint.parent) == {checkpoint}
+
+
 def test_a_running_cell_and_another_folders_files_are_left_alone(simcse):
     [checkpoint] = Path("outputs").rglob("checkpoint.pt")
     linked = runs.folders("outputs")[0].model
@@ -71,7 +78,7 @@ def test_a_running_cell_and_another_folders_files_are_left_alone(simcse):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("remove=models,results", "Choose from: failed, checkpoints, models"),
+        ("remove=models,results", "Choose from: checkpoints, models, failed"),
         ("remove=", "remove cannot be"),
         (". remove=models", "holds no studies"),
         ("slim=outputs remove=models", "another folder"),
@@ -93,6 +100,7 @@ def test_a_slim_copy_gives_the_same_tables_and_has_no_weights(simcse, no_images)
         tables.append({path.name: path.read_text() for path in Path(folder).glob("reports/dropout.*")})
     assert tables[0] == tables[1] and "1 failed" in tables[1]["dropout.md"]
     assert not any(name.startswith("start.") for run in runs.folders("to share") for name in run.arrays())
+    assert experiments.load("to share", "outputs").best().has_model
 
 
 def test_a_slim_copy_never_replaces_another_run_of_the_same_cell(simcse):

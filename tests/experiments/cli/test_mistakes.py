@@ -26,6 +26,8 @@ def test_help_and_mistakes_answer_without_importing_torch():
     [
         ("dropout.q=0.1", "Choose from: dropout.p, dropout.shared_mask"),
         ("dropuot.p=0.1", "Did you mean dropout.p?"),
+        ("dropout=0.2", "group of keys. Choose from: dropout.p"),
+        ("-m dropout.p=range(1,0)", "has no values"),
         ("stduy=dropout", "Did you mean study?"),
         ("lr=0.1", "Did you mean train.lr?"),
         ("model.name=no/such/folder", "no model folder"),

@@ -68,6 +68,11 @@ def test_a_mistake_gets_one_line(simcse, word, message):
     assert message in error and error.count("\n") == 1
 
 
+def test_one_text_may_hold_several_filters_or_an_arms_name():
+    results = experiments.load()
+    assert len(results.ranked("pairs=crop dropout.p=0")) == len(results.ranked("arm=pairs=crop dropout.p=0")) == 2
+
+
 def test_a_warning_does_not_spoil_the_json(simcse):
     Path("outputs/studies/cut.json").write_text("{")
     done = simcse("runs", "format=json")

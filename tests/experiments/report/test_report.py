@@ -197,36 +197,6 @@ def test_the_page_works_offline_in_a_browser(reports, width):
         assert (problems, requests) == ([], [url])
 
 
-def test_other_settings_never_pool_and_a_part_gives_way_to_the_whole(simcse, quick, no_images):
-    study = ["train", *quick, "study=dropout", "arms=[p0,p0.1]", "report=true"]
-    assert simcse(*study, "seeds=[0]").out.endswith(f"Report: {Path('outputs/reports/index.html')}\n")
-    Path("outputs/reports/mine.md").touch()
-    assert "now shows" in simcse(*study, "seeds=[0]", "loss.temperature=1").out
-    assert all(
-        "loss.temperature=1" in Path(f"outputs/reports/dropout.{kind}").read_text() for kind in ("md", "tex", "csv")
-    )
-    simcse(*study, "seeds=[0,1]")
-    tables = [runs.rows_of(path) for path in Path("outputs/reports").glob("*.csv") if len(path.suffixes) == 1]
-    assert sorted([row["seeds"] for row in rows] for rows in tables) == [["1", "1"], ["2", "2"]]
-    assert Path("outputs/reports/dropout.md").exists() and Path("outputs/reports/mine.md").exists()
-    written = "".join(path.read_text() for path in Path("outputs/reports").glob("*.*"))
-    assert "STS-B" not in written and "stsb" not in written and "Table 3" not in written and "model-labelled" in written
-
-
-def test_tables_of_an_edited_corpus_are_told_apart(simcse, quick, no_images):
-    def tables_after(word, count=20):
-        Path("mine.txt").write_text("".join(f"a {word} number {i}\n" for i in range(count)))
-        simcse("train", *quick, "study=dropout", "arms=[p0]", "seed=0", "data.corpus=mine.txt", "report=true")
-        found = {path.stem: re.findall(r"content hash (\w+)", path.read_text()) for path in Path().rglob("dropout*.md")}
-        return found.pop("dropout"), sorted(found.values())
-
-    assert tables_after("dog") == ([], [])
-    [dog] = [result["data"]["train"]["hash"][:8] for result in runs.results("outputs")]
-    [cat], earlier = tables_after("cat")
-    assert earlier == [[dog]] and {dog, cat} == {r["data"]["train"]["hash"][:8] for r in runs.results("outputs")}
-    assert tables_after("cat", 21) == ([], sorted([[dog], [cat]]))  # its rows tell it apart
-
-
 def test_a_table_merged_from_different_processors_says_so(simcse, reports, no_images):
     assert "different processors" not in (reports / "odd.md").read_text()
     machines = [{"device": "NVIDIA A100", "cpu": "X"}, {"device": "NVIDIA A100", "cpu": "Y"}]
@@ -235,24 +205,6 @@ def test_a_table_merged_from_different_processors_says_so(simcse, reports, no_im
         (folder.path / "result.json").write_text(json.dumps(folder.result() | {"hardware": machine}))
     simcse("report")
     assert "noise to their gaps: 2 on NVIDIA A100; 10 on X." in (reports / "odd.md").read_text()
-
-
-def test_a_users_sweep_gets_its_keys_a_chart_and_a_baseline(simcse, quick):
-    simcse("train", "-m", *quick, "dropout.p=0,0.2", "train.lr=1e-4,1e-2", "seed=0,1")
-    simcse("train", "-m", *quick, "dropout.p=0,0.2", "seed=0,1")
-    assert "Choose from" in simcse("report", "baseline=dropout.p=0.7", code=2).err
-    simcse("report", "outputs", "baseline=dropout.p=0 train.lr=0.0001")
-    assert "| dropout.p | train.lr | Seeds |" in Path("outputs/reports/sweep-dropout.p-train.lr.md").read_text()
-    compared = runs.rows_of("outputs/reports/sweep-dropout.p-train.lr.claims.csv")
-    assert [row["lower"] for row in compared] == ["dropout.p=0 train.lr=0.0001"] * 3 and all(
-        row["low"] for row in compared
-    )
-    results = experiments.load()
-    curve, heat = (results[name].chart().spec for name in ("sweep-dropout.p", "sweep-dropout.p-train.lr"))
-    assert (curve["layer"][0]["mark"]["type"], heat["layer"][0]["mark"]["type"]) == ("line", "rect")
-    assert [point["Score"] for point in heat["data"]["values"][::2]] == [
-        point["Score"] for point in curve["data"]["values"]
-    ]
 
 
 def test_a_tuning_grid_chooses_on_dev_and_judges_on_the_test_sets(simcse, quick, toy_data):

@@ -81,3 +81,21 @@ def test_a_study_that_cannot_be_reported_costs_the_others_nothing(simcse, brief,
     assert "Not reported in full: sweep-pairs" in Path("outputs/reports/index.html").read_text()
     simcse(*brief, "dropout.p=0.2,0.3", "report=true")
     assert len(runs.rows_of("outputs/reports/sweep-dropout.p.csv")) == 3
+
+
+def test_a_users_sweep_gets_its_keys_a_chart_and_a_baseline(simcse, quick):
+    simcse("train", "-m", *quick, "dropout.p=0,0.2", "train.lr=1e-4,1e-2", "seed=0,1")
+    simcse("train", "-m", *quick, "dropout.p=0,0.2", "seed=0,1")
+    assert "Choose from" in simcse("report", "baseline=dropout.p=0.7", code=2).err
+    simcse("report", "outputs", "baseline=dropout.p=0 train.lr=0.0001")
+    assert "| dropout.p | train.lr | Seeds |" in Path("outputs/reports/sweep-dropout.p-train.lr.md").read_text()
+    compared = runs.rows_of("outputs/reports/sweep-dropout.p-train.lr.claims.csv")
+    assert [row["lower"] for row in compared] == ["dropout.p=0 train.lr=0.0001"] * 3 and all(
+        row["low"] for row in compared
+    )
+    results = experiments.load()
+    curve, heat = (results[name].chart().spec for name in ("sweep-dropout.p", "sweep-dropout.p-train.lr"))
+    assert (curve["layer"][0]["mark"]["type"], heat["layer"][0]["mark"]["type"]) == ("line", "rect")
+    assert [point["Score"] for point in heat["data"]["values"][::2]] == [
+        point["Score"] for point in curve["data"]["values"]
+    ]

@@ -43,13 +43,20 @@ def test_its_trials_are_those_of_optunas_own_loop_over_the_same_scores(simcse, s
     assert sorted(trial.params["train.lr"] for trial in study.trials) == list(means.index)
 
 
+def test_another_search_of_the_same_key_has_its_own_table_and_best_trial(simcse, search):
+    for space in ("interval(0,0.1)", "interval(0.6,0.9)", "interval(0,0.1)"):
+        out = simcse(*search, "hydra.sweeper.n_trials=2", f"dropout.p={space}").out
+        assert (float(out.partition("Best trial: dropout.p=")[2].split()[0]) > 0.5) == ("0.6" in space)
+    assert [len(study.arms) for study in experiments.load().studies.values()] == [2, 2]
+
+
 def test_it_survives_trials_that_fail(simcse, search):
     command = [*search, "train.max_steps=4", "hydra.sweeper.n_trials=2", "train.lr=interval(1e30,1e31)"]
     assert "No trial gave a score" in simcse(*command, code=1).out
 
 
 def test_a_grid_tries_each_word_and_whole_number_once(simcse, search):
-    simcse(*search, "hydra/sweeper/sampler=grid", "pairs=dropout,crop", "train.batch_size=range(4,8,2)")
+    simcse(*search, "hydra/sweeper/sampler=grid", "pairs=dropout,crop", "train.batch_size=range(4,7,2)")
     found = [(r["config"]["pairs"]["name"], r["config"]["train"]["batch_size"]) for r in runs.results("outputs")]
     assert sorted(found) == [("crop", 4), ("crop", 6), ("dropout", 4), ("dropout", 6)]
 

@@ -7,11 +7,11 @@ import pytest
 import runs
 import torch
 
-from experiments.running.process import keep_few_kernels
+from experiments.running.own_process import keep_few_kernels
 
 MANY_SHAPES = """
 import torch
-from experiments.running.process import keep_few_kernels
+from experiments.running.own_process import keep_few_kernels
 keep_few_kernels()
 for rows in (*range(2, 200), 2):
     torch.nn.functional.gelu(torch.ones(rows, 8))

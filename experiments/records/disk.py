@@ -23,14 +23,16 @@ def _failed(run: RunFolder) -> list[Path]:
         return []
     if run.is_finished:  # only the attempt to train it again failed
         return [run.failure_file, run.repeat.path]
+    if run.checkpoint.exists():  # as after a full disk; the cell can go on from it, so it stays
+        return [path for path in run.path.iterdir() if path != run.checkpoint]
     return [run.path]
 
 
 # The kinds that can be removed, and where each may lie in a run folder. A file counts for the first kind that holds it.
 REMOVABLE: dict[str, Callable[[RunFolder], list[Path]]] = {
-    "failed": _failed,
     "checkpoints": _checkpoints,
     "models": _models,
+    "failed": _failed,
 }
 KIND_OF_FOLDER = {"runs": "results", "studies": "results", "gold": "results"}
 KIND_OF_FOLDER |= {name: name for name in ("reports", "wandb", "launcher")}

@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager
 def borrowed_process(threads: int | None) -> Iterator[None]:
     """Within it, torch has this many threads, and loading a model draws no progress bar.
 
+    The caller's autocast, `no_grad` and default type do not reach into it, since a cell's id knows nothing of them.
+
     Training seeds torch's global generator, and libraries set variables and warning filters as they are imported.
     All of that is undone at the end.
     """
@@ -29,6 +31,8 @@ def borrowed_process(threads: int | None) -> Iterator[None]:
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)
 
+        _use_torchs_defaults(undo)
+
         earlier_hook = set_tqdm_hook(lambda make_bar, args, kwargs: make_bar(*args, **kwargs | {"disable": True}))
         undo.callback(set_tqdm_hook, earlier_hook)
         for logger in map(logging.getLogger, ("transformers", "huggingface_hub")):
@@ -36,6 +40,22 @@ def borrowed_process(threads: int | None) -> Iterator[None]:
                 undo.callback(logger.setLevel, logging.WARNING)
                 logger.setLevel(logging.ERROR)
         yield
+
+
+def _use_torchs_defaults(undo: ExitStack) -> None:
+    import torch
+
+    undo.enter_context(torch.inference_mode(False))
+    undo.enter_context(torch.enable_grad())
+    for device_type in ("cpu", "cuda", "mps"):
+        if torch.is_autocast_enabled(device_type):
+            undo.enter_context(torch.autocast(device_type, enabled=False))
+    undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+    torch.set_default_dtype(torch.float32)
+    for backend in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):  # type: ignore[attr-defined]
+        if backend.fp32_precision in ("tf32", "bf16"):
+            undo.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+            backend.fp32_precision = "ieee"
 
 
 def _restore_environment(before: dict[str, str]) -> None:
