@@ -5,8 +5,11 @@ They are not YAML files, since Hydra refuses a file that has the name of an inst
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
-from hydra.core.config_store import ConfigStore
+from hydra.core.config_store import ConfigNode, ConfigStore
+from omegaconf import OmegaConf
 
 SWEEPER = {
     "defaults": ["_self_", {"sampler": "tpe"}],
@@ -38,12 +41,22 @@ def registered() -> Iterator[None]:
     """Within it, Hydra knows our settings by these names, and not those of its plugin."""
     store = ConfigStore.instance()
     before = store.repo["hydra"]["sweeper"]
-    store.repo["hydra"]["sweeper"] = before | {"sampler": dict(before.get("sampler", {}))}
+    store.repo["hydra"]["sweeper"] = before | _our_entries()
     try:
-        store.store("optuna", SWEEPER, group="hydra/sweeper")
-        for name, (kind, keys) in SAMPLERS.items():
-            settings = {"_target_": f"optuna.samplers.{kind}", "seed": 0, **dict.fromkeys(keys.split())}
-            store.store(name, settings, group="hydra/sweeper/sampler")
         yield
     finally:
         store.repo["hydra"]["sweeper"] = before
+
+
+@cache
+def _our_entries() -> dict[str, Any]:
+    """In the form that Hydra's store has. They are made once, since every config that is composed needs them."""
+    samplers: dict[str, ConfigNode] = {}
+    for name, (kind, keys) in SAMPLERS.items():
+        settings = {"_target_": f"optuna.samplers.{kind}", "seed": 0, **dict.fromkeys(keys.split())}
+        samplers |= _entry("hydra/sweeper/sampler", name, settings)
+    return _entry("hydra/sweeper", "optuna", SWEEPER) | {"sampler": samplers}
+
+
+def _entry(group: str, name: str, settings: dict[str, Any]) -> dict[str, ConfigNode]:
+    return {f"{name}.yaml": ConfigNode(f"{name}.yaml", OmegaConf.create(settings), group, package=None, provider=None)}

@@ -27,6 +27,7 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_pieces_in_any_order_give_the_tables_of_one_whole_command(simcse, train):
     train("study=dropout arms=[p0,p0.1,fixed] seeds=[0,1,2] output_dir=whole")
     pieces = [f"arms={arms} seeds={seeds}" for arms in ("[p0]", "[fixed,p0.1]") for seeds in ("[0,2]", "[1]")]
@@ -57,12 +58,14 @@ def test_a_command_shows_the_table_that_it_extended(train):
 @pytest.mark.parametrize(
     "pieces",
     [
-        ("study=dropout arms=[p0] seed=0", "study=dropout arms=[p0] seed=1"),
-        ("study=dropout arms=[p0] seed=0", "study=dropout arms=[p0.1] seed=0"),
+        ("-cd conf study=s arms=[a] seed=0", "-cd conf study=s arms=[a] seed=1"),
+        ("-cd conf study=s arms=[a] seed=0", "-cd conf study=s arms=[b] seed=0"),
         ("dropout.p=0,0.1", "dropout.p=0.2,0.3"),
     ],
 )
-@pytest.mark.parametrize("change", ["train.lr=0.5", "precision=bf16", "data.rows=50", "corpus", "model", "code"])
+@pytest.mark.parametrize(
+    "change", ["train.lr=0.5", "precision=bf16", "data.rows=50", "corpus", "model", "code", "nothing"]
+)
 def test_a_command_that_differs_in_anything_else_has_its_own_table(train, pieces, change):
     def write_inputs(version):
         Path("c.txt").write_text("\n".join(toys.SENTENCES[version.get("corpus", 0) :][:60]))
@@ -72,14 +75,12 @@ def test_a_command_that_differs_in_anything_else_has_its_own_table(train, pieces
     own = "data.corpus=c.txt model.name=model"
     if change == "code":
         own += " pairs._target_=mine.f"
-        pieces = [piece.replace("study=dropout", "-cd conf study=two") for piece in pieces]
-        Path("conf/study").mkdir(parents=True)
-        Path("conf/study/two.yaml").write_text("arms: {p0: {overrides: [dropout.p=0]}, p0.1: {}}")
+    own_study("a: {overrides: [dropout.p=0]}, b: {}")
     write_inputs({})
     train(f"{pieces[0]} {own}")
     write_inputs({change: 1})
     train(f"{pieces[1]} {own} {change if '=' in change else ''}")
-    assert len(shapes()) == 2
+    assert len(shapes()) == (1 if change == "nothing" else 2)
 
 
 def test_a_colleagues_folder_joins_ones_own_and_is_only_read(simcse, train):

@@ -14,7 +14,7 @@ from experiments.config import CONF
 @pytest.mark.parametrize("path", sorted(CONF.glob("study/*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_study(simcse, quick, fake_wordnet, toy_data, path):
     real = [f"data.dir={toy_data}", "data.dev=stsb_dev", *(f"data.{key}=null" for key in ("nli", "qqp", "flickr30k"))]
-    unfixed = [override for override in quick if "max_steps" not in override]
+    unfixed = [override for override in quick if "max_steps" not in override]  # a study may set its own
     out = simcse("train", *unfixed, *real, f"study={path.stem}", "seed=0", "dry_run=true").out
     cells, arms = map(int, re.search(r"Cells: (\d+) \(arms: (\d+),", out).groups())
     listed = re.findall(r", seed 0 +[0-9a-f]{12} +(?:train|score) +\d+ (?:s|min)", out)
