@@ -90,13 +90,14 @@ class Joined:
     def record(self) -> StudyRecord:
         """The study that one command for all these seeds and arms would have stored."""
         records = [file.record for file in self.files]
-        newest, original = records[-1], min(records, key=lambda record: record.first_created or record.created)
+        as_first_run = sorted(records, key=lambda record: record.first_created or record.created)
+        newest, original = records[-1], as_first_run[0]
         if len(records) == 1:
             return newest
         if newest.kind == "study":  # in the order of its YAML file
             arms = [self.arms[name] for name in dict.fromkeys([*newest.definitions, *self.arms]) if name in self.arms]
         else:
-            arms = sorted(self.arms.values(), key=lambda arm: _swept_values(arm, original.swept_keys))
+            arms = _in_order_of_values(self.arms.values(), as_first_run)
         recipes = {arm.name: record.recipe_of(arm) for record in records for arm in record.arms}
         joined = {
             "name": original.name,
@@ -156,11 +157,17 @@ def _identity_of(arm: ArmRecord, archive: Archive) -> Identity | None:
     return arm.identity or next((result.identity for result in results if result), None)
 
 
-def _swept_values(arm: ArmRecord, keys: Sequence[str]) -> list[tuple[bool, float | str]]:
-    """To sort by: numbers in their order, and then words."""
-    settings = dict(map(setting_of, arm.overrides))
-    values = [settings.get(key, "") for key in keys]
-    return [(isinstance(value, str), value) for value in values]
+def _in_order_of_values(arms: Iterable[ArmRecord], records: Sequence[StudyRecord]) -> list[ArmRecord]:
+    """A sweep's arms: numbers from low to high, and then words in the order in which they were first typed."""
+    typed = [setting_of(override)[1] for record in records for arm in record.arms for override in arm.overrides]
+    keys = records[0].swept_keys
+
+    def place(arm: ArmRecord) -> list[tuple[bool, float]]:
+        settings = dict(map(setting_of, arm.overrides))
+        values = [settings[key] for key in keys if key in settings]
+        return [(True, typed.index(value)) if isinstance(value, str) else (False, value) for value in values]
+
+    return sorted(arms, key=place)
 
 
 def _differ_only_as_defined(a: ArmRecord, b: ArmRecord) -> bool:

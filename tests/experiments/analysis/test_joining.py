@@ -106,6 +106,12 @@ def test_a_sweep_joins_however_its_keys_are_ordered_and_its_numbers_written(simc
     assert list(experiments.load().claims["seeds"]) == [3] * 3 and "Untrained  " in out  # the poolers start apart
 
 
+def test_another_seed_leaves_words_in_the_order_that_they_were_typed(train):
+    for seed in (0, 1):
+        train(f"model.pooler=mean,cls seed={seed}")
+    assert list(shapes()[0]) == ["model.pooler=mean", "model.pooler=cls"]
+
+
 def test_one_more_value_is_added_with_choice(train):
     train("dropout.p=0,0.2 loss.temperature=0.1,1")
     train("dropout.p=choice(0.1) loss.temperature=0.1,1")
