@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -25,6 +26,7 @@ os.environ.update(
     OMP_NUM_THREADS="1",
 )
 silence_libraries()
+gc.set_threshold(100_000)  # Hydra makes many short-lived objects, and each collection walks all of torch's too
 REAL_DATA = Path(os.environ["SIMCSE_TEST_DATA"]).resolve() if os.environ.get("SIMCSE_TEST_DATA") else None
 
 

@@ -68,7 +68,7 @@ def small(models, toy_data, monkeypatch, fake_wordnet):
     return [*model, "train.max_steps=2", "train.batch_size=8", "post.flow_steps=2"]
 
 
-@pytest.mark.parametrize("command", [command for command in commands() if "simcse train" in command])
+@pytest.mark.parametrize("command", [case for case in cases() if "simcse train" in case.values[0]])
 def test_a_command_is_valid_as_printed(small, command):
     """The next test shrinks each command, and so would hide a wrong value of a key that it sets."""
     parsed = usage.parser("train").parse_intermixed_args(shlex.split(command.partition("simcse train")[2]))

@@ -31,6 +31,7 @@ def test_every_study_is_tested():
     assert {path.stem for path in CONF.glob("study/*.yaml")} == {*NOT_RUN, "dropout", "augmentation", "recipe"}
 
 
+@pytest.mark.slow  # `make test` has a dry run of each
 @pytest.mark.parametrize("study", NOT_RUN)
 def test_a_study_runs_on_the_sample_and_its_arms_differ(simcse, quick, fake_wordnet, study):
     out = simcse("train", *quick, f"study={study}", "seed=0", "train.lr=0.003", "post.flow_steps=5").out

@@ -58,9 +58,9 @@ def test_a_command_shows_the_table_that_it_extended(train):
 @pytest.mark.parametrize(
     "pieces",
     [
-        ("-cd conf study=s arms=[a] seed=0", "-cd conf study=s arms=[a] seed=1"),
+        pytest.param(("-cd conf study=s arms=[a] seed=0", "-cd conf study=s arms=[a] seed=1"), marks=pytest.mark.slow),
         ("-cd conf study=s arms=[a] seed=0", "-cd conf study=s arms=[b] seed=0"),
-        ("dropout.p=0,0.1", "dropout.p=0.2,0.3"),
+        pytest.param(("dropout.p=0,0.1", "dropout.p=0.2,0.3"), marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.parametrize(

@@ -13,10 +13,14 @@ def plan(arguments, folder=None):
     return expand(Composer(folder), arguments.split())
 
 
-@pytest.mark.parametrize("path", sorted(CONF.glob("*/*.yaml")), ids=lambda path: f"{path.parent.name}={path.stem}")
-def test_every_shipped_file_composes(path):
-    [study] = plan(f"{path.parent.name}={path.stem}")
-    assert study.kind == ("study" if path.parent.name == "study" else "run")
+CHOICES = [f"{path.parent.name}={path.stem}" for path in sorted(CONF.glob("*/*.yaml"))]
+
+
+@pytest.mark.parametrize("choice", [choice for choice in CHOICES if not choice.startswith("study=")])
+def test_every_shipped_file_composes(choice):
+    """Each study gets a whole dry run, in test_estimate."""
+    [study] = plan(choice)
+    assert study.kind == "run"
 
 
 def test_the_defaults_are_the_papers_recipe():

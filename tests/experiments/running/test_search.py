@@ -61,6 +61,7 @@ def test_a_grid_tries_each_word_and_whole_number_once(simcse, search):
     assert sorted(found) == [("crop", 4), ("crop", 6), ("dropout", 4), ("dropout", 6)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["random", "cmaes", "nsgaii", "motpe"])
 def test_the_other_samplers_of_hydras_own_sweeper(simcse, search, sampler):
     ranges = ["dropout.p=interval(0.2,0.3)", "train.batch_size=int(interval(4,8))"]
