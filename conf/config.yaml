@@ -1,8 +1,9 @@
 # The paper's unsupervised recipe. Where a key is set more than once, the last of these decides: this file, pairs,
-# scale, preset, recipe, a study's arm, the command line.
+# method, scale, preset, recipe, a study's arm, the command line.
 defaults:
   - _self_
   - pairs: dropout
+  - method: simcse
   - scale: paper
   - preset: null
   - recipe: paper
@@ -18,23 +19,37 @@ precision: auto # auto (bf16 where the hardware has it), fp32, bf16, fp16. Scori
 model:
   name: google-bert/bert-base-uncased # on the Hub, or a folder
   revision: null
-  pooler: auto # cls, mean, first_last, layer1_last; auto is the model's own, else cls
+  pooler: auto # cls, mean, first_last, layer1_last, last (for decoders), mask (a template's); auto is the model's own, else cls
   head: auto # Linear + tanh: train (in training only), keep, none; auto gives cls one, kept if supervised
+  template: null # text around each sentence, such as "query: {text}"; null is the model's own, if it has one
   fast: true # the padding-free pass, for BERT and RoBERTa
   masked_lm: google-bert/bert-base-uncased # for pairs=mlm
   encoders: 1 # with 2, anchors and positives each have their own
   scored_encoder: anchor # which of two is scored and saved: anchor or positive
+  lora:
+    rank: null # to train only updates of this rank, through peft
+    alpha: null # their scale is alpha / rank; null is twice the rank
+    targets: null # names of layers, such as [query, value]; null is every linear layer
 
 pairs:
   source: corpus # set by the choice of pairs
   views: one # which views are augmented: one (the second) or both
+
+views: # changes to the tokens of the anchor (first) and of the positive (second), under any pairs and method
+  first: &unchanged
+    mask_span: 0 # this many characters become one mask token
+    repeat: 0.0 # double up to this share of the sub-words
+    shuffle: false # permute the positions
+    token_cutoff: 0.0 # zero this share of the tokens' embeddings
+    feature_cutoff: 0.0 # zero this share of their dimensions
+  second: *unchanged
 
 dropout:
   p: 0.1 # every dropout of the model, attention included
   shared_mask: false # both views get the same mask
 
 loss:
-  objective: contrastive # or sbert, or none to score a model without training it
+  objective: contrastive # none scores a model without training it; sbert is method=sbert
   temperature: 0.05
   similarity: cosine # or dot
   hard_negative_weight: 1.0 # alpha

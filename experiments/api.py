@@ -89,7 +89,7 @@ def _train(request: Request, studies: Sequence[Study], progress: Progress) -> Re
             return _no_results(request)
         session = Session(request, inputs, progress)
         if request.config.dry_run:
-            prepared = session.prepare(studies)
+            prepared = session.prepare_dry_run(studies)
             distributed.dismiss()  # the steps that it times are this process's alone
             results = _no_results(request)
             results.estimate = session.estimate(prepared)
@@ -99,7 +99,7 @@ def _train(request: Request, studies: Sequence[Study], progress: Progress) -> Re
 
             search(session)
         else:
-            session.run(session.prepare(studies))
+            session.train(studies)
         distributed.dismiss()
     return _conclude(session)
 

@@ -1,4 +1,4 @@
-"""Encoder, loss, trainer, metrics, data readers and baselines. Names load on first use, so the import is quick."""
+"""Encoder, methods, trainer, metrics, data readers and baselines. Names load on first use, so the import is quick."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from simcse_core.evaluation import score as score
     from simcse_core.loss import contrastive_loss as contrastive_loss
     from simcse_core.masked_lm import MaskedLM as MaskedLM
+    from simcse_core.methods.base import Method as Method
+    from simcse_core.methods.base import Step as Step
     from simcse_core.metrics import alignment as alignment
     from simcse_core.metrics import uniformity as uniformity
     from simcse_core.objective import PairBatch as PairBatch
@@ -23,8 +25,10 @@ if TYPE_CHECKING:
     from simcse_core.post import fit_whitening as fit_whitening
     from simcse_core.settings import LossSettings as LossSettings
     from simcse_core.settings import TrainSettings as TrainSettings
+    from simcse_core.settings import ViewSettings as ViewSettings
     from simcse_core.simcse import SimCSE as SimCSE
     from simcse_core.trainer import Trainer as Trainer
+    from simcse_core.views import View as View
 
 _EXPORTS = {
     "data.corpus": ["Corpus", "load_corpus"],
@@ -35,11 +39,13 @@ _EXPORTS = {
     "loss": ["contrastive_loss"],
     "metrics": ["alignment", "uniformity"],
     "masked_lm": ["MaskedLM"],
+    "methods.base": ["Method", "Step"],
     "objective": ["PairBatch"],
     "post": ["fit_flow", "fit_whitening"],
     "simcse": ["SimCSE"],
-    "settings": ["LossSettings", "TrainSettings"],
+    "settings": ["LossSettings", "TrainSettings", "ViewSettings"],
     "trainer": ["Trainer"],
+    "views": ["View"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]
 

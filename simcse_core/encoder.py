@@ -1,4 +1,4 @@
-"""A Hugging Face encoder with a pooler and the paper's head: token ids in, one vector a sentence out."""
+"""A Hugging Face encoder with a template, a pooler and the paper's head: token ids in, one vector a sentence out."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,12 +10,14 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from simcse_core import export, packed, post
+from simcse_core import export, lora, packed, pooling, post
 from simcse_core.dropout import configured_rates
 from simcse_core.errors import InputError, check_choice, first_line
+from simcse_core.hardware import send
 from simcse_core.origins import Origin, find_file, origin_of
 from simcse_core.seeding import stream_seed
 from simcse_core.settings import AVERAGED_LAYERS, Head, Pooler
+from simcse_core.templates import Template
 from simcse_core.tokens import TokenIds, Tokens
 
 TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 32768}  # in `encode`: enough to fill the matrix units
@@ -45,22 +47,28 @@ class Encoder(nn.Module):
         head: Head = "train",
         fast: bool = True,
         seed: int = 0,
+        template: str | None = None,
     ) -> None:
         super().__init__()
-        check_choice("pooler", pooler, get_args(Pooler))
         check_choice("head", head, get_args(Head))
         config = backbone.config
         self.backbone, self.tokenizer = backbone, tokenizer
+        self.template = Template(tokenizer, template, self.max_tokens)
+        pooling.check_pooler(pooler, backbone, self.template)
         self.pooler: Pooler = pooler
         self.head_use: Head = head
         self.fast = fast and packed.supports(config)
         self.stock_rates = configured_rates(config)
-        if isinstance(getattr(backbone, "pooler", None), nn.Module):
-            backbone.pooler.requires_grad_(False)  # BERT's next-sentence layer, which no pooler here reads
+        self.has_lora = False
+        self._freeze_unread_layer()
         self.width: int = config.hidden_size
         self.head = None if head == "none" else seeded_head(config, seed)
         self.own_head = False  # whether the head came with the model, and was not drawn
         self.post: nn.Linear | post.Flow | None = None  # whitening or a flow, applied at test time
+
+    def _freeze_unread_layer(self) -> None:
+        if isinstance(getattr(self.backbone, "pooler", None), nn.Module):
+            self.backbone.pooler.requires_grad_(False)  # BERT's next-sentence layer, which no pooler here reads
 
     @classmethod
     def load(
@@ -74,10 +82,12 @@ class Encoder(nn.Module):
         fast: bool = True,
         seed: int = 0,
         trained_head: bool = False,
+        template: str | None = None,
     ) -> Self:
         """Load a Hub model or a folder, in fp32.
 
-        The pooler and head default to those that the model was trained for, or else to [CLS] with a head in training.
+        The pooler, head and template default to those that the model was trained for, or else to [CLS] with a head in
+        training, and no template. The template "{text}" is none.
         `dropout` replaces every dropout rate. A head that the model lacks is drawn from `seed`; with `trained_head`,
         a head that is kept must be the model's own.
         """
@@ -104,7 +114,8 @@ class Encoder(nn.Module):
             raise InputError(
                 f"{name} has pooling that only sentence-transformers has. Choose a pooler to train it with"
             )
-        encoder = cls(backbone, tokenizer, pooler, head or _default_head(origin, pooler), fast, seed)
+        template = origin.template if template is None else template
+        encoder = cls(backbone, tokenizer, pooler, head or _default_head(origin, pooler), fast, seed, template)
         encoder.stock_rates = stock_rates
         encoder._load_own_layers(name, revision, origin, trained_head, has_pooler=not report["missing_keys"])
         return encoder.eval()
@@ -126,14 +137,23 @@ class Encoder(nn.Module):
                 self.own_head = True
             elif required:
                 raise InputError(f"{name} has no trained head to keep: use it without one")
-        pooled_as_saved = self.pooler == origin.pooler and keeps_head == (origin.head == "keep")
+        as_saved = (origin.pooler, origin.template, origin.head == "keep")
+        pooled_as_saved = (self.pooler, self.template.text, keeps_head) == as_saved
         if origin.post and pooled_as_saved:  # on other embeddings than it was fitted on, it would be wrong
             self.post = post.from_shape(**origin.post)
             self.post.load_state_dict(load_file(str(find_file(name, export.POST_WEIGHTS, revision))))
 
     def save(self, folder: Path) -> None:
         """Write a folder that transformers and sentence-transformers load, with this pooling and head."""
-        export.save(self, folder)
+        export.save(self, lora.merged(self.backbone) if self.has_lora else self.backbone, folder)
+
+    def add_lora(
+        self, rank: int, alpha: float | None = None, targets: Sequence[str] | None = None, seed: int = 0
+    ) -> None:
+        """From now on only low-rank updates of the backbone are trained, with the head."""
+        lora.add(self.backbone, rank, alpha, targets, stream_seed(seed, "lora"))
+        self.has_lora = True
+        self._freeze_unread_layer()
 
     @property
     def device(self) -> torch.device:
@@ -143,35 +163,46 @@ class Encoder(nn.Module):
     def max_tokens(self) -> int:
         """The longest input that the model has positions for."""
         positions = getattr(self.backbone.config, "max_position_embeddings", None) or 512
-        pad = getattr(getattr(self.backbone, "embeddings", None), "padding_idx", None)
-        return min(self.tokenizer.model_max_length, positions - (0 if pad is None else pad + 1))
+        return min(self.tokenizer.model_max_length, positions - packed.first_position(self.backbone))
 
     def tokenize(self, texts: Sequence[str], max_length: int | None = None) -> list[list[int]]:
-        limit = max_length or self.max_tokens
-        return self.tokenizer(list(texts), truncation=True, max_length=limit)["input_ids"] if len(texts) else []
+        return self.template.tokenize(texts, max_length)
 
     def forward(self, sentences: Sequence[TokenIds]) -> Tensor:
-        z = self._pool(Tokens(sentences, self.device))  # [B, H]
+        z = self.through_head(self.pool(sentences))
+        return z if self.post is None or self.training else self.post(z)
+
+    def pool(
+        self,
+        sentences: Sequence[TokenIds],
+        positions: Sequence[Sequence[int]] | None = None,
+        change: pooling.Change | None = None,
+    ) -> Tensor:
+        """[B, H], before the head. `change` is applied to the embedding layer's output."""
+        tokens = Tokens(sentences, self.device, positions)
+        at = self._pooled_tokens(sentences, tokens)
+        if self.fast:
+            return pooling.pool_packed(self.backbone, tokens, self.pooler, at, change)
+        return pooling.pool_stock(self.backbone, tokens, self.pooler, at, change, self.tokenizer.pad_token_id)
+
+    def _pooled_tokens(self, sentences: Sequence[TokenIds], tokens: Tokens) -> Tensor | None:
+        """The place, among all the batch's tokens, of the one that stands for each sentence. None for an average."""
+        if self.pooler in AVERAGED_LAYERS:
+            return None
+        if self.pooler == "cls":
+            return tokens.starts
+        within = [len(ids) - 1 if self.pooler == "last" else self.template.place_of_mask(ids) for ids in sentences]
+        return tokens.starts + send(torch.tensor(within), self.device)
+
+    def through_head(self, z: Tensor) -> Tensor:
+        """In fp32. Outside training, a head that is not kept is passed by."""
         if self.head is not None and (self.training or self.head_use == "keep"):
             z = self.head(z).tanh()
-        return z.float() if self.post is None or self.training else self.post(z)
+        return z.float()
 
-    def _pool(self, tokens: Tokens) -> Tensor:
-        layers = AVERAGED_LAYERS.get(self.pooler)
-        if self.fast:
-            states = packed.hidden_states(self.backbone, tokens, first_only=layers is None)
-            if layers is None:
-                return states[-1]
-            return tokens.mean(tokens.pad(torch.stack([states[i] for i in layers]).mean(0)))
-        output = self.backbone(**tokens.stock_inputs(self.tokenizer.pad_token_id), output_hidden_states=bool(layers))
-        if layers is None:
-            return output.last_hidden_state[:, 0]
-        states = [*output.hidden_states[:-1], output.last_hidden_state]  # after the final norm, where there is one
-        return tokens.mean(torch.stack([states[i] for i in layers]).mean(0))
-
-    def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """Test-time embeddings, [len(texts), H] in fp32, not normalised, and cut only at `max_tokens`."""
-        return self.encode_ids(self.tokenize(texts))
+    def encode(self, texts: Sequence[str], max_length: int | None = None) -> np.ndarray:
+        """Test-time embeddings, [len(texts), H] in fp32, not normalised, and by default cut only at `max_tokens`."""
+        return self.encode_ids(self.tokenize(texts, max_length))
 
     @torch.no_grad()
     def encode_ids(self, sentences: Sequence[TokenIds], batch_size: int | None = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The failures that a user can act on."""
 
+import math
 from collections.abc import Iterable
 
 
@@ -8,17 +9,35 @@ class InputError(ValueError):
 
 
 class MissingDataError(InputError):
-    """A source of pairs is not at hand. A study shows its arms as not run, with this message, and goes on."""
+    """A source of pairs, or a teacher, is not at hand. A study shows its arms as not run, says why, and goes on."""
+
+
+class MethodError(InputError):
+    """A method's hook raised, or returned the wrong thing. The message names its file and line."""
 
 
 class DivergedError(RuntimeError):
     """The loss, the gradient or the embeddings stopped being finite."""
 
 
-def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
+def check_choice(what: str, value: object, choices: Iterable[object]) -> None:
     options = list(choices)
     if value not in options:
-        raise InputError(f"{what} cannot be {value!r}. Choose from: {', '.join(options)}")
+        raise InputError(f"{what} cannot be {value!r}. Choose from: {', '.join(map(str, options))}")
+
+
+def check_range(what: str, value: object, lowest: float, highest: float = math.inf, whole: bool = False) -> None:
+    kinds = (int,) if whole else (int, float)
+    if isinstance(value, bool) or not isinstance(value, kinds) or not lowest <= value <= highest:
+        bounds = f"{lowest:g} or more" if highest == math.inf else f"from {lowest:g} to {highest:g}"
+        raise InputError(
+            f"{what} cannot be {value!r}: it should be a {'whole number' if whole else 'number'}, {bounds}"
+        )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    is_of_a_device = type(error).__name__ == "OutOfMemoryError"  # torch's, which is not imported here
+    return isinstance(error, MemoryError) or is_of_a_device or "can't allocate memory" in str(error)
 
 
 def first_line(error: BaseException) -> str:

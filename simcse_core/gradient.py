@@ -4,16 +4,34 @@ Micro-batches and several processes are one method, gradient caching (Gao et al.
 sentence, take the loss's gradient with respect to the embeddings, then push each piece's rows of it through the model.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from simcse_core.errors import InputError
+
+_is_alone = ContextVar("is_alone", default=False)
+
 
 def world() -> tuple[int, int]:
     """This process's rank, and the number of processes."""
-    return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
+    if dist.is_available() and dist.is_initialized() and not _is_alone.get():
+        return dist.get_rank(), dist.get_world_size()
+    return 0, 1
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Within it, a step is this process's own, and waits for no other."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
 
 
 def pieces(rows: int, micro_batch_size: int | None) -> list[slice]:
@@ -49,8 +67,10 @@ def backward(
         blank[piece] = kept.detach()
     summed(blank)  # each row is non-zero in one process, so the sum gathers them
     loss = loss_of(blank.requires_grad_())
-    loss.backward()
-    assert blank.grad is not None
+    # Any parameters in the loss itself see the whole batch. One process gives their gradient, so a sum counts it once.
+    loss.backward(inputs=None if world()[0] == 0 else [blank])
+    if blank.grad is None:
+        raise InputError("The method's loss does not depend on the embeddings")
     if kept is not None:
         kept.backward(blank.grad[own[-1]])
     for piece in own[:-1]:

@@ -1,4 +1,4 @@
-"""Losses, as functions of embeddings."""
+"""Contrastive losses as functions of embeddings, and the parts from which a method builds its own."""
 
 import math
 
@@ -13,17 +13,38 @@ def contrastive_loss(z1: Tensor, z2: Tensor, z3: Tensor | None = None, settings:
 
     z1 and z2 are [N, H]. z3 is [N, H], or k such blocks as [kN, H].
     """
-    settings = settings or LossSettings()
-    candidates = z2 if z3 is None else torch.cat([z2, z3])
+    return pick_positives(contrastive_logits(z1, z2, z3, settings or LossSettings()))
+
+
+def nt_xent(z1: Tensor, z2: Tensor, z3: Tensor | None, settings: LossSettings) -> Tensor:
+    """As `contrastive_loss`, but all 2N embeddings are anchors, and each is compared with the other 2N - 1."""
+    itself = torch.eye(len(z1), dtype=torch.bool, device=z1.device)
+
+    def one_way(anchors: Tensor, positives: Tensor) -> Tensor:
+        other_anchors = similarities(anchors, anchors, settings).masked_fill(itself, -math.inf)
+        return pick_positives(contrastive_logits(anchors, positives, z3, settings), other_anchors)
+
+    return (one_way(z1, z2) + one_way(z2, z1)) / 2
+
+
+def similarities(rows: Tensor, columns: Tensor, settings: LossSettings) -> Tensor:
+    """[len(rows), len(columns)], divided by the temperature."""
     if settings.similarity == "cosine":
-        z1, candidates = nn.functional.normalize(z1, dim=1), nn.functional.normalize(candidates, dim=1)
-    logits = z1 @ candidates.T / settings.temperature  # [N, N + kN]
-    alpha = settings.hard_negative_weight
+        rows, columns = nn.functional.normalize(rows, dim=1), nn.functional.normalize(columns, dim=1)
+    return rows @ columns.T / settings.temperature
+
+
+def contrastive_logits(z1: Tensor, z2: Tensor, z3: Tensor | None, settings: LossSettings) -> Tensor:
+    """[N, N + kN], with the positives on the diagonal."""
+    candidates = z2 if z3 is None else torch.cat([z2, z3])
+    logits, alpha = similarities(z1, candidates, settings), settings.hard_negative_weight
     for block in range(len(z1), len(candidates), len(z1)):  # alpha weighs the anchor's own hard negatives alone
         logits.diagonal(block).add_(math.log(alpha) if alpha else -math.inf)
-    return nn.functional.cross_entropy(logits, torch.arange(len(z1), device=z1.device))
+    return logits
 
 
-def sbert_loss(u: Tensor, v: Tensor, labels: Tensor, classifier: nn.Module) -> Tensor:
-    """Classify an NLI pair from (u, v, |u - v|), as Reimers and Gurevych (2019) do."""
-    return nn.functional.cross_entropy(classifier(torch.cat([u, v, (u - v).abs()], 1)), labels)
+def pick_positives(logits: Tensor, *more_negatives: Tensor) -> Tensor:
+    """Cross-entropy of picking column i in row i. Each of `more_negatives` adds columns."""
+    if more_negatives:
+        logits = torch.cat([logits, *more_negatives], 1)
+    return nn.functional.cross_entropy(logits, torch.arange(len(logits), device=logits.device))

@@ -1,8 +1,8 @@
-"""What a step minimises: the paper's contrastive loss or SBERT's classifier, with one encoder or two."""
+"""What a step minimises: a method's loss, with one encoder or two, and any auxiliary masked-language-model loss."""
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import torch
@@ -10,14 +10,17 @@ from torch import Tensor, nn
 
 from simcse_core import gradient
 from simcse_core.dropout import has_noise
+from simcse_core.embedder import Embedder
 from simcse_core.emulation import emulation
-from simcse_core.encoder import Encoder, seeded_linear
+from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError
 from simcse_core.hardware import autocast, send
-from simcse_core.loss import contrastive_loss, sbert_loss
+from simcse_core.hooks import Hooks
+from simcse_core.methods.base import Method, Step
 from simcse_core.seeding import stream_seed
-from simcse_core.settings import NLI_LABELS, TrainSettings
+from simcse_core.settings import TrainSettings
 from simcse_core.tokens import TokenIds
+from simcse_core.views import Role, View
 
 if TYPE_CHECKING:
     from simcse_core.masked_lm import MaskedLM
@@ -30,68 +33,90 @@ class PairBatch:
     anchors: Sequence[TokenIds]
     positives: Sequence[TokenIds] | None = None
     negatives: Sequence[TokenIds] | None = None  # N hard negatives, or several such columns one after another
-    labels: Sequence[int] | None = None  # for SBERT: indexes into NLI_LABELS
+    labels: Sequence[int] | None = None  # indexes into NLI_LABELS, for a method that needs them
+    texts: Sequence[str] | None = None  # of the anchors, any positives and any negatives, one after another
+    max_length: int | None = None  # at which those were cut, for a method that tokenises one again
 
 
 class Objective(nn.Module):
     """Holds all that is trained. Of that, `encoder` alone is scored and saved."""
 
-    def __init__(self, encoder: Encoder, settings: TrainSettings, masked_lm: "MaskedLM | None") -> None:
+    def __init__(self, encoder: Encoder, settings: TrainSettings, masked_lm: "MaskedLM | None", method: Method) -> None:
         super().__init__()
         if bool(settings.loss.mlm_weight) != (masked_lm is not None):
             raise InputError("Give a MaskedLM if, and only if, loss.mlm_weight is above zero")
         self.encoder, self.settings, self.masked_lm = encoder, settings, masked_lm
         self.partner = copy.deepcopy(encoder) if settings.encoders == 2 else None
-        self.classifier = None
-        if settings.loss.objective == "sbert":
-            seed = stream_seed(settings.seed, "classifier")
-            self.classifier = seeded_linear(3 * encoder.width, len(NLI_LABELS), 0.02, seed).to(encoder.device)
+        self.method, self.hooks = method, Hooks(method, settings.seed)
+        self.hooks.set_up(encoder, settings)
         self.noisy = has_noise(encoder.backbone)
+        self.last_step: Step | None = None  # kept for the method's `after_step`
 
     def backward(self, batch: PairBatch, step: int, scale: Tensor) -> Tensor:
         """Leave `scale` times the batch's gradient on the parameters of every process, and return the loss."""
         settings, n, device = self.settings, len(batch.anchors), self.encoder.device
-        same_text_and_encoder = batch.positives is None and self.partner is None
-        if settings.shared_mask and not same_text_and_encoder:
-            raise InputError("Two different texts, or two encoders, cannot share a dropout mask")
+        embedder = Embedder(self.hooks, settings, step)
+        same_input = batch.positives is None and self.partner is None and not embedder.changes_views
+        if settings.shared_mask and not same_input:
+            raise InputError("Two different views, or two encoders, cannot share a dropout mask")
         # Equal views need one pass: z2 is z1, and the gradient flows through both.
-        equal_views = same_text_and_encoder and (settings.shared_mask or not self.noisy)
-        second = [] if equal_views else batch.positives or batch.anchors
-        sentences = [*batch.anchors, *second, *(batch.negatives or [])]
+        one_pass = same_input and (settings.shared_mask or not self.noisy)
+        anchors, positives, negatives = self._views_of(batch)
+        views = [*anchors, *([] if one_pass else positives), *negatives]
+        if embedder.changes_views:
+            views = [embedder.change_tokens(view, row) for row, view in enumerate(views)]
+        labels = None if batch.labels is None else send(torch.tensor(batch.labels), device)
 
         def embed(rows: slice) -> Tensor:
             torch.manual_seed(stream_seed(settings.seed, "dropout", step, rows.start))
             with autocast(device, settings.precision):
-                return self._embed(sentences[rows], anchors=max(0, n - rows.start))
+                sides = self._encoders_of(rows, anchors=n)
+                return torch.cat([embedder.embed(encoder, views[part], part.start) for encoder, part in sides])
 
         def loss_of(z: Tensor) -> Tensor:
-            z1, z2, z3 = z.split([n, len(second), len(batch.negatives or [])])
-            if self.classifier is None:
-                return scale * contrastive_loss(z1, z1 if equal_views else z2, z3 if len(z3) else None, settings.loss)
-            if batch.labels is None:
-                raise InputError("The SBERT objective needs labelled pairs")
-            return scale * sbert_loss(z1, z2, send(torch.tensor(batch.labels), device), self.classifier)
+            z1, z2, z3 = z.split([n, 0 if one_pass else n, len(negatives)])
+            embeddings = (z1, z1 if one_pass else z2, z3 if negatives else None)
+            self.last_step = Step(step, *embeddings, labels, anchors, positives, negatives, settings.loss)
+            return scale * self.hooks.loss(self.last_step)
 
-        blank = torch.zeros(len(sentences), self.encoder.width, device=device)
+        blank = torch.zeros(len(views), self.encoder.width, device=device)
         with emulation(device, settings.precision):
             loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
             if self.masked_lm is not None:
-                loss += self._masked_lm_backward(sentences, step, scale)
-        # The classifier acts on the gathered embeddings, so every process has its whole gradient already.
-        gradient.sum_across_processes(
-            p for name, p in self.named_parameters() if p.requires_grad and not name.startswith("classifier.")
-        )
+                loss += self._masked_lm_backward([view.ids for view in views], step, scale)
+        gradient.sum_across_processes(p for p in self.parameters() if p.requires_grad)
         return loss / scale
 
-    def _embed(self, sentences: Sequence[TokenIds], anchors: int) -> Tensor:
-        """The first `anchors` of the sentences are anchors. With two encoders, the rest go through the other."""
+    @torch.no_grad()
+    def after_step(self) -> None:
+        """Let the method see the last batch again, now that the weights are updated."""
+        step, self.last_step = self.last_step, None
+        if step is not None and self.hooks.has("after_step"):
+            z3 = None if step.z3 is None else step.z3.detach()
+            self.hooks.after_step(replace(step, z1=step.z1.detach(), z2=step.z2.detach(), z3=z3), self.encoder)
+
+    def _views_of(self, batch: PairBatch) -> tuple[list[View], list[View], list[View]]:
+        texts, template = iter(batch.texts or []), self.encoder.template
+
+        def column(role: Role, sentences: Sequence[TokenIds] | None) -> list[View]:
+            return [View(role, ids, template, next(texts, None), batch.max_length) for ids in sentences or []]
+
+        anchors = column("anchor", batch.anchors)
+        positives = column("positive", batch.positives) or [replace(view, role="positive") for view in anchors]
+        return anchors, positives, column("negative", batch.negatives)
+
+    def _encoders_of(self, rows: slice, anchors: int) -> list[tuple[Encoder, slice]]:
+        """With two encoders, the batch's first `anchors` rows go through one, and the rest through the other."""
         if self.partner is None:
-            return self.encoder(sentences)
+            return [(self.encoder, rows)]
         of_anchors, of_candidates = self.encoder, self.partner
         if self.settings.scored_encoder == "positive":
             of_anchors, of_candidates = of_candidates, of_anchors
-        sides = [(of_anchors, sentences[:anchors]), (of_candidates, sentences[anchors:])]
-        return torch.cat([encoder(side) for encoder, side in sides if side])
+        sides = [
+            (of_anchors, slice(rows.start, min(rows.stop, anchors))),
+            (of_candidates, slice(max(rows.start, anchors), rows.stop)),
+        ]
+        return [(encoder, part) for encoder, part in sides if part.start < part.stop]
 
     def _masked_lm_backward(self, sentences: Sequence[TokenIds], step: int, scale: Tensor) -> Tensor:
         assert self.masked_lm is not None

@@ -12,7 +12,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundE
 from simcse_core.errors import InputError
 from simcse_core.settings import Head, Pooler
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added templates and the pooler `last`; a model with neither is still written as 1
 RECORD = "simcse.json"
 
 # The authors' checkpoints record no pooler, so they are known by their published names, in a path or a Hub cache too.
@@ -23,6 +23,8 @@ _PUBLISHED = re.compile(r"(?:^|/|--|my-)(un)?sup-simcse-(?:ro)?berta?-(?:base|la
 _POOLER_OF_MODE: dict[str, Pooler] = {
     "cls": "cls",
     "mean": "mean",
+    "lasttoken": "last",
+    "pooling_mode_lasttoken": "last",
     "pooling_mode_cls_token": "cls",
     "pooling_mode_mean_tokens": "mean",
 }
@@ -38,6 +40,7 @@ class Origin:
     pooler: Pooler | None  # None where only sentence-transformers can pool it
     head: Head | None = None
     post: dict[str, Any] | None = None  # the shape of a saved whitening or flow
+    template: str | None = None
 
 
 def find_file(name: str, file: str, revision: str | None) -> Path | None:
@@ -84,7 +87,7 @@ def _read_origin(name: str, revision: str | None) -> Origin:
     if record := read(RECORD):
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{name} was saved by a newer release: upgrade to load it")
-        return Origin("us", record["pooler"], record["head"], record.get("post"))
+        return Origin("us", record["pooler"], record["head"], record.get("post"), record.get("template"))
     if published := _PUBLISHED.search(Path(name).resolve().as_posix()) or _PUBLISHED.search(Path(name).as_posix()):
         is_unsupervised = bool(published[1])
         return Origin("authors", "cls", "train" if is_unsupervised else "keep")

@@ -4,6 +4,7 @@ Every linear layer sees real tokens only, as one [T, H] matrix. Attention, about
 [B, L]. Autograd supplies the backward pass. Dropout is applied at the stock model's four sites, at their rates.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -20,14 +21,29 @@ def supports(config: Any) -> bool:
     return config.model_type in FAMILIES and absolute and not config.is_decoder
 
 
-def hidden_states(model: Any, tokens: Tokens, first_only: bool) -> list[Tensor]:
-    """The output of the embeddings and of each layer, as [T, H]. With `first_only` the last is [B, H]: each [CLS]."""
-    states = [_embed(model.embeddings, tokens)]
+def first_position(model: Any) -> int:
+    """RoBERTa counts its positions from one past the padding id."""
+    pad = getattr(getattr(model, "embeddings", None), "padding_idx", None)
+    return 0 if pad is None else pad + 1
+
+
+def hidden_states(
+    model: Any, tokens: Tokens, at: Tensor | None = None, change: Callable[[Tensor], Tensor] | None = None
+) -> list[Tensor]:
+    """The output of the embeddings, after any `change`, and of each layer, as [T, H].
+
+    `at` picks one token of each sentence, such as its [CLS]. The last layer is then computed for those alone: [B, H].
+    """
+    x = _embed(model, tokens)
+    states = [change(x) if change else x]
     for layer in model.encoder.layer:
         x = states[-1]
-        if first_only and layer is model.encoder.layer[-1]:
-            residual = x.index_select(0, tokens.starts)
-            context = _attend_from_first(layer.attention.self, residual, x, tokens)
+        if at is not None and layer is model.encoder.layer[-1]:
+            residual = x.index_select(0, at)
+            if _are_plain(layer.attention.self.key, layer.attention.self.value):
+                context = _attend_from_one(layer.attention.self, residual, x, tokens)
+            else:
+                context = _attend(layer.attention.self, x, tokens).index_select(0, at)
         else:
             residual, context = x, _attend(layer.attention.self, x, tokens)
         x = _add_and_norm(layer.attention.output, context, residual)
@@ -35,13 +51,21 @@ def hidden_states(model: Any, tokens: Tokens, first_only: bool) -> list[Tensor]:
     return states
 
 
+def _are_plain(*layers: nn.Module) -> bool:
+    """Whether `weight` and `bias` are all that there is to them, which is not so under an adapter such as LoRA's."""
+    return all(type(layer) is nn.Linear for layer in layers)
+
+
 def _rate(dropout: nn.Dropout) -> float:
     return dropout.p if dropout.training else 0.0
 
 
-def _embed(embeddings: Any, tokens: Tokens) -> Tensor:
+def _embed(model: Any, tokens: Tokens) -> Tensor:
+    embeddings = model.embeddings
     pad = getattr(embeddings, "padding_idx", None)
-    if pad is None:
+    if tokens.positions is not None:
+        positions = tokens.pad(tokens.positions + first_position(model))
+    elif pad is None:
         positions = tokens.real.cumsum(1) - 1
     else:  # RoBERTa counts from the padding id, and skips that id where it occurs in the text
         counted = tokens.pad(tokens.ids) != pad
@@ -73,7 +97,7 @@ def _attend(attention: Any, x: Tensor, tokens: Tokens) -> Tensor:
     return tokens.unpad(context.transpose(1, 2).flatten(2))
 
 
-def _attend_from_first(attention: Any, first: Tensor, x: Tensor, tokens: Tokens) -> Tensor:
+def _attend_from_one(attention: Any, chosen: Tensor, x: Tensor, tokens: Tokens) -> Tensor:
     """Attention for one query a sentence, with no key or value formed.
 
     q . (W x + b) = (q W) . x + q . b, and the weighted sum of (W x + b) is W (weighted sum of x) + b (sum of weights).
@@ -81,7 +105,7 @@ def _attend_from_first(attention: Any, first: Tensor, x: Tensor, tokens: Tokens)
     """
     split = (attention.num_attention_heads, -1)
     key, value, x = attention.key, attention.value, tokens.pad(x)  # [B, L, H]
-    q = attention.query(first).unflatten(1, split)  # [B, heads, d]
+    q = attention.query(chosen).unflatten(1, split)  # [B, heads, d]
     scores = torch.einsum("bnd,ndh->bnh", q, key.weight.unflatten(0, split)) @ x.mT  # [B, heads, L]
     scores = scores + (q * key.bias.unflatten(0, split)).sum(-1, keepdim=True)
     weights = _weights(attention, scores, tokens.real[:, None])

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Pooler = Literal["cls", "mean", "first_last", "layer1_last"]
+Pooler = Literal["cls", "mean", "first_last", "layer1_last", "last", "mask"]
 Head = Literal["train", "keep", "none"]  # Linear + tanh: in training only, at test time too, or never
 Precision = Literal["fp32", "bf16", "fp16"]
 Similarity = Literal["cosine", "dot"]
 Side = Literal["anchor", "positive"]
 
 AVERAGED_LAYERS = {"mean": [-1], "first_last": [0, -1], "layer1_last": [1, -1]}  # 0 is the embedding layer
+TEXT_SLOT = "{text}"  # where a template takes the sentence
 NLI_LABELS = ("entailment", "neutral", "contradiction")
 
 
@@ -18,9 +19,24 @@ class LossSettings:
     temperature: float = 0.05
     similarity: Similarity = "cosine"
     hard_negative_weight: float = 1.0  # the paper's alpha, not its logarithm
-    objective: Literal["contrastive", "sbert", "none"] = "contrastive"  # none is for a run of no steps
+    objective: Literal["contrastive", "sbert", "none"] = "contrastive"  # sbert is a way to ask for that method
     mlm_weight: float = 0.0  # of the auxiliary masked-language-model loss
     mlm_rate: float = 0.15
+
+
+@dataclass(frozen=True)
+class ViewSettings:
+    """Changes to one of a sentence's two views, under any method. Their code is in views.py."""
+
+    mask_span: int = 0  # characters
+    repeat: float = 0.0
+    shuffle: bool = False
+    token_cutoff: float = 0.0
+    feature_cutoff: float = 0.0
+
+    @property
+    def cuts_off(self) -> bool:
+        return self.token_cutoff > 0 or self.feature_cutoff > 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +57,8 @@ class TrainSettings:
     precision: Precision = "fp32"
     seed: int = 0
     loss: LossSettings = LossSettings()
+    first_view: ViewSettings = ViewSettings()  # the anchor
+    second_view: ViewSettings = ViewSettings()  # the positive
 
     def lr_at(self, done: int) -> float:
         """The learning rate of the step that follows `done` steps: linear warm-up, then linear decay."""

@@ -26,6 +26,8 @@ POOLERS: dict[str, tuple[Pooler, Head]] = {
     "mean": ("mean", "none"),
     "first_last": ("first_last", "none"),
     "layer1_last": ("layer1_last", "none"),
+    "last": ("last", "none"),
+    "mask": ("mask", "none"),
 }
 SIGNATURE = "An index can be searched only with the model that built it."
 
@@ -42,8 +44,9 @@ class SimCSE:
         num_cells: int = 100,
         num_cells_in_search: int = 10,
         pooler: str | None = None,
+        template: str | None = None,
     ) -> None:
-        """With no `pooler`, the model gets the one it was trained for. Search is exact, so the cells are unused."""
+        """With no `pooler` or `template`, the model gets its own. Search is exact, so the cells are unused."""
         name = str(model_name_or_path)
         if pooler is None and origin_of(name).maker == "unknown":
             pooler = "cls_before_pooler" if "unsup" in name else "cls"  # as the authors' class would have it
@@ -53,7 +56,7 @@ class SimCSE:
         if pooler is not None:
             check_choice("pooler", pooler, POOLERS)
         pooling, head = POOLERS[pooler] if pooler else (None, None)
-        self.encoder = Encoder.load(name, pooler=pooling, head=head, trained_head=True)
+        self.encoder = Encoder.load(name, pooler=pooling, head=head, trained_head=True, template=template)
         self.model, self.tokenizer = self.encoder.backbone, self.encoder.tokenizer
         self.pooler = pooler or _authors_name_of_pooler(self.encoder)
         self.device = str(device or pick_device())
@@ -71,7 +74,7 @@ class SimCSE:
     ) -> Any:
         """A tensor on the CPU, or an array: [H] for one string unless `keepdim`, and [N, H] for a list."""
         texts, encoder = _as_list(sentence), self.encoder.to(device or self.device)
-        vectors = encoder.encode_ids(encoder.tokenize(texts, min(max_length, encoder.max_tokens)), batch_size)
+        vectors = encoder.encode_ids(encoder.tokenize(texts, max_length), batch_size)
         if normalize_to_unit:
             vectors = unit(vectors).astype(np.float32)
         if isinstance(sentence, str) and not keepdim:

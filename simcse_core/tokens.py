@@ -15,7 +15,10 @@ TokenIds = Sequence[int]
 class Tokens:
     """B sentences of T tokens in all, the longest of L. Indexes are built on the host, so no device is waited for."""
 
-    def __init__(self, sentences: Sequence[TokenIds], device: torch.device) -> None:
+    def __init__(
+        self, sentences: Sequence[TokenIds], device: torch.device, positions: Sequence[Sequence[int]] | None = None
+    ) -> None:
+        """`positions` has one for each token, counted from 0. Without it, they are in order."""
         lengths = np.array([len(ids) for ids in sentences])
         starts = lengths.cumsum() - lengths
         grid = np.arange(lengths.max())
@@ -25,6 +28,7 @@ class Tokens:
             return send(torch.from_numpy(array), device)
 
         self.ids = tensor(np.fromiter(chain.from_iterable(sentences), np.int64))  # [T]
+        self.positions = None if positions is None else tensor(np.fromiter(chain(*positions), np.int64))  # [T]
         self.starts = tensor(starts)  # [B] where each sentence begins
         self.real = tensor(real)  # [B, L] false on padding
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]

@@ -1,6 +1,7 @@
-"""The one trainer. Arms differ only in the batches and settings that it is given."""
+"""The one trainer. Arms differ only in the batches, settings and method that it is given."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,8 +10,11 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from simcse_core import method_state
 from simcse_core.encoder import Encoder
 from simcse_core.errors import DivergedError, InputError
+from simcse_core.methods.base import Method
+from simcse_core.methods.default import default_method
 from simcse_core.objective import Objective, PairBatch
 from simcse_core.settings import TrainSettings
 
@@ -30,9 +34,16 @@ class StepMetrics:
 
 
 class Trainer:
-    def __init__(self, encoder: Encoder, settings: TrainSettings, masked_lm: "MaskedLM | None" = None) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        settings: TrainSettings,
+        masked_lm: "MaskedLM | None" = None,
+        method: Method | None = None,
+    ) -> None:
         self.encoder, self.settings = encoder, settings
-        self.objective = Objective(encoder, settings, masked_lm)
+        self.method = default_method(settings.loss) if method is None else method
+        self.objective = Objective(encoder, settings, masked_lm, self.method)
         self.parameters = [p for p in self.objective.parameters() if p.requires_grad]
         groups = [  # as in the Transformers trainer, biases and norms never decay
             {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
@@ -62,6 +73,7 @@ class Trainer:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
+        self.objective.after_step()
         self.done += 1
         return torch.stack([loss, norm])
 
@@ -99,12 +111,16 @@ class Trainer:
         metrics = []
         for step, (loss, norm) in enumerate(values, self.done - len(values) + 1):
             if not math.isfinite(loss):
-                raise DivergedError(f"The loss is not finite at step {step}")
+                raise DivergedError(f"The loss is not finite at step {step}{self._whose_loss()}")
             if not math.isfinite(norm) and not self.scaler.is_enabled():
-                raise DivergedError(f"The gradient is not finite at step {step}")
+                raise DivergedError(f"The gradient is not finite at step {step}{self._whose_loss()}")
             lr = self.settings.lr_at(step - 1)
             metrics.append(StepMetrics(step, loss, norm if math.isfinite(norm) else None, lr, seconds))
         return metrics
+
+    def _whose_loss(self) -> str:
+        places = self.objective.hooks.users_places()
+        return f", under the method at {places}" if places else ""
 
     def _select(self, score: float | None) -> None:
         if score is not None and score > self.best_score:  # of equal scores, the earliest stays
@@ -119,6 +135,7 @@ class Trainer:
     def state_dict(self) -> dict[str, Any]:
         return {
             "weights": self.objective.state_dict(),
+            "method": method_state.saved(self.method),
             "optimizer": self.optimizer.state_dict(),
             "scaler": self.scaler.state_dict(),
             "done": self.done,
@@ -126,7 +143,10 @@ class Trainer:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.objective.load_state_dict(state["weights"])
+        method_state.restore(self.method, state.get("method", {}), self.encoder.device)  # a buffer may have grown
+        # The first release kept SBERT's classifier beside the encoder, and had no other method.
+        weights = {re.sub(r"^classifier\.", "method.classifier.", name): w for name, w in state["weights"].items()}
+        self.objective.load_state_dict(weights)
         self.optimizer.load_state_dict(state["optimizer"])
         self.scaler.load_state_dict(state["scaler"])
         self.done = state["done"]

@@ -40,6 +40,11 @@ class ArmResults:
         counts = Counter(cell.state for cell in self.cells if cell.state != "done")
         return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
 
+    @property
+    def has_had_its_turn(self) -> bool:
+        """A cell that diverged has lost. One that is missing, or failed for another reason, might have won."""
+        return all(cell.result is not None or (cell.failure and cell.failure.diverged) for cell in self.cells)
+
     def at(self, moment: Moment, quantity: Quantity) -> Spread:
         return Spread([getattr(result.at(moment), quantity) for result in self.results])
 
@@ -79,10 +84,5 @@ def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
         return not arm.gaps, arm.dev.mean
 
     best = max(variants, key=merit)
-    waiting = not all(_has_had_its_turn(cell) for variant in variants for cell in variant.cells)
+    waiting = not all(variant.has_had_its_turn for variant in variants)
     return replace(best, name=name, label=f"{best.label}, so far" if waiting else best.label, provisional=waiting)
-
-
-def _has_had_its_turn(cell: StoredCell) -> bool:
-    """A cell that diverged has lost. One that is missing, or failed for another reason, might have won."""
-    return cell.result is not None or (cell.failure is not None and cell.failure.diverged)

@@ -80,7 +80,7 @@ def _judged_on(study: StudyResults, claim: Claim) -> tuple[str, Moment]:
     record = study.record
     if claim.metric not in ("dev", record.dev_set):
         return claim.metric, claim.checkpoint
-    if record.grid and record.tasks:  # dev chose the settings, so it cannot judge them
+    if record.is_tuned and record.tasks:  # dev chose the settings, so it cannot judge them
         return "avg" if set(record.tasks) == set(TEST_TASKS) else "tests", "best"
     return "dev", claim.checkpoint
 

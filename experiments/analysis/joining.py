@@ -90,7 +90,7 @@ class Joined:
     def record(self) -> StudyRecord:
         """The study that one command for all these seeds and arms would have stored."""
         records = [file.record for file in self.files]
-        as_first_run = sorted(records, key=lambda record: record.first_created or record.created)
+        as_first_run = sorted(records, key=lambda record: record.first_run)
         newest, original = records[-1], as_first_run[0]
         if len(records) == 1:
             return newest
@@ -99,6 +99,7 @@ class Joined:
         else:
             arms = _in_order_of_values(self.arms.values(), as_first_run)
         recipes = {arm.name: record.recipe_of(arm) for record in records for arm in record.arms}
+        needed = _needed(records)
         joined = {
             "name": original.name,
             "title": newest.title if newest.kind == "study" else original.title,
@@ -106,8 +107,8 @@ class Joined:
             "seeds": sorted({seed for record in records for seed in record.seeds}),
             "tasks": list(dict.fromkeys(task for record in records for task in record.tasks)),
             "claims": [claim for claim in _claims_of(records) if claim.can_be_tested({a.variant_of for a in arms})],
-            "typed": list(dict.fromkeys(override for record in _needed(records) for override in record.typed)),
-            "command": "\n".join(dict.fromkeys(record.command for record in _needed(records))),
+            "typed": list(dict.fromkeys(override for record in needed for override in record.typed)),
+            "command": "\n".join(dict.fromkeys(record.command for record in needed)),
             "recipe": ",".join(dict.fromkeys(recipes[arm.name].recipe for arm in arms if arm.cells)),
             "recipes": recipes,
             "cautions": {name: record.cautions_of(name) for record in records for name in record.recipe.split(",")},
@@ -133,7 +134,9 @@ def _must_be_equal(record: StudyRecord) -> str:
     first = record.runnable_arms[0]
     name = sorted(record.name.split("-")) if record.kind == "sweep" else record.name  # it lists the keys as typed
     parts: list[object] = [name, record.kind, record.scale, record.dev_set, first.data.dev.hash, record.grid]
-    if record.grid:  # its verdicts are on the mean of its test sets
+    if record.tuning:
+        parts.append(record.tuning.model_dump(exclude={"tries"}))
+    if record.is_tuned:  # its verdicts are on the mean of its test sets
         parts.append(sorted(record.tasks))
     if record.is_search:  # its trials are compared by their means
         parts.append(record.seeds)

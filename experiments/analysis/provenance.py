@@ -13,15 +13,15 @@ from experiments.records.study import ArmRecord, StudyRecord
 
 def source_hashes(identity: Identity) -> dict[str, str]:
     """For each `_target_` of a cell that is not ours, a hash of its source."""
-    return _source_hashes(identity.get("augmenter"))
+    return _source_hashes(identity.get("augmenter")) | _source_hashes(identity.get("method"))
 
 
-def _source_hashes(augmenter: Any) -> dict[str, str]:
-    if not isinstance(augmenter, dict) or "_target_" not in augmenter:
+def _source_hashes(plug_in: Any) -> dict[str, str]:
+    if not isinstance(plug_in, dict) or "_target_" not in plug_in:
         return {}
-    if "_source_" in augmenter:
-        return {augmenter["_target_"]: digest(augmenter["_source_"])[:8]}
-    steps_of_chain = augmenter.get("steps", [])
+    if "_source_" in plug_in:
+        return {plug_in["_target_"]: digest(plug_in["_source_"])[:8]}
+    steps_of_chain = plug_in.get("steps", [])
     return {target: source for step in steps_of_chain for target, source in _source_hashes(step).items()}
 
 
@@ -54,12 +54,14 @@ def contents_used(arm: ArmRecord, identity: Identity) -> Iterator[tuple[tuple[ob
         yield ("code", target), source
     for name, content in _files_named(arm.settings, flatten(identity.get("augmenter") or {}, "pairs.")):
         yield ("augmenter's file", PurePath(name).name), content
+    for name, content in _files_named(arm.settings, flatten(identity.get("method") or {}, "method.")):
+        yield ("method's file", PurePath(name).name), content
     if arm.data.post:
         yield ("fitted on", arm.data.post.name, arm.settings["post.sentences"]), arm.data.post.hash
 
 
 def _files_named(typed: object, hashed: object) -> Iterator[tuple[str, str]]:
-    """Where an augmenter's setting names a file or a model, its identity has a hash in the same place."""
+    """Where a plug-in's setting names a file or a model, its identity has a hash in the same place."""
     if isinstance(typed, dict) and isinstance(hashed, dict):
         for key in typed.keys() & hashed.keys():
             yield from _files_named(typed[key], hashed[key])

@@ -95,7 +95,7 @@ def _read_runs(file: StudyFile, archive: Archive) -> None:
 
 def _results_of(joined: Joined, archive: Archive) -> StudyResults:
     record = joined.record()
-    files = sorted(joined.files, key=lambda file: file.record.first_created or file.record.created)
+    files = sorted(joined.files, key=lambda file: file.record.first_run)
     paths = [file.path for file in files]
     variants = [ArmResults.read(archive, arm) for arm in record.arms]
     arms = best_variants(variants) if record.grid else variants

@@ -93,6 +93,8 @@ def _work(config: Config, inputs: Inputs, rounds: int) -> Work:
     corpus, size = inputs.data.corpus(config), config.train.batch_size
     if not config.same_text or (config.model.pooler, config.model.head) != ("cls", "train") or len(corpus) < size:
         raise InputError("The peers are set up for pairs=dropout, [CLS] with a head in training, and whole batches")
+    if not config.has_implied_method or config.views.change_anything or config.model.template or config.model.lora.rank:
+        raise InputError("The peers are set up for method=simcse, with no change under `views`, template or LoRA")
     whole = (rows for rows in batch_order(len(corpus), size, config.seed) if len(rows) == size)
     return Work(
         config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], inputs.data.dev(config.data).sentences

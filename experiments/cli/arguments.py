@@ -44,9 +44,9 @@ class Arguments:
     def one_config(self) -> tuple["Config", list[Path]]:
         """For a command that runs no sweep: its config, and the folders of the user's own code."""
         from experiments.config.compose import Composer
-        from experiments.config.overrides import is_sweep, protect_path
+        from experiments.config.overrides import is_sweep, protect
 
-        overrides = [protect_path(word, may_sweep=False) for word in self.words]
+        overrides = [protect(word, may_sweep=False) for word in self.words]
         if swept := [override for override in overrides if is_sweep(override)]:
             raise InputError(f"{swept[0]} is a sweep, which only `simcse train -m` runs. For a list, write [a,b]")
         composer = Composer(self.config_dir)

@@ -8,7 +8,7 @@ from experiments.cli.arguments import Arguments
 
 SHOWN, COUNTED = 8, 256
 ROLES = ("anchor  ", "positive", "negative", "negative")
-ROLES_UNDER_SBERT = ("premise   ", "hypothesis", "label     ")
+ROLES_IF_LABELLED = ("premise   ", "hypothesis", "label     ")
 
 
 def run(arguments: Arguments) -> int:
@@ -22,28 +22,31 @@ def run(arguments: Arguments) -> int:
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.planning.inputs import Inputs
     from experiments.running.batches import Batches
+    from simcse_core.templates import Template
 
     with closing(Inputs(user_folders)) as inputs, terminal.console.status("Loading"):
-        corpus, built = inputs.data.corpus(config), inputs.augmenters.of(config)
-        batches = Batches(config, corpus, built.augmenter if built else None, inputs.models.tokenizer(config))
-        texts = next(batches.texts())
+        tokenizer = inputs.models.tokenizer(config)
+        batches = Batches(config, inputs, Template(tokenizer, None, tokenizer.model_max_length))
+        corpus, texts = batches.corpus, next(batches.texts())
         batches.encode(texts)  # this counts the changes
 
     terminal.say(f"pairs={config.pairs.name} on {corpus.name}, seed {config.seed}", "bold")
     if names_no_data and corpus.name.startswith("sample"):
         terminal.note("For other sentences, set data.dir or data.corpus.")
-    roles = ROLES_UNDER_SBERT if config.loss.objective == "sbert" else ROLES
+    roles = ROLES_IF_LABELLED if batches.labelled else ROLES
     for row in islice(zip(*texts.columns, strict=True), SHOWN):
         terminal.say()
         for role, text in zip(roles, row, strict=False):
             terminal.say(f"{role}  {text}")
     terminal.say()
-    if built:
+    if batches.augmenter:
         shares = batches.changes.shares()
         terminal.say(
             f"Changed: {shares['sentences']:.1%} of {batches.changes.sentences} sentences and {shares['words']:.1%} "
             f"of their words, within {config.train.max_length} tokens."
         )
-    elif config.same_text:
+    elif config.same_text and config.has_implied_method and not config.views.change_anything:
         terminal.say("The text is unchanged: dropout alone tells the views apart.")
+    if config.views.change_anything or not config.has_implied_method:
+        terminal.note("What a method or a key under `views` then does to the tokens is not shown.")
     return 0

@@ -70,6 +70,10 @@ class Composer:
         study, cautions = tree.pop("study", None), tree.pop("cautions", [])
         tree["scale"], tree["recipe"] = choices.get("scale"), choices.get("recipe")
         tree["pairs"]["name"] = choices.get("pairs")
+        if isinstance(method := tree.get("method"), dict):
+            if "name" in method:
+                raise InputError("A method cannot have a setting called `name`, since its file's name goes there")
+            method["name"] = choices.get("method")
         tree["recipe_modified"] = any(OPTIMISER in role_of(key_of(override)) for override in overrides)
         return Composed(
             study=None if study is None else validate(StudySpec, study, "study."),

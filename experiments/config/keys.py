@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from experiments.config.schema import Config, Pairs, Section
+from experiments.config.schema import Config, Pairs, Section, View, implied_method
 
 
 class Role(Flag):
@@ -17,19 +17,21 @@ class Role(Flag):
     SHORTCUT = auto()  # It sets the budget or optimiser, so a study's own value is not taken for the paper's.
     OPTIMISER = auto()  # It is part of the recipe, which counts as modified if an override sets it.
     PATH = auto()  # Its value may be a path, which is taken as it is typed.
+    TEXT = auto()  # Its value is free text, which is taken as it is typed, commas and all.
     DERIVED = auto()  # We fill it in, and no user can set it.
     LATER = auto()  # It was added after the first release, and stays out of every hash at its default in the schema.
 
 
 NOTHING, SETTING, IDENTITY, CAPTION = Role.NOTHING, Role.SETTING, Role.IDENTITY, Role.CAPTION
 PAPER, SHORTCUT, OPTIMISER, PATH = Role.PAPER, Role.SHORTCUT, Role.OPTIMISER, Role.PATH
-DERIVED, LATER = Role.DERIVED, Role.LATER
+TEXT, DERIVED, LATER = Role.TEXT, Role.DERIVED, Role.LATER
 
 ROLES = {
     # Choices among YAML files. The keys that those files set are what counts.
     "study": NOTHING,
     "scale": NOTHING,
     "pairs": NOTHING,
+    "method": NOTHING,
     "preset": CAPTION,
     "recipe": SHORTCUT,
     "recipe_modified": DERIVED,
@@ -46,12 +48,22 @@ ROLES = {
     "model.masked_lm": SETTING | CAPTION,
     "model.encoders": SETTING | IDENTITY | CAPTION | PAPER,
     "model.scored_encoder": SETTING | IDENTITY | CAPTION | PAPER,
+    "model.template": SETTING | IDENTITY | PAPER | TEXT | LATER,
+    "model.lora.rank": SETTING | IDENTITY | PAPER | LATER,
+    "model.lora.alpha": SETTING | IDENTITY | CAPTION | PAPER | LATER,
+    "model.lora.targets": SETTING | IDENTITY | CAPTION | PAPER | LATER,
     "pairs.name": SETTING | DERIVED,
     "pairs.source": SETTING | IDENTITY | CAPTION | PAPER,
     "pairs.views": SETTING | IDENTITY | CAPTION | PAPER,
     "pairs.window": SETTING | IDENTITY | CAPTION | PAPER,
     "pairs.hard_negatives": SETTING | IDENTITY | CAPTION | PAPER,
     "pairs.label": SETTING | IDENTITY | CAPTION | PAPER,
+    "method.name": SETTING | DERIVED,
+    **{
+        f"views.{view}.{change}": SETTING | IDENTITY | CAPTION | PAPER | LATER
+        for view in ("first", "second")
+        for change in View.model_fields
+    },
     "dropout.p": SETTING | IDENTITY | CAPTION | PAPER,
     "dropout.shared_mask": SETTING | IDENTITY | CAPTION | PAPER,
     "loss.temperature": SETTING | IDENTITY | CAPTION | PAPER,
@@ -110,7 +122,7 @@ ROLES = {
     "wandb.project": NOTHING,
     "wandb.entity": NOTHING,
 }
-AUGMENTER_SETTING = SETTING | CAPTION | PAPER  # such as pairs.rate, which is hashed as a part of its augmenter
+PLUG_IN_SETTING = SETTING | CAPTION | PAPER  # such as pairs.rate or method.margin, which is hashed with its code
 NOT_LISTED = SETTING | IDENTITY | CAPTION | PAPER | LATER  # the safe guess for a key that has no row
 
 
@@ -118,9 +130,14 @@ def role_of(key: str) -> Role:
     if key in ROLES:
         return ROLES[key]
     section, _, name = key.partition(".")
-    if section == "pairs" and name not in Pairs.model_fields:
-        return AUGMENTER_SETTING
+    if section == "method" or (section == "pairs" and name not in Pairs.model_fields):
+        return PLUG_IN_SETTING
     return NOT_LISTED
+
+
+def depends_on_a_choice(key: str) -> bool:
+    """Whether only some arms may have the key, as only some choices of `pairs` have pairs.rate."""
+    return key.startswith(("pairs.", "method."))
 
 
 def values_with(role: Role, config: Config) -> dict[str, Any]:
@@ -144,4 +161,6 @@ LATER_KEYS = {key: default for key, default in _schema_defaults(Config).items() 
 
 def without_later_defaults(values: dict[str, Any]) -> dict[str, Any]:
     """What is left is what an earlier release would have hashed, unless a newer feature is in use."""
-    return {key: value for key, value in values.items() if key not in LATER_KEYS or value != LATER_KEYS[key]}
+    method = implied_method(values.get("loss.objective"))
+    defaults = LATER_KEYS | {f"method.{key}": value for key, value in method.items()}
+    return {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}

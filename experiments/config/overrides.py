@@ -10,15 +10,22 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from experiments.config.keys import PATH, role_of
+from experiments.config.keys import PATH, TEXT, role_of
 from simcse_core.errors import InputError
+from simcse_core.settings import TEXT_SLOT
 
 PLAIN_WORD = re.compile(r"[A-Za-z./][\w./-]*", re.ASCII)  # which Hydra reads as it stands
+QUOTED = r"""(null|'(\\.|[^'])*'|"(\\.|[^"])*")"""
+QUOTED_VALUES = re.compile(rf"{QUOTED}(\s*,\s*{QUOTED})*", re.DOTALL)  # one, or a sweep over several
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
+
+
+def last_of_each_key(overrides: Iterable[str]) -> dict[str, str]:
+    return {key_of(override): override for override in overrides}
 
 
 def setting_of(override: str) -> tuple[str, float | str]:
@@ -50,9 +57,12 @@ def is_sweep(override: str) -> bool:
     return parse(override).is_sweep_override()
 
 
-def protect_path(override: str, may_sweep: bool) -> str:
-    """Quote a path that Hydra's grammar would refuse or change: `My data (1).csv`, `données.txt`, `007`."""
+def protect(override: str, may_sweep: bool) -> str:
+    """Quote a path or a template that Hydra's grammar would refuse or change: `My data (1).csv`, `007`, `a: {text}`."""
     key, equals, value = override.partition("=")
+    is_text = TEXT in role_of(key) or TEXT_SLOT in value
+    if is_text and equals and value != "null" and not QUOTED_VALUES.fullmatch(value):
+        return f"{key}={quoted(value)}"
     if PATH not in role_of(key) or not equals or value == "null" or value.startswith(("'", '"', "${")):
         return override
     paths = value.split(",") if may_sweep and not Path(value).exists() else [value]

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from simcse_core.data.tasks import TASKS
 from simcse_core.errors import check_choice
-from simcse_core.settings import Head, LossSettings, Pooler, Precision, Side, Similarity, TrainSettings
+from simcse_core.settings import Head, LossSettings, Pooler, Precision, Side, Similarity, TrainSettings, ViewSettings
 
 Count = Annotated[int, Field(ge=1)]
 Natural = Annotated[int, Field(ge=0)]
@@ -29,6 +29,18 @@ class Section(BaseModel):
         return self.model_copy(update=changes)
 
 
+class Lora(Section):
+    rank: Count | None = None
+    alpha: Positive | None = None
+    targets: Names | None = None
+
+    @model_validator(mode="after")
+    def _has_rank(self) -> Self:
+        if self.rank is None and (self.alpha or self.targets):
+            raise ValueError("model.lora.alpha and model.lora.targets need model.lora.rank")
+        return self
+
+
 class Model(Section):
     name: str
     revision: str | None
@@ -38,6 +50,8 @@ class Model(Section):
     masked_lm: str
     encoders: Literal[1, 2]
     scored_encoder: Side
+    template: str | None = None
+    lora: Lora = Lora()
 
 
 class Pairs(Section):
@@ -59,6 +73,43 @@ class Pairs(Section):
         if settings.get("_target_") is None:
             settings.pop("_target_", None)
         return settings
+
+
+class Method(Section):
+    """Any further key belongs to the method: its `_target_` and its arguments."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+SIMCSE = {"name": "simcse", "_target_": "simcse_core.Method"}
+SBERT = {"name": "sbert", "_target_": "simcse_core.methods.sbert.SBERT"}
+
+
+def implied_method(objective: object) -> dict[str, str]:
+    """The method that `loss.objective` stands for. That key is older than `method`, and names these two in hashes."""
+    return SBERT if objective == "sbert" else SIMCSE
+
+
+class View(Section):
+    mask_span: Natural = 0
+    repeat: Annotated[float, Field(ge=0, le=1)] = 0.0
+    shuffle: bool = False
+    token_cutoff: Rate = 0.0
+    feature_cutoff: Rate = 0.0
+
+
+class Views(Section):
+    first: View = View()
+    second: View = View()
+
+    @property
+    def change_anything(self) -> bool:
+        return self.first.model_dump() != View().model_dump() or self.second.model_dump() != View().model_dump()
 
 
 class Dropout(Section):
@@ -145,6 +196,8 @@ class Config(Section):
     precision: Literal["auto", Precision]
     model: Model
     pairs: Pairs
+    method: Method
+    views: Views = Views()
     dropout: Dropout
     loss: Loss
     post: Post
@@ -163,14 +216,27 @@ class Config(Section):
     log_every: Count
     wandb: Wandb
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_implied_method(cls, tree: Any) -> Any:
+        """For a config that chooses no method, as none of the first release does."""
+        if isinstance(tree, dict) and isinstance(tree.get("loss"), dict) and tree.get("method", SIMCSE) == SIMCSE:
+            return tree | {"method": implied_method(tree["loss"].get("objective"))}
+        return tree
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.dropout.shared_mask and not self.same_text:
             raise ValueError("dropout.shared_mask=true needs pairs=dropout: two different texts cannot share a mask")
         if self.dropout.shared_mask and self.model.encoders == 2:
             raise ValueError("dropout.shared_mask=true needs model.encoders=1")
-        if self.loss.objective == "sbert" and (self.pairs.source, self.pairs.label) != ("nli", "all"):
-            raise ValueError("loss.objective=sbert needs every labelled NLI pair: use pairs=sbert")
+        if self.dropout.shared_mask and self.views.change_anything:
+            raise ValueError("dropout.shared_mask=true needs equal views, and the keys under `views` change them")
+        if implied_method(self.loss.objective) is SBERT and not self.has_implied_method:
+            raise ValueError(
+                f"pairs=sbert and loss.objective=sbert choose SBERT, which rules out method={self.method.name}. "
+                "For its data alone, set pairs=nli pairs.label=all"
+            )
         if self.train.max_steps == 0 and self.is_trained:
             raise ValueError("train.max_steps cannot be 0. To score a model without training, set loss.objective=none")
         if len(set(self.seeds)) < len(self.seeds):
@@ -180,6 +246,10 @@ class Config(Section):
     @property
     def is_trained(self) -> bool:
         return self.loss.objective != "none"
+
+    @property
+    def has_implied_method(self) -> bool:
+        return self.method.spec == {"_target_": implied_method(self.loss.objective)["_target_"]}
 
     @property
     def same_text(self) -> bool:
@@ -207,6 +277,8 @@ class Config(Section):
             precision=self.precision,
             seed=self.seed,
             loss=LossSettings(**self.loss.model_dump()),
+            first_view=ViewSettings(**self.views.first.model_dump()),
+            second_view=ViewSettings(**self.views.second.model_dump()),
         )
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from experiments.config.schema import Count, Names, Section
+from experiments.config.schema import Count, Names, Natural, Section
 from simcse_core.data.tasks import TASKS, TEST_TASKS
 from simcse_core.errors import check_choice
 
@@ -41,6 +41,32 @@ class Claim(Section):
         return any(higher in arms and lower in arms for higher, lower in self.comparisons)
 
 
+Search = dict[str, Annotated[list[Any], Field(min_length=1)] | str]  # by key: its values, or a range of Hydra's
+
+
+class TuningSpec(Section):
+    """The search that every arm gets, on seeds that the table does not use."""
+
+    search: Annotated[Search, Field(min_length=1)]
+    by_scale: dict[str, Search] = Field(default_factory=dict)  # other values for some keys, at some scales
+    trials: Count | None = None  # None tries every combination
+    seeds: Annotated[list[Natural], Field(min_length=1)] = Field(default_factory=lambda: [100])
+
+    def search_at(self, scale: str) -> Search:
+        return self.search | self.by_scale.get(scale, {})
+
+    @model_validator(mode="after")
+    def _can_be_searched(self) -> Self:
+        for key, values in (item for search in (self.search, *self.by_scale.values()) for item in search.items()):
+            if isinstance(values, str) and self.trials is None:
+                raise ValueError(f"tuning needs a list of values for {key}, or `trials` to draw from {values!r}")
+            if key in ("seed", "seeds") or key.startswith(("data.dev", "eval.tasks")):
+                raise ValueError(f"tuning cannot search {key}: every point must be scored alike")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("tuning.seeds repeats a seed, which would count one run twice")
+        return self
+
+
 class StudySpec(Section):
     """A file in conf/study/."""
 
@@ -50,12 +76,16 @@ class StudySpec(Section):
     tasks: Names = Field(default_factory=list)  # eval.tasks, except on the sample, which needs no download
     axis: str | None = None  # the key against which the score is plotted
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)  # tried for every arm
+    tuning: TuningSpec | None = None
+    paper_note: str | None = None  # where the arms' `paper` numbers come from, if not from the SimCSE paper
     equal_rows: Names = Field(default_factory=list)  # arms whose data is cut to the size of the smallest
     arms: Annotated[dict[str, ArmSpec], Field(min_length=1)]
     claims: list[Claim] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _claims_name_arms(self) -> Self:
+        if self.grid and self.tuning:
+            raise ValueError("A study has `grid` or `tuning`, not both")
         for arm in self.equal_rows:
             check_choice("An arm in equal_rows", arm, self.arms)
         for claim in self.claims:

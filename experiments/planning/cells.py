@@ -39,7 +39,8 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
     augmenter, pinned, model = inputs.augmenters.of(config), inputs.models.pinned(config), inputs.models.facts(config)
     if config.post.kind == "whitening" and data.post and data.post.rows <= model.width:
         raise InputError(f"Whitening {model.width} dimensions needs more than {data.post.rows} sentences")
-    resolved = resolve(config, model, inputs.data.corpus(config), pinned.revision)
+    corpus, labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
+    resolved = resolve(config, model, corpus, pinned.revision, labelled)
     fingerprints = {
         "model": pinned.fingerprint,
         "model.own_head": model.own_head,
@@ -48,6 +49,11 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
         "data.dev": data.dev.hash,
         "processes": gradient.world()[1],
     }
+    if config.is_trained and not config.has_implied_method:
+        method = inputs.methods.of(config)
+        if method.needs_hard_negatives and not resolved.pairs.hard_negatives:
+            raise InputError(f"method={config.method.name} needs hard negatives: use pairs=supervised, with triplets")
+        fingerprints["method"] = method.identity
     if data.post:
         fingerprints["data.post"] = data.post.hash
     identity = identity_of(resolved, fingerprints)

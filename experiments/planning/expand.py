@@ -7,11 +7,12 @@ from dataclasses import replace
 from itertools import islice, product
 
 from experiments.config.compose import Composed, Composer
-from experiments.config.keys import DERIVED, role_of
+from experiments.config.keys import DERIVED, depends_on_a_choice, role_of
 from experiments.config.mistakes import UnknownKeyError
-from experiments.config.overrides import is_sweep, key_of, parse, setting_of
+from experiments.config.overrides import is_sweep, key_of, last_of_each_key, parse, setting_of
+from experiments.config.schema import Config
 from experiments.config.specs import StudySpec
-from experiments.planning import differences
+from experiments.planning import differences, tuning
 from experiments.planning.plan import MAX_CELLS, Arm, Study, check_distinct, check_size, definition_of, for_caption
 from experiments.records.hashing import digest
 from experiments.records.study import WHOLE_SWEEP
@@ -22,8 +23,8 @@ Point = Sequence[str]  # one override for each key that is swept
 
 
 def expand(composer: Composer, overrides: Sequence[str]) -> list[Study]:
-    last_of_each_key = {key_of(override): override for override in overrides}
-    axes = {key: _values(override) for key, override in last_of_each_key.items()}
+    last = last_of_each_key(overrides)
+    axes = {key: _values(override) for key, override in last.items()}
     check_size(math.prod(map(len, axes.values())))
     seeds = None
     if "seed" in axes:
@@ -32,11 +33,11 @@ def expand(composer: Composer, overrides: Sequence[str]) -> list[Study]:
         seeds = [_seed(override) for override in axes.pop("seed")]
     if len(axes.get("output_dir", [])) > 1:
         raise InputError("output_dir cannot be swept: all cells of a command share one")
-    swept = [key for key in axes if is_sweep(last_of_each_key[key])]  # choice(0.3) is a sweep over one value
+    swept = [key for key in axes if is_sweep(last[key])]  # choice(0.3) is a sweep over one value
     fixed = [values[0] for key, values in axes.items() if key not in swept]
     points = list(product(*(axes[key] for key in swept)))
     if not points:
-        raise InputError(f"{next(last_of_each_key[key] for key in swept if not axes[key])} has no values")
+        raise InputError(f"{next(last[key] for key in swept if not axes[key])} has no values")
     if "study" not in axes or axes["study"] == ["study=null"]:
         return [plan_sweep(composer, fixed, points, seeds)]
     studies: list[Study] = []
@@ -79,7 +80,7 @@ class ArmComposer:
             try:
                 composed = self.composer.compose([*own, *applied])
             except UnknownKeyError as error:
-                if not error.key.startswith("pairs.") or error.key not in map(key_of, applied):
+                if not depends_on_a_choice(error.key) or error.key not in map(key_of, applied):
                     raise
                 self.passed_over[error.key] = error
                 applied = [override for override in applied if key_of(override) != error.key]
@@ -108,15 +109,15 @@ def plan_sweep(
             raise InputError("arms picks among a study's arms: add study=NAME")
         seeds = seeds or (config.seeds if "seeds" in map(key_of, fixed) else [config.seed])
         check_size(len(points) * len(seeds))
-        name = " ".join(varied) or (config.pairs.name if config.is_trained else "untrained")
+        name = " ".join(varied) or _name_of_only_arm(config)
         arms[name] = Arm(name, name, varied, config, composed.cautions)
     arm_composer.check_every_key_was_used()
     assert seeds is not None
     if not keys and len(seeds) == 1:
         return Study("run", "run", "One run", list(arms.values()), seeds, for_caption(fixed), definitions={})
     # Another sweep over the same keys continues this one if all that is not swept is the same.
-    of_augmenter = [override for override in fixed if key_of(override).startswith("pairs.")]
-    unswept = composer.compose([override for override in fixed if override not in of_augmenter]).config
+    of_plug_ins = [override for override in fixed if depends_on_a_choice(key_of(override))]
+    unswept = composer.compose([override for override in fixed if override not in of_plug_ins]).config
     keys = keys or ["seed"]
     return Study(
         name="-".join([called, *keys]),
@@ -125,25 +126,38 @@ def plan_sweep(
         arms=list(arms.values()),
         seeds=seeds,
         typed=for_caption(fixed),
-        definitions={WHOLE_SWEEP: digest([definition_of(unswept), sorted(map(setting_of, of_augmenter), key=repr)])},
+        definitions={WHOLE_SWEEP: digest([definition_of(unswept), sorted(map(setting_of, of_plug_ins), key=repr)])},
     )
+
+
+def _name_of_only_arm(config: Config) -> str:
+    if not config.is_trained:
+        return "untrained"
+    if config.has_implied_method:
+        return config.pairs.name
+    return config.method.name if config.same_text else f"{config.method.name}, {config.pairs.name}"
 
 
 def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: list[int] | None) -> Study:
     typed = [*fixed, *point]
-    base = composer.compose([override for override in typed if not key_of(override).startswith("pairs.")])
+    base = composer.compose([override for override in typed if not depends_on_a_choice(key_of(override))])
     spec, name, chosen = base.study, base.study_name, base.config.arms
     assert spec is not None and name is not None
     for wanted in chosen or []:
         check_choice(f"An arm of {name}", wanted, spec.arms)
-    check_size(len(spec.arms) * math.prod(map(len, spec.grid.values())))
+    if spec.tuning:
+        points = tuning.points_of(spec.tuning.search_at(base.config.scale), spec.tuning.trials)
+        check_size(len(spec.arms) * len(points) * len(spec.tuning.seeds))
+    else:
+        points = tuning.points_of(dict(spec.grid), trials=None)
+        check_size(len(spec.arms) * len(points))
 
     shared = list(spec.overrides)
-    tasks = spec.tasks or (TEST_TASKS if spec.grid else [])
+    tasks = spec.tasks or (TEST_TASKS if spec.grid or spec.tuning else [])
     if tasks and base.config.data.dev != "sample":  # the sample needs no download, and so has no test sets
         shared.insert(0, f"eval.tasks=[{','.join(tasks)}]")
     arm_composer = ArmComposer(composer)
-    every_arm = [arm for key in spec.arms for arm in _variants(arm_composer, spec, key, shared, typed)]
+    every_arm = [arm for key in spec.arms for arm in _variants(arm_composer, spec, key, points, shared, typed)]
     arm_composer.check_every_key_was_used()
     check_distinct(name, [(arm, _all_settings(arm)) for arm in every_arm if not arm.not_run], chosen)
 
@@ -155,16 +169,21 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
     title = spec.title or name
     if varied := [override for override in point if key_of(override) != "study"]:
         title += f" at {' '.join(varied)}"
+    seeds = seeds or arms[0].config.seeds
+    has_trained_arms = any(arm.config.is_trained and not arm.not_run for arm in arms)
     return Study(
         name=name,
         kind="study",
         title=title,
         arms=arms,
-        seeds=seeds or arms[0].config.seeds,
+        seeds=seeds,
         typed=for_caption(typed),
         definitions={arm.name: definition_of(arm.config) for arm in every_arm},
         spec=spec,
         equal_rows=[arm.config for arm in every_arm if arm.equal_rows],  # chosen or not, so `arms` changes no cell
+        tuning=tuning.budget_of(spec.tuning, base.config.scale, seeds, every_arm)
+        if spec.tuning and has_trained_arms
+        else None,
     )
 
 
@@ -173,26 +192,27 @@ def _all_settings(arm: Arm) -> str:
     return repr((settings, arm.equal_rows))
 
 
-def _variants(composer: ArmComposer, spec: StudySpec, key: str, shared: list[str], typed: list[str]) -> list[Arm]:
-    """The arm itself, or one for each point of the tuning grid that applies to it."""
+def _variants(
+    composer: ArmComposer, spec: StudySpec, key: str, points: list[tuning.Values], shared: list[str], typed: list[str]
+) -> list[Arm]:
+    """The arm itself, or one for each point of a grid or a search that applies to it."""
     arm, variants = spec.arms[key], {}
     own_keys = set(map(key_of, arm.overrides))
-    for values in product(*spec.grid.values()):
-        point = [f"{name}={json.dumps(value)}" for name, value in zip(spec.grid, values, strict=True)]
+    for values in points:
+        point = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in values.items()]
         composed, applied = composer.compose([*shared, *arm.overrides], [*point, *typed])
+        if spec.tuning and not composed.config.is_trained:  # there is nothing to tune
+            composed, applied = composer.compose([*shared, *arm.overrides], typed)
         tuned = [override for override in point if override in applied]
         # Where the command line changes what the arm's label stands for, the label says so.
         changed = [o for o in typed if o in applied and (key_of(o) in own_keys or key_of(o).startswith("pairs."))]
-        label = arm.label or key
-        if tuned or changed:
-            label += f" ({', '.join([*tuned, *changed])})"
         not_run = None
         if arm.scales is not None and composed.config.scale not in arm.scales:
             not_run = "It runs at " + " or ".join(f"scale={scale}" for scale in arm.scales)
         name = " ".join([key, *tuned])
         variants[name] = Arm(
             name=name,
-            label=label,
+            label=_label(arm.label or key, [*tuned, *changed]),
             overrides=[*arm.overrides, *tuned, *changed],
             config=composed.config,
             cautions=composed.cautions,
@@ -200,5 +220,10 @@ def _variants(composer: ArmComposer, spec: StudySpec, key: str, shared: list[str
             not_run=not_run,
             equal_rows=key in spec.equal_rows,
             variant_of=key,
+            untuned_label=_label(arm.label or key, changed),
         )
     return list(variants.values())
+
+
+def _label(text: str, overrides: Sequence[str]) -> str:
+    return f"{text} ({', '.join(overrides)})" if overrides else text

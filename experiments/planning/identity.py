@@ -7,16 +7,17 @@ from experiments.config.keys import IDENTITY, values_with, without_later_default
 from experiments.config.schema import Config
 from experiments.records.hashing import digest, slug
 from experiments.records.run import Identity
+from simcse_core.blame import OUR_PACKAGES
 
 RESULT_VERSION = 1  # raise when a change of code changes results
-PACKAGES = ("augment", "experiments", "simcse_core")
 
 # The beginnings of the keys that only training reads.
-OF_TRAINING = ("train.", "eval.", "dropout.", "pairs.", "loss.", "precision", "augmenter", "data.train", "processes")
+SECTIONS_OF_TRAINING = ("train.", "eval.", "dropout.", "pairs.", "views.", "loss.", "model.lora.")
+OF_TRAINING = (*SECTIONS_OF_TRAINING, "precision", "augmenter", "method", "data.train", "processes")
 
 
 def identity_of(config: Config, fingerprints: dict[str, Any]) -> Identity:
-    """`fingerprints` stand for what settings only name: the model's files, the data and the augmenter's code."""
+    """`fingerprints` stand for what settings only name: the model's files, the data, and any plug-in's code."""
     values = without_later_defaults(values_with(IDENTITY, config)) | fingerprints | {"result_version": RESULT_VERSION}
     return {key: value for key, value in sorted(values.items()) if _is_read(key, config)}
 
@@ -40,10 +41,11 @@ def readable_name(config: Config) -> str:
         return slug(f"{config.scale}-untrained-{config.model.pooler}-{config.post.kind}-seed{config.seed}")
     rate = config.pairs.augmenter.get("rate", "")
     dropout = f"{'fixed' if config.dropout.shared_mask else 'p'}{config.dropout.p:g}"
-    return slug(f"{config.scale}-{config.pairs.name}{rate}-{dropout}-seed{config.seed}")
+    method = "" if config.has_implied_method else f"{config.method.name}-"
+    return slug(f"{config.scale}-{method}{config.pairs.name}{rate}-{dropout}-seed{config.seed}")
 
 
 def source_digest() -> str:
     """Of our own code. A run records it, so that a fault found later can be traced. It is no part of the identity."""
-    files = (path for name in PACKAGES for path in (CONF.parent / name).rglob("*.py"))
+    files = (path for name in OUR_PACKAGES for path in (CONF.parent / name).rglob("*.py"))
     return digest({path.relative_to(CONF.parent).as_posix(): path.read_text(encoding="utf-8") for path in files})

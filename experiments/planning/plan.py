@@ -10,7 +10,7 @@ from experiments.config.overrides import key_of
 from experiments.config.schema import Config
 from experiments.config.specs import Caution, StudySpec
 from experiments.records.hashing import digest
-from experiments.records.study import Kind
+from experiments.records.study import Kind, Tuning
 from simcse_core.errors import InputError
 
 MAX_CELLS = 10_000
@@ -30,6 +30,7 @@ class Arm:
     not_run: str | None = None  # why, and how to run it
     equal_rows: bool = False  # its data is cut to the size of the smallest of `Study.equal_rows`
     variant_of: str | None = None  # its name in the study's file, without a point of the tuning grid
+    untuned_label: str | None = None  # its label, likewise
     differs: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # from the paper
 
 
@@ -46,6 +47,7 @@ class Study:
     definitions: dict[str, str]  # see `definition_of`
     spec: StudySpec | None = None
     equal_rows: list[Config] = field(default_factory=list)
+    tuning: Tuning | None = None  # with one, `arms` has every point of the search until tuning.py has chosen
 
     def configs(self, arm: Arm) -> list[Config]:
         """One for each seed."""

@@ -40,7 +40,7 @@ def prepare(study: Study, inputs: Inputs, command: str, wandb_mode: str) -> Prep
 
 
 def _make_cells(study: Study, arm: Arm, inputs: Inputs, wandb_mode: str) -> ArmCells:
-    """An arm in which nothing is random has one cell. One whose data is not at hand has none, and says why."""
+    """An arm in which nothing is random has one cell. One that lacks its data or teacher has none, and says why."""
     if arm.not_run:
         return arm, []
     try:
@@ -106,6 +106,8 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
         cautions={arm.config.recipe: arm.cautions for arm, _ in arms},
         all_claims=claims,
         definitions=study.definitions,
+        tuning=study.tuning,
+        paper_note=spec.paper_note if spec else None,
     )
 
 

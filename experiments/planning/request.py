@@ -7,7 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from experiments.config.compose import Composer
-from experiments.config.overrides import is_sweep, key_of, protect_path
+from experiments.config.keys import depends_on_a_choice
+from experiments.config.overrides import is_sweep, key_of, last_of_each_key, protect
 from simcse_core.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -18,18 +19,17 @@ class Request:
         # A user's YAML may set keys that only the chosen launcher or sweeper has, so every config gets that choice.
         plugins = [argument for argument in arguments if key_of(argument).startswith("hydra/")]
         self.composer = Composer(config_dir, always=plugins)
-        overrides = [protect_path(argument, may_sweep) for argument in arguments if argument not in plugins]
+        overrides = [protect(argument, may_sweep) for argument in arguments if argument not in plugins]
         swept = [override for override in overrides if is_sweep(override)]
 
-        last_of_each_key = {key_of(override): override for override in overrides}
         for override in swept:
-            if (last := last_of_each_key[key_of(override)]) != override:
+            if (last := last_of_each_key(overrides)[key_of(override)]) != override:
                 log.warning(f"{override} is not swept, since {last} comes after it")
 
         # What holds for the whole command: the launcher, the sweeper and where things go.
         # A key such as pairs.rate is left out, since only some of the arms may have it.
         self.base = self.composer.compose(
-            [override for override in overrides if override not in swept and not key_of(override).startswith("pairs.")]
+            [override for override in overrides if override not in swept and not depends_on_a_choice(key_of(override))]
         )
         self.config = self.base.config
         hydra = self.base.raw.hydra

@@ -8,7 +8,8 @@ from simcse_core.hardware import best_precision, pick_device
 from simcse_core.seeding import steps_per_epoch
 
 
-def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | None) -> Config:
+def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | None, labelled: bool) -> Config:
+    """`labelled` says that the corpus's third column has labels, and not hard negatives."""
     model, pairs, loss = config.model, config.pairs, config.loss
     if config.train.max_length > facts.max_tokens:
         limit = f"the {facts.max_tokens} tokens that the model takes"
@@ -17,7 +18,7 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
     supervised = config.is_trained and pairs.source not in ("corpus", "next")
     if supervised and model.head == "auto" and head == "train":  # as in the paper, a supervised model keeps its head
         head = "keep"
-    negatives = corpus.width > 2 and loss.objective == "contrastive"
+    negatives = corpus.width > 2 and config.is_trained and not labelled
     return config.replace(
         seed=0 if config.deterministic else config.seed,
         precision=best_precision(pick_device(config.device)) if config.precision == "auto" else config.precision,
@@ -26,6 +27,7 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
             pooler=facts.pooler,
             head=head,
             fast=facts.fast,
+            template=facts.template or model.template,
             scored_encoder=model.scored_encoder if model.encoders == 2 else "anchor",
         ),
         pairs=pairs.replace(hard_negatives=negatives, views=pairs.views if pairs.augmenter else "one"),

@@ -162,7 +162,7 @@ class Store:
         path = self.root / "studies" / study.file_name()
         with suppress(InputError):  # a damaged one is simply replaced
             if earlier := StudyRecord.read(path):
-                study = study.model_copy(update={"first_created": earlier.first_created or earlier.created})
+                study = study.model_copy(update={"first_created": earlier.first_run})
         study.write(path)
         return path
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from experiments.config import CONF
 from experiments.config.keys import without_later_defaults
 from experiments.config.overrides import key_of
+from experiments.config.schema import implied_method
 from experiments.config.specs import Caution, Claim
 from experiments.records.base import Part, Record, is_none
 from experiments.records.data import DataFacts
@@ -55,6 +56,11 @@ class ArmRecord(Part):
         return self.settings.get("train.max_steps", 0)
 
     @property
+    def method(self) -> str:
+        """Its name. A file of the first release has only `loss.objective`."""
+        return self.settings.get("method.name") or implied_method(self.settings.get("loss.objective"))["name"]
+
+    @property
     def is_augmented(self) -> bool:
         return bool(self.settings.get("pairs._target_"))
 
@@ -67,6 +73,15 @@ class RecipeChoice(Part):
     def label(self) -> str:
         """An optimiser with a part overridden does not pass under its recipe's plain name."""
         return f"{self.recipe} (modified)" if self.recipe_modified else self.recipe
+
+
+class Tuning(Part):
+    """The search that chose each arm's settings. Its runs are in the study "<name>-tuning"."""
+
+    seeds: list[int]
+    search: dict[str, list[Any] | str]
+    trials: int | None  # None is the whole grid
+    tries: dict[str, int]  # by arm; fewer where it lacks a key
 
 
 class StudyRecord(Record):
@@ -97,6 +112,17 @@ class StudyRecord(Record):
     all_claims: list[Claim] | None = None
     # A hash of each arm's settings, chosen or not. A sweep has one, of all that it does not vary.
     definitions: dict[str, str] = Field(default_factory=dict)
+    tuning: Tuning | None = Field(default=None, exclude_if=is_none)
+    paper_note: str | None = Field(default=None, exclude_if=is_none)
+
+    @property
+    def first_run(self) -> str:
+        return self.first_created or self.created
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the dev set chose the arms' settings, and so cannot judge them."""
+        return bool(self.grid or self.tuning)
 
     @property
     def runnable_arms(self) -> list[ArmRecord]:
@@ -131,7 +157,7 @@ class StudyRecord(Record):
         return []
 
     def file_name(self) -> str:
-        content = self.model_dump(include=HASHED_OF_STUDY)
+        content = self.model_dump(include={*HASHED_OF_STUDY, "tuning"})  # which is left out where there is none
         content["arms"] = [_hashed_part(arm) for arm in self.arms]
         content["claims"] = [claim.model_dump(include=HASHED_OF_CLAIM) for claim in self.claims]
         return f"{slug(self.name)}-{digest(content)}.json"

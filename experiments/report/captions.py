@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
+from typing import Any
 
+from experiments.config.keys import without_later_defaults
 from experiments.config.schema import Pairs
 from experiments.records.study import ArmRecord, StudyRecord
 from simcse_core.data.tasks import title_of
@@ -40,6 +42,9 @@ def setting_lines(study: StudyRecord) -> list[str]:
         return listed(arm.settings[key] for arm in arms)
 
     model = f"Model: {setting('model.name')}, {setting('model.pooler')} pooling, {setting('precision')}"
+    for key, name in (("model.template", "template"), ("model.lora.rank", "LoRA of rank")):
+        if any(arm.settings.get(key) for arm in arms):
+            model += f"; {name} {listed(_quoted_or_none(arm.settings.get(key)) for arm in arms)}"
     typed = f"; also set: {', '.join(study.typed)}" if study.typed else ""
     if not any(arm.steps for arm in arms):
         return [model, f"Training: none{typed}"]
@@ -47,12 +52,49 @@ def setting_lines(study: StudyRecord) -> list[str]:
     return [
         model,
         f"Pairs: {setting('pairs.name')}{typed}",
+        *_method_lines(arms),
         f"Training: {data}, {setting('train.max_steps')} steps of batch {setting('train.batch_size')}, "
         f"lr {setting('train.lr')}, recipe={recipe(study)}",
         f"Selection: {title_of(study.dev_set)} ({listed(arm.data.dev.rows for arm in arms)} pairs), "
         f"every {setting('eval.every')} steps",
         *_augmentation_lines(study),
     ]
+
+
+def _quoted_or_none(value: object) -> str:
+    return "none" if value is None else repr(value)
+
+
+def _method_lines(arms: Sequence[ArmRecord]) -> list[str]:
+    """None if `pairs` says it all. Each method comes with the settings in which the study's methods differ."""
+    by_name = defaultdict(list)
+    for arm in arms:
+        if arm.steps:
+            by_name[arm.method].append(arm)
+    if all(not _method_settings(arm) for own in by_name.values() for arm in own):
+        return []
+    trained = [arm for own in by_name.values() for arm in own]
+    shared = ("model.pooler", "dropout.p", "loss.temperature")  # a method's file may set these too
+    differing = [key for key in shared if len(by_name) > 1 and len({arm.settings[key] for arm in trained}) > 1]
+    return [f"Method: {'; '.join(method(own, differing) for own in by_name.values())}"]
+
+
+def method(arms: Sequence[ArmRecord], more_keys: Sequence[str] = ()) -> str:
+    """The method that these arms share, with its settings. One that is not ours shows its `_target_` too."""
+    values = defaultdict(list)
+    for arm in arms:
+        for key, value in (_method_settings(arm) | {key: arm.settings[key] for key in more_keys}).items():
+            values[key.removeprefix("method.")].append(value)
+    targets = [target for target in values.pop("_target_", []) if not target.startswith("simcse_core.")]
+    details = [*dict.fromkeys(targets), *(f"{name}={listed(found)}" for name, found in values.items())]
+    return f"{arms[0].method} ({', '.join(details)})" if details else arms[0].method
+
+
+def _method_settings(arm: ArmRecord) -> dict[str, Any]:
+    settings = without_later_defaults(arm.settings)
+    return {
+        key: value for key, value in settings.items() if key.startswith(("method.", "views.")) and key != "method.name"
+    }
 
 
 def cells_line(study: StudyRecord) -> str:

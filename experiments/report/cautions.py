@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from experiments.analysis.arms import ArmResults
-from experiments.records.study import ArmRecord, StudyRecord
+from experiments.config.overrides import setting_of
+from experiments.records.study import ArmRecord, StudyRecord, Tuning
 from simcse_core.data.tasks import title_of
 
 DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
@@ -15,7 +16,7 @@ def caveat(study: StudyRecord) -> str | None:
     if study.is_demonstration:
         return DEMONSTRATION
     if any(arm.paper for arm in study.arms):
-        return "The paper's numbers are one seed of its full recipe (scale=paper, on its own data)."
+        return study.paper_note or "The paper's numbers are one seed of its full recipe (scale=paper, on its own data)."
     return None
 
 
@@ -23,7 +24,7 @@ def of_study(study: StudyRecord) -> list[str]:
     lines = _of_recipes(study)
     if any(arm.data.post for arm in study.runnable_arms):
         lines.append("Whitening and flow are put on the selected checkpoint only: Last and Untrained are without them.")
-    return [*lines, *_of_grid(study), *_of_arms_not_run(study)]
+    return [*lines, *_of_grid(study), *_of_tuning(study), *_of_arms_not_run(study)]
 
 
 def before_training(study: StudyRecord) -> list[str]:
@@ -59,11 +60,42 @@ def _of_grid(study: StudyRecord) -> list[str]:
     if not study.grid:
         return []
     grid = "; ".join(f"{key} in {', '.join(map(str, values))}" for key, values in study.grid.items())
-    judged = "Claims are judged on the test sets." if study.tasks else "Claims use those pairs too, which flatters."
-    lines = [f"Each arm is shown at its best on {title_of(study.dev_set)}, of: {grid}. {judged}"]
-    tries = Counter(arm.variant_of for arm in study.arms)
-    if len(set(tries.values())) > 1:
-        lines.append(f"Arms had unequal numbers of tries: {', '.join(f'{arm} {n}' for arm, n in tries.items())}.")
+    chosen = f"Each arm is shown at its best on {title_of(study.dev_set)}, of: {grid}. {_judged_on(study)}"
+    return [chosen, *_unequal(Counter(str(arm.variant_of) for arm in study.arms))]
+
+
+def _of_tuning(study: StudyRecord) -> list[str]:
+    if not (tuning := study.tuning):
+        return []
+    ranges = {key: v if isinstance(v, str) else ", ".join(map(str, v)) for key, v in tuning.search.items()}
+    tries = {arm.name: tuning.tries[arm.name] for arm in study.runnable_arms if arm.name in tuning.tries}
+    most = max(tries.values(), default=0)
+    budget = (
+        f"Tuning: each arm tried {'up to ' if _unequal(tries) else ''}{most} {'point' if most == 1 else 'points'} "
+        f"({'; '.join(f'{key} in {values}' for key, values in ranges.items())}) with the seeds {tuning.seeds}. "
+        f"Its best on {title_of(study.dev_set)} was then trained with the table's own seeds. {_judged_on(study)}"
+    )
+    return [budget, *_unequal(tries), *_at_an_end_of_the_search(study, tuning)]
+
+
+def _judged_on(study: StudyRecord) -> str:
+    return "Claims are judged on the test sets." if study.tasks else "Claims use those pairs too, which flatters."
+
+
+def _unequal(tries: dict[str, int]) -> list[str]:
+    if len(set(tries.values())) < 2:
+        return []
+    return [f"Arms had unequal numbers of tries: {', '.join(f'{arm} {n}' for arm, n in tries.items())}."]
+
+
+def _at_an_end_of_the_search(study: StudyRecord, tuning: Tuning) -> list[str]:
+    lines = []
+    for key, values in tuning.search.items():
+        if isinstance(values, list) and len(values) > 2 and all(type(value) in (int, float) for value in values):
+            for end, value in (("lowest", min(values)), ("highest", max(values))):
+                arms = [arm.name for arm in study.runnable_arms if (key, value) in map(setting_of, arm.overrides)]
+                if arms and value:  # there is seldom anything beyond zero
+                    lines.append(f"The {end} {key} won, so one beyond it might do better, in: {', '.join(arms)}.")
     return lines
 
 

@@ -126,6 +126,7 @@ def _arms_csv(study: StudyResults) -> str:
             "dropout": arm.settings.get("dropout.p"),
             "augmenter": captions.augmenter([arm]),
             "outdated": bool(study.outdated_code),
+            "method": captions.method([arm]) if arm.steps else None,
         }
         rows.append(scores | setting)
     return csv_text(rows)

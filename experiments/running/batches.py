@@ -3,21 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import augment
 from experiments.config.schema import Config
-from simcse_core.data.corpus import Corpus
+from experiments.planning.inputs import Inputs
 from simcse_core.objective import PairBatch
 from simcse_core.seeding import batch_order, stream_seed
 from simcse_core.settings import NLI_LABELS
+from simcse_core.templates import Template
 
 ANCHORS, POSITIVES = 0, 1  # columns
 
 
 @dataclass(frozen=True)
 class Texts:
-    """One step's sentences, as columns: anchors, positives, and then any hard negatives or SBERT's labels."""
+    """One step's sentences, as columns: anchors, positives, and then any hard negatives or labels."""
 
     original: list[list[str]]
     augmented: dict[int, list[str]]  # by column
@@ -34,8 +35,10 @@ class Tokenised(NamedTuple):
 
 
 class Batches:
-    def __init__(self, config: Config, corpus: Corpus, augmenter: augment.Augmenter | None, tokenizer: Any) -> None:
-        self.config, self.corpus, self.augmenter, self.tokenizer = config, corpus, augmenter, tokenizer
+    def __init__(self, config: Config, inputs: Inputs, template: Template) -> None:
+        built = inputs.augmenters.of(config)
+        self.config, self.template, self.augmenter = config, template, built.augmenter if built else None
+        self.corpus, self.labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
         self.changes = augment.Changes()
 
     def after(self, done: int) -> Iterator[PairBatch]:
@@ -57,26 +60,31 @@ class Batches:
             yield Texts(columns, augmented)
 
     def encode(self, texts: Texts) -> PairBatch:
+        limit = self.config.train.max_length
         if self.config.same_text:
-            limit = self.config.train.max_length
-            return PairBatch(self.tokenizer(texts.original[ANCHORS], truncation=True, max_length=limit)["input_ids"])
+            sentences = texts.original[ANCHORS]
+            return PairBatch(self.template.tokenize(sentences, limit), texts=sentences, max_length=limit)
         labels = None
-        if self.config.loss.objective == "sbert":
+        if self.labelled:
             premises, hypotheses, label_names = texts.original
             texts = Texts([premises, hypotheses], texts.augmented)
             labels = [NLI_LABELS.index(name) for name in label_names]
-        tokenised = self._tokenise(list({text for column in (*texts.original, *texts.columns) for text in column}))
+        self._count_changes(texts)
+        anchors, positives, *negative_columns = (self.template.tokenize(column, limit) for column in texts.columns)
+        negatives = [ids for column in negative_columns for ids in column]
+        sentences = [text for column in texts.columns for text in column]
+        return PairBatch(anchors, positives, negatives or None, labels, sentences, limit)
+
+    def _count_changes(self, texts: Texts) -> None:
         for i, views in texts.augmented.items():
+            tokenised = self._tokenise(list({*texts.original[i], *views}))
             for text, view in zip(texts.original[i], views, strict=True):
                 before, after = tokenised[text], tokenised[view]
                 # A change that the tokenizer does not see, such as one of letter case, is no change.
                 self.changes.add(before.words, before.words if after.ids == before.ids else after.words)
-        anchors, positives, *negative_columns = ([tokenised[text].ids for text in column] for column in texts.columns)
-        negatives = [ids for column in negative_columns for ids in column]
-        return PairBatch(anchors, positives, negatives or None, labels)
 
     def _tokenise(self, texts: Sequence[str]) -> dict[str, Tokenised]:
-        tokenizer, limit = self.tokenizer, self.config.train.max_length
+        tokenizer, limit = self.template.tokenizer, self.config.train.max_length
         encoded = tokenizer(texts, truncation=True, max_length=limit, return_offsets_mapping=tokenizer.is_fast)
         if tokenizer.is_fast:
             ends = [max(end for _, end in offsets) for offsets in encoded["offset_mapping"]]

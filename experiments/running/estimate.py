@@ -14,7 +14,6 @@ from experiments.planning.jobs import Job
 from experiments.report.table import Table, duration
 from experiments.running.batches import Batches
 from experiments.running.training import set_up
-from simcse_core.objective import PairBatch
 from simcse_core.trainer import Trainer
 
 TIMED_STEPS, TIMED_SECONDS = 5, 2  # whichever is reached first
@@ -76,12 +75,13 @@ def _sentences_scored(cell: Cell) -> int:
 def _what_sets_the_speed(cell: Cell) -> list[object]:
     """Cells that agree in all this are timed once."""
     config, train = cell.config, cell.config.train
-    of_scoring: list[object] = [cell.identity["model"], config.model.fast]
+    of_scoring: list[object] = [cell.identity["model"], config.model.fast, config.model.template]
     if not config.is_trained:
         return of_scoring
     one_pass = config.same_text and (config.dropout.shared_mask or config.dropout.p == 0)
     of_batches = [cell.data.train.hash, config.pairs.name, train.max_length, train.batch_size, train.micro_batch_size]
-    return [*of_scoring, *of_batches, config.precision, one_pass, config.model.encoders, bool(config.loss.mlm_weight)]
+    of_method = [cell.identity.get("method"), config.views.model_dump(), bool(config.loss.mlm_weight)]
+    return [*of_scoring, *of_batches, *of_method, config.precision, one_pass, config.model.model_dump()]
 
 
 def _time(cell: Cell, inputs: Inputs) -> Speed:
@@ -96,10 +96,9 @@ def _time(cell: Cell, inputs: Inputs) -> Speed:
 
 
 def _time_steps(trainer: Trainer, batches: Batches) -> float:
-    warm_up = trainer.encoder.tokenize(["Warm", "up"])
-    trainer.step(PairBatch(warm_up, None if batches.config.same_text else warm_up, labels=[0, 1]))
     times: list[float] = []
     stream = batches.after(0)
+    trainer.step(next(stream))  # the first also allocates the optimiser's state
     while len(times) < TIMED_STEPS and sum(times) < TIMED_SECONDS:
         started = time.perf_counter()
         trainer.step(next(stream)).tolist()  # reading the loss waits for the device

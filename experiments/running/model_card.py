@@ -10,7 +10,7 @@ from experiments.records.study import RecipeChoice
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.markup import markdown_table
 from simcse_core.data.tasks import title_of
-from simcse_core.export import NO_FLOW
+from simcse_core.export import why_only_simcse_loads
 
 USAGE = """```python
 from simcse_core import SimCSE
@@ -22,11 +22,11 @@ OTHER_LIBRARY = "`sentence_transformers.SentenceTransformer` loads this folder w
 
 def write(folder: Path, result: Result) -> None:
     config, train = result.config, result.data.train
-    has_flow, is_from_hub = config.post.kind == "flow", config.model.revision is not None
+    only_ours, is_from_hub = why_only_simcse_loads(folder), config.model.revision is not None
     metadata = ModelCardData(
         base_model=config.model.name if is_from_hub else None,
         pipeline_tag="sentence-similarity",
-        tags=["simcse"] if has_flow else ["simcse", "sentence-transformers"],
+        tags=["simcse"] if only_ours else ["simcse", "sentence-transformers"],
     )
     method = f"Spearman x 100 of one seed, at step {result.best.step}, which was selected on the first set below."
     if result.data.is_demonstration:
@@ -37,6 +37,7 @@ def write(folder: Path, result: Result) -> None:
         "scale": config.scale,
         "recipe": RecipeChoice(recipe=config.recipe, recipe_modified=config.recipe_modified).label,
         "pairs": config.pairs.name,
+        "method.name": config.method.name,
         "data": f"{train.name} ({train.rows:,} rows)",
         **result.identity,
     }
@@ -44,7 +45,7 @@ def write(folder: Path, result: Result) -> None:
         f"---\n{metadata.to_yaml()}\n---",
         "# A sentence encoder trained with simcse-ablations",
         USAGE,
-        f"{NO_FLOW}." if has_flow else OTHER_LIBRARY,
+        f"{only_ours}." if only_ours else OTHER_LIBRARY,
         "## Scores",
         method,
         markdown_table(["Set", "Score"], scores),

@@ -58,7 +58,7 @@ def _load(config: Config, inputs: Inputs) -> tuple[Encode, str]:
     if config.post.kind != "none":
         raise InputError(f"post.kind has to be fitted: simcse train loss.objective=none post.kind={config.post.kind}")
     model, revision = config.model, inputs.models.pinned(config).revision
-    if model.pooler == "auto" and origin_of(model.name, revision).pooler is None:
+    if model.pooler == "auto" and model.template is None and origin_of(model.name, revision).pooler is None:
         try:
             from sentence_transformers import SentenceTransformer
         except ImportError as error:
@@ -67,6 +67,8 @@ def _load(config: Config, inputs: Inputs) -> tuple[Encode, str]:
         return loaded.float().encode, "its own sentence-transformers modules"
     encoder = inputs.models.encoder(config, trained_head=True)
     parts: list[str] = [encoder.pooler]
+    if encoder.template.text:
+        parts.append(f"the template {encoder.template.text!r}")
     if encoder.head_use == "keep":
         parts.append("head")
     if encoder.post:

@@ -23,7 +23,7 @@ from experiments.running.scoring import Arrays, Scorer
 from experiments.running.training import Observers, Training
 from experiments.tracking.cells import CellMirror
 from simcse_core.encoder import Encoder
-from simcse_core.errors import DivergedError, InputError, first_line
+from simcse_core.errors import DivergedError, InputError, first_line, is_out_of_memory
 from simcse_core.hardware import pick_device
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ class Runner:
 
     def _check_inputs_are_unchanged(self, job: Job) -> None:
         if make_cell(job.cell.config, self.inputs).id != job.cell.id:
-            raise InputError("The data, the model or the augmenter's file changed after the command started")
+            raise InputError("The data, the model or a plug-in's file changed after the command started")
 
     def _add_what_it_lacks(self, job: Job, stored: Result, observers: Observers) -> None:
         """Add test scores or the model to a finished cell. What is stored is never replaced."""
@@ -142,7 +142,7 @@ def _scores_agree(old: float | None, new: float | None) -> bool:
 
 
 def _cause_of(error: BaseException) -> str:
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+    if is_out_of_memory(error):
         return "Out of memory: try train.micro_batch_size=32"
     if any(getattr(e, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for e in (error, error.__context__)):
         return "The disk is full: free some space and run the same command"

@@ -32,7 +32,8 @@ class Scorer:
 
     def on_dev(self, encoder: Encoder, cell: Cell, step: int) -> DevPoint:
         dev = self.inputs.data.dev(cell.config.data)
-        ids = self._token_ids.get([cell.identity["model"], dev.digest], lambda: encoder.tokenize(dev.sentences))
+        key = [cell.identity["model"], encoder.template.text, dev.digest]
+        ids = self._token_ids.get(key, lambda: encoder.tokenize(dev.sentences))
         embeddings = encoder.encode_ids(ids)
         scored, geometry = evaluation.score(dev, embeddings), evaluation.geometry(dev, embeddings)
         numbers = Evaluation(
@@ -54,7 +55,8 @@ class Scorer:
         """Step 0 is the same for every arm and seed, unless a freshly drawn head is kept at test time."""
         model, identity = cell.config.model, cell.identity
         head = [identity["model.own_head"], cell.config.seed] if model.head == "keep" else None
-        key = [identity["model"], cell.data.dev.model_dump(include={"name", "hash"}), model.pooler, model.fast, head]
+        embedding = [identity["model"], model.template, model.pooler, model.fast, encoder.has_lora, head]
+        key = [embedding, cell.data.dev.model_dump(include={"name", "hash"})]
         return self._untrained.get(key, lambda: self.on_dev(encoder, cell, step=0))
 
     def on_tests(self, encoder: Encoder, cell: Cell, tasks: list[str]) -> tuple[dict[str, float | None], Arrays]:

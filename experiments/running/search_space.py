@@ -6,7 +6,7 @@ from typing import Any
 from hydra.core.override_parser.types import IntervalSweep, RangeSweep, Transformer
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from experiments.config.overrides import is_sweep, key_of, parse
+from experiments.config.overrides import is_sweep, last_of_each_key, parse
 from simcse_core.errors import InputError
 
 Space = dict[str, BaseDistribution]  # by key, with its leading + if it has one
@@ -14,14 +14,14 @@ Space = dict[str, BaseDistribution]  # by key, with its leading + if it has one
 
 def space_of(overrides: Sequence[str], declared: Mapping[str, Any], is_grid: bool) -> tuple[list[str], Space]:
     """The overrides that hold for every trial, and the ranges. `declared` is `hydra.sweeper.search_space`."""
-    last_of_each_key = {key_of(override): override for override in overrides}
+    last = last_of_each_key(overrides)
     try:
-        space = {key: _declared(spec) for key, spec in declared.items() if key not in last_of_each_key}
-        for override in filter(is_sweep, last_of_each_key.values()):
+        space = {key: _declared(spec) for key, spec in declared.items() if key not in last}
+        for override in filter(is_sweep, last.values()):
             space[parse(override).get_key_element()] = _distribution(override, is_grid)
     except ValueError as error:
         raise InputError(f"Optuna cannot search this range: {error}") from error
-    return [override for override in last_of_each_key.values() if not is_sweep(override)], space
+    return [override for override in last.values() if not is_sweep(override)], space
 
 
 def _distribution(override: str, is_grid: bool) -> BaseDistribution:

@@ -4,17 +4,21 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from experiments.analysis.arms import ArmResults
+from experiments.planning import tuning
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job, one_per_cell
 from experiments.planning.plan import Study
 from experiments.planning.prepare import Prepared, prepare, store_study
 from experiments.planning.request import Request
+from experiments.records.archive import Archive
 from experiments.records.store import Store
 from experiments.report import cautions
 from experiments.report.table import Table
 from experiments.running.estimate import estimate
 from experiments.running.launcher import Launcher
 from experiments.running.progress import Progress
+from experiments.running.trial import Trials
 from experiments.tracking import mode
 
 log = logging.getLogger(__name__)
@@ -24,33 +28,76 @@ class Session:
     def __init__(self, request: Request, inputs: Inputs, progress: Progress) -> None:
         self.request, self.inputs, self.progress = request, inputs, progress
         self.launcher = Launcher(request.base, inputs, progress)
+        self.trials = Trials(inputs)
         self.store = Store(request.config.output_dir)
         self.wandb = mode.resolve(request.config.wandb)
-        self.study_files: list[Path] = []  # that it has written
+        self.study_files: list[Path] = []  # that it has written, other than of the searches that tune a study
         self.failures: dict[str, str] = {}  # the label and the cause, by cell id
+
+    def train(self, studies: Sequence[Study]) -> None:
+        """A study that is tuned has its search run first."""
+        if searches := [tuning.first_stage(study) for study in studies if study.tuning]:
+            self.prepare([tuning.second_stage(study) for study in studies if study.tuning], announce=False)
+            self._run(self.prepare(searches))
+        tuned = [tuning.second_stage(study, self._findings(study)) if study.tuning else study for study in studies]
+        if self.failures:  # they are the cause of a study that has nothing left to run, and will be reported
+            tuned = [study for study in tuned if not all(arm.not_run for arm in study.arms)]
+        self.run(self.prepare(tuned))
+
+    def prepare_dry_run(self, studies: Sequence[Study]) -> list[Prepared]:
+        """Until a search is finished, each arm's first point stands in for the one that will be chosen."""
+        stages = []
+        for study in studies:
+            if study.tuning:
+                search, findings = tuning.first_stage(study), self._findings(study)
+                is_finished = len(findings.dev) + len(findings.not_run) == len(search.arms)
+                stages += [search, tuning.second_stage(study, findings if is_finished else None)]
+            else:
+                stages.append(study)
+        return self.prepare(stages)
+
+    def _findings(self, study: Study) -> tuning.Findings:
+        [search] = self.prepare([tuning.first_stage(study)], announce=False)
+        archive, findings = Archive([self.store.root]), tuning.Findings({}, {})
+        for record in search.record.arms:
+            point = ArmResults.read(archive, record)
+            if record.not_run:
+                findings.not_run[record.name] = record.not_run
+            elif point.has_had_its_turn:
+                findings.dev[record.name] = None if point.gaps else point.dev.mean
+        return findings
 
     def prepare(self, studies: Sequence[Study], announce: bool = True) -> list[Prepared]:
         """Check every input of every cell. Nothing is written yet."""
         with self.progress.waiting("Checking the data and the model"):
             prepared = [prepare(study, self.inputs, self.request.command, self.wandb.mode) for study in studies]
-        for study in prepared:
-            if announce:
-                self.progress.planned(study.record, finished=sum(job.is_complete for job in study.jobs))
-                for warning in cautions.before_training(study.record):
-                    log.warning(warning)
+            self.trials.check(self._jobs(prepared))
+        if announce:
+            for study in prepared:
+                self._announce(study)
         return prepared
+
+    def _announce(self, study: Prepared) -> None:
+        self.progress.planned(study.record, finished=sum(job.is_complete for job in study.jobs))
+        for warning in cautions.before_training(study.record):
+            log.warning(warning)
 
     def estimate(self, studies: Sequence[Prepared]) -> Table:
         with self.progress.waiting("Timing a few steps"):
             return estimate(self._jobs(studies), self.inputs, self.launcher.workers)
 
     def run(self, studies: Sequence[Prepared]) -> None:
-        self.study_files += [store_study(study, self.store, self.inputs) for study in studies]
+        self.study_files += self._run(studies)
+
+    def _run(self, studies: Sequence[Prepared]) -> list[Path]:
+        """Returns the studies' files."""
+        files = [store_study(study, self.store, self.inputs) for study in studies]
         jobs = self._jobs(studies)
         outcomes = self.launcher.run(jobs)
         for job in jobs:
             if (outcome := outcomes[job.cell.id]).state == "failed":
                 self.failures[job.cell.id] = f"{job.label}: {outcome.cause}"
+        return files
 
     def _jobs(self, studies: Sequence[Prepared]) -> list[Job]:
         """A search runs its study again after each batch of trials, and a cell that failed gets no second try."""

@@ -41,9 +41,9 @@ class Observers:
 
 def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
     config = cell.config
-    encoder, built = inputs.models.encoder(config), inputs.augmenters.of(config)
-    batches = Batches(config, inputs.data.corpus(config), built.augmenter if built else None, encoder.tokenizer)
-    return Trainer(encoder, config.train_settings(), inputs.models.masked_lm(config, encoder)), batches
+    encoder, method = inputs.models.encoder(config), inputs.methods.fresh(config) if config.is_trained else None
+    trainer = Trainer(encoder, config.train_settings(), inputs.models.masked_lm(config, encoder), method)
+    return trainer, Batches(config, inputs, encoder.template)
 
 
 def follow_the_first_process(inputs: Inputs) -> None:
@@ -151,8 +151,8 @@ class Training:
         if cell.config.save_model:
             self.encoder.save(self.folder.model)
             model_card.write(self.folder.model, result)
-            if cell.config.post.kind == "flow":
-                log.info(f"{export.NO_FLOW}.")
+            if reason := export.why_only_simcse_loads(self.folder.model):
+                log.info(f"{reason}.")
         self.folder.write_history(self.history)
         self.folder.finish(result, arrays)
         return result
@@ -171,6 +171,7 @@ class Training:
 
     def _result(self, test_scores: dict[str, float | None]) -> Result:
         cell, best = self.cell, self.points["best"].evaluation
+        packages = [*RECORDED_PACKAGES, "peft"] if self.encoder.has_lora else RECORDED_PACKAGES
         return Result(
             id=cell.id,
             result_version=RESULT_VERSION,
@@ -186,7 +187,7 @@ class Training:
             config=cell.config,
             identity=cell.identity,
             data=cell.data,
-            versions={"python": python_version(), **{name: version(name) for name in RECORDED_PACKAGES}},
+            versions={"python": python_version(), **{name: version(name) for name in packages}},
             source=SOURCE,
             hardware=Hardware.model_validate(hardware.describe(self.encoder.device)),
         )

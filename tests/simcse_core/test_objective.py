@@ -39,12 +39,12 @@ def test_sbert_is_sentence_transformers_softmax_loss(models):
     ours = run.backward(PairBatch(encoder.tokenize(FIRST), encoder.tokenize(SECOND), labels=labels))
     model = SentenceTransformer(models["bert"], device="cpu").eval()
     softmax = SoftmaxLoss(model, 32, 3)
-    softmax.classifier.load_state_dict(run.objective.classifier.state_dict())
+    softmax.classifier.load_state_dict(run.method.classifier.state_dict())
     theirs = softmax([model.preprocess(FIRST), model.preprocess(SECOND)], torch.tensor(labels))
     theirs.backward()
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(embedding_gradient(encoder), model[0].auto_model.get_input_embeddings().weight.grad)
-    torch.testing.assert_close(run.objective.classifier.weight.grad, softmax.classifier.weight.grad)
+    torch.testing.assert_close(run.method.classifier.weight.grad, softmax.classifier.weight.grad)
 
 
 @pytest.mark.parametrize("micro", [None, 3])

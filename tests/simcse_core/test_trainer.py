@@ -32,7 +32,7 @@ def views(monkeypatch):
         seen.append((z1.detach().clone(), z2.detach().clone()))
         return contrastive_loss(z1, z2, *rest)
 
-    monkeypatch.setattr("simcse_core.objective.contrastive_loss", spy)
+    monkeypatch.setattr("simcse_core.methods.base.contrastive_loss", spy)
     return seen
 
 

@@ -1,4 +1,4 @@
-"""Load and check what cells read: data, models and augmenters. Each is loaded once, and then shared by all cells."""
+"""Load and check what cells read: data, models, augmenters and methods. Each is loaded once, and then shared."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -6,7 +6,9 @@ from pathlib import Path
 
 from experiments.planning.inputs.augmenters import Augmenters
 from experiments.planning.inputs.datasets import Datasets
+from experiments.planning.inputs.methods import Methods
 from experiments.planning.inputs.models import Models
+from experiments.planning.inputs.targets import Finder
 
 
 class Inputs:
@@ -15,9 +17,11 @@ class Inputs:
     def __init__(self, user_folders: Sequence[Path]) -> None:
         self.user_folders = tuple(user_folders)
         self._undo = ExitStack()
-        self.data = Datasets()
+        finder = Finder(self.user_folders, self._undo)
+        self.methods = Methods(finder)
+        self.data = Datasets(self.methods.needs_labels)
         self.models = Models()
-        self.augmenters = Augmenters(self.user_folders, self.data, self._undo)
+        self.augmenters = Augmenters(finder, self.data, self._undo)
 
     def close(self) -> None:
         self._undo.close()

@@ -1,17 +1,21 @@
 """The augmenter that a config names, built and tried on the first sentences."""
 
+import inspect
 import logging
-import traceback
-from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
+from typing import Any, cast
 
 import augment
 from experiments.config.schema import Config
 from experiments.planning.inputs.datasets import Datasets
 from experiments.planning.inputs.memo import Memo
-from experiments.planning.inputs.targets import Builder, Built
+from experiments.planning.inputs.pinning import pin
+from experiments.planning.inputs.targets import Finder
+from simcse_core import blame
 from simcse_core.errors import InputError, first_line
 from simcse_core.hardware import pick_device
 
@@ -20,25 +24,50 @@ log = logging.getLogger(__name__)
 TRIAL_SIZES = (8, 256)  # sentences; the second trial is made only if the first changed none
 
 
+@dataclass(frozen=True)
+class Built:
+    augmenter: augment.Augmenter
+    identity: dict[str, Any]
+
+
 class Augmenters:
-    def __init__(self, user_folders: Sequence[Path], data: Datasets, undo: ExitStack) -> None:
-        self.user_folders, self.data, self.undo = user_folders, data, undo
+    def __init__(self, finder: Finder, data: Datasets, undo: ExitStack) -> None:
+        self.finder, self.data, self.undo = finder, data, undo
         self._built = Memo[Built]()
 
     def of(self, config: Config) -> Built | None:
         """None if the text is not augmented."""
         spec = config.pairs.augmenter
-        return self._built.get(spec, lambda: self._build(config)) if spec else None
+        return self._built.get(spec, lambda: self._build_and_try(config)) if spec else None
 
-    def _build(self, config: Config) -> Built:
+    def _build_and_try(self, config: Config) -> Built:
         if config.data.dir and (folder := Path(config.data.dir).expanduser().resolve() / "nltk_data").is_dir():
             import nltk
 
             nltk.data.path.append(str(folder))
             self.undo.callback(nltk.data.path.remove, str(folder))
-        built = Builder(self.user_folders, self.undo).build(config.pairs.augmenter, str(pick_device(config.device)))
+        built = self._build(config.pairs.augmenter, str(pick_device(config.device)))
         self._try(built.augmenter, config)
         return built
+
+    def _build(self, spec: dict[str, Any], device: str) -> Built:
+        target = self.finder.find("pairs", spec)
+        arguments, identity = dict(target.arguments), dict(target.identity)
+        if target.code is augment.Chain and isinstance(arguments["steps"], list):
+            specs = [step if isinstance(step, dict) else {"step": step} for step in arguments["steps"]]
+            steps = [self._build(step, device) for step in specs]
+            arguments["steps"] = [step.augmenter for step in steps]
+            identity["steps"] = [step.identity for step in steps]
+        if target.code is augment.MaskedReplace:
+            model = arguments.get("model", inspect.signature(target.code).parameters["model"].default)
+            pinned = pin(model, identity.pop("revision", None))
+            identity["model"] = pinned.fingerprint
+            arguments |= {"revision": pinned.revision, "device": device}
+        try:
+            return Built(_instantiate(target.code, arguments), identity)
+        except Exception as error:
+            cause = str(error) if isinstance(error, augment.AugmentError) else first_line(error)
+            raise InputError(f"pairs ({target.name}): {cause}") from error
 
     def _try(self, augmenter: augment.Augmenter, config: Config) -> None:
         corpus = self.data.corpus(config)
@@ -49,14 +78,15 @@ class Augmenters:
                     return
             except Exception as error:
                 raise InputError(
-                    f"pairs={config.pairs.name} fails on the first sentences, at {self._place_of(error)}: "
+                    f"pairs={config.pairs.name} fails on the first sentences, at {blame.place_of_error(error)}: "
                     f"{first_line(error)}"
                 ) from error
         log.warning(f"{config.pairs.augmenter['_target_']} changed none of the first {len(texts)} sentences")
 
-    def _place_of(self, error: Exception) -> str:
-        """The last line of the user's own that the error passed through, or else the line that raised it."""
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if set(Path(frame.filename).parents) & set(self.user_folders)]
-        last = (theirs or frames)[-1]
-        return f"{Path(last.filename).name} line {last.lineno}"
+
+def _instantiate(code: Any, arguments: dict[str, Any]) -> augment.Augmenter:
+    if not inspect.isclass(code):
+        return partial(code, **arguments)
+    if any(base.__module__.startswith("nlpaug.") for base in code.__mro__):
+        return augment.Nlpaug(code, **arguments)
+    return cast(augment.Augmenter, code(**arguments))

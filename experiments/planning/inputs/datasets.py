@@ -1,5 +1,6 @@
 """The data that a config names: the rows to train on, and the scored pairs to evaluate on."""
 
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
@@ -17,7 +18,8 @@ ROWS_AT_ONCE = 1000
 
 
 class Datasets:
-    def __init__(self) -> None:
+    def __init__(self, needs_labels: Callable[[Config], bool]) -> None:
+        self.needs_labels = needs_labels  # of the config's method
         self._corpora = Memo[Corpus]()
         self._scored = Memo[ScoredPairs]()
         self._fitting = Memo[list[str]]()
@@ -25,8 +27,9 @@ class Datasets:
 
     def corpus(self, config: Config) -> Corpus:
         pairs = config.pairs.model_dump(include={"source", "window", "hard_negatives", "label"})
-        key = [pairs, config.data.model_dump(), config.loss.objective == "sbert"]
-        return self._corpora.get(key, lambda: training_data.load(config))
+        labelled = self.needs_labels(config)
+        key = [pairs, config.data.model_dump(), labelled]
+        return self._corpora.get(key, lambda: training_data.load(config, labelled))
 
     def task(self, name: str, data: Data) -> ScoredPairs:
         """One of the standard STS sets."""

@@ -12,6 +12,7 @@ from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError
 from simcse_core.hardware import pick_device
 from simcse_core.masked_lm import MaskedLM
+from simcse_core.pooling import check_pooler
 from simcse_core.settings import Head, Pooler
 
 
@@ -23,8 +24,9 @@ class ModelFacts:
     head: Head
     own_head: bool
     fast: bool
-    max_tokens: int
+    max_tokens: int  # beside a template's own
     width: int
+    template: str | None
 
 
 class Models:
@@ -40,7 +42,7 @@ class Models:
     def encoder(self, config: Config, trained_head: bool = False) -> Encoder:
         """A fresh copy of the model, on the device."""
         model = config.model
-        return Encoder.load(
+        encoder = Encoder.load(
             model.name,
             revision=self.pinned(config).revision,
             pooler=None if model.pooler == "auto" else model.pooler,
@@ -49,7 +51,11 @@ class Models:
             fast=model.fast,
             seed=config.seed,
             trained_head=trained_head or not config.is_trained,
-        ).to(pick_device(config.device))
+            template=model.template,
+        )
+        if model.lora.rank and config.is_trained and not trained_head:
+            encoder.add_lora(model.lora.rank, model.lora.alpha, model.lora.targets, config.seed)
+        return encoder.to(pick_device(config.device))
 
     def masked_lm(self, config: Config, encoder: Encoder) -> MaskedLM | None:
         if not config.loss.mlm_weight:
@@ -57,7 +63,8 @@ class Models:
         return MaskedLM(encoder, config.model.name, self.pinned(config).revision)
 
     def facts(self, config: Config) -> ModelFacts:
-        key = [self.pinned(config), config.model.model_dump(), bool(config.loss.mlm_weight), config.is_trained]
+        uses = [bool(config.loss.mlm_weight), config.is_trained, config.post.kind != "none" and config.post.pooler]
+        key = [self.pinned(config), config.model.model_dump(), uses]
         return self._facts.get(key, lambda: self._inspect(config))
 
     def _inspect(self, config: Config) -> ModelFacts:
@@ -66,6 +73,14 @@ class Models:
             raise InputError(f"{config.model.name} has whitening or a flow on top. Start from the model without it")
         if config.loss.mlm_weight:
             self.masked_lm(config, encoder)  # a model that lacks the head for it is refused now, not at step 1
+        if config.post.kind != "none" and config.post.pooler:
+            check_pooler(config.post.pooler, encoder.backbone, encoder.template)
         return ModelFacts(
-            encoder.pooler, encoder.head_use, encoder.own_head, encoder.fast, encoder.max_tokens, encoder.width
+            pooler=encoder.pooler,
+            head=encoder.head_use,
+            own_head=encoder.own_head,
+            fast=encoder.fast,
+            max_tokens=encoder.max_tokens - encoder.template.own_tokens,
+            width=encoder.width,
+            template=encoder.template.text,
         )

@@ -36,10 +36,16 @@ def load_default(kind: str, data: Data, columns: Sequence[str] | None) -> Corpus
     return load_corpus(folder / local if folder else hub.paper_file(papers), paired=paired, columns=columns)
 
 
-def load(config: Config) -> Corpus:
+def load(config: Config, labelled: bool) -> Corpus:
+    """With `labelled`, the third column has each pair's label."""
     pairs, data = config.pairs, config.data
-    corpus = _source(pairs, data, labelled=config.loss.objective == "sbert")
-    if not pairs.hard_negatives and corpus.width > 2 and config.loss.objective != "sbert":
+    if labelled and (pairs.source, pairs.label) != ("nli", "all"):
+        raise InputError(
+            f"method={config.method.name} needs every labelled NLI pair: use pairs=nli pairs.label=all, or pairs=sbert "
+            "for SBERT's own recipe"
+        )
+    corpus = _source(pairs, data, labelled)
+    if not pairs.hard_negatives and corpus.width > 2 and not labelled:
         corpus = corpus.derive("pairs", lambda rows: (row[:2] for row in rows))
     if data.rows and data.rows < len(corpus):
         corpus = corpus.cut(data.rows)

@@ -1,58 +1,27 @@
-"""Load a user's own Python file, and find the files of theirs that it imports."""
+"""Load a user's own Python file, in the version that is hashed."""
 
-import ast
 import importlib.util
+import logging
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 
-from experiments.config import CONF
-from experiments.planning.identity import PACKAGES
+from experiments.planning.inputs.imports import LIBRARIES, with_imports
 from experiments.records.hashing import digest
+from simcse_core import blame
+
+log = logging.getLogger(__name__)
 
 _module_of: dict[Path, str] = {}  # the name under which each file was last loaded
-_imported_files: set[str] = set()  # those files, and all of the user's that they import
-
-
-def is_ours(path: Path) -> bool:
-    return any(CONF.parent / package in path.resolve().parents for package in PACKAGES)
-
-
-def files_of(module: str, folders: Sequence[Path]) -> list[Path]:
-    """The user's files that this dotted name could mean."""
-    relative = Path(*module.split("."))
-    files = [folder / file for folder in folders for file in (f"{relative}.py", relative / "__init__.py")]
-    return [file for file in files if file.is_file() and not is_ours(file)]
-
-
-def with_imports(path: Path, folders: Sequence[Path]) -> list[Path]:
-    """The file, and every file in `folders` that its import statements reach."""
-    found = [path.resolve()]
-    for file in found:  # the list grows as the loop runs
-        for imported in _imported_by(file, folders):
-            if imported.resolve() not in found:
-                found.append(imported.resolve())
-    return found
-
-
-def _imported_by(path: Path, folders: Sequence[Path]) -> Iterator[Path]:
-    with suppress(SyntaxError, ValueError):  # importing the file will say so, if it is ever imported
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                package, dots = getattr(node, "module", None), getattr(node, "level", 0)
-                roots = path.parents[dots - 1 : dots] if dots else folders  # `from ..a import b` has two dots
-                for alias in node.names:
-                    parts = [*(package.split(".") if package else []), *alias.name.split(".")]
-                    for end in range(1, len(parts) + 1):  # importing a.b runs a as well
-                        yield from files_of(".".join(parts[:end]), roots)
+_imported_files: set[Path] = set()  # those files, and all of the user's that they import
 
 
 def load(path: Path, folders: Sequence[Path]) -> ModuleType:
     """Run the text that is hashed, not cached bytecode, and only once for each version of it and its imports."""
-    sources = {str(file): file.read_bytes().hex() for file in with_imports(path, folders)}
-    name = f"simcse_user_{digest([str(path.resolve()), sources])}"
+    sources = {file: file.read_bytes().hex() for file in with_imports(path, folders)}
+    name = f"simcse_user_{digest([str(path.resolve()), [[str(file), text] for file, text in sources.items()]])}"
     if _module_of.get(path.resolve()) != name:
         _imported_files.update(sources)
         _forget_user_modules()
@@ -62,19 +31,42 @@ def load(path: Path, folders: Sequence[Path]) -> ModuleType:
         assert spec is not None
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            with watching_imports():
+                exec(compile(path.read_bytes(), path, "exec"), vars(module))
+                _imported_files.update(with_imports(path, folders))  # it may have added to Python's path
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
 
 
+@contextmanager
+def watching_imports() -> Iterator[None]:
+    """Warn of a file of the user's that is imported meanwhile, and that reading their code did not find."""
+    before = set(sys.modules)
+    yield
+    for name in sorted(sys.modules.keys() - before):
+        file = _file_of(sys.modules[name])
+        if file and name.partition(".")[0] not in LIBRARIES and blame.is_users(file) and file not in _imported_files:
+            log.warning(
+                f"{file} is imported in a way that cannot be followed, so an edit to it would reuse old cells. "
+                "Import it at the top of your file"
+            )
+
+
+def _file_of(module: object) -> Path | None:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return Path(file).resolve() if isinstance(file, str) and file.endswith(".py") else None
+
+
 def _forget_user_modules() -> None:
     """In a notebook, Python may hold an earlier text of a file, or another folder's file of the same name."""
+    names = {file.name for file in _imported_files}
     for name, module in list(sys.modules.items()):
-        if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in _imported_files:
+        may_be_one = str(getattr(module, "__dict__", {}).get("__file__")).endswith(tuple(names))  # quick to tell
+        if name != "__main__" and may_be_one and _file_of(module) in _imported_files:
             del sys.modules[name]
     for file in _imported_files:  # bytecode passes for current after an edit of the same size within a second
         with suppress(OSError):
-            Path(importlib.util.cache_from_source(file)).unlink()
+            Path(importlib.util.cache_from_source(str(file))).unlink()
     importlib.invalidate_caches()

@@ -1,0 +1,118 @@
+"""Equal tuning: every arm tries the same points on seeds of their own, and its best point then gets fresh seeds."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from random import Random
+from typing import Any
+
+from hydra.core.override_parser.types import IntervalSweep
+
+from experiments.config.overrides import parse
+from experiments.config.specs import Search, TuningSpec
+from experiments.planning.plan import Arm, Study, check_size
+from experiments.records.hashing import digest
+from experiments.records.study import Tuning
+from simcse_core.errors import InputError
+
+Values = dict[str, Any]  # one point: a value for each key that is searched
+DIGITS = 3  # of a value that is drawn from a range
+
+
+def points_of(search: Search, trials: int | None) -> list[Values]:
+    """The whole grid; or, for a number of trials, a Latin hypercube: each key's range is covered evenly."""
+    if trials is None:
+        check_size(math.prod(map(len, search.values())))
+        return [dict(zip(search, values, strict=True)) for values in product(*search.values())]
+    check_size(trials)
+    columns = {}
+    for key, values in search.items():
+        rng = Random(key)  # so the points depend on nothing but the study's file
+        shares = sorted(((i + 0.5) / trials for i in range(trials)), key=lambda _: rng.random())
+        columns[key] = [_value_at(share, key, values) for share in shares]
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def _value_at(share: float, key: str, values: list[Any] | str) -> Any:
+    """The value that lies this share of the way through a list or a range."""
+    if isinstance(values, list):
+        return values[int(share * len(values))]
+    interval = parse(f"{key}={values}").value()
+    if not isinstance(interval, IntervalSweep):
+        raise InputError(f"tuning cannot search {key} over {values!r}. Give a list, or a range such as interval(0,0.3)")
+    low, high = interval.start, interval.end
+    assert low is not None and high is not None
+    if "log" in interval.tags and min(low, high) <= 0:
+        raise InputError(f"tuning cannot search {key} over {values!r}: a log range lies above zero")
+    value = low * (high / low) ** share if "log" in interval.tags else low + share * (high - low)
+    return round(value) if isinstance(low, int) and isinstance(high, int) else float(f"{value:.{DIGITS}g}")
+
+
+def budget_of(spec: TuningSpec, scale: str, seeds: Sequence[int], arms: Sequence[Arm]) -> Tuning:
+    if shared := sorted(set(seeds) & set(spec.seeds)):
+        raise InputError(f"Seed {shared[0]} chooses the settings, so the table cannot use it too. Take other seeds")
+    tries = Counter(str(arm.variant_of) for arm in arms if arm.config.is_trained)
+    return Tuning(seeds=spec.seeds, search=spec.search_at(scale), trials=spec.trials, tries=tries)
+
+
+def first_stage(study: Study) -> Study:
+    """Every point of every arm, as a study of its own. It keeps no model, and never sees a test set."""
+    assert study.tuning and study.spec
+
+    def on_dev_alone(arm: Arm) -> Arm:
+        config = arm.config.replace(eval=arm.config.eval.replace(tasks=None), save_model=False)
+        return replace(arm, config=config, paper={})
+
+    arms = [on_dev_alone(arm) for arm in study.arms if arm.config.is_trained]
+    return replace(
+        study,
+        name=f"{study.name}-tuning",
+        title=f"{study.title}: the search",
+        arms=arms,
+        seeds=study.tuning.seeds,
+        spec=study.spec.replace(claims=[], source=None, axis=None, paper_note=None),
+        tuning=None,
+    )
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a search has found, by the names of its points. One that is in neither has not had its turn."""
+
+    dev: dict[str, float | None]  # the mean over the seeds; None if one diverged or collapsed
+    not_run: dict[str, str]  # why it cannot be run
+
+
+def second_stage(study: Study, findings: Findings | None = None) -> Study:
+    """Each arm at its best point; of equal ones, the first. With no findings yet, each is at its first point."""
+    by_arm: dict[str, list[Arm]] = {}
+    for arm in study.arms:
+        by_arm.setdefault(str(arm.variant_of), []).append(arm)
+    arms = [replace(_best(points, findings), name=name) for name, points in by_arm.items()]
+    return replace(study, arms=arms, definitions=_definitions_by_arm(study))
+
+
+def _definitions_by_arm(study: Study) -> dict[str, str]:
+    """An arm is defined by all its points, whichever wins. So commands that ran different arms can join."""
+    assert study.spec
+    return {
+        arm: digest([found for name, found in study.definitions.items() if name == arm or name.startswith(f"{arm} ")])
+        for arm in study.spec.arms
+    }
+
+
+def _best(points: list[Arm], findings: Findings | None) -> Arm:
+    first = points[0]
+    if findings is None or not first.config.is_trained:
+        return first
+    untuned = replace(first, label=first.untuned_label or first.label)
+    if first.name in findings.not_run:
+        return replace(untuned, not_run=findings.not_run[first.name])
+    if any(point.name not in findings.dev for point in points):
+        return replace(untuned, not_run="Its search is not finished: run the same command again")
+    scores = {point.name: score for point in points if (score := findings.dev[point.name]) is not None}
+    if not scores:
+        return replace(untuned, not_run="Every point of its search diverged or collapsed")
+    return max((point for point in points if point.name in scores), key=lambda point: scores[point.name])

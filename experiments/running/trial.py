@@ -1,0 +1,68 @@
+"""Try each method for two steps before any cell is trained, so that a fault in it does not wait for its turn."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from experiments.planning.cells import Cell
+from experiments.planning.inputs import Inputs
+from experiments.planning.inputs.memo import Memo
+from experiments.planning.inputs.user_code import watching_imports
+from experiments.planning.jobs import Job
+from experiments.running.training import set_up
+from simcse_core import gradient, method_state
+from simcse_core.errors import DivergedError, InputError, first_line, is_out_of_memory
+
+STEPS = 2  # the second is the first to meet the method's state
+
+
+class Trials:
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self._tried = Memo[None]()
+
+    def check(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            cell = job.cell
+            has_something_new = "method" in cell.identity or cell.config.views.change_anything
+            if cell.steps and has_something_new and not job.is_complete:
+                self._tried.get(_what_can_break(cell), lambda: self._try(cell))  # noqa: B023
+
+    def _try(self, cell: Cell) -> None:
+        name = f"method={cell.config.method.name}"
+        try:
+            with gradient.alone(), watching_imports():
+                _take_steps(cell, self.inputs)
+        except (InputError, DivergedError) as error:
+            raise InputError(f"{name}: {error}") from error
+        except Exception as error:
+            if not is_out_of_memory(error):  # the cell may have more memory where it runs, and else will say so
+                raise InputError(f"{name} fails in its first steps: {first_line(error)}") from error
+
+
+def _what_can_break(cell: Cell) -> object:
+    """Cells that agree in all this are tried once."""
+    identity = {key: value for key, value in cell.identity.items() if key not in ("seed", "train.lr")}
+    identity |= {"dropout.p": cell.config.dropout.p > 0, "loss.temperature": None}
+    return identity
+
+
+def _take_steps(cell: Cell, inputs: Inputs) -> None:
+    """At a learning rate of zero, so that a rate that is too high is not taken for a fault of the method."""
+    device = "cpu" if cell.config.device == "cpu" else "auto"  # a cluster's cells are planned where there is no GPU
+    train = cell.config.train.replace(lr=0.0, max_steps=STEPS)
+    config = cell.config.replace(train=train, device=device, precision="fp32")
+    trainer, batches = set_up(replace(cell, config=config), inputs)
+    before = method_state.fingerprints_of_unsaved(trainer.method)
+    try:
+        trainer.fit(batches.after(0))
+    except RuntimeError as error:
+        places = trainer.objective.hooks.users_places()
+        if isinstance(error, DivergedError) or is_out_of_memory(error) or not places:
+            raise
+        raise InputError(f"The gradient of the method at {places} cannot be taken: {first_line(error)}") from error
+    for name, after in method_state.fingerprints_of_unsaved(trainer.method).items():
+        if after != before.get(name):
+            raise InputError(
+                f"self.{name} changes in training, and a checkpoint cannot keep it, so a resumed run would differ. "
+                "Keep state in tensors, numbers and text, or in lists, dicts and deques of those"
+            )

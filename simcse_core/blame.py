@@ -1,0 +1,52 @@
+"""Say where in a user's own code a fault lies."""
+
+import inspect
+import site
+import sysconfig
+import traceback
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+OUR_PACKAGES = ("augment", "experiments", "simcse_core")
+
+
+@cache
+def _other_peoples_folders() -> set[Path]:
+    installed = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib", "scripts")]
+    installed += [*site.getsitepackages(), site.getusersitepackages()]
+    ours = {Path(__file__).resolve().parents[1] / package for package in OUR_PACKAGES}
+    return ours | {Path(folder).resolve() for folder in installed}
+
+
+def is_users(file: str | Path) -> bool:
+    """Whether it is neither ours, Python's, nor an installed library's. An editable install counts as the user's."""
+    path = Path(file).resolve()
+    is_installed = bool(_other_peoples_folders() & set(path.parents)) or "site-packages" in path.parts
+    return not is_installed and not str(file).startswith("<")
+
+
+def is_users_code(code: Callable[..., Any]) -> bool:
+    try:
+        return is_users(inspect.getfile(inspect.unwrap(code)))
+    except (OSError, TypeError):  # it is compiled
+        return False
+
+
+def place_of(code: Callable[..., Any]) -> str:
+    """Where a function or a class is defined, such as "mine.py line 4"."""
+    code = inspect.unwrap(code)
+    try:
+        return f"{Path(inspect.getfile(code)).name} line {inspect.getsourcelines(code)[1]}"
+    except (OSError, TypeError):  # it was typed at a prompt, or is compiled
+        return getattr(code, "__qualname__", repr(code))
+
+
+def place_of_error(error: BaseException) -> str:
+    """The last line of the user's own that the error passed through, or else the line that raised it."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{Path(error.filename).name} line {error.lineno}"
+    frames = traceback.extract_tb(error.__traceback__)
+    last = ([frame for frame in frames if is_users(frame.filename)] or frames)[-1]
+    return f"{Path(last.filename).name} line {last.lineno}"

@@ -1,0 +1,78 @@
+"""What a method holds beside its parameters: buffers and plain attributes, either of which may change in size."""
+
+import pickle
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from simcse_core.encoder import Encoder
+from simcse_core.methods.base import Method
+
+OF_EVERY_MODULE = set(vars(nn.Module()))
+
+
+def saved(method: Method) -> dict[str, Any]:
+    """By dotted name, all that a checkpoint can hold without pickling a class."""
+    return {name: _stored(value) for name, value in _attributes(method) if _is_plain(value)}
+
+
+def restore(method: Method, state: dict[str, Any], device: torch.device) -> None:
+    for name, value in state.items():
+        path, _, attribute = name.rpartition(".")
+        setattr(method.get_submodule(path), attribute, _restored(value, device))
+
+
+def fingerprints_of_unsaved(method: Method) -> dict[str, bytes]:
+    """The attributes that `saved` leaves out. If one changes in training, a resumed run would not be the same run."""
+    found = {}
+    for name, value in _attributes(method):
+        if not _is_plain(value) and not callable(value):
+            with suppress(Exception):  # what cannot be pickled, such as an open file, cannot be compared
+                found[name] = pickle.dumps(value)
+    return found
+
+
+def _attributes(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, object]]:
+    own = {name: value for name, value in vars(module).items() if name not in OF_EVERY_MODULE}
+    for name, value in (own | dict(module.named_buffers(recurse=False))).items():
+        yield prefix + name, value
+    for name, child in module.named_children():
+        if not isinstance(child, Encoder):  # an encoder's state is its weights alone
+            yield from _attributes(child, f"{prefix}{name}.")
+
+
+def _is_plain(value: object) -> bool:
+    if type(value) is dict:
+        return all(_is_plain(key) and _is_plain(item) for key, item in value.items())
+    if isinstance(value, list | tuple | deque) and type(value) in (list, tuple, deque):
+        return all(map(_is_plain, value))
+    return type(value) in (type(None), bool, int, float, str, Tensor)
+
+
+def _stored(value: Any) -> tuple[str, Any]:
+    """Its kind and its content, since `torch.load` does not take a deque."""
+    if isinstance(value, deque):
+        return "deque", (value.maxlen, list(map(_stored, value)))
+    if isinstance(value, dict):
+        return "dict", {key: _stored(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value).__name__, list(map(_stored, value))
+    if isinstance(value, Tensor):
+        return "cpu tensor" if value.is_cpu else "device tensor", value.detach()
+    return "value", value
+
+
+def _restored(stored: tuple[str, Any], device: torch.device) -> Any:
+    kind, content = stored
+    if kind == "deque":
+        return deque((_restored(item, device) for item in content[1]), maxlen=content[0])
+    if kind == "dict":
+        return {key: _restored(item, device) for key, item in content.items()}
+    if kind in ("list", "tuple"):
+        items = [_restored(item, device) for item in content]
+        return items if kind == "list" else tuple(items)
+    return content.to(device) if kind == "device tensor" else content

@@ -1,0 +1,74 @@
+"""`Method`: what a training step does with the views of its sentences."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from simcse_core.encoder import Encoder
+from simcse_core.loss import contrastive_loss
+from simcse_core.settings import LossSettings, TrainSettings
+from simcse_core.views import View
+
+
+@dataclass(frozen=True)
+class Step:
+    """The whole batch of N rows, whatever the number of processes and micro-batches."""
+
+    number: int  # 0 is the first
+    z1: Tensor  # [N, H] the anchors, after any head, in fp32, and not normalised
+    z2: Tensor  # [N, H] their positives
+    z3: Tensor | None  # [kN, H] any hard negatives, one column of the data after another
+    labels: Tensor | None  # [N] indexes into NLI_LABELS, if the method needs them
+    anchors: Sequence[View]  # these three are the sentences before any change to their tokens
+    positives: Sequence[View]
+    negatives: Sequence[View]
+    settings: LossSettings
+
+
+class Method(nn.Module):
+    """As it stands, this is SimCSE. A subclass overrides only the hooks that it needs.
+
+    Its parameters are trained. They, its buffers and its plain attributes are kept in checkpoints. A hook may draw from
+    the global generators of torch, NumPy and `random`, which are seeded before each call.
+    """
+
+    needs_labels: ClassVar[bool] = False  # of NLI pairs
+    needs_hard_negatives: ClassVar[bool] = False
+    model_settings: ClassVar[Sequence[str]] = ()  # those of its settings that name a model, or a run that kept one
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
+        """Once, before the first step or before a checkpoint is loaded."""
+
+    def change_tokens(self, view: View) -> View:
+        """Once a step, for each view of each sentence."""
+        return view
+
+    def change_embeddings(self, x: Tensor, view: View) -> Tensor:
+        """One view's [L, H], as it leaves the embedding layer. It may run twice a step, so it must change no state."""
+        return x
+
+    def change_pooled(self, z: Tensor, views: Sequence[View], encoder: Encoder) -> Tensor:
+        """A micro-batch's [B, H], before the head. It may run twice a step, so it must change no state."""
+        return z
+
+    def loss(self, step: Step) -> Tensor:
+        return contrastive_loss(step.z1, step.z2, step.z3, step.settings)
+
+    def after_step(self, step: Step, encoder: Encoder) -> None:
+        """After the weights are updated, with no gradient. This is the place to change state, such as a queue."""
+
+
+class LossFunction(Method):
+    """A method that is only `function(z1, z2, z3, temperature, **settings) -> loss`."""
+
+    def __init__(self, function: Callable[..., Tensor], /, **settings: Any) -> None:
+        super().__init__()
+        self.function, self.arguments = function, settings
+
+    def loss(self, step: Step) -> Tensor:
+        return self.function(step.z1, step.z2, step.z3, step.settings.temperature, **self.arguments)

@@ -1,0 +1,39 @@
+"""ESimCSE (Wu et al. 2022): earlier batches stay as negatives, embedded by a slowly moving copy of the encoder.
+
+Its other half, sub-word repetition, is `views.repeat`.
+"""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from simcse_core.encoder import Encoder
+from simcse_core.errors import check_range
+from simcse_core.loss import contrastive_logits, pick_positives, similarities
+from simcse_core.methods.base import Method, Step
+from simcse_core.settings import TrainSettings
+
+
+class ESimCSE(Method):
+    def __init__(self, queue_size: int = 160, momentum: float = 0.995) -> None:
+        super().__init__()
+        check_range("queue_size", queue_size, 0, whole=True)
+        check_range("momentum", momentum, 0, 1)
+        self.queue_size, self.momentum = queue_size, momentum
+
+    def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
+        self.slow_encoder = copy.deepcopy(encoder).requires_grad_(False)
+        self.queue = torch.empty(0, encoder.width, device=encoder.device)  # newest first
+
+    def loss(self, step: Step) -> Tensor:
+        in_batch = contrastive_logits(step.z1, step.z2, step.z3, step.settings)
+        return pick_positives(in_batch, similarities(step.z1, self.queue, step.settings))
+
+    def after_step(self, step: Step, encoder: Encoder) -> None:
+        if not self.queue_size:
+            return
+        for slow, current in zip(self.slow_encoder.parameters(), encoder.parameters(), strict=True):
+            slow.lerp_(current, 1 - self.momentum)
+        pooled = self.slow_encoder.eval().pool([view.ids for view in step.anchors[: self.queue_size]])
+        self.queue = torch.cat([encoder.through_head(pooled), self.queue])[: self.queue_size]

@@ -1,0 +1,90 @@
+"""Run a backbone, by the padding-free pass or the stock one, and make one vector of each sentence's token states."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, get_args
+
+import torch
+from torch import Tensor
+
+from simcse_core import packed
+from simcse_core.errors import InputError, check_choice
+from simcse_core.settings import AVERAGED_LAYERS, Pooler
+from simcse_core.templates import MASK, Template
+from simcse_core.tokens import Tokens
+
+Change = Callable[[Tensor], Tensor]  # of the embedding layer's output, as [T, H]
+
+
+def check_pooler(pooler: Pooler, backbone: Any, template: Template) -> None:
+    check_choice("pooler", pooler, get_args(Pooler))
+    if pooler == "mask" and template.masks != 1:
+        example = f'This sentence : "{{text}}" means {MASK}.'
+        raise InputError(f"The pooler `mask` needs a template with one {MASK}, such as: {example}")
+    if pooler == "cls" and _is_causal(backbone):
+        raise InputError(
+            "This is a causal model, whose first token sees no other, so the pooler `cls` would embed only the first "
+            "word. Choose `last` or `mean`, as with model.pooler=last"
+        )
+
+
+@torch.no_grad()
+def _is_causal(backbone: Any) -> bool:
+    """Architectures declare it in different ways, or not at all. So see if the second token moves the first's state."""
+    if packed.supports(backbone.config):
+        return False
+    ids = torch.tensor([[5, 6, 7, 8], [5, 9, 10, 11]], device=backbone.device)
+    was_training = backbone.training
+    try:
+        first = backbone.eval()(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state[:, 0]
+    finally:
+        backbone.train(was_training)
+    return torch.allclose(first[0], first[1], atol=1e-6)
+
+
+def pool_packed(backbone: Any, tokens: Tokens, pooler: Pooler, at: Tensor | None, change: Change | None) -> Tensor:
+    """[B, H]. `at` has the place, among all T tokens, of the one that stands for each sentence; None is an average."""
+    states = packed.hidden_states(backbone, tokens, at, change)
+    if at is not None:
+        return states[-1]
+    return tokens.mean(tokens.pad(torch.stack([states[i] for i in AVERAGED_LAYERS[pooler]]).mean(0)))
+
+
+def pool_stock(
+    backbone: Any, tokens: Tokens, pooler: Pooler, at: Tensor | None, change: Change | None, pad_id: int | None
+) -> Tensor:
+    """As `pool_packed`, for any model. Padding is on the right, so a decoder's tokens keep their own positions."""
+    inputs = tokens.stock_inputs(pad_id)
+    if tokens.positions is not None:
+        _check_reads_positions(backbone)
+        inputs["position_ids"] = tokens.pad(tokens.positions + packed.first_position(backbone))
+    with _changing_embeddings(backbone, tokens, change):
+        output = backbone(**inputs, output_hidden_states=at is None)
+    if at is not None:
+        return tokens.unpad(output.last_hidden_state).index_select(0, at)
+    states = [*output.hidden_states[:-1], output.last_hidden_state]  # after the final norm, where there is one
+    return tokens.mean(torch.stack([states[i] for i in AVERAGED_LAYERS[pooler]]).mean(0))
+
+
+def _check_reads_positions(backbone: Any) -> None:
+    takes_them = "position_ids" in inspect.signature(backbone.forward).parameters
+    if not takes_them or not getattr(backbone.config, "position_biased_input", True):  # DeBERTa's word for it
+        raise InputError(f"A {backbone.config.model_type} model reads no position ids, so they cannot be changed")
+
+
+@contextmanager
+def _changing_embeddings(backbone: Any, tokens: Tokens, change: Change | None) -> Iterator[None]:
+    """In BERT's family the layer includes positions and a norm. Elsewhere it is the table of tokens alone."""
+    if change is None:
+        yield
+        return
+
+    def hook(_module: object, _inputs: object, output: Tensor) -> Tensor:
+        if not isinstance(output, Tensor) or output.shape[:2] != tokens.real.shape:
+            raise InputError(f"The token embeddings of a {backbone.config.model_type} model cannot be changed")
+        return tokens.pad(change(tokens.unpad(output)))
+
+    layer = getattr(backbone, "embeddings", None) or backbone.get_input_embeddings()
+    with layer.register_forward_hook(hook):
+        yield
