@@ -44,6 +44,8 @@ class Embedder:
 
     def embed(self, encoder: Encoder, some: Sequence[View], first_row: int) -> Tensor:
         """[len(some), H]"""
+        if not self.changes_views:
+            return encoder([view.ids for view in some])
         positions = None
         if any(view.positions is not None for view in some):
             positions = [range(len(view.ids)) if view.positions is None else view.positions for view in some]

@@ -48,6 +48,13 @@ def models(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def decoders(tmp_path_factory):
+    import toys
+
+    return {name: toys.save_decoder(tmp_path_factory.mktemp(name), name) for name in ("gpt2", "llama")}
+
+
+@pytest.fixture(scope="session")
 def toy_data(tmp_path_factory):
     import toys
 

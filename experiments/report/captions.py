@@ -66,17 +66,20 @@ def _quoted_or_none(value: object) -> str:
 
 
 def _method_lines(arms: Sequence[ArmRecord]) -> list[str]:
-    """None if `pairs` says it all. Each method comes with the settings in which the study's methods differ."""
-    by_name = defaultdict(list)
-    for arm in arms:
-        if arm.steps:
-            by_name[arm.method].append(arm)
-    if all(not _method_settings(arm) for own in by_name.values() for arm in own):
+    """No line if `pairs` says it all."""
+    trained, by_name = [arm for arm in arms if arm.steps], defaultdict(list)
+    if not any(map(_method_settings, trained)):
         return []
-    trained = [arm for own in by_name.values() for arm in own]
-    shared = ("model.pooler", "dropout.p", "loss.temperature")  # a method's file may set these too
-    differing = [key for key in shared if len(by_name) > 1 and len({arm.settings[key] for arm in trained}) > 1]
-    return [f"Method: {'; '.join(method(own, differing) for own in by_name.values())}"]
+    for arm in trained:
+        by_name[arm.method].append(arm)
+    described = []
+    for own in by_name.values():
+        # A method's file may set these too, so they are given where they are not the first method's.
+        keys = ("model.pooler", "dropout.p", "loss.temperature")
+        first = by_name[trained[0].method]
+        differing = [key for key in keys if {arm.settings[key] for arm in own} != {arm.settings[key] for arm in first}]
+        described.append(method(own, differing))
+    return [f"Method: {'; '.join(described)}"]
 
 
 def method(arms: Sequence[ArmRecord], more_keys: Sequence[str] = ()) -> str:

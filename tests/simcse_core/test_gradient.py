@@ -3,12 +3,16 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+import own_methods
 import torch
 
 SCRIPT = """
 import sys, torch, torch.distributed as dist
-from simcse_core import Encoder, LossSettings, MaskedLM, PairBatch, Trainer, TrainSettings
+from simcse_core import Encoder, LossSettings, MaskedLM, PairBatch, Trainer, TrainSettings, ViewSettings
+from simcse_core.methods.esimcse import ESimCSE
+from own_methods import Everything
 
 def gradients():
     found = []
@@ -16,11 +20,16 @@ def gradients():
         (8, 1, {}), (5, 1, {}), (1, 1, {}), (1, 3, {}), (5, 3, {"micro_batch_size": 2}), (3, 2, {"encoders": 2}),
         (5, 2, {"loss": LossSettings(objective="sbert")}),
         (5, 2, {"loss": LossSettings(mlm_weight=0.5, mlm_rate=0.5)}),
+        (5, 1, {"method": Everything(), "second_view": ViewSettings(repeat=1, shuffle=True, token_cutoff=0.3)}),
+        (5, 2, {"method": Everything(), "micro_batch_size": 2}), (3, 1, {"method": ESimCSE()}),
     ]:
+        method = more.pop("method", None)
         encoder = Encoder.load(sys.argv[1], dropout=0)
-        settings = TrainSettings(max_steps=1, **more)
-        run = Trainer(encoder, settings, MaskedLM(encoder, sys.argv[1]) if settings.loss.mlm_weight else None)
+        settings = TrainSettings(max_steps=1, lr=0, **more)
+        run = Trainer(encoder, settings, MaskedLM(encoder, sys.argv[1]) if settings.loss.mlm_weight else None, method)
         ids = [[[2, *range(10 + 7 * i + 50 * c, 12 + 8 * i + 50 * c), 3] for i in range(rows)] for c in range(columns)]
+        if method:
+            run.step(PairBatch(*ids))  # it then has some state
         loss = run.backward(PairBatch(*ids, labels=[i % 3 for i in range(rows)]))
         found.append([loss, *(p.grad for p in run.parameters)])
     return found
@@ -36,6 +45,7 @@ def test_two_processes_give_the_one_process_gradient_on_any_batch(models, tmp_pa
     environment = os.environ | {
         "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
         "OMP_NUM_THREADS": "1",
+        "PYTHONPATH": str(Path(own_methods.__file__).parent),
     }
     commands = [[sys.executable, "-c", SCRIPT, models["bert"], rank, tmp_path / "meet"] for rank in "01"]
     processes = [subprocess.Popen(command, env=environment) for command in commands]

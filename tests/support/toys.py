@@ -48,6 +48,23 @@ def save_model(folder, family="bert", seed=0):
     return str(folder)
 
 
+def save_decoder(folder, family):
+    """Its tokenizer adds no special token, has none for padding, and would pad on the left."""
+    trained = ByteLevelBPETokenizer()
+    trained.train_from_iterator(SENTENCES, vocab_size=900, special_tokens=["<|endoftext|>"], show_progress=False)
+    vocab, merges = trained.save_model(str(folder))
+    tokenizer = transformers.GPT2Tokenizer(vocab=vocab, merges=merges, padding_side="left")
+    sizes = {"n_embd": 32, "n_layer": 2, "n_head": 4} if family == "gpt2" else SIZES
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=len(tokenizer), max_position_embeddings=130, bos_token_id=0, eos_token_id=0, **sizes
+    )
+    config.initializer_range = 0.2
+    torch.manual_seed(0)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
 def scored_pairs(count, seed):
     """Two sentences, and a score that is the number of words out of five that they share."""
     rng, words = random.Random(seed), sorted(set(re.findall(r"\b[a-z]{3,}\b", " ".join(SENTENCES))))

@@ -1,0 +1,2 @@
+_target_: both_ways.both_ways
+weight: 0.5
