@@ -36,13 +36,13 @@ pairs:
   views: one # which views are augmented: one (the second) or both
 
 views: # changes to the tokens of the anchor (first) and of the positive (second), under any pairs and method
-  first: &unchanged
+  first:
     mask_span: 0 # this many characters become one mask token
     repeat: 0.0 # double up to this share of the sub-words
     shuffle: false # permute the positions
     token_cutoff: 0.0 # zero this share of the tokens' embeddings
     feature_cutoff: 0.0 # zero this share of their dimensions
-  second: *unchanged
+  second: {mask_span: 0, repeat: 0.0, shuffle: false, token_cutoff: 0.0, feature_cutoff: 0.0}
 
 dropout:
   p: 0.1 # every dropout of the model, attention included

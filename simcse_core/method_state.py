@@ -1,5 +1,6 @@
 """What a method holds beside its parameters: buffers and plain attributes, either of which may change in size."""
 
+import hashlib
 import pickle
 from collections import deque
 from collections.abc import Iterator
@@ -24,6 +25,19 @@ def restore(method: Method, state: dict[str, Any], device: torch.device) -> None
     for name, value in state.items():
         path, _, attribute = name.rpartition(".")
         setattr(method.get_submodule(path), attribute, _restored(value, device))
+
+
+def fingerprints(method: Method) -> dict[str, str]:
+    """A hash of each attribute that `saved` keeps."""
+    return {name: _hashed(value) for name, value in saved(method).items()}
+
+
+def _hashed(stored: object) -> str:
+    if isinstance(stored, Tensor):
+        return hashlib.sha256(repr(stored.tolist()).encode()).hexdigest()
+    if isinstance(stored, dict):
+        return _hashed(list(stored.items()))
+    return repr(list(map(_hashed, stored))) if isinstance(stored, list | tuple) else repr(stored)
 
 
 def fingerprints_of_unsaved(method: Method) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from simcse_core import gradient
+from simcse_core import gradient, method_state
 from simcse_core.dropout import has_noise
 from simcse_core.embedder import Embedder
 from simcse_core.emulation import emulation
@@ -86,6 +86,15 @@ class Objective(nn.Module):
                 loss += self._masked_lm_backward([view.ids for view in views], step, scale)
         gradient.sum_across_processes(p for p in self.parameters() if p.requires_grad)
         return loss / scale
+
+    @torch.no_grad()
+    def state_changed_by_embedding(self, batch: PairBatch) -> list[str]:
+        """The method's attributes that change when a view is embedded. None may, since that can happen twice a step."""
+        embedder, (anchors, positives, _) = Embedder(self.hooks, self.settings, 0), self._views_of(batch)
+        views = [embedder.change_tokens(view, row) for row, view in enumerate([*anchors[:2], *positives[:2]])]
+        before = method_state.fingerprints(self.method)
+        embedder.embed(self.encoder, views, 0)
+        return [name for name, after in method_state.fingerprints(self.method).items() if after != before.get(name)]
 
     @torch.no_grad()
     def after_step(self) -> None:

@@ -78,6 +78,8 @@ def test_a_command_is_valid_as_printed(small, command):
 
 def shrunk(command, argv, small):
     argv = [*argv, *small]
+    if "method.teacher=" in command:
+        argv += [small[0].replace("model.name", "method.teacher"), "arms=[simcse,rankcse]"]
     if " study=" in command and "seed" not in command:
         argv.append("seeds=[0]")
     if "optuna" in command:
@@ -91,7 +93,7 @@ def check_that_its_settings_were_used(printed, small):
     configs = [flatten(result["config"]) for result in runs.results("outputs")]
     for override in printed:
         key = key_of(override)
-        if key in configs[0] and key not in map(key_of, small) and "interval" not in override:
+        if key in configs[0] and key not in [*map(key_of, small), "method.teacher"] and "interval" not in override:
             values = list(parse(override).sweep_iterator()) if is_sweep(override) else [parse(override).value()]
             assert all(value in [config.get(key) for config in configs] for value in values), override
 
@@ -103,6 +105,8 @@ def test_a_command(simcse, small, monkeypatch, command):
     if usage.COMMANDS[name].reads_folders:
         sweep = ["train", "-m", "scale=sample", "dropout.p=0,0.1", *small, "report=false"]
         simcse(*sweep, *(["train.lr=1e-4,1e-3"] if "train.lr" in command else []))
+        if "baseline=method=" in command:
+            simcse("train", "-m", "scale=sample", "method=simcse,arccse", *small, "report=false")
         if "theirs" in argv:
             simcse(*sweep, "seed=7", "output_dir=theirs")
         monkeypatch.setenv("WANDB_MODE", "offline")

@@ -98,7 +98,7 @@ def parser(name: str) -> argparse.ArgumentParser:
         made.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
     if not command.reads_folders:
         made.add_argument(
-            "-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with your own study/ and pairs/"
+            "-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with your own method/, pairs/ and study/"
         )
     return made
 

@@ -60,6 +60,10 @@ def _take_steps(cell: Cell, inputs: Inputs) -> None:
         if isinstance(error, DivergedError) or is_out_of_memory(error) or not places:
             raise
         raise InputError(f"The gradient of the method at {places} cannot be taken: {first_line(error)}") from error
+    if changed := trainer.objective.state_changed_by_embedding(next(batches.after(0))):
+        raise InputError(
+            f"self.{changed[0]} changes while views are embedded, which may happen twice a step. Change it in after_step"
+        )
     for name, after in method_state.fingerprints_of_unsaved(trainer.method).items():
         if after != before.get(name):
             raise InputError(

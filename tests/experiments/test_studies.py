@@ -10,6 +10,7 @@ from scipy.stats import spearmanr
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
+import experiments
 from experiments.config import CONF
 from experiments.config.compose import Composer
 from simcse_core import Encoder, load_corpus, load_sts
@@ -28,7 +29,13 @@ def cosine_score(pairs, first, second):
 
 
 def test_every_study_is_tested():
-    assert {path.stem for path in CONF.glob("study/*.yaml")} == {*NOT_RUN, "dropout", "augmentation", "recipe"}
+    assert {path.stem for path in CONF.glob("study/*.yaml")} == {
+        *NOT_RUN,
+        "dropout",
+        "augmentation",
+        "recipe",
+        "successors",
+    }
 
 
 @pytest.mark.slow  # `make test` has a dry run of each
@@ -40,6 +47,18 @@ def test_a_study_runs_on_the_sample_and_its_arms_differ(simcse, quick, fake_word
     assert len(results) == len({cell["id"] for arm in arms for cell in arm["cells"]})
     assert len({result["best"]["uniformity"] for result in results}) == len(results)
     assert "STS-B" not in out and "Paper" not in out
+
+
+@pytest.mark.slow
+def test_the_successors_run_on_the_sample_and_one_with_no_teacher_says_so(quick):
+    results = experiments.train(*quick, "study=successors", "seed=0")
+    assert results.runs["uniformity"].nunique() == 8 and len(results.claims) == 8
+    assert "Not run: RankCSE. RankCSE needs a teacher" in " ".join(results.table().notes)
+
+
+def test_a_claim_is_left_out_if_the_chosen_arms_cannot_test_it(quick):
+    claims = experiments.train(*quick, "study=dropout", "arms=[p0.5,fixed]", "seed=0").claims
+    assert set(claims["claim"]) == {"The fixed mask is worst"}
 
 
 def test_sources_are_cut_to_the_smallest_and_absent_ones_say_how_to_supply_them(simcse, quick, toy_data):
@@ -138,7 +157,9 @@ def test_the_worked_example_of_the_docs(simcse, quick):
     shares = sorted(result["changed"]["sentences"] for result in runs.results("outputs"))
     assert "Swap and repeat" in out and shares[0] == 0 < shares[1] < shares[2]
     manual = (CONF.parent / "docs/extending.md").read_text()
-    assert all(path.read_text().split("\n\n\n")[-1] in manual for path in example.rglob("*.*") if path.suffix != ".pyc")
+    assert all(
+        path.read_text().split('"""\n\n')[-1] in manual for path in example.rglob("*.*") if path.suffix != ".pyc"
+    )
 
 
 def test_a_fit_and_a_cut_that_are_not_the_papers_are_stated(simcse, quick):

@@ -1,4 +1,4 @@
-"""Templates, the poolers `last` and `mask`, decoders and LoRA, against stock transformers, peft and sentence-transformers."""
+"""Templates, the poolers `last` and `mask`, decoders and LoRA, against the stock libraries."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What the trainer promises to any method: one gradient however the batch is split, exact resuming, and clear faults."""
+"""What any method is promised: one gradient however the batch is split, exact resuming, and clear faults."""
 
 import io
 import random

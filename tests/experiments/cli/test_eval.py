@@ -6,6 +6,7 @@ import pytest
 TINY, BASE = "google/bert_uncased_L-2_H-128_A-2", "google-bert/bert-base-uncased"
 TASKS = ["sts12", "sts13", "sts14", "sts15", "sts16", "stsb_test", "sickr", "stsb_dev"]
 # From stock transformers and scipy, in fp32: the tasks above, then alignment and uniformity.
+PROMPTBERT = [60.96, 73.83, 62.18, 71.54, 68.68, 70.60, 67.16]
 REFERENCE = {
     (BASE, "cls"): [21.54, 32.11, 21.28, 37.89, 44.24, 20.29, 42.42, 31.73, 0.1722, -1.0453],
     (BASE, "mean"): [30.87, 59.89, 47.73, 60.29, 63.73, 47.29, 58.22, 59.32, 0.1838, -1.6348],
@@ -35,6 +36,16 @@ def test_untrained_models_match_the_reference(simcse, real_data, model, pooler, 
     found, (*scores, alignment, uniformity) = json.loads(Path("s.json").read_text()), REFERENCE[model, pooler]
     assert found["scores"] == pytest.approx({task: scores[TASKS.index(task)] for task in tasks}, abs=0.05)
     assert (found["alignment"], found["uniformity"]) == pytest.approx((alignment, uniformity), abs=0.002)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("task", "published"), list(zip(TASKS[:7], PROMPTBERT, strict=True)))
+def test_untrained_bert_under_promptberts_template_scores_what_its_authors_report(simcse, real_data, task, published):
+    """Each within 0.05, so the average is within that of their 67.85. The sets run apart, to share out the work."""
+    prompt = ["model.pooler=mask", 'model.template=This sentence : "{text}" means [MASK].']
+    sets = [f"data.dir={real_data}", "data.dev=sample", f"eval.tasks=[{task}]"]
+    simcse("eval", f"model.name={BASE}", *prompt, *sets, "out=s.json")
+    assert json.loads(Path("s.json").read_text())["scores"][task] == pytest.approx(published, abs=0.05)
 
 
 def test_every_number_names_its_split_and_aggregation(simcse, models, toy_data, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 import runs
 
 from experiments.config import CONF
-from experiments.planning.inputs import user_code
+from experiments.planning.inputs import imports
 
 SOURCE = """
 from augment import Crop
@@ -77,7 +77,7 @@ def test_imports_are_followed_through_the_users_files_and_no_further():
     for name, text in (files | {"unused.py": "", "package/unused.py": "", "deep.py": ""}).items():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
-    found = user_code.with_imports(Path("mine.py"), [Path.cwd(), CONF.parent])
+    found = imports.with_imports(Path("mine.py"), [Path.cwd(), CONF.parent])
     assert sorted(found) == sorted(Path(name).resolve() for name in files)
 
 

@@ -50,8 +50,8 @@ def test_settings_that_are_never_read_do_not_count(cell_id):
 
 
 def test_every_key_has_a_row_that_says_what_it_counts_for():
-    keys = set(Composer().compose([]).config.flat()) - {"pairs._target_"}  # that one belongs to the augmenter
-    assert keys == set(ROLES) - {"study", "pairs", "preset"}
+    keys = set(Composer().compose([]).config.flat()) - {"pairs._target_", "method._target_"}  # of plug-ins
+    assert keys == set(ROLES) - {"study", "pairs", "method", "preset"}
 
 
 NEXT_RELEASE = """

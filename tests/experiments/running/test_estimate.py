@@ -10,8 +10,10 @@ import yaml
 import experiments
 from experiments.config import CONF
 
+UNTUNED = [path for path in sorted(CONF.glob("study/*.yaml")) if "tuning" not in yaml.safe_load(path.read_text())]
 
-@pytest.mark.parametrize("path", sorted(CONF.glob("study/*.yaml")), ids=lambda path: path.stem)
+
+@pytest.mark.parametrize("path", UNTUNED, ids=lambda path: path.stem)
 def test_every_shipped_study(simcse, quick, fake_wordnet, toy_data, path):
     real = [f"data.dir={toy_data}", "data.dev=stsb_dev", *(f"data.{key}=null" for key in ("nli", "qqp", "flickr30k"))]
     unfixed = [override for override in quick if "max_steps" not in override]  # a study may set its own
@@ -31,6 +33,17 @@ def test_it_says_what_would_be_done_with_each_cell_and_writes_nothing(simcse, qu
     ).out
     assert re.findall(r"[0-9a-f]{12} +([a-z]+(?: again)?)", out) == ["train", "reuse", "train again"]
     assert "Time: about" in out and "Disk: about" in out and sorted(Path("outputs").rglob("*")) == before
+
+
+def test_a_tuned_study_counts_its_search_and_its_table(simcse, quick):
+    out = simcse("train", *quick, "study=successors", "arms=[simcse,arccse]", "seeds=[0,1]", "dry_run=true").out
+    listed = re.findall(r"(successors\S*): .*, seed (\d+) +[0-9a-f]{12} +train", out)
+    assert sorted(listed) == [
+        *[("successors", "0")] * 2,
+        *[("successors", "1")] * 2,
+        *[("successors-tuning", "100")] * 6,
+    ]
+    assert not Path("outputs").exists()
 
 
 def test_a_grid_counts_its_arms_and_names_each_point_as_the_real_run_does(simcse, quick):

@@ -1,10 +1,12 @@
 """Launchers and torchrun, with real worker processes."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import own_methods
 import pytest
 import runs
 import torch
@@ -73,9 +75,11 @@ def test_workers_take_one_gpu_each(monkeypatch, tmp_path):
 
 
 @slow
-def test_torchrun_trains_one_run_on_two_processes(simcse, quick, monkeypatch):
+@pytest.mark.parametrize("method", ["method=simcse", "method._target_=mine.Everything"])
+def test_torchrun_trains_one_run_on_two_processes(simcse, quick, monkeypatch, method):
+    shutil.copy(own_methods.__file__, "mine.py")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-    command = ["train", *quick, "pairs=supervised", "dropout.p=0", "train.batch_size=33", "log_every=1"]
+    command = ["train", *quick, "pairs=supervised", "dropout.p=0", "train.batch_size=33", "log_every=1", method]
     meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     out = shell(
         Path(runs.SIMCSE).with_name("torchrun"), *meeting, "--nproc-per-node=2", "--no-python", runs.SIMCSE, *command
