@@ -138,7 +138,7 @@ def _write_modules(encoder: EncoderParts, config: Any, folder: Path) -> None:
     if not _is_prefix(encoder.template):
         add(TemplateNeedsSimCSE.__name__, {}, None, __name__)
     elif encoder.template.text:
-        prompts = {"prompts": {"template": encoder.template.prefix}, "default_prompt_name": "template"}
-        _write(folder / "config_sentence_transformers.json", prompts)
+        prompts = dict.fromkeys(("query", "document"), encoder.template.prefix)  # for each of its ways to encode
+        _write(folder / "config_sentence_transformers.json", {"prompts": prompts, "default_prompt_name": "query"})
     _write(folder / "modules.json", modules)
     _write(folder / "sentence_bert_config.json", {"max_seq_length": encoder.max_tokens, "do_lower_case": False})

@@ -19,15 +19,18 @@ from simcse_core.settings import LossSettings, TrainSettings
 from simcse_core.views import View
 
 VIEW_HOOKS = ("change_tokens", "change_embeddings", "change_pooled")
+HOOKS = ("set_up", *VIEW_HOOKS, "loss", "after_step")
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """The generators of `random` and NumPy are put back afterwards. Training seeds torch's anew at each use."""
     of_python, of_numpy = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed % 2**32)
-    torch.manual_seed(seed)
+    torch.default_generator.manual_seed(seed)  # `torch.manual_seed` is slow, since it visits every kind of device
+    if device and device.type != "cpu":
+        torch.manual_seed(seed)
     try:
         yield
     finally:
@@ -38,8 +41,8 @@ def seeded(seed: int) -> Iterator[None]:
 class Hooks:
     """A hook's draws depend on the seed, the step and the sentence alone, so they are the same in a second pass."""
 
-    def __init__(self, method: Method, seed: int) -> None:
-        self.method, self.seed = method, seed
+    def __init__(self, method: Method, seed: int, device: torch.device) -> None:
+        self.method, self.seed, self.device = method, seed, device
 
     def has(self, hook: str) -> bool:
         return getattr(type(self.method), hook) is not getattr(Method, hook)
@@ -93,7 +96,7 @@ class Hooks:
     def _call(self, hook: str, position: tuple[int, ...], *arguments: object) -> Any:
         function: Callable[..., Any] = getattr(self.method, hook)
         try:
-            with seeded(stream_seed(self.seed, hook, *position)):
+            with seeded(stream_seed(self.seed, hook, *position), self.device):
                 return function(*arguments)
         except Exception as error:
             if isinstance(error, InputError) or is_out_of_memory(error):

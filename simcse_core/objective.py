@@ -46,11 +46,13 @@ class Objective(nn.Module):
         if bool(settings.loss.mlm_weight) != (masked_lm is not None):
             raise InputError("Give a MaskedLM if, and only if, loss.mlm_weight is above zero")
         self.encoder, self.settings, self.masked_lm = encoder, settings, masked_lm
+        self.hooks = Hooks(method, settings.seed, encoder.device)
+        self.hooks.set_up(encoder, settings)  # which may change the encoder, and so comes before its copy
         self.partner = copy.deepcopy(encoder) if settings.encoders == 2 else None
-        self.method, self.hooks = method, Hooks(method, settings.seed)
-        self.hooks.set_up(encoder, settings)
+        self.method = method
         self.noisy = has_noise(encoder.backbone)
         self.last_step: Step | None = None  # kept for the method's `after_step`
+        self.gradient_of_negatives: Tensor | None = None  # of the last batch's hard negatives, if it had any
 
     def backward(self, batch: PairBatch, step: int, scale: Tensor) -> Tensor:
         """Leave `scale` times the batch's gradient on the parameters of every process, and return the loss."""
@@ -84,6 +86,8 @@ class Objective(nn.Module):
             loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
             if self.masked_lm is not None:
                 loss += self._masked_lm_backward([view.ids for view in views], step, scale)
+        if negatives and blank.grad is not None:
+            self.gradient_of_negatives = blank.grad[-len(negatives) :]
         gradient.sum_across_processes(p for p in self.parameters() if p.requires_grad)
         return loss / scale
 

@@ -51,6 +51,7 @@ class Trainer:
         ]
         self.optimizer = torch.optim.AdamW(groups, settings.lr, settings.betas, settings.eps, fused=True)
         self.scaler = torch.amp.GradScaler(encoder.device.type, enabled=settings.precision == "fp16")
+        self._unsaved_at_first = method_state.fingerprints_of_unsaved(self.method)
         self.done = 0
         self.best_step: int | None = None
         self.best_score = -math.inf
@@ -131,6 +132,11 @@ class Trainer:
         """Put the selected checkpoint into the encoder. If no evaluation gave a score, the last weights stay."""
         if self.best_weights:
             self.encoder.load_state_dict(self.best_weights)
+
+    def state_left_out(self) -> list[str]:
+        """The method's attributes that have changed, and that `state_dict` cannot hold."""
+        now = method_state.fingerprints_of_unsaved(self.method)
+        return [name for name, fingerprint in now.items() if fingerprint != self._unsaved_at_first.get(name)]
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -6,7 +6,7 @@ overrides: ["seeds=[0,1,2,3,4]"]
 tuning:
   seeds: [100]
   search:
-    train.lr: [1e-5, 3e-5, 1e-4] # the range of the papers' rates for BERT-base, but for ConSERT's
+    train.lr: [1e-5, 3e-5, 1e-4] # around SimCSE's own rate for BERT-base
   by_scale: # BERT-tiny's usual rate is 1e-4
     sample: {train.lr: [3e-5, 1e-4, 3e-4]}
     laptop: {train.lr: [3e-5, 1e-4, 3e-4]}

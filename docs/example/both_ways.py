@@ -5,6 +5,8 @@ from torch.nn.functional import cross_entropy, normalize
 
 
 def both_ways(z1, z2, z3, temperature, weight):
-    logits = normalize(z1) @ normalize(z2).T / temperature  # [N, N]
+    candidates = z2 if z3 is None else torch.cat([z2, z3])
+    forward = normalize(z1) @ normalize(candidates).T / temperature
+    backward = normalize(z2) @ normalize(z1).T / temperature
     targets = torch.arange(len(z1), device=z1.device)
-    return (1 - weight) * cross_entropy(logits, targets) + weight * cross_entropy(logits.T, targets)
+    return (1 - weight) * cross_entropy(forward, targets) + weight * cross_entropy(backward, targets)

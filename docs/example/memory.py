@@ -12,7 +12,7 @@ class Memory(Method):
         self.earlier = torch.empty(0, encoder.width, device=encoder.device)
 
     def loss(self, step):
-        candidates = torch.cat([step.z2, self.earlier])
+        candidates = torch.cat([z for z in (step.z2, step.z3, self.earlier) if z is not None])
         logits = normalize(step.z1) @ normalize(candidates).T / self.log_temperature.exp()
         return cross_entropy(logits, torch.arange(len(logits), device=logits.device))
 

@@ -59,7 +59,8 @@ class Joined:
         if WHOLE_SWEEP in newer.definitions:
             return self.definitions == newer.definitions
         # The study's YAML file may have gained an arm since. If it has lost or changed one, this is another table.
-        compared = (ours ^ theirs) & self.definitions.keys()
+        now_supplied = theirs & (self.arms.keys() - ours)  # as with a teacher, which the arm lacked before
+        compared = ((ours ^ theirs) - now_supplied) & self.definitions.keys()
         return all(self.definitions[name] == newer.definitions.get(name) for name in compared)
 
     def _have_settings_alike(self, newer: "Joined") -> bool:

@@ -33,6 +33,7 @@ def show_table(study: StudyResults) -> None:
     notes = [
         "Spearman x 100, mean ± sd over seeds, at the selected checkpoint. Last: at the last step.",
         *column_notes(main),
+        *captions.method_lines(record.runnable_arms),
         f"Untrained: {untrained.pop()}." if len(untrained) == 1 else None,
         cautions.below_untrained(arms),
         cautions.unequal_seeds(arms),

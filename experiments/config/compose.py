@@ -64,6 +64,11 @@ class Composer:
             folders += [self.config_dir.resolve(), self.config_dir.resolve().parent]
         return list(dict.fromkeys(folders))
 
+    def options(self, group: str) -> list[str]:
+        """Ours and the user's, such as every `scale`."""
+        folders = [CONF, self.config_dir] if self.config_dir else [CONF]
+        return sorted({path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")})
+
     def compose(self, overrides: Sequence[str]) -> Composed:
         raw, tree = self._load(overrides)
         choices = raw.hydra.runtime.choices
@@ -75,10 +80,15 @@ class Composer:
                 raise InputError("A method cannot have a setting called `name`, since its file's name goes there")
             method["name"] = choices.get("method")
         tree["recipe_modified"] = any(OPTIMISER in role_of(key_of(override)) for override in overrides)
+        config = validate(Config, tree)
+        if "method=simcse" in overrides and config.method.name != choices.get("method"):
+            raise InputError(
+                f"{config.method.name} is chosen by pairs or loss.objective, which rules out method=simcse"
+            )
         return Composed(
             study=None if study is None else validate(StudySpec, study, "study."),
             study_name=choices.get("study"),
-            config=validate(Config, tree),
+            config=config,
             cautions=[validate(Caution, caution, "cautions.") for caution in cautions],
             raw=raw,
         )
@@ -93,7 +103,7 @@ class Composer:
             return raw, cast(dict[str, Any], OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
         except MissingConfigException as error:
             raise no_such_option(error) from error
-        except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             self._check_keys(overrides)
             cause = f"{error} {error.__cause__ or ''}"
             raise InputError(" ".join(cause.split("full_key:")[0].split())) from error

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from experiments.config.schema import Config, Pairs, Section, View, implied_method
+from experiments.config.schema import Config, Pairs, Section, ViewSection, implied_method
 
 
 class Role(Flag):
@@ -62,7 +62,7 @@ ROLES = {
     **{
         f"views.{view}.{change}": SETTING | IDENTITY | CAPTION | PAPER | LATER
         for view in ("first", "second")
-        for change in View.model_fields
+        for change in ViewSection.model_fields
     },
     "dropout.p": SETTING | IDENTITY | CAPTION | PAPER,
     "dropout.shared_mask": SETTING | IDENTITY | CAPTION | PAPER,

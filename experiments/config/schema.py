@@ -75,7 +75,7 @@ class Pairs(Section):
         return settings
 
 
-class Method(Section):
+class MethodSection(Section):
     """Any further key belongs to the method: its `_target_` and its arguments."""
 
     model_config = ConfigDict(extra="allow")
@@ -95,7 +95,7 @@ def implied_method(objective: object) -> dict[str, str]:
     return SBERT if objective == "sbert" else SIMCSE
 
 
-class View(Section):
+class ViewSection(Section):
     mask_span: Natural = 0
     repeat: Annotated[float, Field(ge=0, le=1)] = 0.0
     shuffle: bool = False
@@ -104,12 +104,12 @@ class View(Section):
 
 
 class Views(Section):
-    first: View = View()
-    second: View = View()
+    first: ViewSection = ViewSection()
+    second: ViewSection = ViewSection()
 
     @property
     def change_anything(self) -> bool:
-        return self.first.model_dump() != View().model_dump() or self.second.model_dump() != View().model_dump()
+        return self.model_dump() != Views().model_dump()
 
 
 class Dropout(Section):
@@ -196,7 +196,7 @@ class Config(Section):
     precision: Literal["auto", Precision]
     model: Model
     pairs: Pairs
-    method: Method
+    method: MethodSection
     views: Views = Views()
     dropout: Dropout
     loss: Loss

@@ -146,6 +146,8 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
     for wanted in chosen or []:
         check_choice(f"An arm of {name}", wanted, spec.arms)
     if spec.tuning:
+        for scale in spec.tuning.by_scale:
+            check_choice("A scale in tuning.by_scale", scale, composer.options("scale"))
         points = tuning.points_of(spec.tuning.search_at(base.config.scale), spec.tuning.trials)
         check_size(len(spec.arms) * len(points) * len(spec.tuning.seeds))
     else:
@@ -170,7 +172,9 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
     if varied := [override for override in point if key_of(override) != "study"]:
         title += f" at {' '.join(varied)}"
     seeds = seeds or arms[0].config.seeds
-    has_trained_arms = any(arm.config.is_trained and not arm.not_run for arm in arms)
+    budget = None
+    if spec.tuning and any(arm.config.is_trained and not arm.not_run for arm in arms):
+        budget = tuning.budget_of(spec.tuning, base.config.scale, seeds, every_arm)
     return Study(
         name=name,
         kind="study",
@@ -181,9 +185,7 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
         definitions={arm.name: definition_of(arm.config) for arm in every_arm},
         spec=spec,
         equal_rows=[arm.config for arm in every_arm if arm.equal_rows],  # chosen or not, so `arms` changes no cell
-        tuning=tuning.budget_of(spec.tuning, base.config.scale, seeds, every_arm)
-        if spec.tuning and has_trained_arms
-        else None,
+        tuning=budget,
     )
 
 

@@ -29,8 +29,8 @@ def points_of(search: Search, trials: int | None) -> list[Values]:
     check_size(trials)
     columns = {}
     for key, values in search.items():
-        rng = Random(key)  # so the points depend on nothing but the study's file
-        shares = sorted(((i + 0.5) / trials for i in range(trials)), key=lambda _: rng.random())
+        shares = [(i + 0.5) / trials for i in range(trials)]
+        Random(key).shuffle(shares)  # so the points depend on nothing but the study's file
         columns[key] = [_value_at(share, key, values) for share in shares]
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
@@ -83,6 +83,10 @@ class Findings:
 
     dev: dict[str, float | None]  # the mean over the seeds; None if one diverged or collapsed
     not_run: dict[str, str]  # why it cannot be run
+
+    def cover(self, search: Study) -> bool:
+        """Whether the search is finished."""
+        return all(point.name in self.dev or point.name in self.not_run for point in search.arms)
 
 
 def second_stage(study: Study, findings: Findings | None = None) -> Study:

@@ -52,7 +52,7 @@ def setting_lines(study: StudyRecord) -> list[str]:
     return [
         model,
         f"Pairs: {setting('pairs.name')}{typed}",
-        *_method_lines(arms),
+        *method_lines(arms),
         f"Training: {data}, {setting('train.max_steps')} steps of batch {setting('train.batch_size')}, "
         f"lr {setting('train.lr')}, recipe={recipe(study)}",
         f"Selection: {title_of(study.dev_set)} ({listed(arm.data.dev.rows for arm in arms)} pairs), "
@@ -65,7 +65,7 @@ def _quoted_or_none(value: object) -> str:
     return "none" if value is None else repr(value)
 
 
-def _method_lines(arms: Sequence[ArmRecord]) -> list[str]:
+def method_lines(arms: Sequence[ArmRecord]) -> list[str]:
     """No line if `pairs` says it all."""
     trained, by_name = [arm for arm in arms if arm.steps], defaultdict(list)
     if not any(map(_method_settings, trained)):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from experiments.analysis.arms import ArmResults
 from experiments.config.overrides import setting_of
+from experiments.planning.tuning import points_of
 from experiments.records.study import ArmRecord, StudyRecord, Tuning
 from simcse_core.data.tasks import title_of
 
@@ -89,9 +90,10 @@ def _unequal(tries: dict[str, int]) -> list[str]:
 
 
 def _at_an_end_of_the_search(study: StudyRecord, tuning: Tuning) -> list[str]:
-    lines = []
-    for key, values in tuning.search.items():
-        if isinstance(values, list) and len(values) > 2 and all(type(value) in (int, float) for value in values):
+    lines, points = [], points_of(tuning.search, tuning.trials)
+    for key in tuning.search:
+        values = [point[key] for point in points]
+        if all(type(value) in (int, float) for value in values) and len(set(values)) > 2:
             for end, value in (("lowest", min(values)), ("highest", max(values))):
                 arms = [arm.name for arm in study.runnable_arms if (key, value) in map(setting_of, arm.overrides)]
                 if arms and value:  # there is seldom anything beyond zero

@@ -69,19 +69,28 @@ class Batches:
             premises, hypotheses, label_names = texts.original
             texts = Texts([premises, hypotheses], texts.augmented)
             labels = [NLI_LABELS.index(name) for name in label_names]
-        self._count_changes(texts)
-        anchors, positives, *negative_columns = (self.template.tokenize(column, limit) for column in texts.columns)
+        counted = self._count_changes(texts)
+
+        def ids_of(column: list[str]) -> list[list[int]]:
+            if self.template.text is None and counted.keys() >= set(column):  # no need to tokenise them again
+                return [counted[text].ids for text in column]
+            return self.template.tokenize(column, limit)
+
+        anchors, positives, *negative_columns = map(ids_of, texts.columns)
         negatives = [ids for column in negative_columns for ids in column]
         sentences = [text for column in texts.columns for text in column]
         return PairBatch(anchors, positives, negatives or None, labels, sentences, limit)
 
-    def _count_changes(self, texts: Texts) -> None:
+    def _count_changes(self, texts: Texts) -> dict[str, Tokenised]:
+        """Returns the texts that it tokenised, which is with no template."""
+        tokenised: dict[str, Tokenised] = {}
         for i, views in texts.augmented.items():
-            tokenised = self._tokenise(list({*texts.original[i], *views}))
+            tokenised |= self._tokenise(list({*texts.original[i], *views}))
             for text, view in zip(texts.original[i], views, strict=True):
                 before, after = tokenised[text], tokenised[view]
                 # A change that the tokenizer does not see, such as one of letter case, is no change.
                 self.changes.add(before.words, before.words if after.ids == before.ids else after.words)
+        return tokenised
 
     def _tokenise(self, texts: Sequence[str]) -> dict[str, Tokenised]:
         tokenizer, limit = self.template.tokenizer, self.config.train.max_length

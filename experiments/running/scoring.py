@@ -54,6 +54,8 @@ class Scorer:
     def untrained(self, encoder: Encoder, cell: Cell) -> DevPoint:
         """Step 0 is the same for every arm and seed, unless a freshly drawn head is kept at test time."""
         model, identity = cell.config.model, cell.identity
+        if "method" in identity:  # whose `set_up` may have changed the encoder
+            return self.on_dev(encoder, cell, step=0)
         head = [identity["model.own_head"], cell.config.seed] if model.head == "keep" else None
         embedding = [identity["model"], model.template, model.pooler, model.fast, encoder.has_lora, head]
         key = [embedding, cell.data.dev.model_dump(include={"name", "hash"})]

@@ -18,7 +18,7 @@ from experiments.report.table import Table
 from experiments.running.estimate import estimate
 from experiments.running.launcher import Launcher
 from experiments.running.progress import Progress
-from experiments.running.trial import Trials
+from experiments.running.rehearsal import Rehearsals
 from experiments.tracking import mode
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Session:
     def __init__(self, request: Request, inputs: Inputs, progress: Progress) -> None:
         self.request, self.inputs, self.progress = request, inputs, progress
         self.launcher = Launcher(request.base, inputs, progress)
-        self.trials = Trials(inputs)
+        self.rehearsals = Rehearsals(inputs)
         self.store = Store(request.config.output_dir)
         self.wandb = mode.resolve(request.config.wandb)
         self.study_files: list[Path] = []  # that it has written, other than of the searches that tune a study
@@ -37,12 +37,16 @@ class Session:
     def train(self, studies: Sequence[Study]) -> None:
         """A study that is tuned has its search run first."""
         if searches := [tuning.first_stage(study) for study in studies if study.tuning]:
-            self.prepare([tuning.second_stage(study) for study in studies if study.tuning], announce=False)
+            self._check_what_follows_the_searches(studies)
             self._run(self.prepare(searches))
         tuned = [tuning.second_stage(study, self._findings(study)) if study.tuning else study for study in studies]
         if self.failures:  # they are the cause of a study that has nothing left to run, and will be reported
             tuned = [study for study in tuned if not all(arm.not_run for arm in study.arms)]
         self.run(self.prepare(tuned))
+
+    def _check_what_follows_the_searches(self, studies: Sequence[Study]) -> None:
+        """So that a missing test set, say, is reported before any time is spent."""
+        self.prepare([tuning.second_stage(study) if study.tuning else study for study in studies], announce=False)
 
     def prepare_dry_run(self, studies: Sequence[Study]) -> list[Prepared]:
         """Until a search is finished, each arm's first point stands in for the one that will be chosen."""
@@ -50,8 +54,7 @@ class Session:
         for study in studies:
             if study.tuning:
                 search, findings = tuning.first_stage(study), self._findings(study)
-                is_finished = len(findings.dev) + len(findings.not_run) == len(search.arms)
-                stages += [search, tuning.second_stage(study, findings if is_finished else None)]
+                stages += [search, tuning.second_stage(study, findings if findings.cover(search) else None)]
             else:
                 stages.append(study)
         return self.prepare(stages)
@@ -71,7 +74,7 @@ class Session:
         """Check every input of every cell. Nothing is written yet."""
         with self.progress.waiting("Checking the data and the model"):
             prepared = [prepare(study, self.inputs, self.request.command, self.wandb.mode) for study in studies]
-            self.trials.check(self._jobs(prepared))
+            self.rehearsals.check(self._jobs(prepared))
         if announce:
             for study in prepared:
                 self._announce(study)

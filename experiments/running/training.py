@@ -41,7 +41,8 @@ class Observers:
 
 def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
     config = cell.config
-    encoder, method = inputs.models.encoder(config), inputs.methods.fresh(config) if config.is_trained else None
+    encoder = inputs.models.encoder(config)
+    method = inputs.methods.fresh(config) if config.is_trained else None
     trainer = Trainer(encoder, config.train_settings(), inputs.models.masked_lm(config, encoder), method)
     return trainer, Batches(config, inputs, encoder.template)
 
@@ -112,6 +113,9 @@ class Training:
 
     def _save_checkpoint(self) -> None:
         self.last_saved = time.monotonic()
+        if left_out := self.trainer.state_left_out():  # any earlier checkpoint is still a true one
+            log.warning(f"No checkpoint is written, since it could not keep the method's self.{left_out[0]}")
+            return
         Checkpoint(
             trainer=self.trainer.state_dict(),
             history=self.history,

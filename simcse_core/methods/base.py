@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 
@@ -40,6 +40,16 @@ class Method(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
+
+    def train(self, mode: bool = True) -> Self:
+        """A submodule whose parameters are all frozen, such as a teacher, stays in the mode that it was given."""
+        self.training = mode
+        for child in self.children():
+            parameters = list(child.parameters())
+            is_frozen = bool(parameters) and not any(parameter.requires_grad for parameter in parameters)
+            if not is_frozen:
+                child.train(mode)
+        return self
 
     def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
         """Once, before the first step or before a checkpoint is loaded."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from simcse_core.encoder import Encoder
-from simcse_core.errors import check_range
+from simcse_core.errors import InputError, check_range
 from simcse_core.loss import contrastive_logits, pick_positives, similarities
 from simcse_core.methods.base import Method, Step
 from simcse_core.settings import TrainSettings
@@ -23,7 +23,9 @@ class ESimCSE(Method):
         self.queue_size, self.momentum = queue_size, momentum
 
     def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
-        self.slow_encoder = copy.deepcopy(encoder).requires_grad_(False)
+        if settings.encoders == 2:
+            raise InputError("ESimCSE's queue follows one encoder, so it needs model.encoders=1")
+        self.slow_encoder = copy.deepcopy(encoder).requires_grad_(False).eval()
         self.queue = torch.empty(0, encoder.width, device=encoder.device)  # newest first
 
     def loss(self, step: Step) -> Tensor:
@@ -35,5 +37,5 @@ class ESimCSE(Method):
             return
         for slow, current in zip(self.slow_encoder.parameters(), encoder.parameters(), strict=True):
             slow.lerp_(current, 1 - self.momentum)
-        pooled = self.slow_encoder.eval().pool([view.ids for view in step.anchors[: self.queue_size]])
+        pooled = self.slow_encoder.pool([view.ids for view in step.anchors[: self.queue_size]])
         self.queue = torch.cat([encoder.through_head(pooled), self.queue])[: self.queue_size]

@@ -31,19 +31,21 @@ class RankCSE(Method):
         check_range("student_temperature", student_temperature, 1e-6)
         check_range("teacher_temperature", teacher_temperature, 1e-6)
         self.teacher, self.consistency_weight, self.ranking_weight = teacher, consistency_weight, ranking_weight
-        self.of_student, self.of_teacher = LossSettings(student_temperature), LossSettings(teacher_temperature)
+        self.student_settings = LossSettings(student_temperature)
+        self.teacher_settings = LossSettings(teacher_temperature)
 
     def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
         # A function, and no submodule, so that the teacher is neither trained nor written to checkpoints.
-        self.teach = Encoder.load(self.teacher, trained_head=True).to(encoder.device).encode
+        self.embed_by_teacher = Encoder.load(self.teacher, trained_head=True).to(encoder.device).encode
 
     def loss(self, step: Step) -> Tensor:
-        logits = similarities(step.z1, step.z2, step.settings)
-        taught = torch.from_numpy(self.teach([view.text for view in step.anchors], step.anchors[0].max_length))
-        taught = taught.to(step.z1)
+        texts, max_length = [view.text for view in step.anchors], step.anchors[0].max_length
+        teacher_z = torch.from_numpy(self.embed_by_teacher(texts, max_length)).to(step.z1)
         ranking = listnet(
-            similarities(step.z1, step.z2, self.of_student), similarities(taught, taught, self.of_teacher)
+            student=similarities(step.z1, step.z2, self.student_settings),
+            teacher=similarities(teacher_z, teacher_z, self.teacher_settings),
         )
+        logits = similarities(step.z1, step.z2, step.settings)
         return (
             contrastive_loss(step.z1, step.z2, step.z3, step.settings)
             + self.consistency_weight * jensen_shannon(logits, logits.T)

@@ -117,7 +117,9 @@ def test_a_saved_model_gives_the_same_embeddings(any_model, family, pooler, temp
         with pytest.raises(ValueError, match=r"SimCSE"):
             SentenceTransformer("saved", device="cpu")
     else:
-        np.testing.assert_allclose(SentenceTransformer("saved", device="cpu").encode(TEXTS), expected, atol=1e-4)
+        model = SentenceTransformer("saved", device="cpu")
+        for encode in (model.encode, model.encode_query, model.encode_document):
+            np.testing.assert_allclose(encode(TEXTS), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("targets", [None, ["key", "value"]])

@@ -1,4 +1,4 @@
-"""Read a Python file to find those of the user's own that it may import. They all count in a cell's identity."""
+"""Read a Python file to find those of the user's own that it may import. They count in a cell's identity."""
 
 import ast
 import importlib.util
@@ -28,11 +28,14 @@ def files_of(module: str, folders: Sequence[Path]) -> list[Path]:
     return [file for file in files if file.is_file() and not is_ours(file)]
 
 
-def with_imports(path: Path, folders: Sequence[Path]) -> list[Path]:
-    """The file, and every file of the user's that it reaches, in `folders` or elsewhere on Python's path."""
+def with_imports(path: Path, folders: Sequence[Path], in_any_way: bool = True) -> list[Path]:
+    """The file, and every file of the user's that it reaches, in `folders` or elsewhere on Python's path.
+
+    Without `in_any_way`, only `import` statements are followed, and only within `folders`.
+    """
     found = [path.resolve()]
     for file in found:  # the list grows as the loop runs
-        for imported in map(Path.resolve, _imported_by(file, folders)):
+        for imported in map(Path.resolve, _imported_by(file, folders, in_any_way)):
             if imported not in found:
                 found.append(imported)
             if len(found) > MOST_FILES:
@@ -43,20 +46,28 @@ def with_imports(path: Path, folders: Sequence[Path]) -> list[Path]:
     return found
 
 
-def _imported_by(path: Path, folders: Sequence[Path]) -> Iterator[Path]:
+def _imported_by(path: Path, folders: Sequence[Path], in_any_way: bool) -> Iterator[Path]:
     try:
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
     except (SyntaxError, ValueError):  # importing the file will say so, if it is ever imported
         return
-    plain_calls = {node.func: name for node in nodes if isinstance(node, ast.Call) and (name := _name_imported(node))}
-    for name in plain_calls.values():
-        yield from _along(name, _roots_of(name, folders))
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             package, dots = getattr(node, "module", None), getattr(node, "level", 0)  # `from ..a import b` has two dots
             for alias in node.names:
                 name = f"{package}.{alias.name}" if package else alias.name
-                yield from _along(name, path.parents[dots - 1 : dots] if dots else _roots_of(name, folders))
+                if dots:
+                    yield from _along(name, path.parents[dots - 1 : dots])
+                else:
+                    yield from _along(name, _roots_of(name, folders) if in_any_way else folders)
+    if in_any_way:
+        yield from _imported_by_calls(path, nodes, folders)
+
+
+def _imported_by_calls(path: Path, nodes: Sequence[ast.AST], folders: Sequence[Path]) -> Iterator[Path]:
+    plain_calls = {node.func: name for node in nodes if isinstance(node, ast.Call) and (name := _name_imported(node))}
+    for name in plain_calls.values():
+        yield from _along(name, _roots_of(name, folders))
     if any(_is_way_to_import(node) and node not in plain_calls for node in nodes):
         # What it imports is known only when it runs. So count all that lies beside it, and any file that it names.
         yield from _python_files_under(path.parent)

@@ -1,6 +1,7 @@
 """Find the code that a `_target_` names, be it ours, a library's or the user's. Check its settings, and hash it."""
 
 import inspect
+import logging
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -10,11 +11,14 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
+from experiments.config.schema import Config
 from experiments.planning.inputs import imports, user_code
 from experiments.planning.inputs.pinning import content_of, pin
 from simcse_core import blame
 from simcse_core.data.corpus import file_digest
 from simcse_core.errors import InputError, first_line
+
+log = logging.getLogger(__name__)
 
 # What a plain function is given before its settings, by the group that it plugs into.
 GIVEN = {"pairs": ("text", "rng"), "method": ("z1", "z2", "z3", "temperature")}
@@ -42,18 +46,30 @@ class Finder:
         if not (inspect.isclass(code) or inspect.isfunction(inspect.unwrap(code))):
             raise InputError(f"The _target_ {name} must be a function ({', '.join(GIVEN[group])}) or a class")
         _check_arguments(group, name, code, arguments)
-        identity = {key: _content(value) for key, value in spec.items()} | self._code_identity(code, user_file)
+        identity = {key: _content(value) for key, value in spec.items()} | self._code_identity(group, code, user_file)
         return Target(name, code, arguments, identity)
 
-    def _code_identity(self, code: Any, user_file: Path | None) -> dict[str, Any]:
+    def _code_identity(self, group: str, code: Any, user_file: Path | None) -> dict[str, Any]:
         """Our own code counts by its public name, and any other by its source."""
         defined_in = Path(inspect.getfile(inspect.unwrap(code))).resolve()
         files = {defined_in}
         if entry := user_file or (defined_in if blame.is_users(defined_in) else None):
             files.update(imports.with_imports(entry, self.folders))
+        if group == "pairs":
+            files = self._counted_for_an_augmenter(files, defined_in, user_file)
         if not_ours := {path for path in files if not imports.is_ours(path)}:
             return {"_source_": sorted(file_digest(path)[:16] for path in not_ours)}
         return {"_target_": f"{code.__module__.partition('.')[0]}.{code.__name__}"}
+
+    def _counted_for_an_augmenter(self, reached: set[Path], defined_in: Path, user_file: Path | None) -> set[Path]:
+        """The first release followed only `import` statements within the folders, and its cells keep their ids."""
+        counted = {defined_in, *(imports.with_imports(user_file, self.folders, in_any_way=False) if user_file else [])}
+        if missed := sorted(reached - counted):
+            log.warning(
+                f"{defined_in.name} may import {missed[0]}, which does not count for an augmenter's cells. "
+                "After editing it, use a new output_dir"
+            )
+        return counted
 
     def _locate(self, name: str) -> tuple[Any, Path | None]:
         """The function or class, and the user's file that has it, if one does.
@@ -92,11 +108,16 @@ def _check_arguments(group: str, name: str, code: Any, arguments: dict[str, Any]
     signature = inspect.signature(code)
     given = () if inspect.isclass(code) else GIVEN[group]
     try:
+        signature.bind_partial(
+            *given, **arguments
+        )  # so that a misspelt setting is named, and not the one it stands for
         signature.bind(*given, **arguments)
     except TypeError as error:
         place = f", {blame.place_of(code)}" if blame.is_users_code(code) else ""
         takes = ", ".join(signature.parameters) or "no arguments"
         call = f" A function is called as f({', '.join(given)}, **settings)." if given else ""
+        if any(isinstance(arguments[key], dict) for key in arguments.keys() & Config.model_fields.keys()):
+            call += f" To set other keys, start the file with `# @package _global_`, and put these under `{group}:`."
         raise InputError(f"{group} ({name}{place}): {error}. It takes {takes}.{call}") from error
 
 

@@ -16,7 +16,7 @@ from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from simcse_core import Encoder, SimCSE, Trainer
 
-SOURCE = """import numpy as np
+SOURCE = """import collections
 import torch
 from simcse_core import LossSettings, Method, contrastive_loss
 
@@ -39,14 +39,14 @@ class Plain:
     pass
 
 class Forgetful(Method):
-    def __init__(self):
-        self.size = 1
+    def __init__(self): self.size = 1
+    def loss(self, step): return step.z1.sum()
 
 class Unsaved(Method):
     def set_up(self, encoder, settings):
-        self.counts = np.zeros(3)
+        self.counts = collections.Counter()
     def after_step(self, step, encoder):
-        self.counts += 1
+        self.counts['steps'] += 1
 
 class SecondStep(Method):
     def loss(self, step):
@@ -58,7 +58,7 @@ class Labelled(Method):
         assert step.z3 is None and set(step.labels.tolist()) <= {0, 1, 2}
         return ((step.z1 - step.z2).square().mean(1) * (step.labels == 0)).mean()
 
-class Hard(Method):
+class Hard(SecondStep):
     needs_hard_negatives = True
 
 class Restless(Method):
@@ -66,6 +66,40 @@ class Restless(Method):
     def change_embeddings(self, x, view):
         self.calls += 1
         return x
+
+class Habit(Method):
+    def forward(self, step):
+        return step.z1.sum()
+
+class Misspelt(SecondStep):
+    def after_steps(self, step, encoder):
+        pass
+
+class Reset(Method):
+    def set_up(self, encoder, settings):
+        torch.nn.init.normal_(encoder.backbone.encoder.layer[-1].output.dense.weight)
+
+class LateCounter(Method):
+    def after_step(self, step, encoder):
+        if step.number == 2:
+            self.counts = collections.Counter()
+
+class Lazy(Method):
+    def loss(self, step):
+        self.layer = torch.nn.Linear(32, 1)
+        return self.layer(step.z1).sum()
+
+class Listed(Method):
+    def set_up(self, encoder, settings):
+        self.layers = [torch.nn.Linear(32, 1)]
+
+class OnTheClass(Method):
+    queue = []
+    def after_step(self, step, encoder):
+        self.queue.append(step.number)
+
+def pairs_only(z1, z2, z3, temperature):
+    return contrastive_loss(z1, z2)
 """
 
 
@@ -113,6 +147,17 @@ def test_a_function_gets_cells_of_its_own_and_a_verdict(quick, project):
         ("method._target_=mine.Labelled", "needs every labelled NLI pair"),
         ("method._target_=mine.Hard", "needs hard negatives"),
         ("method._target_=mine.Restless", "self.calls changes while views are embedded"),
+        ("method._target_=mine.Habit", "overrides no hook"),
+        ("method._target_=mine.Misspelt", "`after_steps`, which is never called. Did you mean after_step?"),
+        ("method._target_=mine.Lazy", "self.layer.weight would never be trained"),
+        ("method._target_=mine.Listed", "self.layers would never be trained"),
+        ("method._target_=mine.OnTheClass", "self.queue changes in training"),
+        ("method._target_=mine.scaled +method.wieght=1", "unexpected keyword argument 'wieght'"),
+        ("method=scaled +method.loss.temperature=1", "@package _global_"),
+        ("method=scaled method.weight=high", "method=scaled (weight='high'): The method fails at mine.py line 6"),
+        ("method=nan", "must be a string"),
+        ("method=simcse pairs=sbert", "rules out method=simcse"),
+        ("method=esimcse model.encoders=2", "needs model.encoders=1"),
         ("method._target_=broken.f", "at broken.py line 2: SyntaxError"),
         ("method=scaled +method.wieght=2", "mine.py line 5): got an unexpected keyword argument 'wieght'"),
         ("method=scaled method.wieght=2", "Did you mean method.weight?"),
@@ -129,6 +174,32 @@ def test_a_fault_stops_the_command_before_any_cell(simcse, quick, project, overr
     Path("broken.py").write_text("\ndef f(:")
     said = simcse("train", *quick, "-cd", "conf", *overrides.split(), code=2).err
     assert message in " ".join(said.split()) and not Path("outputs").exists()
+
+
+def test_a_method_that_changes_the_encoder_leaves_other_arms_step_0_alone(quick, project):
+    beside = experiments.train(*quick, "method._target_=mine.Reset,simcse_core.Method").runs["untrained"]
+    assert beside[0] != beside[1] == experiments.train(*quick, output_dir="alone").runs["untrained"][0]
+
+
+def test_hard_negatives_that_are_ignored_and_state_that_is_lost_get_warnings(simcse, quick, project):
+    for overrides, warning in [
+        (["method._target_=mine.pairs_only", "pairs=supervised"], "ignores the data's hard negatives"),
+        (["method._target_=mine.LateCounter", "checkpoint_seconds=0"], "could not keep the method's self.counts"),
+    ]:
+        said = simcse("train", *quick, *overrides)
+        assert warning in " ".join((said.out + said.err).split())
+
+
+def test_an_augmenter_keeps_its_cell_id_and_warns_of_a_module_that_does_not_count(cell_id, caplog):
+    Path("aug.py").write_text(
+        "import importlib\ndef f(text, rng):\n    return text + importlib.import_module('far').END"
+    )
+    ids = set()
+    for end in ("a", "b"):
+        Path("far.py").write_text(f"END = '{end}'")
+        ids.add(cell_id("pairs._target_=aug.f"))
+    sys.modules.pop("far")
+    assert len(ids) == 1 and "far.py, which does not count" in caplog.text
 
 
 def test_a_method_that_needs_labels_gets_them(simcse, quick, project):
@@ -208,9 +279,7 @@ def test_views_and_methods_combine_as_a_2_by_2_study(quick):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "more", ["pairs=crop", "pairs=supervised", "model.encoders=2 precision=bf16 model.lora.rank=2"]
-)
+@pytest.mark.parametrize("more", ["pairs=crop", "pairs=supervised", "precision=bf16 model.lora.rank=2"])
 def test_every_method_trains_with_other_pairs_and_models(quick, models, more):
     methods = sorted({path.stem for path in CONF.glob("method/*.yaml")} - {"sbert"})
     sweep = [f"method={','.join(methods)}", f"method.teacher={models['roberta']}", "train.lr=0.003", *more.split()]

@@ -46,6 +46,9 @@ def test_dev_chooses_on_its_own_seeds_and_the_test_sets_judge_fresh_ones(study, 
     means = results.runs.groupby("arm")["sts16"].mean()
     assert claim["on"].startswith("STS16") and claim["difference"] == pytest.approx(means["b"] - means["a"])
     budget = "each arm tried 3 points (train.lr in 0.0001, 0.001, 0.01) with the seeds [7, 8]"
+    at_the_top = ", ".join(results.runs.query("`train.lr` == 1e-2")["arm"].unique())
+    said = [note for note in results.table().notes if note.startswith("The highest train.lr won")]
+    assert [note.partition("in: ")[2] for note in said] == ([f"{at_the_top}."] if at_the_top else [])
     assert budget in " ".join(results.table().notes) and set(experiments.load()) == {"s", "s-tuning"}
 
     monkeypatch.setattr(Trainer, "step", lambda *_: pytest.fail("a stored cell was trained again"))
@@ -85,6 +88,13 @@ def test_an_arm_that_is_untrained_or_lacks_a_key_has_fewer_tries_and_the_caption
     assert "Arms had unequal numbers of tries: a 1, arc 3." in results.table().notes
 
 
+def test_an_arm_that_gets_its_teacher_later_joins_the_table(study, models):
+    tuning, arms = "{search: {train.lr: [1e-4]}}", "arms: {a: {}, rank: {overrides: [method=rankcse]}}"
+    assert list(study(tuning, "seeds=[0]", rest=arms).runs["arm"]) == ["a"]
+    later = study(tuning, "seeds=[0]", "arms=[rank]", f"method.teacher={models['bert']}", rest=arms)
+    assert list(later.runs["arm"]) == ["a", "rank"]
+
+
 def test_trials_cover_each_range_evenly():
     search = {"lr": "tag(log,interval(1e-5,1e-1))", "p": "interval(0,0.4)", "n": "int(interval(0,80))", "s": ["x", "y"]}
     points = points_of(search, trials=4)
@@ -108,6 +118,7 @@ def test_every_successor_gets_the_same_three_rates():
         ("{trials: 2, search: {train.lr: 'tag(log,interval(0,1))'}}", "", "above zero"),
         ("{trials: 2, search: {train.lr: fast}}", "", "Give a list, or a range"),
         ("{trials: 100000, search: {train.lr: [1]}}", "", "more than the limit"),
+        ("{search: {train.lr: [1]}, by_scale: {sampel: {train.lr: [2]}}}", "", "cannot be 'sampel'"),
         ("{search: {seed: [1, 2]}}", "", "cannot search seed"),
         ("{search: {train.rl: [1, 2]}}", "", "no key train.rl"),
         ("{serach: {train.lr: [1, 2]}}", "", "study.tuning.search is missing"),

@@ -1,5 +1,6 @@
-"""Try each method for two steps before any cell is trained, so that a fault in it does not wait for its turn."""
+"""Rehearse each method for two steps before any cell is trained, so that a fault in it does not wait for its turn."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -11,11 +12,15 @@ from experiments.planning.jobs import Job
 from experiments.running.training import set_up
 from simcse_core import gradient, method_state
 from simcse_core.errors import DivergedError, InputError, first_line, is_out_of_memory
+from simcse_core.objective import PairBatch
+from simcse_core.trainer import Trainer
+
+log = logging.getLogger(__name__)
 
 STEPS = 2  # the second is the first to meet the method's state
 
 
-class Trials:
+class Rehearsals:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self._tried = Memo[None]()
@@ -28,7 +33,9 @@ class Trials:
                 self._tried.get(_what_can_break(cell), lambda: self._try(cell))  # noqa: B023
 
     def _try(self, cell: Cell) -> None:
-        name = f"method={cell.config.method.name}"
+        method = cell.config.method
+        settings = ", ".join(f"{key}={value!r}" for key, value in method.spec.items() if key != "_target_")
+        name = f"method={method.name} ({settings})" if settings else f"method={method.name}"
         try:
             with gradient.alone(), watching_imports():
                 _take_steps(cell, self.inputs)
@@ -52,7 +59,6 @@ def _take_steps(cell: Cell, inputs: Inputs) -> None:
     train = cell.config.train.replace(lr=0.0, max_steps=STEPS)
     config = cell.config.replace(train=train, device=device, precision="fp32")
     trainer, batches = set_up(replace(cell, config=config), inputs)
-    before = method_state.fingerprints_of_unsaved(trainer.method)
     try:
         trainer.fit(batches.after(0))
     except RuntimeError as error:
@@ -60,13 +66,24 @@ def _take_steps(cell: Cell, inputs: Inputs) -> None:
         if isinstance(error, DivergedError) or is_out_of_memory(error) or not places:
             raise
         raise InputError(f"The gradient of the method at {places} cannot be taken: {first_line(error)}") from error
-    if changed := trainer.objective.state_changed_by_embedding(next(batches.after(0))):
+    _check_state(trainer, next(batches.after(0)))
+    if (of_negatives := trainer.objective.gradient_of_negatives) is not None and not of_negatives.any():
+        log.warning(f"method={config.method.name} ignores the data's hard negatives (z3), which SimCSE uses")
+
+
+def _check_state(trainer: Trainer, batch: PairBatch) -> None:
+    if changed := trainer.objective.state_changed_by_embedding(batch):
         raise InputError(
-            f"self.{changed[0]} changes while views are embedded, which may happen twice a step. Change it in after_step"
+            f"self.{changed[0]} changes while views are embedded, which may happen twice a step. "
+            "Change it in after_step"
         )
-    for name, after in method_state.fingerprints_of_unsaved(trainer.method).items():
-        if after != before.get(name):
-            raise InputError(
-                f"self.{name} changes in training, and a checkpoint cannot keep it, so a resumed run would differ. "
-                "Keep state in tensors, numbers and text, or in lists, dicts and deques of those"
-            )
+    if idle := method_state.never_trained(trainer.method, trainer.parameters):
+        raise InputError(
+            f"self.{idle[0]} would never be trained. Make it in __init__ or set_up, as an nn.Parameter or a module "
+            "(several go in an nn.ModuleList), or freeze it with requires_grad_(False)"
+        )
+    if left_out := trainer.state_left_out():
+        raise InputError(
+            f"self.{left_out[0]} changes in training, and a checkpoint cannot keep it. "
+            "Set it in set_up, not on the class, as tensors, arrays, numbers or text, or lists and dicts of those"
+        )
