@@ -145,14 +145,7 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
     assert spec is not None and name is not None
     for wanted in chosen or []:
         check_choice(f"An arm of {name}", wanted, spec.arms)
-    if spec.tuning:
-        for scale in spec.tuning.by_scale:
-            check_choice("A scale in tuning.by_scale", scale, composer.options("scale"))
-        points = tuning.points_of(spec.tuning.search_at(base.config.scale), spec.tuning.trials)
-        check_size(len(spec.arms) * len(points) * len(spec.tuning.seeds))
-    else:
-        points = tuning.points_of(dict(spec.grid), trials=None)
-        check_size(len(spec.arms) * len(points))
+    points = _points_to_try(composer, spec, base.config.scale)
 
     shared = list(spec.overrides)
     tasks = spec.tasks or (TEST_TASKS if spec.grid or spec.tuning else [])
@@ -187,6 +180,19 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
         equal_rows=[arm.config for arm in every_arm if arm.equal_rows],  # chosen or not, so `arms` changes no cell
         tuning=budget,
     )
+
+
+def _points_to_try(composer: Composer, spec: StudySpec, scale: str) -> list[tuning.Values]:
+    """A study with neither `tuning` nor `grid` has one point, which sets nothing."""
+    if spec.tuning is None:
+        points = tuning.points_of(dict(spec.grid), trials=None)
+        check_size(len(spec.arms) * len(points))
+        return points
+    for named in spec.tuning.by_scale:
+        check_choice("A scale in tuning.by_scale", named, composer.options("scale"))
+    points = tuning.points_of(spec.tuning.search_at(scale), spec.tuning.trials)
+    check_size(len(spec.arms) * len(points) * len(spec.tuning.seeds))
+    return points
 
 
 def _all_settings(arm: Arm) -> str:

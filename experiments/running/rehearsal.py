@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from experiments.planning.cells import Cell
 from experiments.planning.inputs import Inputs
@@ -18,6 +19,7 @@ from simcse_core.trainer import Trainer
 log = logging.getLogger(__name__)
 
 STEPS = 2  # the second is the first to meet the method's state
+MICRO_BATCH_SIZE = 64  # the machine that plans may have less memory than those that train
 
 
 class Rehearsals:
@@ -30,7 +32,7 @@ class Rehearsals:
             cell = job.cell
             has_something_new = "method" in cell.identity or cell.config.views.change_anything
             if cell.steps and has_something_new and not job.is_complete:
-                self._tried.get(_what_can_break(cell), lambda: self._try(cell))  # noqa: B023
+                self._tried.get(_what_can_break(cell), partial(self._try, cell))
 
     def _try(self, cell: Cell) -> None:
         method = cell.config.method
@@ -42,7 +44,7 @@ class Rehearsals:
         except (InputError, DivergedError) as error:
             raise InputError(f"{name}: {error}") from error
         except Exception as error:
-            if not is_out_of_memory(error):  # the cell may have more memory where it runs, and else will say so
+            if not is_out_of_memory(error):  # if the cell itself runs out of it, it will say so
                 raise InputError(f"{name} fails in its first steps: {first_line(error)}") from error
 
 
@@ -56,9 +58,10 @@ def _what_can_break(cell: Cell) -> object:
 def _take_steps(cell: Cell, inputs: Inputs) -> None:
     """At a learning rate of zero, so that a rate that is too high is not taken for a fault of the method."""
     device = "cpu" if cell.config.device == "cpu" else "auto"  # a cluster's cells are planned where there is no GPU
-    train = cell.config.train.replace(lr=0.0, max_steps=STEPS)
+    train = cell.config.train.replace(micro_batch_size=cell.config.train.micro_batch_size or MICRO_BATCH_SIZE)
     config = cell.config.replace(train=train, device=device, precision="fp32")
     trainer, batches = set_up(replace(cell, config=config), inputs)
+    trainer.settings = replace(trainer.settings, lr=0.0, max_steps=STEPS)  # the method has seen the real ones
     try:
         trainer.fit(batches.after(0))
     except RuntimeError as error:
