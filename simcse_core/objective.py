@@ -114,8 +114,9 @@ class Objective(nn.Module):
         def column(role: Role, sentences: Sequence[TokenIds] | None) -> list[View]:
             return [View(role, ids, template, next(texts, None), batch.max_length) for ids in sentences or []]
 
-        anchors = column("anchor", batch.anchors)
-        positives = column("positive", batch.positives) or [replace(view, role="positive") for view in anchors]
+        anchors, positives = column("anchor", batch.anchors), column("positive", batch.positives)
+        if not positives:
+            positives = [View("positive", view.ids, template, view.given_text, view.max_length) for view in anchors]
         return anchors, positives, column("negative", batch.negatives)
 
     def _encoders_of(self, rows: slice, anchors: int) -> list[tuple[Encoder, slice]]:

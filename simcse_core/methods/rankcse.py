@@ -39,13 +39,13 @@ class RankCSE(Method):
         self.embed_by_teacher = Encoder.load(self.teacher, trained_head=True).to(encoder.device).encode
 
     def loss(self, step: Step) -> Tensor:
+        logits = similarities(step.z1, step.z2, step.settings)
         texts, max_length = [view.text for view in step.anchors], step.anchors[0].max_length
         teacher_z = torch.from_numpy(self.embed_by_teacher(texts, max_length)).to(step.z1)
         ranking = listnet(
             student=similarities(step.z1, step.z2, self.student_settings),
             teacher=similarities(teacher_z, teacher_z, self.teacher_settings),
         )
-        logits = similarities(step.z1, step.z2, step.settings)
         return (
             contrastive_loss(step.z1, step.z2, step.z3, step.settings)
             + self.consistency_weight * jensen_shannon(logits, logits.T)
