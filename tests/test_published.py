@@ -74,7 +74,7 @@ def test_the_tables_are_regenerated_exactly(simcse, no_images):
 
 
 def test_every_stored_config_validates_and_still_hashes_to_its_cells_id():
-    contents = ("model", "model.own_head", "augmenter", "data.train", "data.dev", "data.post", "processes")
+    contents = ("model", "model.own_head", "augmenter", "method", "data.train", "data.dev", "data.post", "processes")
     for result in runs.results(PUBLISHED):
         fingerprints = {key: value for key, value in result["identity"].items() if key in contents}
         assert digest(identity_of(Config(**result["config"]), fingerprints)) == result["id"]
@@ -87,7 +87,7 @@ def test_no_run_is_left_out_of_a_table(published):
 def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
     files = [path for name in ("runs", "studies", "gold") for path in (PUBLISHED / name).rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".jsonl", ".npz"}
-    assert sum(path.stat().st_size for path in [*files, *PUBLISHED.rglob("*.png")]) < 15e6
+    assert sum(path.stat().st_size for path in [*files, *PUBLISHED.rglob("*.png")]) < 20e6
     assert not [path for path in files if path.suffix == ".json" and re.search(r'["=]/\w', path.read_text())]
 
 
@@ -184,12 +184,34 @@ def test_the_manual_links_every_report():
 
 def test_the_manual_gives_every_published_verdict_and_no_other(published):
     judged = set()
-    for name in published:
+    for name in set(published) - {"successors"}:  # which has a table of its own
         first_run = published[name].runs.iloc[0]
         column = "Base, fast" if first_run["recipe"] == "fast" else "Base" if first_run["scale"] == "short" else "Tiny"
         judged |= {(row["claim"], column, row["claim verdict"]) for _, row in published[name].claims.iterrows()}
     stated = {(row["Claim"], key, row[key]) for row in rows_in(RESULTS, "Claim") for key in list(row)[2:]}
     assert {entry for entry in stated if entry[2] != "-"} == judged
+
+
+def test_the_manuals_table_of_successors_is_the_runs(published):
+    study = published["successors"]
+    claims = {claim["higher"]: claim for claim in study.claims.to_dict("records")}
+    for row, (label, own) in zip(rows_in(RESULTS, "Method"), study.runs.groupby("label", sort=False), strict=True):
+        assert label.startswith(row["Method"]) and set(own["train.lr"]) == {float(row["Rate"])}
+        assert row["Mean of the 7 sets"] == f"{own['avg'].mean():.1f} ± {own['avg'].std():.1f}"
+        if claim := claims.pop(label, None):
+            assert row["Against SimCSE [95%]"] == "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim)
+            assert row["Beats SimCSE"] == claim["verdict"]
+    assert not claims
+
+
+def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(published):
+    search, table = published["successors-tuning"].runs, published["successors"].runs
+    won = search.loc[search.groupby("method.name")["dev"].idxmax()]
+    assert set(zip(won["method.name"], won["train.lr"], strict=True)) == set(
+        zip(table["method.name"], table["train.lr"], strict=True)
+    )
+    assert (len(search), len(table)) == (27, 45) and not set(search["seed"]) & set(table["seed"])
+    assert "avg" not in search
 
 
 def test_three_seeds_settle_nothing_in_tables_1_and_3():
@@ -198,6 +220,17 @@ def test_three_seeds_settle_nothing_in_tables_1_and_3():
     for name in ("dropout", "augmentation"):
         claims = results[name].claims
         assert set(claims["seeds"]) == {3} and set(claims["claim verdict"]) == {"inconclusive"}
+
+
+@pytest.mark.slow
+def test_the_successors_first_steps_are_repeated(published, real_data):
+    """RankCSE is left out, since its teacher's weights are not published."""
+    methods = "method=esimcse,consert,mirror,promptbert,mixcse,arccse,gaussian"
+    start = ["train.lr=3e-4", "train.max_steps=10", "train.decay_steps=300", "seed=100", "precision=fp32"]
+    again = experiments.train("scale=laptop", methods, *start, f"data.dir={real_data}", "report=false")
+    for run in again.ranked():
+        stored = published["successors-tuning"].best(f"method.name={run['method.name']}", "train.lr=3e-4")
+        assert run.steps()[2].loss == pytest.approx(stored.steps()[2].loss, rel=1e-2)
 
 
 @pytest.mark.slow

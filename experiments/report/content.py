@@ -125,8 +125,12 @@ def _processors(study: StudyResults) -> str | None:
 
 
 def _agreement(study: StudyResults) -> str | None:
-    """How our order of the arms compares with the paper's."""
-    for task in (study.record.dev_set, "avg"):
+    """How our order of the arms compares with the paper's, on the set for which most arms have a published score."""
+
+    def published(task: str) -> int:
+        return sum(task in arm.record.paper for arm in study.arms)
+
+    for task in sorted((study.record.dev_set, "avg"), key=published, reverse=True):
         both = [(arm.score(task).mean, arm.record.paper[task]) for arm in study.arms if task in arm.record.paper]
         scored = [(ours, paper) for ours, paper in both if ours is not None]
         if (rho := stats.rank_correlation([ours for ours, _ in scored], [paper for _, paper in scored])) is not None:
