@@ -84,12 +84,12 @@ def method_lines(arms: Sequence[ArmRecord]) -> list[str]:
 
 def method(arms: Sequence[ArmRecord], more_keys: Sequence[str] = ()) -> str:
     """The method that these arms share, with its settings. One that is not ours shows its `_target_` too."""
-    values = defaultdict(list)
-    for arm in arms:
-        for key, value in (_method_settings(arm) | {key: arm.settings[key] for key in more_keys}).items():
-            values[key.removeprefix("method.")].append(value)
-    targets = [target for target in values.pop("_target_", []) if not target.startswith("simcse_core.")]
-    details = [*dict.fromkeys(targets), *(f"{name}={listed(found)}" for name, found in values.items())]
+    keys = dict.fromkeys([*(key for arm in arms for key in _method_settings(arm)), *more_keys])
+    values = {key.removeprefix("method."): [arm.settings.get(key) for arm in arms] for key in keys}
+    targets = [str(target) for target in values.pop("_target_", [])]
+    details = [f"{name}={listed(found)}" for name, found in values.items()]
+    if not all(target.startswith("simcse_core.") for target in targets):
+        details.insert(0, listed(targets))
     return f"{arms[0].method} ({', '.join(details)})" if details else arms[0].method
 
 

@@ -273,6 +273,11 @@ def test_a_teacher_is_any_model_or_run_and_counts_by_its_content(simcse, quick, 
     assert "kept no model" in simcse("train", *quick, "method=rankcse", f"method.teacher={run.path}", code=2).err
 
 
+def test_a_caption_lists_every_value_of_a_change_to_the_views(quick):
+    notes = experiments.train(*quick, "views.second.repeat=0,0.5").table().notes
+    assert "Method: simcse (views.second.repeat=0.0 / 0.5)." in notes
+
+
 def test_views_and_methods_combine_as_a_2_by_2_study(quick):
     runs = experiments.train(*quick, "pairs=dropout,crop", "method=simcse,arccse").runs
     assert len(set(zip(runs["pairs.name"], runs["method.name"], strict=True))) == runs["uniformity"].nunique() == 4
