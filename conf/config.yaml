@@ -80,7 +80,9 @@ train:
 
 eval:
   every: 250
-  tasks: null # sts12 ... sts16, stsb_dev, stsb_test, sickr; in training, scored once on the selected checkpoint
+  # The group sts or its sts12 ... sts16, stsb_test, sickr; the group transfer or its mr, cr, subj, mpqa, sst2, trec,
+  # mrpc; stsb_dev, transfer_dev, mr_dev ...; or your conf/task/NAME.yaml. Scored once, on the selected checkpoint.
+  tasks: null
 
 data:
   dir: ${oc.env:SIMCSE_DATA,null} # a local copy of the data; null is the Hub
@@ -93,10 +95,11 @@ data:
   anli: null
   rows: null # train on a fixed random subset of this size
   columns: null # the columns of the corpus or triplets, where their names are unusual
-  dev: stsb_dev # selects the checkpoint: stsb_dev, `sample`, or a file of scored pairs
+  dev: stsb_dev # selects the checkpoint: stsb_dev, `sample`, a file of scored pairs, mr_dev ..., or your task's name
   dev_scale: null # [lowest, highest] score of your own file
   dev_threshold: null # alignment uses its pairs scored above this
   dev_columns: null
+  test: null # a file in the form of data.dev, scored like eval.tasks
 
 # Nothing below is part of a cell's identity.
 output_dir: outputs

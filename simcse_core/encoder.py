@@ -1,6 +1,7 @@
 """A Hugging Face encoder with a template, a pooler and the paper's head: token ids in, one vector a sentence out."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from simcse_core import export, lora, packed, pooling, post
+from simcse_core.batching import embed_in_batches, embed_in_parts
 from simcse_core.dropout import configured_rates
 from simcse_core.errors import InputError, check_choice, first_line
 from simcse_core.hardware import send
@@ -20,7 +22,6 @@ from simcse_core.settings import AVERAGED_LAYERS, Head, Pooler
 from simcse_core.templates import Template
 from simcse_core.tokens import TokenIds, Tokens
 
-TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 32768}  # in `encode`: enough to fill the matrix units
 # By default transformers keeps the stored dtype, and swaps in kernels from the Hub that no run would record.
 LOADING = {"dtype": torch.float32, "use_kernels": False, "output_loading_info": True}
 
@@ -169,7 +170,10 @@ class Encoder(nn.Module):
         return self.template.tokenize(texts, max_length)
 
     def forward(self, sentences: Sequence[TokenIds]) -> Tensor:
-        z = self.through_head(self.pool(sentences))
+        return self._after_pooler(self.pool(sentences))
+
+    def _after_pooler(self, pooled: Tensor) -> Tensor:
+        z = self.through_head(pooled)
         return z if self.post is None or self.training else self.post(z)
 
     def pool(
@@ -180,18 +184,18 @@ class Encoder(nn.Module):
     ) -> Tensor:
         """[B, H], before the head. `change` is applied to the embedding layer's output."""
         tokens = Tokens(sentences, self.device, positions)
-        at = self._pooled_tokens(sentences, tokens)
+        at = self._pooled_tokens(sentences, tokens, self.pooler)
         if self.fast:
             return pooling.pool_packed(self.backbone, tokens, self.pooler, at, change)
         return pooling.pool_stock(self.backbone, tokens, self.pooler, at, change, self.tokenizer.pad_token_id)
 
-    def _pooled_tokens(self, sentences: Sequence[TokenIds], tokens: Tokens) -> Tensor | None:
+    def _pooled_tokens(self, sentences: Sequence[TokenIds], tokens: Tokens, pooler: Pooler) -> Tensor | None:
         """The place, among all the batch's tokens, of the one that stands for each sentence. None for an average."""
-        if self.pooler in AVERAGED_LAYERS:
+        if pooler in AVERAGED_LAYERS:
             return None
-        if self.pooler == "cls":
+        if pooler == "cls":
             return tokens.starts
-        within = [len(ids) - 1 if self.pooler == "last" else self.template.place_of_mask(ids) for ids in sentences]
+        within = [len(ids) - 1 if pooler == "last" else self.template.place_of_mask(ids) for ids in sentences]
         return tokens.starts + send(torch.tensor(within), self.device)
 
     def through_head(self, z: Tensor) -> Tensor:
@@ -202,33 +206,42 @@ class Encoder(nn.Module):
 
     def encode(self, texts: Sequence[str], max_length: int | None = None) -> np.ndarray:
         """Test-time embeddings, [len(texts), H] in fp32, not normalised, and by default cut only at `max_tokens`."""
-        return self.encode_ids(self.tokenize(texts, max_length))
+        return embed_in_parts(texts, lambda part: self.encode_ids(self.tokenize(part, max_length)))
 
-    @torch.no_grad()
     def encode_ids(self, sentences: Sequence[TokenIds], batch_size: int | None = None) -> np.ndarray:
-        """As `encode`. Each distinct sentence is encoded once, in a batch of similar lengths."""
-        distinct = sorted(dict.fromkeys(map(tuple, sentences)), key=len, reverse=True)
-        was_training, budget = self.training, TOKENS_PER_BATCH.get(self.device.type, 8192)
+        """As `encode`, of token ids."""
+        if not len(sentences):
+            return np.empty((0, getattr(self.post, "out_features", self.width)), np.float32)
+        with self._at_test_time():
+            return embed_in_batches(sentences, self, self.device.type, batch_size)
+
+    def encode_by_each(self, texts: Sequence[str], poolers: Sequence[Pooler]) -> np.ndarray:
+        """[len(texts), len(poolers), H], from one pass of the backbone. `finish` makes embeddings of a pooler's."""
+
+        def pool(sentences: Sequence[TokenIds]) -> Tensor:
+            tokens = Tokens(sentences, self.device)
+            places = {pooler: self._pooled_tokens(sentences, tokens, pooler) for pooler in poolers}
+            return pooling.pool_each(self.backbone, tokens, places, self.fast, self.tokenizer.pad_token_id)
+
+        with self._at_test_time():
+            return embed_in_parts(texts, lambda part: embed_in_batches(self.tokenize(part), pool, self.device.type))
+
+    def finish(self, pooled: np.ndarray) -> np.ndarray:
+        """Apply what follows the pooler at test time: a head that is kept, and whitening or a flow."""
+        with self._at_test_time(), torch.no_grad():
+            return self._after_pooler(torch.as_tensor(pooled, device=self.device)).cpu().numpy()
+
+    @contextmanager
+    def _at_test_time(self) -> Iterator[None]:
+        was_training = self.training
         self.eval()
         try:
-            parts = [self(batch) for batch in _by_budget(distinct, budget, batch_size)]
+            yield
         finally:
             self.train(was_training)
-        row = {ids: i for i, ids in enumerate(distinct)}
-        embeddings = torch.cat(parts).cpu() if parts else torch.empty(0, getattr(self.post, "out_features", self.width))
-        return embeddings.numpy()[[row[tuple(ids)] for ids in sentences]]
 
 
 def _default_head(origin: Origin, pooler: Pooler) -> Head:
     if origin.head and pooler == origin.pooler:
         return origin.head
     return "train" if pooler == "cls" else "none"
-
-
-def _by_budget(longest_first: Sequence[TokenIds], budget: int, most: int | None) -> Iterator[Sequence[TokenIds]]:
-    """Batches of up to `budget` tokens once padded, and of no more than `most` sentences."""
-    start = 0
-    while start < len(longest_first):
-        size = max(1, min(budget // len(longest_first[start]), most or budget))
-        yield longest_first[start : start + size]
-        start += size

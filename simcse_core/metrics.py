@@ -1,9 +1,13 @@
 """STS correlation and embedding geometry, as pure functions. Each normalises its input, and works in float64."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import stats
 
 BLOCK = 1024  # rows of the distance matrix that are held at once
+# Up to this many rows, uniformity takes every pair of them. Past it, the pairs within random groups of about GROUP.
+EXACT_UP_TO, GROUP = 10_000, 2000
 
 # Below this mean squared distance from the centre, cosines differ by about as much as float32 rounds them.
 COLLAPSED_BELOW = 1e-7
@@ -14,9 +18,14 @@ def unit(x: np.ndarray) -> np.ndarray:
     return x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-30)
 
 
+def _units(x: np.ndarray) -> Iterator[np.ndarray]:
+    """Part by part, so that a large set is never held in float64."""
+    return (unit(x[start : start + EXACT_UP_TO]) for start in range(0, len(x) or 1, EXACT_UP_TO))
+
+
 def cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Row by row, rounded to float32 as they are stored, so that pairs of equal sentences tie exactly."""
-    return (unit(a) * unit(b)).sum(1).astype(np.float32)
+    return np.concatenate([(u * v).sum(1) for u, v in zip(_units(a), _units(b), strict=True)]).astype(np.float32)
 
 
 def spearman(predictions: np.ndarray, gold: np.ndarray) -> float:
@@ -30,7 +39,19 @@ def alignment(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def closeness(x: np.ndarray) -> np.ndarray:
-    """For each row at unit length, the mean of exp(-2 d^2) over all the other rows."""
+    """For each row at unit length, the mean of exp(-2 d^2) over the other rows, or over those of its group.
+
+    Every row has an equal part in the groups, so their estimate is far closer than that of a sample of rows would be.
+    """
+    if len(x) <= EXACT_UP_TO:
+        return _exact_closeness(x)
+    found = np.zeros(len(x))
+    for rows in np.array_split(np.random.default_rng(0).permutation(len(x)), len(x) // GROUP):
+        found[rows] = _exact_closeness(x[rows])
+    return found
+
+
+def _exact_closeness(x: np.ndarray) -> np.ndarray:
     x, sums = unit(x), np.zeros(len(x))
     for start in range(0, len(x), BLOCK):
         kernel = np.triu(np.exp(4 * (x[start : start + BLOCK] @ x[start:].T) - 4), 1)  # d^2 = 2 - 2 cos
@@ -40,17 +61,17 @@ def closeness(x: np.ndarray) -> np.ndarray:
 
 
 def uniformity(x: np.ndarray) -> float:
-    """log mean exp(-2 d^2), over all pairs of distinct rows at unit length."""
+    """log mean exp(-2 d^2), over pairs of distinct rows at unit length: all of them, up to `EXACT_UP_TO` rows."""
     return float(np.log(closeness(x).mean()))
 
 
 def singular_values(x: np.ndarray) -> np.ndarray:
     """Of the matrix of unit-length embeddings, largest first."""
-    x = unit(x)
-    squares = np.linalg.eigvalsh(x.T @ x)[::-1][: len(x)]
+    squares = np.linalg.eigvalsh(sum(part.T @ part for part in _units(x)))[::-1][: len(x)]
     return np.sqrt(squares.clip(0)).astype(np.float32)
 
 
 def is_collapsed(x: np.ndarray) -> bool:
     """Whether all rows point one way, so that a ranking of their cosines would rank rounding noise."""
-    return bool(unit(x).var(0).sum() < COLLAPSED_BELOW)
+    centre = sum(part.sum(0) for part in _units(x)) / len(x)
+    return bool(sum(((part - centre) ** 2).sum() for part in _units(x)) / len(x) < COLLAPSED_BELOW)

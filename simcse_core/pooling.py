@@ -1,7 +1,7 @@
 """Run a backbone, by the padding-free pass or the stock one, and make one vector of each sentence's token states."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, get_args
 
@@ -48,7 +48,24 @@ def pool_packed(backbone: Any, tokens: Tokens, pooler: Pooler, at: Tensor | None
     states = packed.hidden_states(backbone, tokens, at, change)
     if at is not None:
         return states[-1]
+    return _average(states, tokens, pooler)
+
+
+def _average(states: Sequence[Tensor], tokens: Tokens, pooler: Pooler) -> Tensor:
     return tokens.mean(tokens.pad(torch.stack([states[i] for i in AVERAGED_LAYERS[pooler]]).mean(0)))
+
+
+def pool_each(
+    backbone: Any, tokens: Tokens, places: Mapping[Pooler, Tensor | None], fast: bool, pad_id: int | None
+) -> Tensor:
+    """[B, poolers, H], from one pass. `places` has each pooler's `at`."""
+    if fast:
+        states = packed.hidden_states(backbone, tokens)
+    else:
+        output = backbone(**tokens.stock_inputs(pad_id), output_hidden_states=True)
+        states = [tokens.unpad(state) for state in (*output.hidden_states[:-1], output.last_hidden_state)]
+    pooled = [_average(states, tokens, pooler) if at is None else states[-1][at] for pooler, at in places.items()]
+    return torch.stack(pooled, 1)
 
 
 def pool_stock(

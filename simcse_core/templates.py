@@ -1,14 +1,16 @@
 """Turn text into token ids, inside a template such as `query: {text}` or `This sentence : "{text}" means [MASK].`"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from simcse_core.batching import parts_of
 from simcse_core.errors import InputError
 from simcse_core.settings import TEXT_SLOT
 
 MASK = "[MASK]"  # in a template it stands for the model's own mask token, whatever that is
 PROBE = "a"  # a sentence by which to count the tokens on either side of the slot
 SENTENCE_ENDS = (".", "?", '"', "'")
+MOST_TOKENS_A_BYTE = 2  # by which a short text is known to fit, without tokenizing it
 
 
 class Template:
@@ -44,6 +46,14 @@ class Template:
             whole = self.tokenizer([self.fill(text) for text in texts], verbose=False)["input_ids"]
             sentences = [self._cut(ids, limit) for ids in whole]
         return [ids or [self.tokenizer.eos_token_id or 0] for ids in sentences]  # GPT-2 makes no token of ""
+
+    def count_cut(self, texts: Iterable[str]) -> int:
+        """How many distinct ones of these texts are too long for the model."""
+        room = self.max_tokens - self.before - self.after
+        long = [text for text in dict.fromkeys(texts) if MOST_TOKENS_A_BYTE * len(text.encode()) >= room]
+        parts = ([self.fill(text) for text in part] for part in parts_of(long) if part)
+        lengths = (len(ids) for part in parts for ids in self.tokenizer(part, verbose=False)["input_ids"])
+        return sum(length > self.max_tokens for length in lengths)
 
     def fill(self, text: str) -> str:
         """In a template with a mask, the sentence gets a full stop if it lacks an ending, as PromptBERT gives it."""

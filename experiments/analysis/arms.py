@@ -10,7 +10,7 @@ from experiments.analysis.spread import Spread
 from experiments.records.archive import Archive, StoredCell
 from experiments.records.run import Moment, Result
 from experiments.records.study import ArmRecord
-from simcse_core.data.tasks import TEST_TASKS
+from simcse_core.data.tasks import AVERAGES, averages_of
 
 Quantity = Literal["dev", "alignment", "uniformity", "step"]
 
@@ -62,10 +62,16 @@ class ArmResults:
 
 
 def scores_of(result: Result) -> dict[str, float | None]:
-    """By set, with "avg" for the mean of the seven test sets if it has them all."""
-    if set(TEST_TASKS) <= set(result.scores):
-        return result.scores | {"avg": Spread([result.scores[task] for task in TEST_TASKS]).mean}
-    return result.scores
+    """By task. With them are the average of each whole group, such as "avg", and further scores, as "NAME/AUC"."""
+    scores = result.scores
+    averages = {name: Spread([scores[task] for task in AVERAGES[name]]).mean for name in averages_of(scores)}
+    tasks = {result.dev_set: result.data.dev} | result.data.tests
+    beside = {
+        f"{task}/{metric}": result.beside.get(task, {}).get(metric)  # none if the embeddings collapsed
+        for task, facts in tasks.items()
+        for metric in facts.scored_by.beside
+    }
+    return scores | averages | beside
 
 
 def best_variants(variants: Sequence[ArmResults]) -> list[ArmResults]:

@@ -12,7 +12,7 @@ from experiments.analysis.verdicts import Comparison, Judged, seeds_to_settle_te
 from experiments.config.overrides import setting_of
 from experiments.config.specs import Claim
 from experiments.records.run import Moment, Result
-from simcse_core.data.tasks import TEST_TASKS, title_of
+from simcse_core.data.tasks import AVERAGED, AVERAGES, title_of
 
 MOMENT_IN_WORDS = {"best": "selected checkpoint", "last": "last step"}
 
@@ -43,13 +43,17 @@ def find_baseline(study: StudyResults, baseline: str) -> str | None:
 
 
 def _against(study: StudyResults, baseline: str) -> list[Judged]:
+    """On dev, and then, as a family of their own, on the user's own test sets."""
     labels = {arm.name: arm.label for arm in study.arms}
     claims = [
         Claim(text=f"{label}, against the baseline {labels.get(baseline, baseline)}", higher=[name], lower=[baseline])
         for name, label in labels.items()
         if name != baseline
     ]
-    judged = judge(study, claims)
+    own = [name for name, facts in study.record.tests.items() if facts.is_own]
+    if study.record.is_tuned and len(study.record.tasks) == 1:  # that one judges in place of dev already
+        own = []
+    judged = judge(study, claims) + judge(study, [claim.replace(metric=task) for task in own for claim in claims])
     for comparison in (claim.comparisons[0] for claim in judged):
         comparison.verdict = {"holds": "better", "reverses": "worse"}.get(comparison.verdict, comparison.verdict)
     return judged
@@ -81,7 +85,7 @@ def _judged_on(study: StudyResults, claim: Claim) -> tuple[str, Moment]:
     if claim.metric not in ("dev", record.dev_set):
         return claim.metric, claim.checkpoint
     if record.is_tuned and record.tasks:  # dev chose the settings, so it cannot judge them
-        return "avg" if set(record.tasks) == set(TEST_TASKS) else "tests", "best"
+        return next((name for name, tasks in AVERAGES.items() if set(tasks) == set(record.tasks)), "tests"), "best"
     return "dev", claim.checkpoint
 
 
@@ -91,7 +95,7 @@ def _basis(study: StudyResults, metric: str, at: Moment) -> str:
         "dev": dev,
         "alignment": f"alignment on {dev}",
         "uniformity": f"uniformity on {dev}",
-        "avg": "the mean of the 7 test sets",
+        **{name: f"the mean of {tasks}" for name, tasks in AVERAGED.items()},
         "tests": f"the mean of {tasks}" if len(study.record.tasks) > 1 else tasks,
     }
     return f"{in_words.get(metric) or title_of(metric)}, {MOMENT_IN_WORDS[at]}"

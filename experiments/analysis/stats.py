@@ -1,4 +1,4 @@
-"""Paired differences whose uncertainty covers both the seeds and the sample of STS pairs. Pure functions."""
+"""Paired differences whose uncertainty covers both the seeds and the sample of items. Pure functions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +33,21 @@ def resampled_spearman(predictions: np.ndarray, gold_ranks: np.ndarray, counts: 
 
     ranks = centred_ranks(predictions, counts)
     return 100 * inner(ranks, gold_ranks) / np.sqrt(inner(ranks, ranks) * inner(gold_ranks, gold_ranks)).clip(1e-30)
+
+
+def resampled_average_precision(predictions: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """x 100, in each resample. Equal predictions pass a threshold together."""
+    order = (-predictions).argsort()
+    starts = np.unique(-predictions[order], return_index=True)[1]
+    passing = np.add.reduceat(counts[:, order], starts, axis=1)  # at each level, highest first
+    matches = np.add.reduceat(counts[:, order] * labels[order], starts, axis=1)
+    precision = matches.cumsum(1) / passing.cumsum(1).clip(1)
+    return 100 * (matches * precision).sum(1) / matches.sum(1).clip(1)
+
+
+def resampled_mean(by_item: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """x 100, in each resample: for accuracy and nDCG, which are means over their items."""
+    return 100 * counts @ by_item.astype(float) / len(by_item)
 
 
 def resampled_alignment(cosines: np.ndarray, close: np.ndarray, counts: np.ndarray) -> np.ndarray:

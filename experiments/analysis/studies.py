@@ -51,8 +51,13 @@ class StudyResults:
 
     @property
     def tasks(self) -> list[str]:
-        """The columns of its table of test sets."""
-        return with_average(self.record.tasks)
+        """The columns of its table of test sets: each task with its further scores, and each whole group's average."""
+        tests, columns = self.record.tests, []
+        for name in with_average(self.record.tasks):
+            columns.append(name)
+            if name in tests:
+                columns += [f"{name}/{metric}" for metric in tests[name].scored_by.beside]
+        return columns
 
 
 @dataclass(frozen=True)

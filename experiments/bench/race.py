@@ -80,7 +80,7 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
         corpus=inputs.data.corpus(config).name,
         batch_size=config.train.batch_size,
         mean_tokens=sum(map(sum, lengths)) / (rounds * config.train.batch_size),
-        dev_set=inputs.data.dev(config.data).name,
+        dev_set=inputs.tasks.dev(config).name,
         hardware=Hardware.model_validate(describe(device)),
         contenders={name: _timing(name, turns, scoring[name], ours) for name, turns in steps.items()},
         flops_per_step=median(flops),
@@ -96,9 +96,7 @@ def _work(config: Config, inputs: Inputs, rounds: int) -> Work:
     if not config.has_implied_method or config.views.change_anything or config.model.template or config.model.lora.rank:
         raise InputError("The peers are set up for method=simcse, with no change under `views`, template or LoRA")
     whole = (rows for rows in batch_order(len(corpus), size, config.seed) if len(rows) == size)
-    return Work(
-        config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], inputs.data.dev(config.data).sentences
-    )
+    return Work(config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], inputs.tasks.dev(config).sentences)
 
 
 @contextmanager

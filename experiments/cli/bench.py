@@ -1,10 +1,15 @@
-"""`simcse bench`: our step beside a plain transformers loop and sentence-transformers' trainer."""
+"""`simcse bench`: our step beside a plain transformers loop and sentence-transformers' trainer.
+
+With `eval.tasks`, it times the probe instead.
+"""
 
 from contextlib import closing
+from pathlib import Path
 
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.config.overrides import key_of
+from experiments.config.schema import Config
 from experiments.report.table import Table
 from experiments.running.borrowed_process import borrowed_process
 from simcse_core.data.tasks import title_of
@@ -17,6 +22,8 @@ def run(arguments: Arguments) -> int:
     out, rounds = output_file(config.out), ROUNDS
     if config.train.max_steps and "train.max_steps" in map(key_of, arguments.words):
         rounds = config.train.max_steps
+    if config.eval.tasks:
+        return _race_of_probes(config, user_folders, out)
 
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.bench.contenders import PEER
@@ -50,6 +57,37 @@ def run(arguments: Arguments) -> int:
     )
     if PEER not in found.contenders:
         terminal.note(f'{PEER} was not run. It is an optional extra: pip install ".[bench]"')
+    if out:
+        found.write(out)
+    return 0
+
+
+def _race_of_probes(config: Config, user_folders: list[Path], out: Path | None) -> int:
+    from experiments.bench.probe_race import race
+    from experiments.planning.inputs import Inputs
+
+    with (
+        borrowed_process(config.threads),
+        closing(Inputs(user_folders)) as inputs,
+        terminal.console.status("Loading", refresh_per_second=1) as status,
+    ):
+        found = race(config, inputs, status.update)
+
+    terminal.say(f"The probe on {found.model}", "bold")
+    terminal.say(f"{found.hardware.device}: {found.hardware.cpu}, {found.hardware.threads} threads")
+    rows = [
+        [
+            title_of(name),
+            way,
+            f"{timing.seconds:.1f}",
+            f"{timing.seconds / task.at_once.seconds:.1f}",
+            f"{timing.dev:.2f}",
+            "-" if timing.test is None else f"{timing.test:.2f}",
+        ]
+        for name, task in found.tasks.items()
+        for way, timing in (("at once", task.at_once), ("in turn", task.in_turn))
+    ]
+    terminal.table(Table(["Task", "Fits", "Seconds", "x at once", "Dev", "Test"], rows, text_columns=2))
     if out:
         found.write(out)
     return 0

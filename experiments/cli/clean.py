@@ -19,6 +19,7 @@ MEANING = {
     "reports": "written again by `simcse report`",
     "wandb": "W&B's files, with any runs that are not uploaded yet",
     "launcher": "the logs of joblib and submitit",
+    "embeddings": "shared by the untrained cells of a command, which removes them when it finishes",
     "other": "not ours, or only locks",
 }
 

@@ -11,7 +11,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.cli import terminal
 from experiments.records.study import StudyRecord
-from experiments.report import captions, cautions
+from experiments.report import captions, cautions, metrics
 from experiments.report.study_tables import column_notes, main_table, test_table
 from experiments.report.table import duration
 from experiments.running.progress import Progress, Tally
@@ -30,9 +30,12 @@ def show_table(study: StudyResults) -> None:
     if tests := test_table(study):
         terminal.say()
         terminal.table(tests)
+    tasks = [record.dev, *record.tests.values()]
     notes = [
-        "Spearman x 100, mean ± sd over seeds, at the selected checkpoint. Last: at the last step.",
+        f"{metrics.metrics_of(tasks)}, mean ± sd over seeds, at the selected checkpoint. Last: at the last step.",
         *column_notes(main),
+        *metrics.notes_on(tasks),
+        *metrics.cut_texts(study),
         *captions.method_lines(record.runnable_arms),
         f"Untrained: {untrained.pop()}." if len(untrained) == 1 else None,
         cautions.below_untrained(arms),

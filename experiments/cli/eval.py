@@ -1,6 +1,7 @@
 """`simcse eval`: score any model."""
 
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from experiments.analysis.spread import Spread
 from experiments.cli import terminal
@@ -8,8 +9,11 @@ from experiments.cli.arguments import Arguments, output_file
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.table import Table
 from experiments.running.borrowed_process import borrowed_process
-from simcse_core.data.tasks import SAMPLE_DEV, TASKS, TEST_TASKS, title_of
+from simcse_core.data.tasks import AVERAGED, AVERAGES, SAMPLE_DEV, TASKS, averages_of, title_of
 from simcse_core.files import replacing
+
+if TYPE_CHECKING:
+    from experiments.running.model_scores import ModelScores
 
 
 def run(arguments: Arguments) -> int:
@@ -18,28 +22,40 @@ def run(arguments: Arguments) -> int:
 
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.planning.inputs import Inputs
-    from experiments.running.model_scores import score_model, sets_to_score
+    from experiments.running.model_scores import score_model
 
     with (
         borrowed_process(config.threads),
         closing(Inputs(user_folders)) as inputs,
         terminal.console.status("Loading") as status,
     ):
-        sets, found = sets_to_score(config, inputs), score_model(config, inputs, status.update)
+        found = score_model(config, inputs, status.update)
 
-    scores = found.scores
-    rows = [[title_of(name), f"{len(sets[name].gold):,}", Spread([score]).text(2)] for name, score in scores.items()]
-    if set(TEST_TASKS) <= set(scores):
-        average = Spread([scores[name] for name in TEST_TASKS]).text(2, with_sd=False)
-        rows.append(["Average of the 7 test sets", "", average])
     terminal.say(f"{found.model}, pooled by {found.pooler}", "bold")
-    terminal.table(Table(["Set", "Pairs", "Spearman x 100"], rows))
+    terminal.table(_table(found))
     terminal.say(f"On {title_of(found.dev_set)}: alignment {found.alignment:.4f}, uniformity {found.uniformity:.4f}")
-    if any(name in TASKS and len(TASKS[name].counts) > 1 for name in scores):
+    if any(name in TASKS and len(TASKS[name].counts) > 1 for name in found.scores):
         terminal.note('A year\'s subsets are joined before one correlation is taken ("all").')
+    for name, count in found.cut.items():
+        if count or config.eval.spec_of(name):
+            terminal.note(f"Texts of {title_of(name)} cut at the model's {found.max_tokens} tokens: {count:,}.")
     if found.dev_set == SAMPLE_DEV:
         terminal.note(DEMONSTRATION)
     if out:
         with replacing(out) as file:
             file.write(found.model_dump_json(indent=1).encode())
     return 0
+
+
+def _table(found: "ModelScores") -> Table:
+    """With a column for the metric, unless it is Spearman throughout."""
+    rows = []
+    for name, score in found.scores.items():
+        rows.append([title_of(name), found.metrics[name], f"{found.items[name]:,}", Spread([score]).text(2)])
+        rows += [["", metric, "", f"{value:.2f}"] for metric, value in found.beside.get(name, {}).items()]
+    for name in averages_of(found.scores):
+        average = Spread([found.scores[task] for task in AVERAGES[name]]).text(2, with_sd=False)
+        rows.append([f"Average of {AVERAGED[name]}", "", "", average])
+    if set(found.metrics.values()) == {"Spearman"}:
+        return Table(["Set", "Pairs", "Spearman x 100"], [[title, *numbers] for title, _, *numbers in rows])
+    return Table(["Set", "Metric", "Items", "Score x 100"], rows, text_columns=2)

@@ -10,6 +10,7 @@ from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.markup import csv_text
+from experiments.report.metrics import metrics_of
 from experiments.report.results import RUN_COLUMNS
 from experiments.report.run import Run
 from experiments.report.table import Table
@@ -63,9 +64,8 @@ def _show(runs: Sequence[Run], filters: Sequence[str]) -> None:
         by_dev_set.setdefault((one.dev_set, one.result.data.dev.hash), []).append(one)
     for same_set in by_dev_set.values():
         print(_table(same_set, filtered_columns), end="\n\n")
-    terminal.note(
-        "Spearman x 100 of one seed, at the step selected on the same set. A run in two studies has two rows."
-    )
+    metrics = metrics_of(same_set[0].result.data.dev for same_set in by_dev_set.values())
+    terminal.note(f"{metrics} of one seed, at the step selected on the same set. A run in two studies has two rows.")
     if any(one.result.data.is_demonstration for one in runs):
         terminal.note(DEMONSTRATION)
 

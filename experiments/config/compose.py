@@ -22,6 +22,7 @@ from experiments.config.mistakes import UnknownKeyError, no_such_option, validat
 from experiments.config.overrides import key_of, quoted
 from experiments.config.schema import Config, flatten
 from experiments.config.specs import Caution, StudySpec
+from experiments.config.tasks import OwnTasks
 from simcse_core.errors import InputError
 
 
@@ -55,6 +56,7 @@ class Composer:
         if config_dir:
             _check_user_folder(config_dir)
             self._always.append(f"hydra.searchpath=[{quoted(f'file://{config_dir.resolve()}')}]")
+        self.own_tasks = OwnTasks([CONF, config_dir] if config_dir else [CONF], self.user_folders)
 
     @property
     def user_folders(self) -> list[Path]:
@@ -80,7 +82,7 @@ class Composer:
                 raise InputError("A method cannot have a setting called `name`, since its file's name goes there")
             method["name"] = choices.get("method")
         tree["recipe_modified"] = any(OPTIMISER in role_of(key_of(override)) for override in overrides)
-        config = validate(Config, tree)
+        config = self.own_tasks.settle(validate(Config, tree))
         if "method=simcse" in overrides and config.method.name != choices.get("method"):
             raise InputError(
                 f"{config.method.name} is chosen by pairs or loss.objective, which rules out method=simcse"

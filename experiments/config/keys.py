@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from experiments.config.schema import Config, Pairs, Section, ViewSection, implied_method
+from experiments.config.schema import Config, Pairs, ViewSection, implied_method
+from experiments.config.section import Section
 
 
 class Role(Flag):
@@ -92,6 +93,7 @@ ROLES = {
     "train.max_grad_norm": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER,
     "eval.every": SETTING | IDENTITY | PAPER | SHORTCUT,
     "eval.tasks": SETTING,  # more scores can be added to a finished cell
+    "eval.own": DERIVED,
     # The data counts by the content that is read.
     "data.dir": PATH,
     "data.corpus": PATH,
@@ -107,6 +109,7 @@ ROLES = {
     "data.dev_scale": NOTHING,
     "data.dev_threshold": NOTHING,
     "data.dev_columns": NOTHING,
+    "data.test": PATH | LATER,
     # Where and how the work is done.
     "output_dir": PATH,
     "out": PATH,

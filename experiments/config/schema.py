@@ -6,27 +6,11 @@ still load, and at that value the key stays out of every hash. It also gets a ro
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from simcse_core.data.tasks import TASKS
-from simcse_core.errors import check_choice
+from experiments.config.section import Count, Names, Natural, NonNegative, Positive, Rate, Section, one_or_many
+from experiments.config.specs import TaskSpec
 from simcse_core.settings import Head, LossSettings, Pooler, Precision, Side, Similarity, TrainSettings, ViewSettings
-
-Count = Annotated[int, Field(ge=1)]
-Natural = Annotated[int, Field(ge=0)]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
-Rate = Annotated[float, Field(ge=0, lt=1)]
-_one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-Names = Annotated[list[str], _one_or_many]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
-
-    def replace(self, **changes: Any) -> Self:
-        """A copy with these fields changed."""
-        return self.model_copy(update=changes)
 
 
 class Lora(Section):
@@ -153,12 +137,10 @@ class Train(Section):
 class Eval(Section):
     every: Count
     tasks: Names | None
+    own: list[TaskSpec] = Field(default_factory=list)  # the user's, among `tasks` and `data.dev`; see tasks.py
 
-    @model_validator(mode="after")
-    def _known_tasks(self) -> Self:
-        for task in self.tasks or []:
-            check_choice("eval.tasks", task, TASKS)
-        return self
+    def spec_of(self, name: str) -> TaskSpec | None:
+        return next((spec for spec in self.own if spec.name == name), None)
 
 
 class Data(Section):
@@ -176,6 +158,7 @@ class Data(Section):
     dev_scale: tuple[float, float] | None
     dev_threshold: float | None
     dev_columns: Names | None
+    test: str | None = None
 
 
 class Wandb(Section):
@@ -191,7 +174,7 @@ class Config(Section):
     recipe: str
     recipe_modified: bool = False  # whether an override changed a part of the recipe's optimiser
     seed: Natural
-    seeds: Annotated[list[Natural], _one_or_many, Field(min_length=1)]
+    seeds: Annotated[list[Natural], one_or_many, Field(min_length=1)]
     arms: Names | None
     precision: Literal["auto", Precision]
     model: Model
@@ -263,7 +246,7 @@ class Config(Section):
 
     def flat(self) -> dict[str, Any]:
         """Every value as JSON would hold it, by its dotted key."""
-        return flatten(self.model_dump(mode="json"))
+        return flatten(self.model_dump(mode="json", exclude={"eval": {"own"}}))
 
     def train_settings(self) -> TrainSettings:
         """For a config whose `auto` and null values are resolved."""

@@ -1,13 +1,14 @@
-"""What a study's YAML file and a recipe's say, beside settings."""
+"""What the YAML files of a study, a recipe and a task say, beside settings."""
 
 from collections.abc import Collection
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from experiments.config.schema import Count, Names, Natural, Section
-from simcse_core.data.tasks import TASKS, TEST_TASKS
+from experiments.config.section import Count, Names, Natural, Section
+from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS, STANDARD_TESTS
 from simcse_core.errors import check_choice
 
 
@@ -29,12 +30,16 @@ class Claim(Section):
     higher: Names = Field(default_factory=list)
     lower: Names = Field(default_factory=list)
     order: Names = Field(default_factory=list)
-    metric: str = "dev"  # or alignment, uniformity, a test set, or avg for the mean of the seven
+    metric: str = "dev"  # or alignment, uniformity, a task, an average such as avg, or test for `data.test`
     checkpoint: Literal["best", "last"] = "best"
 
     @property
     def comparisons(self) -> list[tuple[str, str]]:
         return [(high, low) for high in self.higher for low in self.lower] + list(pairwise(self.order))
+
+    @property
+    def is_on_own_task(self) -> bool:
+        return self.metric not in ("dev", "alignment", "uniformity", *AVERAGES, *STANDARD_TASKS)
 
     def can_be_tested(self, arms: Collection[str | None]) -> bool:
         """Whether these arms include both sides of at least one comparison."""
@@ -60,7 +65,7 @@ class TuningSpec(Section):
         for key, values in (item for search in (self.search, *self.by_scale.values()) for item in search.items()):
             if isinstance(values, str) and self.trials is None:
                 raise ValueError(f"tuning needs a list of values for {key}, or `trials` to draw from {values!r}")
-            if key in ("seed", "seeds") or key.startswith(("data.dev", "eval.tasks")):
+            if key in ("seed", "seeds") or key.startswith(("data.dev", "data.test", "eval.tasks")):
                 raise ValueError(f"tuning cannot search {key}: every point must be scored alike")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("tuning.seeds repeats a seed, which would count one run twice")
@@ -73,7 +78,8 @@ class StudySpec(Section):
     title: str | None = None
     source: str | None = None  # the paper's table or figure
     overrides: Names = Field(default_factory=list)  # for every arm
-    tasks: Names = Field(default_factory=list)  # eval.tasks, except on the sample, which needs no download
+    tasks: Names = Field(default_factory=list)  # eval.tasks; on the sample, which needs no download, only own ones
+    optional_tasks: Names = Field(default_factory=list)  # the same, but left out with a warning if they cannot be read
     axis: str | None = None  # the key against which the score is plotted
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)  # tried for every arm
     tuning: TuningSpec | None = None
@@ -89,15 +95,40 @@ class StudySpec(Section):
         for arm in self.equal_rows:
             check_choice("An arm in equal_rows", arm, self.arms)
         for claim in self.claims:
-            check_choice(
-                f"The metric of {claim.text!r}", claim.metric, ["dev", "alignment", "uniformity", "avg", *TASKS]
-            )
-            if claim.checkpoint == "last" and claim.metric in ("avg", *TEST_TASKS):
+            if claim.checkpoint == "last" and claim.metric in (*AVERAGES, *STANDARD_TESTS):
                 raise ValueError(f"The claim {claim.text!r} is about test sets, which only the best checkpoint sees")
             if not claim.comparisons:
                 raise ValueError(f"The claim {claim.text!r} needs `higher` and `lower`, or an `order` of two arms")
             for arm in (*claim.higher, *claim.lower, *claim.order):
                 check_choice(f"An arm of the claim {claim.text!r}", arm, self.arms)
+        return self
+
+
+class TaskSpec(Section):
+    """A file in conf/task/, or what `data.test` stands for."""
+
+    name: str
+    kind: Literal["similarity", "pairs", "retrieval", "classification"]
+    path: str  # the items that are scored
+    columns: Names | None = None
+    scale: tuple[float, float] | None = None  # the lowest and highest score allowed
+    threshold: float | None = None  # alignment uses the pairs scored above it
+    split: str | None = None  # of a BEIR folder
+    train: str | None = None  # the rows that the probe learns from
+
+    @property
+    def beir_split(self) -> str | None:
+        """None if it is not a BEIR folder."""
+        if self.kind == "retrieval" and Path(self.path).is_dir():
+            return self.split or "test"
+        return None
+
+    @model_validator(mode="after")
+    def _keys_suit_the_kind(self) -> Self:
+        kinds = {"scale": "similarity", "threshold": "similarity", "split": "retrieval", "train": "classification"}
+        for key, kind in kinds.items():
+            if getattr(self, key) is not None and self.kind != kind:
+                raise ValueError(f"`{key}` is for a task of `kind: {kind}`, and this is one of `kind: {self.kind}`")
         return self
 
 

@@ -6,12 +6,14 @@ from experiments.config.schema import Config
 from experiments.planning.identity import identity_of, readable_name
 from experiments.planning.inputs import Inputs
 from experiments.planning.resolve import resolve
-from experiments.records.data import CorpusFacts, DataFacts, ScoredPairsFacts, SetFacts
+from experiments.records.data import CorpusFacts, DataFacts, SetFacts, TaskFacts
 from experiments.records.hashing import digest
 from experiments.records.run import Identity
 from simcse_core import gradient
+from simcse_core.data.tasks import TASKS
 from simcse_core.errors import InputError
-from simcse_core.evaluation import ScoredPairs
+from simcse_core.evaluation import Task
+from simcse_core.settings import Pooler
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Cell:
     config: Config  # with `auto` and null resolved
     identity: Identity
     data: DataFacts
+    shared_poolers: tuple[Pooler, ...] = ()  # of the untrained cells with which it shares its embeddings, if any
 
     @property
     def steps(self) -> int:
@@ -61,12 +64,25 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
 
 
 def _data_facts(config: Config, inputs: Inputs) -> DataFacts:
-    dev, corpus = inputs.data.dev(config.data), inputs.data.corpus(config)
-    tests = [inputs.data.task(name, config.data) for name in config.eval.tasks or [] if name != dev.name]
+    dev, corpus = inputs.tasks.dev(config), inputs.data.corpus(config)
+    # A standard dev set may be listed among the tasks. One of the user's own is taken for a test there, and refused.
+    names = [name for name in config.eval.tasks or [] if name != dev.name or config.eval.spec_of(name)]
+    tests = [inputs.tasks.named(name, config) for name in names]
 
-    def facts_of(pairs: ScoredPairs) -> ScoredPairsFacts:
-        overlap = inputs.data.overlap(corpus, pairs)
-        return ScoredPairsFacts(name=pairs.name, rows=len(pairs.gold), hash=pairs.digest, sentences_in_train=overlap)
+    def facts_of(task: Task, items_in_dev: int = 0) -> TaskFacts:
+        return TaskFacts(
+            name=task.name,
+            rows=len(task.gold),
+            hash=task.digest,
+            sentences_in_train=inputs.data.overlap(corpus, task),
+            kind=task.kind,
+            own_texts=len(set(task.sentences)) if config.eval.spec_of(task.name) else None,
+            items_in_dev=items_in_dev,
+        )
+
+    def facts_of_test(task: Task) -> TaskFacts:
+        # The STS sets are known to share pairs with STS-B, which was drawn from them.
+        return facts_of(task, 0 if task.name in TASKS else inputs.tasks.items_in_dev(task, dev))
 
     train = CorpusFacts(
         name=corpus.name,
@@ -80,4 +96,4 @@ def _data_facts(config: Config, inputs: Inputs) -> DataFacts:
     if config.post.kind != "none":
         sentences = inputs.data.fitting_sentences(config)
         post = SetFacts(name=config.post.fit_on, rows=len(sentences), hash=digest(sentences))
-    return DataFacts(train=train, dev=facts_of(dev), tests={pairs.name: facts_of(pairs) for pairs in tests}, post=post)
+    return DataFacts(train=train, dev=facts_of(dev), tests={t.name: facts_of_test(t) for t in tests}, post=post)

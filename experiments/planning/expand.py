@@ -9,14 +9,14 @@ from itertools import islice, product
 from experiments.config.compose import Composed, Composer
 from experiments.config.keys import DERIVED, depends_on_a_choice, role_of
 from experiments.config.mistakes import UnknownKeyError
-from experiments.config.overrides import is_sweep, key_of, last_of_each_key, parse, setting_of
+from experiments.config.overrides import is_sweep, key_of, last_of_each_key, parse, setting_of, value_text
 from experiments.config.schema import Config
 from experiments.config.specs import StudySpec
-from experiments.planning import differences, tuning
+from experiments.planning import differences, study_tasks, tuning
 from experiments.planning.plan import MAX_CELLS, Arm, Study, check_distinct, check_size, definition_of, for_caption
 from experiments.records.hashing import digest
 from experiments.records.study import WHOLE_SWEEP
-from simcse_core.data.tasks import TEST_TASKS
+from simcse_core.data.tasks import without_groups
 from simcse_core.errors import InputError, check_choice
 
 Point = Sequence[str]  # one override for each key that is swept
@@ -147,11 +147,11 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
         check_choice(f"An arm of {name}", wanted, spec.arms)
     points = _points_to_try(composer, spec, base.config.scale)
 
-    shared = list(spec.overrides)
-    tasks = spec.tasks or (TEST_TASKS if spec.grid or spec.tuning else [])
-    if tasks and base.config.data.dev != "sample":  # the sample needs no download, and so has no test sets
-        shared.insert(0, f"eval.tasks=[{','.join(tasks)}]")
-    arm_composer = ArmComposer(composer)
+    arm_composer, shared = ArmComposer(composer), list(spec.overrides)
+    common = composer.compose([o for o in (*shared, *typed) if key_of(o) in ("scale", "data.dev", "data.test")]).config
+    spec = study_tasks.with_checked_claims(spec, common, composer.own_tasks.files)
+    if tasks := study_tasks.to_score(spec, common, composer.own_tasks.files):
+        shared.insert(0, f"eval.tasks={value_text(tasks)}")
     every_arm = [arm for key in spec.arms for arm in _variants(arm_composer, spec, key, points, shared, typed)]
     arm_composer.check_every_key_was_used()
     check_distinct(name, [(arm, _all_settings(arm)) for arm in every_arm if not arm.not_run], chosen)
@@ -178,6 +178,7 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
         definitions={arm.name: definition_of(arm.config) for arm in every_arm},
         spec=spec,
         equal_rows=[arm.config for arm in every_arm if arm.equal_rows],  # chosen or not, so `arms` changes no cell
+        optional_tasks=[] if "eval.tasks" in map(key_of, typed) else without_groups(spec.optional_tasks),
         tuning=budget,
     )
 

@@ -26,9 +26,13 @@ class Job:
 
     def lacking(self, result: Result) -> list[str]:
         """The test sets, and "model", that are asked for and that the finished cell did not keep."""
+        scored = {result.dev_set: result.data.dev} | result.data.tests
         for task, wanted in self.cell.data.tests.items():
-            if task in result.data.tests and result.data.tests[task].hash != wanted.hash:
-                raise InputError(f"{self.folder.path} was scored on another copy of {task}. Use another output_dir")
+            if scored.get(task, wanted).hash != wanted.hash:
+                remedy = "Give this one a new name, or use" if wanted.is_own else "Use"
+                raise InputError(
+                    f"{self.folder.path} was scored on another copy of {task}. {remedy} another output_dir"
+                )
         lacking = [task for task in self.cell.tasks if task not in result.scores]
         if self.cell.config.save_model and not self.folder.has_model:
             lacking.append("model")
@@ -45,10 +49,18 @@ def one_per_cell(jobs: Iterable[Job]) -> list[Job]:
     merged: dict[str, Job] = {}
     for job in jobs:
         first = merged.setdefault(job.cell.id, job)
+        _check_names_agree(first.cell, job.cell)
         config, data = first.cell.config, first.cell.data.with_tests(job.cell.data.tests)
+        own = {spec.name: spec for spec in (*config.eval.own, *job.cell.config.eval.own)}
         config = config.replace(
             save_model=config.save_model or job.cell.config.save_model,
-            eval=config.eval.replace(tasks=list(data.tests) or None),
+            eval=config.eval.replace(tasks=list(data.tests) or None, own=list(own.values())),
         )
         merged[job.cell.id] = replace(first, cell=replace(first.cell, config=config, data=data))
     return list(merged.values())
+
+
+def _check_names_agree(one: Cell, other: Cell) -> None:
+    for name in one.data.tests.keys() & other.data.tests.keys():
+        if one.data.tests[name].hash != other.data.tests[name].hash:
+            raise InputError(f"Two different test sets are called {name}. Rename one")

@@ -47,6 +47,7 @@ class Study:
     definitions: dict[str, str]  # see `definition_of`
     spec: StudySpec | None = None
     equal_rows: list[Config] = field(default_factory=list)
+    optional_tasks: list[str] = field(default_factory=list)  # left out if they cannot be read
     tuning: Tuning | None = None  # with one, `arms` has every point of the search until tuning.py has chosen
 
     def configs(self, arm: Arm) -> list[Config]:
@@ -63,7 +64,7 @@ def definition_of(config: Config) -> str:
     settings = {}
     for key, value in without_later_defaults(config.flat()).items():
         counts = SETTING in role_of(key) or key == "recipe" or key.startswith("data.")
-        if counts and key not in (*RESOLVED_ON_THE_MACHINE, "eval.tasks"):
+        if counts and key not in (*RESOLVED_ON_THE_MACHINE, "eval.tasks", "data.test"):
             settings[key] = PurePath(value).name if value and PATH in role_of(key) else value
     return digest(settings)
 

@@ -1,5 +1,6 @@
 """Turn a planned study into what is stored and what is run: its record, and a job for each cell."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from experiments.config.keys import SETTING, values_with
+from experiments.config.schema import Config
 from experiments.planning import differences
 from experiments.planning.cells import Cell, make_cell
 from experiments.planning.inputs import Inputs
@@ -18,6 +20,8 @@ from experiments.records.study import ArmRecord, CellRef, RecipeChoice, StudyRec
 from simcse_core.data.tasks import with_average
 from simcse_core.errors import InputError, MissingDataError
 
+log = logging.getLogger(__name__)
+
 ArmCells = tuple[Arm, list[Cell]]
 
 
@@ -28,6 +32,7 @@ class Prepared:
 
 
 def prepare(study: Study, inputs: Inputs, command: str, wandb_mode: str) -> Prepared:
+    study = _without_unreadable_tasks(study, inputs)
     arms = [_make_cells(study, arm, inputs, wandb_mode) for arm in study.arms]
     _check(study, arms)
     jobs = [  # seed by seed, so that a study cut short has a whole table of fewer seeds
@@ -37,6 +42,23 @@ def prepare(study: Study, inputs: Inputs, command: str, wandb_mode: str) -> Prep
         if i < len(cells)
     ]
     return Prepared(_record(study, arms, command), jobs)
+
+
+def _without_unreadable_tasks(study: Study, inputs: Inputs) -> Study:
+    """Its optional tasks are scored all or not at all, since a claim is about their average."""
+    try:
+        for name in study.optional_tasks:
+            if name in (study.arms[0].config.eval.tasks or []):
+                inputs.tasks.named(name, study.arms[0].config)
+        return study
+    except InputError as error:
+        log.warning(f"{study.name} is not scored on {', '.join(study.optional_tasks)}. {error}")
+
+    def without_them(config: Config) -> Config:
+        tasks = [name for name in config.eval.tasks or [] if name not in study.optional_tasks]
+        return config.replace(eval=config.eval.replace(tasks=tasks or None))
+
+    return replace(study, arms=[replace(arm, config=without_them(arm.config)) for arm in study.arms])
 
 
 def _make_cells(study: Study, arm: Arm, inputs: Inputs, wandb_mode: str) -> ArmCells:
@@ -73,6 +95,9 @@ def _check(study: Study, arms: Sequence[ArmCells]) -> None:
         check_distinct(study.name, [(arm, f"{cell.id} {arm.equal_rows}") for arm, cell in runnable])
     if len({cell.data.dev.hash for _, cell in runnable}) > 1:
         raise InputError("These arms are scored on different pairs, so they cannot share a table. Run them apart")
+    tests = {(name, facts.hash) for _, cell in runnable for name, facts in cell.data.tests.items()}
+    if len(tests) > len(dict(tests)):
+        raise InputError("These arms have different test sets of one name, which cannot share a column. Rename one")
 
 
 def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord:
@@ -137,10 +162,10 @@ def store_study(prepared: Prepared, store: Store, inputs: Inputs) -> Path:
     """Write the study's file, and the gold scores that a report needs beside the predictions."""
     try:
         for cell in (job.cell for job in prepared.jobs):
-            data = cell.config.data
-            for pairs in (inputs.data.dev(data), *(inputs.data.task(name, data) for name in cell.tasks)):
-                if not (path := store.gold_path(pairs.digest)).exists():
-                    gold = Gold(name=pairs.name, credit=pairs.credit, threshold=pairs.threshold, gold=pairs.gold)
+            config = cell.config
+            for task in (inputs.tasks.dev(config), *(inputs.tasks.named(name, config) for name in cell.tasks)):
+                if not (path := store.gold_path(task.digest)).exists():
+                    gold = Gold(name=task.name, credit=task.credit, threshold=task.threshold, gold=task.gold)
                     gold.write(path, indent=None)
         return store.write_study(prepared.record)
     except OSError as error:

@@ -48,3 +48,8 @@ class Record(Part):
 def is_none(value: object) -> bool:
     """For a field that is left out of the file when it has no value."""
     return value is None
+
+
+def is_empty(value: object) -> bool:
+    """Likewise, for a count or a dict."""
+    return not value

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from experiments.records.base import Part, Record, is_none
-from simcse_core.data.tasks import SAMPLE_DEV
+from experiments.records.base import Part, Record, is_empty, is_none
+from simcse_core.data.tasks import KINDS, SAMPLE_DEV, Kind
 
 
 class SetFacts(Part):
@@ -23,21 +23,34 @@ class CorpusFacts(SetFacts):
         return self.name.partition(",")[0]
 
 
-class ScoredPairsFacts(SetFacts):
+class TaskFacts(SetFacts):
+    """Its rows are the items that are scored. A field at its default is left out, so studies keep their hashes."""
+
     sentences_in_train: int
+    kind: str = Field(default="similarity", exclude_if=lambda kind: kind == "similarity")
+    own_texts: int | None = Field(default=None, exclude_if=is_none)  # distinct ones, if it is the user's own task
+    items_in_dev: int = Field(default=0, exclude_if=is_empty)
+
+    @property
+    def is_own(self) -> bool:
+        return self.own_texts is not None
+
+    @property
+    def scored_by(self) -> Kind:
+        return KINDS[self.kind]
 
 
 class DataFacts(Part):
     train: CorpusFacts
-    dev: ScoredPairsFacts  # the set that selects the checkpoint
-    tests: dict[str, ScoredPairsFacts]
+    dev: TaskFacts  # the set that selects the checkpoint
+    tests: dict[str, TaskFacts]
     post: SetFacts | None = Field(default=None, exclude_if=is_none)  # what whitening or a flow was fitted on
 
     @property
     def is_demonstration(self) -> bool:
         return self.dev.name == SAMPLE_DEV or self.train.origin == "sample"
 
-    def with_tests(self, tests: dict[str, ScoredPairsFacts]) -> "DataFacts":
+    def with_tests(self, tests: dict[str, TaskFacts]) -> "DataFacts":
         return self.model_copy(update={"tests": self.tests | tests})
 
 

@@ -1,11 +1,11 @@
 """What one cell leaves in its run folder."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from experiments.config.schema import Config
-from experiments.records.base import Part, Record, is_none
+from experiments.records.base import Part, Record, is_empty, is_none
 from experiments.records.data import DataFacts
 
 Moment = Literal["start", "best", "last"]  # step 0, the checkpoint selected on dev, and the last step
@@ -22,11 +22,41 @@ class Evaluation(Part):
     """The model on the dev set, at one step."""
 
     step: int
-    dev: float | None  # Spearman x 100; None if the embeddings collapsed
+    dev: float | None  # its main score, such as Spearman, x 100; None if the embeddings collapsed
+    beside: dict[str, float] = Field(default_factory=dict, exclude_if=is_empty)  # its further scores, such as AUC
     alignment: float
     uniformity: float
     collapsed: bool
     dev_set: str
+
+
+class Cut(Part):
+    """The distinct texts of a task that were too long for the model."""
+
+    texts: int
+    at_tokens: int
+
+
+class TaskScores(Part):
+    """Of one checkpoint, by task. A task that has nothing for `beside` or `cut` is not in them."""
+
+    scores: dict[str, float | None]
+    beside: dict[str, dict[str, float]] = Field(default_factory=dict, exclude_if=is_empty)
+    cut: dict[str, Cut] = Field(default_factory=dict, exclude_if=is_empty)
+
+    @staticmethod
+    def of(task: str, score: float | None, beside: dict[str, float], cut: Cut) -> "TaskScores":
+        return TaskScores(
+            scores={task: score}, beside={task: beside} if beside else {}, cut={task: cut} if cut.texts else {}
+        )
+
+    def only(self, tasks: list[str]) -> "TaskScores":
+        fields = {name: getattr(self, name) for name in TaskScores.model_fields}
+        return TaskScores(**{name: {t: own[t] for t in tasks if t in own} for name, own in fields.items()})
+
+    def plus(self, other: "TaskScores") -> Self:
+        fields = {name: getattr(self, name) | getattr(other, name) for name in TaskScores.model_fields}
+        return self.model_copy(update=fields)
 
 
 class Changed(Part):
@@ -47,8 +77,8 @@ class Hardware(Part):
         return self.cpu if self.device == "cpu" else self.device
 
 
-class Result(Record):
-    """result.json. A cell is finished once this file exists."""
+class Result(TaskScores, Record):
+    """result.json, with the scores of the selected checkpoint. A cell is finished once this file exists."""
 
     id: str
     result_version: int
@@ -56,7 +86,6 @@ class Result(Record):
     start: Evaluation
     best: Evaluation
     last: Evaluation
-    scores: dict[str, float | None]  # of the selected checkpoint, by set
     changed: Changed
     seconds: float
     seconds_per_step: float | None

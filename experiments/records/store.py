@@ -172,5 +172,10 @@ class Store:
     def write_baselines(self, arms: dict[str, str]) -> None:
         Baselines(arms=arms).write(self.root / "baselines.json")
 
+    @property
+    def embeddings(self) -> Path:
+        """The folder of those that untrained cells share."""
+        return self.root / "embeddings"
+
     def gold_path(self, pairs_hash: str) -> Path:
         return self.root / "gold" / f"{pairs_hash}.json"

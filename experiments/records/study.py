@@ -11,7 +11,7 @@ from experiments.config.overrides import key_of
 from experiments.config.schema import implied_method
 from experiments.config.specs import Caution, Claim
 from experiments.records.base import Part, Record, is_none
-from experiments.records.data import DataFacts
+from experiments.records.data import DataFacts, TaskFacts
 from experiments.records.hashing import digest, slug
 from experiments.records.run import Identity
 
@@ -127,6 +127,15 @@ class StudyRecord(Record):
     @property
     def runnable_arms(self) -> list[ArmRecord]:
         return [arm for arm in self.arms if arm.cells]
+
+    @property
+    def dev(self) -> TaskFacts:
+        return self.runnable_arms[0].data.dev
+
+    @property
+    def tests(self) -> dict[str, TaskFacts]:
+        """Of all its arms, by name."""
+        return {name: facts for arm in self.runnable_arms for name, facts in arm.data.tests.items()}
 
     @property
     def is_demonstration(self) -> bool:

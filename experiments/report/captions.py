@@ -49,14 +49,14 @@ def setting_lines(study: StudyRecord) -> list[str]:
     if not any(arm.steps for arm in arms):
         return [model, f"Training: none{typed}"]
     data = listed(f"{arm.data.train.name} ({arm.data.train.rows:,} rows)" for arm in arms)
+    dev_items = f"{listed(arm.data.dev.rows for arm in arms)} {study.dev.scored_by.items}"
     return [
         model,
         f"Pairs: {setting('pairs.name')}{typed}",
         *method_lines(arms),
         f"Training: {data}, {setting('train.max_steps')} steps of batch {setting('train.batch_size')}, "
         f"lr {setting('train.lr')}, recipe={recipe(study)}",
-        f"Selection: {title_of(study.dev_set)} ({listed(arm.data.dev.rows for arm in arms)} pairs), "
-        f"every {setting('eval.every')} steps",
+        f"Selection: {title_of(study.dev_set)} ({dev_items}), every {setting('eval.every')} steps",
         *_augmentation_lines(study),
     ]
 

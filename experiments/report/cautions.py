@@ -117,11 +117,17 @@ def of_data(study: StudyRecord) -> list[str]:
             (data.train.skipped, "empty or incomplete row", "skipped"),
             (data.train.duplicates, "duplicate", "kept (false negatives in a batch)"),
         ]
-        for pairs in (data.dev, *data.tests.values()):
-            counts.append((pairs.sentences_in_train, "sentence", f"also in {title_of(pairs.name)}"))
+        tasks = [data.dev, *data.tests.values()]
+        counts += [(t.sentences_in_train, "sentence", f"also in {title_of(t.name)}") for t in tasks if not t.is_own]
         found = [f"{n:,} {noun if n == 1 else noun + 's'} {rest}" for n, noun, rest in counts if n]
         if found:
             lines.append(f"{data.train.name}: {'; '.join(found)}")
+        for task in (task for task in tasks if task.is_own):
+            seen = f"{task.sentences_in_train:,} of the {task.own_texts:,} distinct texts of {task.name}"
+            lines.append(f"{seen} are also in the training text, {data.train.name}")
+    for task in (task for task in study.tests.values() if task.items_in_dev):
+        shared = f"{task.items_in_dev:,} of the {task.rows:,} {task.scored_by.items} of {title_of(task.name)}"
+        lines.append(f"{shared} are also in {title_of(study.dev_set)}, which selects the checkpoint")
     return list(dict.fromkeys(lines))
 
 

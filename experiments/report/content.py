@@ -10,20 +10,18 @@ from experiments.analysis.claims import judge_study
 from experiments.analysis.provenance import code_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
-from experiments.report import captions, cautions
+from experiments.report import captions, cautions, metrics
 from experiments.report.study_tables import claim_table, column_notes, main_table, test_table
 from experiments.report.table import Table
-from simcse_core.data.tasks import title_of
+from simcse_core.data.tasks import AVERAGES, title_of
 
 METHOD = (
-    "Spearman x 100, as mean ± sd over seeds, at the checkpoint selected on the same set. Last: at the last step. "
+    "{}, as mean ± sd over seeds, at the checkpoint selected on the same set. Last: at the last step. "
     "Untrained: at step 0. Alignment and uniformity are on that set, at the selected checkpoint; lower is better."
 )
-TEST_METHOD = (
-    "Spearman x 100, as mean ± sd over seeds. Each test set is scored once, at the checkpoint selected on dev."
-)
+TEST_METHOD = "{}, as mean ± sd over seeds. Each test set is scored once, at the checkpoint selected on dev."
 CLAIM_METHOD = (
-    "Differences are paired by seed. The 95% interval covers seed noise and the sample of pairs; "
+    "Differences are paired by seed. The 95% interval covers seed noise and the sample of items; "
     "the verdict uses p after Holm's correction within this study, and holds for this scale only. "
     "Holds and reverses mean significant at 5%, in the stated direction and against it. "
     "Above means a larger number, which for alignment and uniformity is worse."
@@ -74,9 +72,9 @@ def why_outdated(study: StudyResults) -> list[str]:
 
 
 def tables_of(study: StudyResults) -> list[tuple[Table, str]]:
-    tables = [(main_table(study, with_untrained=True), METHOD)]
+    tables = [(main_table(study, with_untrained=True), METHOD.format(metrics.metrics_of([study.record.dev])))]
     if tests := test_table(study):
-        tables.append((tests, TEST_METHOD))
+        tables.append((tests, TEST_METHOD.format(metrics.metrics_of(study.record.tests.values()))))
     return tables
 
 
@@ -94,6 +92,7 @@ def caption_of(study: StudyResults) -> list[str]:
             *ambiguous_data,
             captions.differences(record),
             *column_notes(main_table(study)),
+            *metrics.notes_on([record.dev, *record.tests.values()]),
             *cautions.of_study(record),
             cautions.unequal_seeds(study.arms),
             cautions.below_untrained(study.arms),
@@ -105,7 +104,8 @@ def caption_of(study: StudyResults) -> list[str]:
 def remarks_of(study: StudyResults) -> list[str]:
     failures = [(arm.label, cell.failure.cause) for arm in study.variants for cell in arm.cells if cell.failure]
     failed = [f"Failed in {label}: {cause}" for label, cause in dict.fromkeys(failures)]
-    return _sentences([*cautions.of_data(study.record), _processors(study), _agreement(study), *failed])
+    of_data = [*cautions.of_data(study.record), *metrics.cut_texts(study)]
+    return _sentences([*of_data, _processors(study), _agreement(study), *failed])
 
 
 def _sentences(lines: Iterable[str | None]) -> list[str]:
@@ -130,7 +130,7 @@ def _agreement(study: StudyResults) -> str | None:
     def published(task: str) -> int:
         return sum(task in arm.record.paper for arm in study.arms)
 
-    for task in sorted((study.record.dev_set, "avg"), key=published, reverse=True):
+    for task in sorted((study.record.dev_set, *AVERAGES), key=published, reverse=True):
         both = [(arm.score(task).mean, arm.record.paper[task]) for arm in study.arms if task in arm.record.paper]
         scored = [(ours, paper) for ours, paper in both if ours is not None]
         if (rho := stats.rank_correlation([ours for ours, _ in scored], [paper for _, paper in scored])) is not None:

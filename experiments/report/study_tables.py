@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import mean
 
 from experiments.analysis.arms import ArmResults
+from experiments.analysis.spread import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.config.overrides import setting_of
@@ -24,6 +25,8 @@ def main_table(study: StudyResults, with_untrained: bool = False) -> Table:
     arms, dev, runnable = study.arms, study.record.dev_set, [arm.record for arm in study.arms if arm.cells]
     labels = _label_columns(study)
     columns = [*labels, ("Seeds", [_seeds(arm) for arm in arms]), (title_of(dev), [arm.dev.text() for arm in arms])]
+    for metric in study.record.dev.scored_by.beside:
+        columns.append((metric, [_beside_dev(arm, metric) for arm in arms]))
     if any(dev in arm.record.paper for arm in arms):
         columns.append(("Paper", [_paper(arm, dev, digits=1) for arm in arms]))
     if len({arm.steps for arm in runnable if arm.steps}) > 1:
@@ -87,6 +90,10 @@ def _label_columns(study: StudyResults) -> list[Column]:
 
 def _paper(arm: ArmResults, task: str, digits: int) -> str:
     return f"{arm.record.paper[task]:.{digits}f}" if task in arm.record.paper else "-"
+
+
+def _beside_dev(arm: ArmResults, metric: str) -> str:
+    return Spread([result.best.beside.get(metric) for result in arm.results]).text(with_sd=False)
 
 
 def _seeds(arm: ArmResults) -> str:

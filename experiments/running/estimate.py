@@ -41,7 +41,7 @@ def estimate(jobs: Sequence[Job], inputs: Inputs, workers: int) -> Table:
             continue
         speed = speeds.get(_what_sets_the_speed(cell), partial(_time, cell, inputs))
         action, steps = _action(job)
-        took = steps * speed.step_seconds + _sentences_scored(cell) * speed.sentence_seconds
+        took = steps * speed.step_seconds + _sentences_scored(cell, inputs) * speed.sentence_seconds
         rows.append([label, cell.id, action, duration(took)])
         seconds += took
         kept_bytes += RECORD_BYTES + (speed.model_bytes if cell.config.save_model else 0)
@@ -53,6 +53,8 @@ def estimate(jobs: Sequence[Job], inputs: Inputs, workers: int) -> Table:
         f"Disk: about {kept_mb:,.1f} MB kept, and up to {passing_mb:,.0f} MB of checkpoints meanwhile.",
         "A dry run: nothing was written.",
     ]
+    if any(_has_probe(job.cell) for job in jobs):
+        notes.insert(1, "The probes of the classification tasks are not in that time.")
     return Table(["Arm and seed", "Cell", "Action", "Time"], rows, text_columns=3, notes=notes)
 
 
@@ -66,10 +68,15 @@ def _action(job: Job) -> tuple[str, int]:
     return "resume" if folder.checkpoint.exists() else "train", steps
 
 
-def _sentences_scored(cell: Cell) -> int:
+def _has_probe(cell: Cell) -> bool:
+    return any(task.kind == "classification" for task in (cell.data.dev, *cell.data.tests.values()))
+
+
+def _sentences_scored(cell: Cell, inputs: Inputs) -> int:
     evaluations = max(1, math.ceil(cell.steps / cell.config.eval.every))
-    pairs = evaluations * cell.data.dev.rows + sum(test.rows for test in cell.data.tests.values())
-    return 2 * pairs + (cell.data.post.rows if cell.data.post else 0)
+    of_dev = evaluations * len(inputs.tasks.dev(cell.config).sentences)
+    of_tests = sum(len(inputs.tasks.named(name, cell.config).sentences) for name in cell.tasks)
+    return of_dev + of_tests + (cell.data.post.rows if cell.data.post else 0)
 
 
 def _what_sets_the_speed(cell: Cell) -> list[object]:
@@ -87,7 +94,7 @@ def _what_sets_the_speed(cell: Cell) -> list[object]:
 def _time(cell: Cell, inputs: Inputs) -> Speed:
     trainer, batches = set_up(cell, inputs)
     step_seconds = _time_steps(trainer, batches) if cell.steps else 0.0
-    sentences = inputs.data.dev(cell.config.data).sentences
+    sentences = inputs.tasks.dev(cell.config).sentences
     sample = sentences[:: max(1, len(sentences) // TIMED_SENTENCES)]
     started = time.perf_counter()
     trainer.encoder.encode(sample)

@@ -9,6 +9,7 @@ from experiments.records.run import Result
 from experiments.records.study import RecipeChoice
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.markup import markdown_table
+from experiments.report.metrics import metrics_of
 from simcse_core.data.tasks import title_of
 from simcse_core.export import why_only_simcse_loads
 
@@ -28,7 +29,8 @@ def write(folder: Path, result: Result) -> None:
         pipeline_tag="sentence-similarity",
         tags=["simcse"] if only_ours else ["simcse", "sentence-transformers"],
     )
-    method = f"Spearman x 100 of one seed, at step {result.best.step}, which was selected on the first set below."
+    metrics = metrics_of([result.data.dev, *result.data.tests.values()])
+    method = f"{metrics} of one seed, at step {result.best.step}, which was selected on the first set below."
     if result.data.is_demonstration:
         method += f"\n\n{DEMONSTRATION}"
     scores = [[title_of(name), Spread([score]).text(2)] for name, score in result.scores.items()]

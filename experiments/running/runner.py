@@ -17,7 +17,7 @@ from experiments.analysis.spread import score_text
 from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
-from experiments.records.run import Result
+from experiments.records.run import Result, TaskScores
 from experiments.running import distributed, model_card
 from experiments.running.scoring import Arrays, Scorer
 from experiments.running.training import Observers, Training
@@ -28,7 +28,7 @@ from simcse_core.hardware import pick_device
 
 log = logging.getLogger(__name__)
 
-REPEAT_TOLERANCE = 0.05  # Spearman x 100; on one CPU a repeat is exact
+REPEAT_TOLERANCE = 0.05  # of the dev score, x 100; on one CPU a repeat is exact
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Runner:
             arm=job.arm,
             config=cell.config,
             identity=cell.identity,
-            dev_set=cell.data.dev.name,
+            dev=cell.data.dev,
         ) as mirror:
             if stored is None:
                 self._check_inputs_are_unchanged(job)
@@ -107,7 +107,7 @@ class Runner:
         else:
             scores, arrays = self._train_again(job, stored, tasks, observers)
         data = stored.data.with_tests({task: cell.data.tests[task] for task in tasks})
-        completed = stored.model_copy(update={"scores": stored.scores | scores, "data": data})
+        completed = stored.plus(scores).model_copy(update={"data": data})
         if folder.has_model:
             model_card.write(folder.model, completed)
         folder.finish(completed, folder.arrays() | arrays)
@@ -115,7 +115,7 @@ class Runner:
 
     def _train_again(
         self, job: Job, stored: Result, tasks: list[str], observers: Observers
-    ) -> tuple[dict[str, float | None], Arrays]:
+    ) -> tuple[TaskScores, Arrays]:
         """The scores and predictions on `tasks`. If a model is asked for, it is moved into the run's folder."""
         log.info(f"{job.label} is finished but did not keep: {', '.join(job.lacking(stored))}. Training it again")
         folder, repeat = job.folder, job.folder.repeat
@@ -131,8 +131,8 @@ class Runner:
         if job.cell.config.save_model:
             shutil.rmtree(folder.model, ignore_errors=True)
             repeat.model.rename(folder.model)
-        arrays = {name: array for name, array in repeat.arrays().items() if name.partition(".")[0] in tasks}
-        return {task: repeated.scores[task] for task in tasks}, arrays
+        arrays = {name: array for name, array in repeat.arrays().items() if name.rpartition(".")[0] in tasks}
+        return repeated.only(tasks), arrays
 
 
 def _scores_agree(old: float | None, new: float | None) -> bool:

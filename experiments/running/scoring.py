@@ -1,5 +1,6 @@
 """Score a cell's encoder: on the dev set during training, and on the test sets at the end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,12 @@ import numpy as np
 from experiments.planning.cells import Cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.inputs.memo import Memo
-from experiments.records.run import Evaluation
+from experiments.records.run import Cut, Evaluation, TaskScores
+from experiments.running import shared_embeddings
 from simcse_core import evaluation
+from simcse_core.batching import CHARACTERS_AT_ONCE
 from simcse_core.encoder import Encoder
+from simcse_core.evaluation import ScoredPairs, Task
 
 Arrays = dict[str, np.ndarray]
 
@@ -19,7 +23,7 @@ class DevPoint:
     """The model on the dev set at one step, with the arrays from which a report resamples it."""
 
     evaluation: Evaluation
-    arrays: Arrays  # "predictions", "singular_values" and "closeness"
+    arrays: Arrays  # "predictions", "singular_values", "closeness", and "cosines" if the predictions are not those
 
 
 class Scorer:
@@ -29,16 +33,26 @@ class Scorer:
         self.inputs = inputs
         self._token_ids = Memo[list[list[int]]]()
         self._untrained = Memo[DevPoint]()
+        self._cut = Memo[Cut]()
+
+    def embed(self, encoder: Encoder, cell: Cell, texts: Sequence[str]) -> np.ndarray:
+        return shared_embeddings.embed(encoder, cell, texts) if cell.shared_poolers else encoder.encode(texts)
+
+    def _embed_dev(self, encoder: Encoder, cell: Cell, dev: Task) -> np.ndarray:
+        """It is embedded again and again, so its token ids are kept, unless they would fill the memory."""
+        if cell.shared_poolers or sum(map(len, dev.sentences)) > CHARACTERS_AT_ONCE:
+            return self.embed(encoder, cell, dev.sentences)
+        ids = self._token_ids.get(_as_read(encoder, cell, dev), lambda: encoder.tokenize(dev.sentences))
+        return encoder.encode_ids(ids)
 
     def on_dev(self, encoder: Encoder, cell: Cell, step: int) -> DevPoint:
-        dev = self.inputs.data.dev(cell.config.data)
-        key = [cell.identity["model"], encoder.template.text, dev.digest]
-        ids = self._token_ids.get(key, lambda: encoder.tokenize(dev.sentences))
-        embeddings = encoder.encode_ids(ids)
-        scored, geometry = evaluation.score(dev, embeddings), evaluation.geometry(dev, embeddings)
+        dev = self.inputs.tasks.dev(cell.config)
+        embeddings = self._embed_dev(encoder, cell, dev)
+        scored, geometry = evaluation.score(dev, embeddings, str(encoder.device)), evaluation.geometry(dev, embeddings)
         numbers = Evaluation(
             step=step,
             dev=scored.score,
+            beside=scored.beside,
             alignment=geometry.alignment,
             uniformity=geometry.uniformity,
             collapsed=scored.score is None,
@@ -49,6 +63,8 @@ class Scorer:
             "singular_values": geometry.singular_values,
             "closeness": geometry.closeness,
         }
+        if not isinstance(dev, ScoredPairs):
+            arrays["cosines"] = geometry.cosines
         return DevPoint(numbers, arrays)
 
     def untrained(self, encoder: Encoder, cell: Cell) -> DevPoint:
@@ -58,14 +74,31 @@ class Scorer:
             return self.on_dev(encoder, cell, step=0)
         head = [identity["model.own_head"], cell.config.seed] if model.head == "keep" else None
         embedding = [identity["model"], model.template, model.pooler, model.fast, encoder.has_lora, head]
-        key = [embedding, cell.data.dev.model_dump(include={"name", "hash"})]
+        key = [embedding, bool(cell.shared_poolers), cell.data.dev.model_dump(include={"name", "hash"})]
         return self._untrained.get(key, lambda: self.on_dev(encoder, cell, step=0))
 
-    def on_tests(self, encoder: Encoder, cell: Cell, tasks: list[str]) -> tuple[dict[str, float | None], Arrays]:
+    def of_dev(self, encoder: Encoder, cell: Cell, best: Evaluation) -> TaskScores:
+        """The dev set's part of a result."""
+        dev = self.inputs.tasks.dev(cell.config)
+        return TaskScores.of(dev.name, best.dev, best.beside, self._cut_of(encoder, cell, dev))
+
+    def on_tests(self, encoder: Encoder, cell: Cell, names: list[str]) -> tuple[TaskScores, Arrays]:
         """The scores, and the predictions behind them."""
-        scores, arrays = {}, {}
-        for name in tasks:
-            pairs = self.inputs.data.task(name, cell.config.data)
-            scored = evaluation.score(pairs, encoder.encode(pairs.sentences))
-            scores[name], arrays[f"{name}.predictions"] = scored.score, scored.predictions
+        scores, arrays = TaskScores(scores={}), {}
+        for name in names:
+            task = self.inputs.tasks.named(name, cell.config)
+            scored = evaluation.score(task, self.embed(encoder, cell, task.sentences), str(encoder.device))
+            scores = scores.plus(TaskScores.of(name, scored.score, scored.beside, self._cut_of(encoder, cell, task)))
+            arrays[f"{name}.predictions"] = scored.predictions
         return scores, arrays
+
+    def _cut_of(self, encoder: Encoder, cell: Cell, task: Task) -> Cut:
+        def count() -> Cut:
+            return Cut(texts=encoder.template.count_cut(task.sentences), at_tokens=encoder.max_tokens)
+
+        return self._cut.get(_as_read(encoder, cell, task), count)
+
+
+def _as_read(encoder: Encoder, cell: Cell, task: Task) -> list[str | None]:
+    """All that decides the token ids of a task."""
+    return [cell.identity["model"], encoder.template.text, task.digest]

@@ -15,6 +15,7 @@ from experiments.records.archive import Archive
 from experiments.records.store import Store
 from experiments.report import cautions
 from experiments.report.table import Table
+from experiments.running import shared_embeddings
 from experiments.running.estimate import estimate
 from experiments.running.launcher import Launcher
 from experiments.running.progress import Progress
@@ -95,8 +96,10 @@ class Session:
     def _run(self, studies: Sequence[Prepared]) -> list[Path]:
         """Returns the studies' files."""
         files = [store_study(study, self.store, self.inputs) for study in studies]
-        jobs = self._jobs(studies)
+        jobs = shared_embeddings.with_shared_poolers(self._jobs(studies))
         outcomes = self.launcher.run(jobs)
+        if any(job.cell.shared_poolers for job in jobs):
+            shared_embeddings.discard(self.store)
         for job in jobs:
             if (outcome := outcomes[job.cell.id]).state == "failed":
                 self.failures[job.cell.id] = f"{job.label}: {outcome.cause}"

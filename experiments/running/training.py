@@ -13,7 +13,7 @@ from statistics import median
 from experiments.planning.cells import Cell
 from experiments.planning.identity import RESULT_VERSION, source_digest
 from experiments.planning.inputs import Inputs
-from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result
+from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result, TaskScores
 from experiments.records.store import RunFolder
 from experiments.running import distributed, model_card
 from experiments.running.batches import Batches
@@ -147,10 +147,11 @@ class Training:
         self.trainer.restore_best()
         if cell.config.post.kind != "none":
             self._fit_whitening_or_flow()
-        test_scores, arrays = self.scorer.on_tests(self.encoder, cell, cell.tasks)
+        on_dev = self.scorer.of_dev(self.encoder, cell, self.points["best"].evaluation)
+        on_tests, arrays = self.scorer.on_tests(self.encoder, cell, cell.tasks)
         for moment, point in self.points.items():
             arrays |= {f"{moment}.{name}": array for name, array in point.arrays.items()}
-        result = self._result(test_scores)
+        result = self._result(on_dev.plus(on_tests))
         shutil.rmtree(self.folder.model, ignore_errors=True)  # what a killed attempt left of one
         if cell.config.save_model:
             self.encoder.save(self.folder.model)
@@ -166,14 +167,14 @@ class Training:
         config, encoder = self.cell.config, self.encoder
         if config.post.pooler and config.post.pooler != encoder.pooler:  # a head belongs to the pooler that trained it
             encoder.pooler, encoder.head, encoder.head_use = config.post.pooler, None, "none"
-        embeddings = encoder.encode(self.scorer.inputs.data.fitting_sentences(config))
+        embeddings = self.scorer.embed(encoder, self.cell, self.scorer.inputs.data.fitting_sentences(config))
         if config.post.kind == "whitening":
             encoder.post = post.fit_whitening(embeddings).to(encoder.device)
         else:
             encoder.post = post.fit_flow(embeddings, config.post.flow_steps, config.seed).to(encoder.device)
         self.points["best"] = self.scorer.on_dev(encoder, self.cell, self.points["best"].evaluation.step)
 
-    def _result(self, test_scores: dict[str, float | None]) -> Result:
+    def _result(self, scores: TaskScores) -> Result:
         cell, best = self.cell, self.points["best"].evaluation
         packages = [*RECORDED_PACKAGES, "peft"] if self.encoder.has_lora else RECORDED_PACKAGES
         return Result(
@@ -183,7 +184,7 @@ class Training:
             start=self.points["start"].evaluation,
             best=best,
             last=self.points["last"].evaluation,
-            scores={best.dev_set: best.dev, **test_scores},
+            **dict(scores),
             changed=Changed.model_validate(self.batches.changes.shares()),
             seconds=time.monotonic() - self.started,
             seconds_per_step=median(self.step_seconds) if self.step_seconds else None,

@@ -3,12 +3,11 @@
 from typing import Any
 
 from experiments.config.schema import Config, Wandb, flatten
+from experiments.records.data import TaskFacts
 from experiments.records.hashing import digest
 from experiments.records.run import HistoryRow, Identity, Result, apart_from_seed
 from experiments.records.store import RunFolder, Store
 from experiments.tracking.mirror import Mirror
-
-NAME_OF_EVALUATED = {"dev": "spearman", "alignment": "alignment", "uniformity": "uniformity", "collapsed": "collapsed"}
 
 
 class CellMirror(Mirror):
@@ -22,14 +21,14 @@ class CellMirror(Mirror):
         arm: str,
         config: Config,
         identity: Identity,
-        dev_set: str,
+        dev: TaskFacts,
     ) -> None:
         # Two commands can give one name to different settings. `arm_id` tells them apart, and is safe to group by.
         arm_id = f"{arm} ({digest(apart_from_seed(identity))[:4]})"
-        place = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev_set}
+        place = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev.name}
         details = {"name": f"{arm} seed {config.seed}", "group": study, "job_type": "cell"}
         super().__init__(store, folder.path / "wandb.json", settings, config=config.flat() | place, **details)
-        self.folder, self.dev_set = folder, dev_set
+        self.folder, self.dev_set, self.metric = folder, dev.name, dev.scored_by.key
 
     def log(self, row: HistoryRow) -> None:
         if self.off:
@@ -40,7 +39,9 @@ class CellMirror(Mirror):
             run.log({self._name_of(key): value for key, value in values.items()}, step=row.step, commit=True)
 
     def _name_of(self, key: str) -> str:
-        return f"{self.dev_set}/{NAME_OF_EVALUATED[key]}" if key in NAME_OF_EVALUATED else f"train/{key}"
+        if key == "dev":
+            return f"{self.dev_set}/{self.metric}"
+        return f"{self.dev_set}/{key}" if key in ("alignment", "uniformity", "collapsed") else f"train/{key}"
 
     def finish(self) -> None:
         """Add the summary. A stored cell that was never logged gets its whole history first."""
@@ -61,6 +62,7 @@ class CellMirror(Mirror):
 
     def _summary(self, result: Result) -> dict[str, Any]:
         summary: dict[str, Any] = {f"best/{name}": score for name, score in result.scores.items()}
+        summary |= {f"best/{task}/{name}": value for task, own in result.beside.items() for name, value in own.items()}
         summary |= {f"last/{self.dev_set}": result.last.dev, "seconds_per_step": result.seconds_per_step}
         for key in ("step", "alignment", "uniformity", "collapsed"):
             summary |= {f"best/{key}": getattr(result.best, key), f"last/{key}": getattr(result.last, key)}

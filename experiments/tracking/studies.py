@@ -23,7 +23,7 @@ def log_cells(study: StudyResults, settings: Wandb) -> bool:
             arm=run.arm.name,
             config=result.config,
             identity=result.identity,
-            dev_set=result.dev_set,
+            dev=result.data.dev,
         )
         with store.lock(result.id), mirror:
             mirror.finish()

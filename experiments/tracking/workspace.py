@@ -37,7 +37,8 @@ def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
     """It selects the study's own cells by their hashes, so curves of other scales or data are never averaged in."""
     dev_set = study.record.dev_set
     title, best = title_of(dev_set), wr.SummaryMetric(f"best/{dev_set}")
-    curves = {title: f"{dev_set}/spearman", "Alignment": f"{dev_set}/alignment", "Uniformity": f"{dev_set}/uniformity"}
+    curves = {title: f"{dev_set}/{study.record.dev.scored_by.key}"}
+    curves |= {"Alignment": f"{dev_set}/alignment", "Uniformity": f"{dev_set}/uniformity"}
     curves |= {"Loss": "train/loss", "Gradient norm": "train/grad_norm"}
     by_arm = {"x": "Step", "groupby": "arm_id", "groupby_aggfunc": "mean", "groupby_rangefunc": "stddev"}
     plane = {"x": wr.SummaryMetric("best/uniformity"), "y": wr.SummaryMetric("best/alignment"), "z": best}

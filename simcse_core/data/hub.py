@@ -51,6 +51,11 @@ def paper_senteval() -> Path:
     return cached(f"senteval-{PAPER_REVISION[:12]}", unpack)
 
 
+def senteval(data_dir: str | Path | None) -> Path:
+    """The folder of the standard tasks."""
+    return Path(data_dir).expanduser() / "senteval" if data_dir else paper_senteval()
+
+
 def hub_dataset(spec: str) -> Any:
     """The data set `owner/name[:config[:split]][@revision]`. The default split is `train`."""
     from datasets import load_dataset

@@ -1,5 +1,6 @@
 """Read scored sentence pairs: the standard STS sets, the shipped sample, or a user's own."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from simcse_core.data.tasks import SAMPLE_DEV, TASKS
 from simcse_core.errors import InputError, check_choice
 from simcse_core.evaluation import ScoredPairs
 
-MAX_PAIRS = 50_000  # uniformity is quadratic in it
+MAX_PAIRS = 50_000
 SCORED = Columns(
     [
         ["sentence1", "sentence_a", "sent1", "s1", "text1", "text_a", "question1"],
@@ -28,7 +29,7 @@ def load_sts(task: str, data_dir: str | Path | None = None) -> ScoredPairs:
     """A standard set, from `data_dir/senteval` or else the paper's copy on the Hub. A year's subsets are joined."""
     check_choice("An STS task", task, TASKS)
     spec = TASKS[task]
-    folder = (Path(data_dir).expanduser() / "senteval" if data_dir else hub.paper_senteval()) / spec.folder
+    folder = hub.senteval(data_dir) / spec.folder
     pairs: list[Pair] = []
     for part, count in spec.counts.items():
         path = folder / part
@@ -45,7 +46,7 @@ def load_sts(task: str, data_dir: str | Path | None = None) -> ScoredPairs:
                 f"{path} has {len(found)} scored pairs, and the standard has {count}: it is cut or altered"
             )
         pairs += found
-    return _collect(task, pairs, 4.0, spec.credit)
+    return _collect(task, pairs, spec.credit)
 
 
 def load_scored_pairs(
@@ -53,16 +54,24 @@ def load_scored_pairs(
 ) -> ScoredPairs:
     """A user's pairs, named after their file. Scores lie within `scale`; alignment uses those above `threshold`."""
     path = Path(path).expanduser()
-    in_stsb_form = not columns and path.suffix.lower() in DELIMITED and _is_benchmark(path)
-    pairs = _parse(_benchmark_rows(path) if in_stsb_form else read_rows(path, SCORED.named(columns)), path, scale)
-    if len({score for *_, score in pairs}) < 2:
-        raise InputError(f"{path} needs at least two different scores to be ranked")
-    if not any(score > threshold for *_, score in pairs):
+    name = path.name if path.suffix else f"{path.name}.txt"  # with a suffix, it cannot be taken for a standard set
+    pairs = read_scored_pairs(name, path, scale, SCORED, columns)
+    if max(pairs.gold) <= threshold:
         raise InputError(
             f"{path} has no score above {threshold:g}, so no pairs for alignment. Lower data.dev_threshold"
         )
-    # A name with a suffix cannot be taken for a standard set's.
-    return _collect(path.name if path.suffix else f"{path.name}.txt", pairs, threshold, "")
+    return replace(pairs, threshold=threshold)
+
+
+def read_scored_pairs(
+    name: str, path: Path, scale: tuple[float, float], usual: Columns, named: Sequence[str] | None
+) -> ScoredPairs:
+    """From a table with the `usual` columns, or with those `named`; or from a file in STS-B's own form."""
+    in_stsb_form = not named and path.suffix.lower() in DELIMITED and _is_benchmark(path)
+    pairs = _parse(_benchmark_rows(path) if in_stsb_form else read_rows(path, usual.named(named)), path, scale)
+    if len({score for *_, score in pairs}) < 2:
+        raise InputError(f"{path} needs at least two different scores to be ranked")
+    return _collect(name, pairs, "")
 
 
 def load_sample_pairs() -> ScoredPairs:
@@ -70,9 +79,9 @@ def load_sample_pairs() -> ScoredPairs:
     return replace(pairs, name=SAMPLE_DEV, credit="Model-written and model-labelled; a demonstration")
 
 
-def _collect(name: str, pairs: list[Pair], threshold: float, credit: str) -> ScoredPairs:
+def _collect(name: str, pairs: list[Pair], credit: str) -> ScoredPairs:
     first, second, gold = (list(column) for column in zip(*pairs, strict=True))
-    return ScoredPairs(name, first, second, gold, threshold, credit)
+    return ScoredPairs(name, first, second, gold, credit=credit)
 
 
 def _parse(rows: Iterable[Row], path: Path, scale: tuple[float, float]) -> list[Pair]:
@@ -86,9 +95,10 @@ def _parse(rows: Iterable[Row], path: Path, scale: tuple[float, float]) -> list[
         if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text):
             raise InputError(f"{path}, line {number}: the score {text[:40]!r} is not a number")
         if scale[1] >= 1000 and re.fullmatch(r"\d{1,3},\d{3}", text):
-            raise InputError(f"{path}, line {number}: the comma in {text} could mark decimals or thousands")
+            remedy = "Write it without one, or state a scale that ends below 1000"
+            raise InputError(f"{path}, line {number}: the comma in {text} could mark decimals or thousands. {remedy}")
         score = float(text.replace(",", "."))
-        if not scale[0] <= score <= scale[1]:
+        if not (scale[0] <= score <= scale[1] and math.isfinite(score)):
             raise InputError(
                 f"{path}, line {number}: the score {text} is outside the scale {scale[0]:g} to {scale[1]:g}"
             )

@@ -82,9 +82,9 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "utf-8-sig") -> Iterator[str]:
     try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        with path.open(encoding=encoding, errors="surrogateescape") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
                 if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
                     raise InputError(f"{path}, line {number}: not UTF-8 text, or holds a NUL. Save the file as UTF-8")

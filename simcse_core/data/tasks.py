@@ -1,6 +1,24 @@
-"""The standard evaluation sets: their files in SentEval's layout, their sizes, and who labelled them."""
+"""The kinds of task, and the standard ones: their files in SentEval's layout, their sizes, and who labelled them."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Kind:
+    metric: str  # the main score, which selects checkpoints and judges claims
+    key: str  # its name in W&B
+    items: str  # what an interval resamples
+    beside: tuple[str, ...] = ()  # further scores
+
+
+KINDS = {
+    "similarity": Kind("Spearman", "spearman", "pairs"),
+    "pairs": Kind("Average precision", "average_precision", "pairs", ("AUC", "accuracy")),
+    "retrieval": Kind("nDCG@10", "ndcg_at_10", "queries", ("MRR@10", "recall@10")),
+    "classification": Kind("Accuracy", "accuracy", "rows"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,10 +56,91 @@ TEST_TASKS = [name for name in TASKS if name != "stsb_dev"]
 SAMPLE_DEV = "sample_pairs"
 
 
+@dataclass(frozen=True)
+class TransferFile:
+    name: str
+    rows: int
+    split: Literal["train", "dev", "test"] = "train"
+    label: str | None = None  # of all its rows, if they do not state their own
+
+
+@dataclass(frozen=True)
+class TransferSet:
+    title: str
+    folder: str
+    files: list[TransferFile]
+    credit: str
+    encoding: str = "latin-1"
+
+
+def _two_classes(title: str, ones: tuple[str, int], zeros: tuple[str, int], credit: str) -> TransferSet:
+    return TransferSet(title, title, [TransferFile(*ones, label="1"), TransferFile(*zeros, label="0")], credit)
+
+
+TRANSFER = {
+    "mr": _two_classes("MR", ("rt-polarity.pos", 5331), ("rt-polarity.neg", 5331), "Pang and Lee 2005"),
+    "cr": _two_classes("CR", ("custrev.pos", 2407), ("custrev.neg", 1368), "Hu and Liu 2004"),
+    "subj": _two_classes("SUBJ", ("subj.objective", 5000), ("subj.subjective", 5000), "Pang and Lee 2004"),
+    "mpqa": _two_classes("MPQA", ("mpqa.pos", 3312), ("mpqa.neg", 7294), "Wiebe et al. 2005"),
+    "sst2": TransferSet(
+        "SST-2",
+        "SST/binary",
+        [
+            TransferFile("sentiment-train", 67_349),
+            TransferFile("sentiment-dev", 872, "dev"),
+            TransferFile("sentiment-test", 1821, "test"),
+        ],
+        "Socher et al. 2013",
+        "utf-8-sig",
+    ),
+    "trec": TransferSet(
+        "TREC",
+        "TREC",
+        [TransferFile("train_5500.label", 5452), TransferFile("TREC_10.label", 500, "test")],
+        "Voorhees and Tice 2000; Li and Roth 2002",
+    ),
+    "mrpc": TransferSet(
+        "MRPC",
+        "MRPC",
+        [TransferFile("msr_paraphrase_train.txt", 4076), TransferFile("msr_paraphrase_test.txt", 1725, "test")],
+        "Dolan and Brockett 2005",
+        "utf-8-sig",
+    ),
+}
+TRANSFER_DEV_TASKS = [f"{name}_dev" for name in TRANSFER]  # the same, in SentEval's dev mode
+
+STANDARD_TASKS = [*TASKS, *TRANSFER, *TRANSFER_DEV_TASKS]
+STANDARD_TESTS = [*TEST_TASKS, *TRANSFER]  # which never select a checkpoint
+GROUPS = {"sts": TEST_TASKS, "transfer": list(TRANSFER), "transfer_dev": TRANSFER_DEV_TASKS}
+AVERAGES = {"avg": GROUPS["sts"], "transfer_avg": GROUPS["transfer"], "transfer_dev_avg": GROUPS["transfer_dev"]}
+AVERAGED = {  # the same, in words
+    "avg": "the 7 test sets",
+    "transfer_avg": "the 7 transfer tasks",
+    "transfer_dev_avg": "the 7 transfer tasks in dev mode",
+}
+
+_TITLES = {name: task.title for name, task in TASKS.items()}
+_TITLES |= {name: task.title for name, task in TRANSFER.items()}
+_TITLES |= {f"{name}_dev": f"{task.title} dev" for name, task in TRANSFER.items()}
+_TITLES |= {SAMPLE_DEV: "Sample pairs", "avg": "Avg", "transfer_avg": "Transfer avg"}
+_TITLES |= {"transfer_dev_avg": "Transfer dev avg"}
+
+
 def title_of(name: str) -> str:
-    return TASKS[name].title if name in TASKS else {SAMPLE_DEV: "Sample pairs", "avg": "Avg"}.get(name, name)
+    return _TITLES.get(name, name)
+
+
+def without_groups(names: Iterable[str]) -> list[str]:
+    """A group, such as "sts", gives way to its tasks. Each task is named once."""
+    return list(dict.fromkeys(task for name in names for task in GROUPS.get(name, [name])))
+
+
+def averages_of(tasks: Collection[str]) -> list[str]:
+    """The averages that have all their tasks among these."""
+    return [name for name, own in AVERAGES.items() if set(own) <= set(tasks)]
 
 
 def with_average(tasks: list[str]) -> list[str]:
-    """The tasks, and "avg" after them if they include all seven test sets."""
-    return [*tasks, "avg"] if set(TEST_TASKS) <= set(tasks) else tasks
+    """The tasks, with each whole group's average after the last of that group."""
+    after = {max(AVERAGES[name], key=tasks.index): [name] for name in averages_of(tasks)}
+    return [name for task in tasks for name in (task, *after.get(task, []))]

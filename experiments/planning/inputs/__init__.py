@@ -1,4 +1,4 @@
-"""Load and check what cells read: data, models, augmenters and methods. Each is loaded once, and then shared."""
+"""Load and check what cells read: data, tasks, models, augmenters and methods. Each is loaded once, then shared."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -9,6 +9,7 @@ from experiments.planning.inputs.datasets import Datasets
 from experiments.planning.inputs.methods import Methods
 from experiments.planning.inputs.models import Models
 from experiments.planning.inputs.targets import Finder
+from experiments.planning.inputs.tasks import Tasks
 
 
 class Inputs:
@@ -20,6 +21,7 @@ class Inputs:
         finder = Finder(self.user_folders, self._undo)
         self.methods = Methods(finder)
         self.data = Datasets(self.methods.needs_labels)
+        self.tasks = Tasks()
         self.models = Models()
         self.augmenters = Augmenters(finder, self.data, self._undo)
 

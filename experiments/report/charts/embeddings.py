@@ -90,7 +90,9 @@ def singular_values(study: StudyResults) -> Chart:
     )
 
 
-def cosines(study: StudyResults) -> Chart:
+def cosines(study: StudyResults) -> Chart | None:
+    if study.record.dev.kind != "similarity":
+        return None
     gold = np.array(study.archive.gold(study.results[0].data.dev).gold)
     edges = np.linspace(gold.min(), gold.max(), BANDS + 1)
     band = np.digitize(gold, edges[1:-1])

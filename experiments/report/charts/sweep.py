@@ -24,7 +24,7 @@ def score(study: StudyResults) -> Chart | None:
         return None
     keys = [record.axis] if record.axis else record.swept_keys
     title = f"Score against {' and '.join(keys)}" if len(keys) in (1, 2) else "Score by arm"
-    score_title = f"{title_of(record.dev_set)}, Spearman x 100"
+    score_title = f"{title_of(record.dev_set)}, {record.dev.scored_by.metric} x 100"
     paper_note = PAPER if any(record.dev_set in arm.record.paper for arm in arms) else ""
     if len(keys) == 1:
         # An arm that does not set the key has no place on a curve. A study leaves it out; a sweep must show it.

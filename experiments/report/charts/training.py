@@ -50,7 +50,7 @@ def _evaluations(study: StudyResults) -> list[Row]:
 def curves(study: StudyResults) -> Chart | None:
     if not (rows := _evaluations(study)):
         return None
-    title = f"{title_of(study.record.dev_set)}, Spearman x 100"
+    title = f"{title_of(study.record.dev_set)}, {study.record.dev.scored_by.metric} x 100"
     line, points = vega.lines(arms_in(rows))
     band = {
         "mark": {"type": "area", "fillOpacity": 0.13},

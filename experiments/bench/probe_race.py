@@ -1,0 +1,98 @@
+"""The probe's fits made at once, beside the same fits made one after another, as SentEval makes them."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+
+from experiments.config.schema import Config
+from experiments.planning.inputs import Inputs
+from experiments.records.base import Part, Record
+from experiments.records.run import Hardware
+from simcse_core.errors import InputError
+from simcse_core.evaluation import probe
+from simcse_core.evaluation.classification import Classification, Fitter
+from simcse_core.hardware import describe, pick_device
+
+
+class Timing(Part):
+    seconds: float
+    dev: float | None  # the accuracy that chose the penalty
+    test: float | None
+
+
+class OfTask(Part):
+    at_once: Timing
+    in_turn: Timing
+
+
+class ProbeRace(Record):
+    """What `out=` holds."""
+
+    model: str
+    hardware: Hardware
+    tasks: dict[str, OfTask]
+
+
+def race(config: Config, inputs: Inputs, announce: Callable[[str], None]) -> ProbeRace:
+    tasks = [_classification(name, config, inputs) for name in config.eval.tasks or []]
+    encoder, device = inputs.models.encoder(config, trained_head=True), pick_device(config.device)
+    timings = {}
+    for task in tasks:
+        announce(f"Embedding {task.name}")
+        features, labels = task.features(encoder.encode(task.sentences)), np.array(task.labels)
+        announce(f"Fitting on {task.name}, at once and then in turn")
+        at_once, in_turn = (
+            _timed(task, partial(fit, features, labels, mode=probe.MODES[task.mode], device=str(device)))
+            for fit in (probe.fit_all, fit_in_turn)
+        )
+        timings[task.name] = OfTask(at_once=at_once, in_turn=in_turn)
+    return ProbeRace(model=config.model.name, hardware=Hardware.model_validate(describe(device)), tasks=timings)
+
+
+def _classification(name: str, config: Config, inputs: Inputs) -> Classification:
+    task = inputs.tasks.named(name, config)
+    if not isinstance(task, Classification):
+        raise InputError(f"With eval.tasks, bench times the probe, and {name} is no classification task. Try trec")
+    return task
+
+
+def _timed(task: Classification, fit: Fitter) -> Timing:
+    started = time.perf_counter()
+    dev, test = task.run(fit)
+    return Timing(seconds=time.perf_counter() - started, dev=dev.score, test=test.score if test else None)
+
+
+def fit_in_turn(
+    features: np.ndarray, labels: np.ndarray, fits: probe.Fits, mode: probe.Mode, device: str = "cpu"
+) -> np.ndarray:
+    """What `probe.fit_all` gives, from the same first weights and batches, by a stock torch loop for each fit."""
+    x, y = torch.as_tensor(features, dtype=torch.float32, device=device), torch.as_tensor(labels, device=device)
+    return np.stack([_fit_one(x, y, fits, i, mode) for i in range(len(fits.penalties))])
+
+
+def _fit_one(x: torch.Tensor, y: torch.Tensor, fits: probe.Fits, i: int, mode: probe.Mode) -> np.ndarray:
+    first = probe.first_weights(int(y.max()) + 1, x.shape[1])
+    model = torch.nn.Linear(x.shape[1], len(first), device=x.device)
+    model.load_state_dict({"weight": first[:, :-1], "bias": first[:, -1]})
+    optimizer_class = torch.optim.Adam if mode.optimizer == "adam" else torch.optim.RMSprop
+    optimizer = optimizer_class(model.parameters(), weight_decay=fits.penalties[i])
+
+    epochs, best, misses = probe.epochs(fits, mode.batch_size), -1, 0
+    for _ in range(probe.MAX_EPOCHS // mode.epochs_a_round + 1):
+        for _ in range(mode.epochs_a_round):
+            for rows in next(epochs):
+                own = torch.as_tensor(rows[fits.learns[i, rows]], device=x.device)
+                loss = torch.nn.functional.cross_entropy(model(x[own]), y[own], reduction="sum") / max(1, len(own))
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+        with torch.no_grad():
+            right = (model(x).argmax(1) == y).cpu().numpy()
+        if (correct := right[fits.validates[i]].sum()) > best:
+            best, right_at_best = correct, right
+        elif (misses := misses + 1) > mode.tenacity:
+            break
+    return right_at_best

@@ -1,0 +1,90 @@
+"""Settle which tasks a config means: groups give way to their tasks, and the user's own are read from their files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from experiments.config.mistakes import validate
+from experiments.config.schema import Config, TaskSpec
+from simcse_core.data.tasks import (
+    AVERAGES,
+    GROUPS,
+    SAMPLE_DEV,
+    STANDARD_TASKS,
+    TRANSFER_DEV_TASKS,
+    without_groups,
+)
+from simcse_core.errors import InputError, check_choice, first_line
+
+# A task's name is also that of a column of `Results.runs`, of a claim's metric, and of its stored predictions.
+RESERVED = {*STANDARD_TASKS, *GROUPS, *AVERAGES, SAMPLE_DEV, *Config.model_fields}
+RESERVED |= {"sample", "test", "tests", "start", "best", "last", "study", "arm", "label", "cell", "folder"}
+RESERVED |= {"dev", "alignment", "uniformity", "dev_set", "step", "untrained", "collapsed", "seconds"}
+RESERVED |= {"train_set", "train_rows"}
+
+
+class OwnTasks:
+    """The files `task/NAME.yaml` of the config folders. A path in one is looked for in `user_folders`, in order."""
+
+    def __init__(self, config_folders: Sequence[Path], user_folders: Sequence[Path]) -> None:
+        self.files = {path.stem: path for folder in config_folders for path in sorted(folder.glob("task/*.yaml"))}
+        self.user_folders = user_folders
+
+    def settle(self, config: Config) -> Config:
+        """`eval.tasks` then names every task to score, `data.test` among them, and `eval.own` defines the user's."""
+        for name in config.eval.tasks or []:
+            self._check_known(name)
+        names = without_groups(config.eval.tasks or [])
+        mentioned = [config.data.dev, *(config.eval.tasks or []), *names]
+        own = {name: self._read(name) for name in dict.fromkeys(mentioned) if name in self.files}
+        if config.data.test:
+            test = _test_file(config, own.get(config.data.dev))
+            names, own[test.name] = [*names, test.name], test
+        return config.replace(eval=config.eval.replace(tasks=names or config.eval.tasks, own=list(own.values())))
+
+    def _check_known(self, name: str) -> None:
+        if name not in self.files and Path(name).suffix:
+            raise InputError(f"eval.tasks takes names of tasks. For a file, set data.test={name}")
+        try:
+            check_choice("eval.tasks", name, [*STANDARD_TASKS, *GROUPS, *self.files])
+        except InputError as error:
+            raise InputError(f"{error}. Your own is conf/task/NAME.yaml, with --config-dir conf") from None
+
+    def _read(self, name: str) -> TaskSpec:
+        file = self.files[name]
+        if name in RESERVED:
+            raise InputError(f"{file} has a name that already means something else. Rename it")
+        try:
+            content = yaml.safe_load(file.read_bytes())
+            if not isinstance(content, dict) or "name" in content:
+                raise InputError("it needs the keys `kind` and `path`, and takes its name from the file")
+            spec = validate(TaskSpec, content | {"name": name})
+        except yaml.YAMLError as error:
+            raise InputError(f"{file} is not YAML ({first_line(error)})") from error
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from error
+        return spec.replace(path=self._find(spec.path, file), train=spec.train and self._find(spec.train, file))
+
+    def _find(self, written: str, file: Path) -> str:
+        """As it is written, if that finds it from the working folder, so that a run records no absolute path."""
+        path = Path(written).expanduser()
+        places = [folder / path for folder in (Path(), *self.user_folders, file.parent)]
+        if found := next((place for place in places if place.exists()), None):
+            return str(found)
+        raise InputError(f"{file}: {written} is neither in the working folder nor beside {file.parents[1]}")
+
+
+def _test_file(config: Config, dev: TaskSpec | None) -> TaskSpec:
+    """`data.test`, as a task in the form of `data.dev`, named after its file."""
+    data, path = config.data, Path(str(config.data.test)).expanduser()
+    if not path.exists():
+        raise InputError(f"data.test={data.test} is not a file. To score a task by its name, set eval.tasks=[NAME]")
+    name = path.name if path.suffix else f"{path.resolve().name}.test"  # a dot sets it apart from our own names
+    if name == Path(data.dev).name:  # as with dev/pairs.csv and test/pairs.csv
+        name = f"{path.resolve().parent.name}/{name}"
+    if dev:
+        return dev.replace(name=name, path=str(path), split=None, threshold=None)
+    if data.dev in TRANSFER_DEV_TASKS:
+        return TaskSpec(name=name, kind="classification", path=str(path))
+    return TaskSpec(name=name, kind="similarity", path=str(path), columns=data.dev_columns, scale=data.dev_scale)

@@ -1,0 +1,38 @@
+"""The tasks that a study's file asks for, in its own list and in its claims."""
+
+from collections.abc import Collection
+
+from experiments.config.schema import Config
+from experiments.config.specs import Claim, StudySpec
+from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS, TEST_TASKS
+from simcse_core.errors import InputError, check_choice
+
+
+def to_score(spec: StudySpec, config: Config, own_tasks: Collection[str]) -> list[str]:
+    """For `eval.tasks`. `config` has the study's scale, `data.dev` and `data.test`."""
+    of_claims = [claim.metric for claim in spec.claims if claim.metric in own_tasks and claim.metric != config.data.dev]
+    tasks = list(dict.fromkeys([*spec.tasks, *of_claims, *spec.optional_tasks]))
+    if (spec.grid or spec.tuning) and not (tasks or config.data.test):  # dev chooses, so another set has to judge
+        tasks = TEST_TASKS
+    if config.data.dev == "sample":  # the sample needs no download, and so has no standard sets
+        return [task for task in tasks if task in own_tasks]
+    return tasks
+
+
+def with_checked_claims(spec: StudySpec, config: Config, own_tasks: Collection[str]) -> StudySpec:
+    """The metric "test" gives way to the name of the file in `data.test`."""
+    test_file = config.eval.tasks[-1] if config.data.test and config.eval.tasks else None
+
+    def checked(claim: Claim) -> Claim:
+        if claim.metric == "test" and test_file is None:
+            raise InputError(f"The claim {claim.text!r} has `metric: test`, which needs data.test=FILE")
+        if claim.metric in ("test", test_file):
+            claim = claim.replace(metric=test_file)
+        else:
+            metrics = ["dev", "alignment", "uniformity", "test", *AVERAGES, *STANDARD_TASKS, *own_tasks]
+            check_choice(f"The metric of {claim.text!r}", claim.metric, metrics)
+        if claim.checkpoint == "last" and claim.is_on_own_task and claim.metric != config.data.dev:
+            raise InputError(f"The claim {claim.text!r} is about a test set, which only the best checkpoint sees")
+        return claim
+
+    return spec.replace(claims=[checked(claim) for claim in spec.claims])

@@ -1,0 +1,122 @@
+"""Read a user's task of the kinds similarity, pairs and classification. Retrieval has a file of its own."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from simcse_core.data import sts
+from simcse_core.data.tables import Columns, read_rows
+from simcse_core.data.transfer import Example, classification_of
+from simcse_core.errors import InputError
+from simcse_core.evaluation import ScoredPairs
+from simcse_core.evaluation.classification import Classification, Split
+from simcse_core.evaluation.pairs import LabelledPairs
+
+MAX_ROWS, MAX_CLASSES = 100_000, 200  # of a classification task
+FEWEST_ROWS = 20  # to learn from, so that no fold is empty
+CLOSE_SHARE = 0.8  # of a scale: alignment uses the pairs above it, as those above 4 on STS-B's 0 to 5
+
+OWN_COLUMNS = "`columns: [...]` in the task's file"
+_FIRST, _SECOND, _ = sts.SCORED.names
+LABELLED_PAIRS = Columns(
+    [
+        [*_FIRST, "#1 String", "premise", "anchor", "query"],
+        [*_SECOND, "#2 String", "hypothesis", "document"],
+        ["label", "is_duplicate", "duplicate", "match", "quality", "gold", "score"],
+    ],
+    3,
+    OWN_COLUMNS,
+)
+LABELLED_TEXTS = Columns(
+    [["text", "sentence", "review", "question", "utterance"], ["label", "class", "category", "intent", "target"]],
+    2,
+    OWN_COLUMNS,
+)
+YES_OR_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
+
+
+def load_similarity(
+    name: str, path: Path, columns: Sequence[str] | None, scale: tuple[float, float] | None, threshold: float | None
+) -> ScoredPairs:
+    """Without a `scale`, any number is a score."""
+    wanted = replace(sts.SCORED, setting=f"{OWN_COLUMNS}, or data.dev_columns=[...] for data.test")
+    pairs = sts.read_scored_pairs(name, path, scale or (-math.inf, math.inf), wanted, columns)
+    lowest, highest = min(pairs.gold), max(pairs.gold)
+    if threshold is None:
+        threshold = lowest + CLOSE_SHARE * (highest - lowest)
+    if highest <= threshold:
+        raise InputError(f"{path} has no score above {threshold:g}, so no pairs for alignment. Lower `threshold`")
+    return replace(pairs, threshold=threshold)
+
+
+def load_labelled_pairs(name: str, path: Path, columns: Sequence[str] | None) -> LabelledPairs:
+    first, second, gold = [], [], []
+    for number, (one, other, label) in whole_rows(path, LABELLED_PAIRS.named(columns), sts.MAX_PAIRS):
+        if plain(label) not in YES_OR_NO:
+            raise InputError(
+                f"{path}, line {number}: the label {label[:40]!r} is neither 0 nor 1. "
+                "Graded scores make a task of `kind: similarity`"
+            )
+        first.append(one)
+        second.append(other)
+        gold.append(YES_OR_NO[plain(label)])
+    if len(set(gold)) < 2:
+        raise InputError(f"{path} needs pairs labelled 1 and pairs labelled 0")
+    return LabelledPairs(name, first, second, gold)
+
+
+def load_classification(name: str, path: Path, columns: Sequence[str] | None, train: Path | None) -> Classification:
+    """`path` has the rows that are scored. Without `train`, the probe learns from them too, by cross-validation."""
+    wanted = (LABELLED_PAIRS if columns and len(columns) == 3 else LABELLED_TEXTS).named(columns)
+    files: dict[Split, Path] = {"train": train, "test": path} if train else {"train": path}
+    examples: dict[Split, list[Example]] = {
+        split: [(tuple(texts), label) for _, (*texts, label) in whole_rows(file, wanted, MAX_ROWS)]
+        for split, file in files.items()
+    }
+    _check_can_learn(files["train"], examples["train"])
+    if train:
+        _check_can_test(path, examples["test"], train, examples["train"])
+    return classification_of(name, examples, nested=not train, mode="test", credit="")
+
+
+def _check_can_learn(path: Path, examples: list[Example]) -> None:
+    labels = list(dict.fromkeys(label for _, label in examples))
+    if len(examples) < FEWEST_ROWS:
+        raise InputError(f"{path} has {len(examples)} rows, and the probe needs at least {FEWEST_ROWS} to learn from")
+    if len(labels) < 2:
+        raise InputError(f"{path} has only the label {labels[0][:40]!r}, and needs at least two")
+    if len(labels) > (most := min(MAX_CLASSES, len(examples) // 2)):
+        raise InputError(f"{path} has {len(labels):,} different labels, past its limit of {most}. Is the column right?")
+    spelt: dict[str, str] = {}
+    for label in labels:
+        if (other := spelt.setdefault(plain(label), label)) != label:
+            raise InputError(f"{path} has the labels {other!r} and {label!r}. If they are one class, spell them alike")
+
+
+def _check_can_test(path: Path, examples: list[Example], train: Path, known: list[Example]) -> None:
+    labels = [label for _, label in examples]
+    if unknown := sorted(set(labels) - {label for _, label in known}):
+        raise InputError(f"{path} has the label {unknown[0][:40]!r}, which no row of {train} has")
+    if len(set(labels)) == len(labels):
+        raise InputError(f"{path} has {len(labels)} rows, and needs at least two with the same label")
+    learnt = {texts for texts, _ in known}
+    if (seen := sum(texts in learnt for texts, _ in examples)) > len(examples) / 2:
+        raise InputError(f"{seen:,} of the rows of {path} are also in {train}. To cross-validate, leave `train` out")
+
+
+def plain(label: str) -> str:
+    """Without case, and without the ".0" that a spreadsheet or pandas adds to a whole number."""
+    return re.sub(r"(?<=\d)[.,]0+$", "", label.casefold())
+
+
+def whole_rows(path: Path, columns: Columns, limit: int) -> Iterator[tuple[int, list[str]]]:
+    """With their line numbers. Empty rows are passed over, and an empty cell is refused."""
+    rows = (row for row in read_rows(path, columns) if row[1])
+    for count, (number, cells) in enumerate(rows, 1):
+        if not all(cells):
+            raise InputError(f"{path}, line {number}: a cell is empty")
+        if count > limit:
+            raise InputError(f"{path} has more than the limit of {limit:,} rows")
+        yield number, cells

@@ -1,0 +1,19 @@
+"""Score embeddings on a task: one file for each kind. None of them reads a file or runs a model."""
+
+import numpy as np
+
+from simcse_core.errors import DivergedError
+from simcse_core.evaluation.similarity import ScoredPairs as ScoredPairs
+from simcse_core.evaluation.task import Geometry, Scored, Task
+
+
+def score(pairs: Task, embeddings: np.ndarray, device: str = "cpu") -> Scored:
+    """`pairs` is a task of any kind, and `embeddings` has one row for each of its `sentences`."""
+    if not np.isfinite(embeddings).all():
+        raise DivergedError(f"The embeddings of {pairs.name} are not finite")
+    return pairs.score(embeddings, device)
+
+
+def geometry(pairs: Task, embeddings: np.ndarray) -> Geometry:
+    """Alignment and uniformity. The arguments are those of `score`."""
+    return pairs.geometry(embeddings)

@@ -1,0 +1,73 @@
+"""Queries that search one set of documents by cosine, scored by nDCG@10."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from simcse_core import metrics
+from simcse_core.evaluation.task import Geometry, Scored, digest_of
+
+DEPTH = 10
+SCORES_AT_ONCE = 2**24  # 64 MB, however many queries and documents there are
+DISCOUNTS = 1 / np.log2(np.arange(DEPTH) + 2)
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    name: str
+    queries: list[str]
+    documents: list[str]
+    relevant: list[dict[int, float]]  # for each query, the grade above zero of at least one document, by position
+    itself: dict[int, int] = field(default_factory=dict)  # where a query is among the documents, and is no answer
+    credit: str = ""
+    kind: ClassVar[str] = "retrieval"
+    threshold: ClassVar[float] = 0.5
+
+    @property
+    def sentences(self) -> list[str]:
+        return self.queries + self.documents
+
+    @property
+    def items(self) -> list[str]:
+        return self.queries
+
+    @property
+    def gold(self) -> list[float]:
+        return [1.0] * len(self.queries)
+
+    @cached_property
+    def digest(self) -> str:
+        grades = [sorted(of_query.items()) for of_query in self.relevant]
+        return digest_of(self.kind, self.queries, [digest_of(text) for text in self.documents], grades, self.itself)
+
+    def score(self, embeddings: np.ndarray, device: str = "cpu") -> Scored:
+        """A query's prediction is its nDCG. A document gains its grade, as in trec_eval and BEIR."""
+        ndcg, reciprocal_rank, recall = np.zeros((3, len(self.queries)))
+        for i, (found, grades) in enumerate(zip(self._search(embeddings, device), self.relevant, strict=True)):
+            gains = np.array([grades.get(document, 0.0) for document in found])
+            ideal = np.array(sorted(grades.values(), reverse=True)[:DEPTH])
+            ndcg[i] = (gains @ DISCOUNTS[: len(gains)]) / (ideal @ DISCOUNTS[: len(ideal)])
+            if len(hits := np.flatnonzero(gains)):
+                reciprocal_rank[i], recall[i] = 1 / (hits[0] + 1), len(hits) / len(grades)
+        if metrics.is_collapsed(embeddings):
+            return Scored(None, ndcg.astype(np.float32))
+        beside = {f"MRR@{DEPTH}": 100 * float(reciprocal_rank.mean()), f"recall@{DEPTH}": 100 * float(recall.mean())}
+        return Scored(100 * float(ndcg.mean()), ndcg.astype(np.float32), beside)
+
+    def _search(self, embeddings: np.ndarray, device: str) -> list[list[int]]:
+        """For each query, the positions of its nearest documents, best first."""
+        vectors = torch.nn.functional.normalize(torch.as_tensor(embeddings, dtype=torch.float32, device=device))
+        queries, documents = vectors[: len(self.queries)], vectors[len(self.queries) :]
+        nearest: list[list[int]] = []
+        for block in queries.split(max(1, SCORES_AT_ONCE // len(documents))):
+            nearest += (block @ documents.T).topk(min(DEPTH + 1, len(documents))).indices.tolist()
+        return [[at for at in found if at != self.itself.get(i)][:DEPTH] for i, found in enumerate(nearest)]
+
+    def geometry(self, embeddings: np.ndarray) -> Geometry:
+        """Alignment is between each query and its most relevant document. Uniformity is of the queries."""
+        queries, documents = np.split(embeddings, [len(self.queries)])
+        best = [max(sorted(grades), key=grades.__getitem__) for grades in self.relevant]
+        return Geometry.of(queries, documents[best], np.ones(len(queries), bool), spread=queries)

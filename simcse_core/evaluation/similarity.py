@@ -1,0 +1,47 @@
+"""Sentence pairs with gold similarities, scored by the Spearman correlation of their cosines."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from simcse_core import metrics
+from simcse_core.evaluation.task import Geometry, Scored, digest_of
+
+
+@dataclass(frozen=True)
+class ScoredPairs:
+    name: str
+    first: list[str]
+    second: list[str]
+    gold: list[float]
+    threshold: float = 4.0  # alignment is measured on the pairs scored above it
+    credit: str = ""
+    kind: ClassVar[str] = "similarity"
+
+    @property
+    def sentences(self) -> list[str]:
+        return self.first + self.second
+
+    @property
+    def items(self) -> list[frozenset[str]]:
+        return [frozenset(pair) for pair in zip(self.first, self.second, strict=True)]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.first, self.second, self.gold, float(self.threshold))
+
+    def score(self, embeddings: np.ndarray, device: str = "cpu") -> Scored:
+        """Over all the pairs at once. A pair's prediction is its cosine."""
+        cosines = metrics.cosines(*np.split(embeddings, 2))
+        if metrics.is_collapsed(embeddings) or np.ptp(cosines) == 0:
+            return Scored(None, cosines)
+        return self._score_cosines(cosines)
+
+    def _score_cosines(self, cosines: np.ndarray) -> Scored:
+        return Scored(metrics.spearman(cosines, np.array(self.gold)), cosines)
+
+    def geometry(self, embeddings: np.ndarray) -> Geometry:
+        first, second = np.split(embeddings, 2)
+        return Geometry.of(first, second, np.array(self.gold) > self.threshold, spread=embeddings)

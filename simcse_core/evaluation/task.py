@@ -1,0 +1,81 @@
+"""What every kind of task offers. Its items, such as pairs or queries, are what an interval resamples."""
+
+import hashlib
+import json
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, Self
+
+import numpy as np
+
+from simcse_core import metrics
+
+
+@dataclass(frozen=True)
+class Scored:
+    score: float | None  # x 100; None if the embeddings have collapsed
+    predictions: np.ndarray  # one number an item, from which a report can resample the score
+    beside: dict[str, float] = field(default_factory=dict)  # further metrics, x 100, by name
+
+
+@dataclass(frozen=True)
+class Geometry:
+    alignment: float
+    uniformity: float
+    singular_values: np.ndarray
+    closeness: np.ndarray  # each item's part in uniformity, which is the log of their mean
+    cosines: np.ndarray  # of each item's two texts, from which alignment comes
+
+    @classmethod
+    def of(cls, first: np.ndarray, second: np.ndarray, close: np.ndarray, spread: np.ndarray) -> Self:
+        """Alignment is between `first` and `second`, a row an item, where `close` is true.
+
+        Uniformity is of `spread`, which is `first`, or `first` and then `second`.
+        """
+        closeness = metrics.closeness(spread).reshape(-1, len(first)).mean(0)
+        return cls(
+            alignment=metrics.alignment(first[close], second[close]),
+            uniformity=float(np.log(closeness.mean())),
+            singular_values=metrics.singular_values(spread),
+            closeness=closeness.astype(np.float32),
+            cosines=metrics.cosines(first, second),
+        )
+
+
+class Task(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def credit(self) -> str:
+        """Who labelled it."""
+
+    @property
+    def sentences(self) -> list[str]:
+        """The texts to embed."""
+
+    @property
+    def items(self) -> Sequence[Hashable]:
+        """The text of each item that is scored."""
+
+    @property
+    def gold(self) -> list[float]:
+        """A number an item. Those above `threshold` count for alignment."""
+
+    @property
+    def threshold(self) -> float: ...
+
+    @property
+    def digest(self) -> str:
+        """A hash of all that decides its score."""
+
+    def score(self, embeddings: np.ndarray, device: str) -> Scored: ...
+
+    def geometry(self, embeddings: np.ndarray) -> Geometry: ...
+
+
+def digest_of(*content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
