@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.data import DataLoader
 
+from simcse_core import for_mteb
 from simcse_core.data.corpus import SENTENCES, file_rows
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, check_choice
@@ -47,7 +49,7 @@ class SimCSE:
         template: str | None = None,
     ) -> None:
         """With no `pooler` or `template`, the model gets its own. Search is exact, so the cells are unused."""
-        name = str(model_name_or_path)
+        self.name = name = str(model_name_or_path)
         if pooler is None and origin_of(name).maker == "unknown":
             pooler = "cls_before_pooler" if "unsup" in name else "cls"  # as the authors' class would have it
             warnings.warn(
@@ -71,18 +73,28 @@ class SimCSE:
         keepdim: bool = False,
         batch_size: int = 64,
         max_length: int = 128,
+        **from_mteb: Any,
     ) -> Any:
         """A tensor on the CPU, or an array: [H] for one string unless `keepdim`, and [N, H] for a list."""
-        texts, encoder = _as_list(sentence), self.encoder.to(device or self.device)
-        vectors = encoder.encode_ids(encoder.tokenize(texts, max_length), batch_size)
+        encoder = self.encoder.to(device or self.device)
+        if isinstance(sentence, DataLoader) and "task_metadata" in from_mteb:
+            return for_mteb.encode(encoder, sentence)
+        if from_mteb:
+            raise TypeError(f"encode() got an unexpected keyword argument {next(iter(from_mteb))!r}")
+        vectors = encoder.encode_ids(encoder.tokenize(_as_list(sentence), max_length), batch_size)
         if normalize_to_unit:
             vectors = unit(vectors).astype(np.float32)
         if isinstance(sentence, str) and not keepdim:
             vectors = vectors[0]
         return vectors if return_numpy else torch.from_numpy(vectors)
 
-    def similarity(self, queries: Text, keys: Text | np.ndarray, device: Device = None) -> Any:
-        """Cosines: [N, M] for a list of queries, [M] for one query, and a float for one query and one key."""
+    def similarity(self, queries: Text | np.ndarray, keys: Text | np.ndarray, device: Device = None) -> Any:
+        """Cosines: [N, M] for a list of queries, [M] for one query, and a float for one query and one key.
+
+        If both are embeddings, as they are from MTEB, it is a tensor [N, M].
+        """
+        if for_mteb.are_vectors(queries) and for_mteb.are_vectors(keys):
+            return for_mteb.unit_rows(queries) @ for_mteb.unit_rows(keys).T
         embedded = isinstance(keys, np.ndarray) and keys.dtype.kind == "f"
         vectors = np.asarray(keys if embedded else self.encode(keys, device, return_numpy=True))
         unit_keys = unit(np.atleast_2d(vectors)).astype(np.float32)
@@ -90,6 +102,14 @@ class SimCSE:
         if not isinstance(queries, str):
             return scores
         return float(scores[0, 0]) if vectors.ndim == 1 else scores[0]
+
+    def similarity_pairwise(self, first: np.ndarray, second: np.ndarray) -> torch.Tensor:
+        """For MTEB: the cosines of two sets of embeddings, row by row."""
+        return (for_mteb.unit_rows(first) * for_mteb.unit_rows(second)).sum(1)
+
+    @property
+    def mteb_model_meta(self) -> Any:
+        return for_mteb.model_meta(self.encoder, self.name)
 
     def build_index(
         self,

@@ -31,7 +31,7 @@ WRITES = {
     "log": "outputs/wandb/offline-run-*",
     "dashboard": "outputs/wandb/w*.json",
 }
-SAYS = {"status": " done, 0 running", "pairs": "Changed: ", "eval": "Spearman x 100", "bench": "GFLOP"}
+SAYS = {"status": " done, 0 running", "pairs": "Changed: ", "eval": " x 100", "bench": "GFLOP"}
 
 
 def blocks(language, pages=PAGES):
@@ -64,6 +64,7 @@ def small(models, toy_data, monkeypatch, fake_wordnet):
     Path("pairs.tsv").write_text("anchor\tpositive\n" + "".join(f"{text}\tso {text}\n" for text in sentences))
     graded = "".join(f"{a},{b},{score + 1}\n" for a, b, score in toys.scored_pairs(60, 0))
     Path("graded.csv").write_text("sentence1,sentence2,score\n" + graded)
+    toys.save_own_tasks()
     model = [f"model.name={models['bert']}", f"model.masked_lm={models['bert']}", "precision=fp32"]
     return [*model, "train.max_steps=2", "train.batch_size=8", "post.flow_steps=2"]
 
@@ -80,6 +81,8 @@ def shrunk(command, argv, small):
     argv = [*argv, *small]
     if "method.teacher=" in command:
         argv += [small[0].replace("model.name", "method.teacher"), "arms=[simcse,rankcse]"]
+    if "study=transfer" in command:
+        argv.append("arms=[bert_mean]")
     if " study=" in command and "seed" not in command:
         argv.append("seeds=[0]")
     if "optuna" in command:

@@ -27,7 +27,7 @@ COMMANDS = {
         ],
     ),
     "eval": Command(
-        "score a model on the STS tasks",
+        "score a model on the standard tasks, or on your own",
         ["eval model.name=NAME_OR_DIR model.pooler=mean 'eval.tasks=[sts14,sickr]' out=scores.json"],
     ),
     "pairs": Command("see what an augmentation does", ["pairs pairs=synonym"]),
@@ -63,7 +63,10 @@ COMMANDS = {
     "dashboard": Command(
         "build a W&B workspace for each study", ["dashboard outputs wandb.project=simcse"], reads_folders=True
     ),
-    "bench": Command("time a training step beside its peers", ["bench scale=laptop out=bench.json"]),
+    "bench": Command(
+        "time a training step, or the probe, beside its peers",
+        ["bench scale=laptop out=bench.json", "bench scale=laptop 'eval.tasks=[cr_dev]' out=probe.json"],
+    ),
 }
 
 

@@ -1,0 +1,2 @@
+kind: retrieval
+path: faq_dev.csv

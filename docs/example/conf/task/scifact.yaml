@@ -1,0 +1,3 @@
+kind: retrieval
+path: scifact
+split: test

@@ -1,0 +1,3 @@
+kind: classification
+path: tickets.csv
+columns: [subject, team]
