@@ -24,12 +24,19 @@ def _load(name: str, revision: str | None, device: str) -> tuple[Any, Any, list[
     import torch
     from transformers import AutoModelForMaskedLM, AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)  # None would prompt
     model, report = AutoModelForMaskedLM.from_pretrained(
-        name, revision=revision, dtype=torch.float32, use_kernels=False, output_loading_info=True
+        name,
+        revision=revision,
+        dtype=torch.float32,
+        use_kernels=False,
+        trust_remote_code=False,
+        output_loading_info=True,
     )
     if report["missing_keys"] or tokenizer.mask_token is None:
         raise AugmentError(f"{name} has no trained masked-language-model head")
+    if len(tokenizer) > model.config.vocab_size:
+        raise AugmentError(f"{name} has added tokens that its head was not trained on. Set model.masked_lm to another")
     texts = [text.strip() for text in tokenizer.batch_decode([[i] for i in range(len(tokenizer))])]
     spelt = tokenizer([" " + text for text in texts], add_special_tokens=False)["input_ids"]
     ids = [i for i, text in enumerate(texts) if text.isalnum() and spelt[i] == [i]]

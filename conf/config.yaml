@@ -22,6 +22,7 @@ model:
   pooler: auto # cls, mean, first_last, layer1_last, last (for decoders), mask (a template's); auto is the model's own, else cls
   head: auto # Linear + tanh: train (in training only), keep, none; auto gives cls one, kept if supervised
   template: null # text around each sentence, such as "query: {text}"; null is the model's own, if it has one
+  trust_remote_code: false # run the Python code that comes with a model
   fast: true # the padding-free pass, for BERT and RoBERTa
   masked_lm: google-bert/bert-base-uncased # for pairs=mlm
   encoders: 1 # with 2, anchors and positives each have their own
@@ -86,7 +87,7 @@ eval:
 
 data:
   dir: ${oc.env:SIMCSE_DATA,null} # a local copy of the data; null is the Hub
-  corpus: null # a file, a Hub data set or `sample`; null is corpus.txt in data.dir, or the paper's
+  corpus: null # a file, folder or glob, a Hub data set or `sample`; null is corpus.txt in data.dir, or the paper's
   triplets: null # the same, for pairs=supervised
   nli: null # for pairs=nli: premise, hypothesis, label; null is SNLI in data.dir, or SNLI and MNLI on the Hub
   qqp: null # a file in place of the one in data.dir or on the Hub
@@ -94,7 +95,8 @@ data:
   paranmt: null # these two have no default
   anli: null
   rows: null # train on a fixed random subset of this size
-  columns: null # the columns of the corpus or triplets, where their names are unusual
+  columns: null # the columns of the corpus or triplets, by unusual names, or by numbers from 0
+  encoding: utf-8 # of every file of yours that these keys or a task name, such as cp1252 or utf-16
   dev: stsb_dev # selects the checkpoint: stsb_dev, `sample`, a file of scored pairs, mr_dev ..., or your task's name
   dev_scale: null # [lowest, highest] score of your own file
   dev_threshold: null # alignment uses its pairs scored above this

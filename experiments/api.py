@@ -7,12 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from experiments.analysis.studies import Gathered, gather, warn_of
+from experiments.analysis.studies import Gathered, gather, warn_of, warn_of_damage
 from experiments.config.overrides import from_keywords
 from experiments.planning.expand import expand
 from experiments.planning.plan import Study
 from experiments.planning.request import Request
 from experiments.records.archive import Archive
+from experiments.records.store import Store
 from experiments.report.results import Results, by_name
 from experiments.running.borrowed_process import borrowed_process
 from experiments.running.failures import CellsFailedError
@@ -35,7 +36,8 @@ MULTIRUN_FLAGS = ("-m", "--multirun")
 def load(*folders: Folder) -> Results:
     """Read the studies in one `output_dir` or several, by default "outputs". It needs no torch, model or data.
 
-    A study that cannot be read is left out, with a warning, and `Results.problems` says why.
+    A study that cannot be read is left out, with a warning, and `Results.problems` says why. A damaged run
+    is left out too, with a warning, and its table names it.
     """
     for folder in folders:
         if not isinstance(folder, str | PathLike):
@@ -46,6 +48,7 @@ def load(*folders: Folder) -> Results:
     if not gathered.studies:
         raise InputError(next(iter(gathered.problems.values())))
     warn_of(gathered.problems)
+    warn_of_damage(gathered.studies)
     return Results(gathered, by_name(gathered.studies))
 
 
@@ -72,6 +75,7 @@ def train(
             raise InputError(f'Give each override as a text of its own, such as "dropout.p=0.2", not {override!r}')
     arguments = [override for override in overrides if override not in MULTIRUN_FLAGS] + from_keywords(settings)
     request = Request(arguments, Path(config_dir).expanduser() if config_dir else None, may_sweep=multirun)
+    Store(request.config.output_dir).check_can_be_folder()
     studies = [] if request.is_search else expand(request.composer, request.overrides)
     # Only now is torch imported, so a mistyped key is reported at once.
     with borrowed_process(request.config.threads):
@@ -113,6 +117,7 @@ def _conclude(session: "Session") -> Results:
     gathered, written = gather(Archive([session.store.root])), session.study_files
     studies = {study.id: study for path in written for study in gathered.studies if path in study.files}
     warn_of(gathered.problems)
+    warn_of_damage(gathered.studies)
     results = Results(gathered, by_name(list(studies.values())))
     if session.request.config.report and any(study.record.kind != "run" for study in studies.values()):
         try:

@@ -9,21 +9,19 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from simcse_core import export, lora, packed, pooling, post
 from simcse_core.batching import embed_in_batches, embed_in_parts
 from simcse_core.dropout import configured_rates
-from simcse_core.errors import InputError, check_choice, first_line
+from simcse_core.errors import InputError, check_choice
 from simcse_core.hardware import send
+from simcse_core.model_files import changed_weights
 from simcse_core.origins import Origin, find_file, origin_of
+from simcse_core.pretrained import Pretrained
 from simcse_core.seeding import stream_seed
 from simcse_core.settings import AVERAGED_LAYERS, Head, Pooler
 from simcse_core.templates import Template
 from simcse_core.tokens import TokenIds, Tokens
-
-# By default transformers keeps the stored dtype, and swaps in kernels from the Hub that no run would record.
-LOADING = {"dtype": torch.float32, "use_kernels": False, "output_loading_info": True}
 
 
 def seeded_linear(inputs: int, outputs: int, std: float, seed: int) -> nn.Linear:
@@ -58,7 +56,7 @@ class Encoder(nn.Module):
         pooling.check_pooler(pooler, backbone, self.template)
         self.pooler: Pooler = pooler
         self.head_use: Head = head
-        self.fast = fast and packed.supports(config)
+        self.fast = fast and packed.can_run(backbone)
         self.stock_rates = configured_rates(config)
         self.has_lora = False
         self._freeze_unread_layer()
@@ -66,6 +64,7 @@ class Encoder(nn.Module):
         self.head = None if head == "none" else seeded_head(config, seed)
         self.own_head = False  # whether the head came with the model, and was not drawn
         self.post: nn.Linear | post.Flow | None = None  # whitening or a flow, applied at test time
+        self.warnings: list[str] = []  # what a user should know of how it was loaded
 
     def _freeze_unread_layer(self) -> None:
         if isinstance(getattr(self.backbone, "pooler", None), nn.Module):
@@ -84,6 +83,7 @@ class Encoder(nn.Module):
         seed: int = 0,
         trained_head: bool = False,
         template: str | None = None,
+        trust_remote_code: bool = False,
     ) -> Self:
         """Load a Hub model or a folder, in fp32.
 
@@ -92,21 +92,12 @@ class Encoder(nn.Module):
         `dropout` replaces every dropout rate. A head that the model lacks is drawn from `seed`; with `trained_head`,
         a head that is kept must be the model's own.
         """
-        try:
-            config = AutoConfig.from_pretrained(name, revision=revision)
-            stock_rates = configured_rates(config)
-            if dropout is not None:  # before the build: some architectures leave out a dropout whose rate is zero
-                config.update(dict.fromkeys(stock_rates, float(dropout)))
-            tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-            backbone, report = AutoModel.from_pretrained(name, revision=revision, config=config, **LOADING)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot load the model {name}: {first_line(error)}") from error
-        if config.is_encoder_decoder:
-            raise InputError(f"{name} is an encoder-decoder model, and an encoder is needed")
-        if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-            raise InputError(f"{name} lacks {len(missing)} weights, which would be random. The first is {missing[0]}")
-        if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise InputError(f"{name} has no tokenizer files, so every word would be unknown")
+        source = Pretrained(name, revision, trust_remote_code)
+        config, tokenizer = source.config(), source.tokenizer()
+        stock_rates = configured_rates(config)
+        if dropout is not None:  # before the build: some architectures leave out a dropout whose rate is zero
+            config.update(dict.fromkeys(stock_rates, float(dropout)))
+        backbone, has_pooler = source.backbone(config, tokenizer)
         for module in backbone.modules():
             if dropout is not None and isinstance(module, nn.Dropout):
                 module.p = dropout
@@ -117,8 +108,13 @@ class Encoder(nn.Module):
             )
         template = origin.template if template is None else template
         encoder = cls(backbone, tokenizer, pooler, head or _default_head(origin, pooler), fast, seed, template)
-        encoder.stock_rates = stock_rates
-        encoder._load_own_layers(name, revision, origin, trained_head, has_pooler=not report["missing_keys"])
+        encoder.stock_rates, encoder.warnings = stock_rates, source.warnings
+        with source.loading():
+            encoder._load_own_layers(name, revision, origin, trained_head, has_pooler)
+        if origin.maker == "us" and Path(name).is_dir() and (changed := changed_weights(Path(name))):
+            encoder.warnings.append(
+                f"{Path(name, changed)} is not as it was saved. If you did not change it, it is damaged"
+            )
         return encoder.eval()
 
     def _load_own_layers(
@@ -163,7 +159,9 @@ class Encoder(nn.Module):
     @property
     def max_tokens(self) -> int:
         """The longest input that the model has positions for."""
-        positions = getattr(self.backbone.config, "max_position_embeddings", None) or 512
+        positions = getattr(self.backbone.config, "max_position_embeddings", None) or 0
+        if positions <= 0:  # T5 and XLNet have relative positions, and were trained on 512 tokens
+            positions = 512
         return min(self.tokenizer.model_max_length, positions - packed.first_position(self.backbone))
 
     def tokenize(self, texts: Sequence[str], max_length: int | None = None) -> list[list[int]]:

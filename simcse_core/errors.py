@@ -1,7 +1,10 @@
 """The failures that a user can act on."""
 
 import math
+import re
+import textwrap
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -14,6 +17,21 @@ class MissingDataError(InputError):
 
 class MethodError(InputError):
     """A method's hook raised, or returned the wrong thing. The message names its file and line."""
+
+
+class DamagedError(InputError):
+    """A file that we stored is cut, scrambled or gone."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.path = path
+
+    def __str__(self) -> str:
+        return self.text_for(self.path)
+
+    def text_for(self, shown: Path) -> str:
+        state = "damaged" if self.path.exists() else "missing"
+        return f"{shown} is {state}. Copy it again, or repeat the command that made it"
 
 
 class DivergedError(RuntimeError):
@@ -38,6 +56,14 @@ def check_range(what: str, value: object, lowest: float, highest: float = math.i
 def is_out_of_memory(error: BaseException) -> bool:
     is_of_a_device = type(error).__name__ == "OutOfMemoryError"  # torch's, which is not imported here
     return isinstance(error, MemoryError) or is_of_a_device or "can't allocate memory" in str(error)
+
+
+def cause_on_the_hub(error: BaseException) -> str:
+    """The Hub client's errors open with a request's id or with advice. The cause comes later, or in an inner error."""
+    while error.__cause__:
+        error = error.__cause__
+    text = " ".join(re.sub(r"\(Request ID: [^)]*\)", "", str(error)).split())
+    return f"{type(error).__name__}: {textwrap.shorten(text, 400, placeholder=' ...')}"
 
 
 def first_line(error: BaseException) -> str:

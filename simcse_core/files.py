@@ -1,10 +1,45 @@
-"""Write a file so that a crash leaves the old one or the new one, never a part."""
+"""Hash or check a file, and write one so that a crash leaves the old one or the new one, never a part."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO
+from zipfile import ZipFile
+
+from simcse_core.errors import DamagedError, InputError
+
+
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}") from error
+
+
+def content_of(path: Path) -> str:
+    """A file's digest, taken again only when the file changes."""
+    status = path.stat()
+    return _digest_of_version(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _digest_of_version(path: Path, size: int, modified: int) -> str:
+    return file_digest(path)
+
+
+def checked_members(path: Path) -> list[str]:
+    """The names in a zip archive, as NumPy and torch write them, once each member has matched its stored CRC-32."""
+    try:
+        with ZipFile(path) as archive:
+            if archive.testzip() is None:
+                return archive.namelist()
+    except Exception as error:  # which one depends on where the file is damaged
+        raise DamagedError(path) from error
+    raise DamagedError(path)
 
 
 @contextmanager

@@ -4,11 +4,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
-from zipfile import BadZipFile
 
 import numpy as np
 
-from simcse_core.errors import InputError
+from simcse_core.errors import InputError, first_line
 from simcse_core.files import replacing
 
 FORMAT_VERSION = 1
@@ -69,11 +68,11 @@ class Index:
                 header = json.loads(stored["header"].tobytes())
                 if header["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{path} was saved by a newer release: upgrade to load it")
-                embeddings, theirs = stored["embeddings"], stored["signature"]
+                sentences, embeddings, theirs = header["sentences"], stored["embeddings"], stored["signature"]
         except InputError:
             raise
-        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
-            raise InputError(f"{path} is not a whole saved index ({error})") from error
+        except Exception as error:  # which one depends on where the file is damaged
+            raise InputError(f"{path} is not a whole saved index ({first_line(error)})") from error
         if theirs.shape != signature.shape or np.linalg.norm(theirs - signature) > SIGNATURE_TOLERANCE:
             raise InputError(f"{path} was built with another model or pooler. Load that one, or build the index again")
-        return cls(header["sentences"], embeddings, use_faiss)
+        return cls(sentences, embeddings, use_faiss)

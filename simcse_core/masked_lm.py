@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from transformers import AutoModelForMaskedLM
 
 from simcse_core import gradient
-from simcse_core.encoder import LOADING, Encoder
-from simcse_core.errors import InputError, first_line
+from simcse_core.encoder import Encoder
+from simcse_core.errors import InputError
 from simcse_core.hardware import send
+from simcse_core.pretrained import Pretrained
 from simcse_core.tokens import TokenIds, Tokens
 
 
@@ -34,13 +35,16 @@ def corrupt(
 class MaskedLM(nn.Module):
     """The pretrained prediction head of the model `name`, on top of the encoder that is being trained."""
 
-    def __init__(self, encoder: Encoder, name: str, revision: str | None = None) -> None:
+    def __init__(
+        self, encoder: Encoder, name: str, revision: str | None = None, trust_remote_code: bool = False
+    ) -> None:
         super().__init__()
+        source = Pretrained(name, revision, trust_remote_code)
         try:
-            self.model, report = AutoModelForMaskedLM.from_pretrained(name, revision=revision, **LOADING)
-        except ValueError as error:
-            raise InputError(f"{name} cannot be a masked language model ({first_line(error)[:100]})") from error
-        if report["missing_keys"]:
+            self.model, missing = source.model(AutoModelForMaskedLM, encoder.tokenizer)
+        except InputError as error:
+            raise InputError(f"{name} cannot be a masked language model. {str(error)[:200]}") from error
+        if missing:
             raise InputError(f"{name} has no trained masked-language-model head, which loss.mlm_weight needs")
         self.tokenizer = encoder.tokenizer
         setattr(self.model.to(encoder.device), self.model.base_model_prefix, encoder.backbone)

@@ -9,11 +9,14 @@ from typing import Any, Literal
 from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
-from simcse_core.errors import InputError
+from simcse_core.errors import InputError, first_line
+from simcse_core.model_files import RECORD, why_unreadable
 from simcse_core.settings import Head, Pooler
 
 FORMAT_VERSION = 2  # which added templates and the pooler `last`; a model with neither is still written as 1
-RECORD = "simcse.json"
+T5_FAMILY = ("t5", "mt5", "umt5")
+# T5 has no [CLS], and XLNet has it at the end. Any other model that records no pooler gets `cls`.
+_POOLER_OF_TYPE: dict[str, Pooler] = {**dict.fromkeys(T5_FAMILY, "mean"), "xlnet": "last"}
 
 # The authors' checkpoints record no pooler, so they are known by their published names, in a path or a Hub cache too.
 _PUBLISHED = re.compile(r"(?:^|/|--|my-)(un)?sup-simcse-(?:ro)?berta?-(?:base|large)(?:-uncased)?(?:/snapshots/\w+)?$")
@@ -77,6 +80,11 @@ def origin_of(name: str, revision: str | None = None, pooler_given: bool = False
         if pooler_given:
             return Origin("unknown", None)
         raise InputError(f"{error}, so its pooling is unknown. Choose a pooler, as with model.pooler=cls") from error
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = why_unreadable(Path(name)) or f"The files that give the pooling of {name} are damaged"
+        raise InputError(f"{cause} ({first_line(error)})") from error
 
 
 def _read_origin(name: str, revision: str | None) -> Origin:
@@ -92,7 +100,7 @@ def _read_origin(name: str, revision: str | None) -> Origin:
         is_unsupervised = bool(published[1])
         return Origin("authors", "cls", "train" if is_unsupervised else "keep")
     if not (modules := read("modules.json")):
-        return Origin("unknown", "cls")
+        return Origin("unknown", _POOLER_OF_TYPE.get(read("config.json").get("model_type"), "cls"))
     kinds = [module["type"].rpartition(".")[2] for module in modules]
     plain = kinds in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]) and not modules[0]["path"]
     rewrites = read("sentence_bert_config.json").get("do_lower_case")

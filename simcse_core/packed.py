@@ -21,6 +21,11 @@ def supports(config: Any) -> bool:
     return config.model_type in FAMILIES and absolute and not config.is_decoder
 
 
+def can_run(model: Any) -> bool:
+    """Not if it came with code of its own, which this pass would go round."""
+    return supports(model.config) and not type(model).__module__.startswith("transformers_modules.")
+
+
 def first_position(model: Any) -> int:
     """RoBERTa counts its positions from one past the padding id."""
     pad = getattr(getattr(model, "embeddings", None), "padding_idx", None)

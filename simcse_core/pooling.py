@@ -22,6 +22,14 @@ def check_pooler(pooler: Pooler, backbone: Any, template: Template) -> None:
     if pooler == "mask" and template.masks != 1:
         example = f'This sentence : "{{text}}" means {MASK}.'
         raise InputError(f"The pooler `mask` needs a template with one {MASK}, such as: {example}")
+    if (
+        pooler == "cls"
+        and template.after
+        and template.blank[-1] == template.tokenizer.cls_token_id != template.blank[0]
+    ):
+        raise InputError(
+            "This model has its [CLS] at the end, and the pooler `cls` reads the first token. Choose `last`"
+        )
     if pooler == "cls" and _is_causal(backbone):
         raise InputError(
             "This is a causal model, whose first token sees no other, so the pooler `cls` would embed only the first "
@@ -32,7 +40,7 @@ def check_pooler(pooler: Pooler, backbone: Any, template: Template) -> None:
 @torch.no_grad()
 def _is_causal(backbone: Any) -> bool:
     """Architectures declare it in different ways, or not at all. So see if the second token moves the first's state."""
-    if packed.supports(backbone.config):
+    if packed.can_run(backbone):
         return False
     ids = torch.tensor([[5, 6, 7, 8], [5, 9, 10, 11]], device=backbone.device)
     was_training = backbone.training

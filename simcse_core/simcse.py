@@ -1,7 +1,7 @@
 """`SimCSE`: embed, compare and search sentences, with the interface of the class in the authors' `simcse` package."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,13 +12,15 @@ import torch
 from torch.utils.data import DataLoader
 
 from simcse_core import for_mteb
-from simcse_core.data.corpus import SENTENCES, file_rows
+from simcse_core.data.corpus import SENTENCES
+from simcse_core.data.tables import rows_of_all_splits
+from simcse_core.data.text import Reading
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, check_choice
 from simcse_core.hardware import pick_device
 from simcse_core.index import Hits, Index
 from simcse_core.metrics import unit
-from simcse_core.origins import origin_of
+from simcse_core.origins import Origin, origin_of
 from simcse_core.settings import Head, Pooler
 
 # The authors' names: their "cls" goes through the head, and "cls_before_pooler" is the raw state.
@@ -47,10 +49,11 @@ class SimCSE:
         num_cells_in_search: int = 10,
         pooler: str | None = None,
         template: str | None = None,
+        trust_remote_code: bool = False,
     ) -> None:
         """With no `pooler` or `template`, the model gets its own. Search is exact, so the cells are unused."""
         self.name = name = str(model_name_or_path)
-        if pooler is None and origin_of(name).maker == "unknown":
+        if pooler is None and origin_of(name) == Origin("unknown", "cls"):
             pooler = "cls_before_pooler" if "unsup" in name else "cls"  # as the authors' class would have it
             warnings.warn(
                 f"{name} does not record its pooler, so it gets {pooler!r}. Set pooler= to choose", stacklevel=2
@@ -58,7 +61,11 @@ class SimCSE:
         if pooler is not None:
             check_choice("pooler", pooler, POOLERS)
         pooling, head = POOLERS[pooler] if pooler else (None, None)
-        self.encoder = Encoder.load(name, pooler=pooling, head=head, trained_head=True, template=template)
+        self.encoder = Encoder.load(
+            name, pooler=pooling, head=head, trained_head=True, template=template, trust_remote_code=trust_remote_code
+        )
+        for text in self.encoder.warnings:
+            warnings.warn(text, stacklevel=2)
         self.model, self.tokenizer = self.encoder.backbone, self.encoder.tokenizer
         self.pooler = pooler or _authors_name_of_pooler(self.encoder)
         self.device = str(device or pick_device())
@@ -88,15 +95,19 @@ class SimCSE:
             vectors = vectors[0]
         return vectors if return_numpy else torch.from_numpy(vectors)
 
-    def similarity(self, queries: Text | np.ndarray, keys: Text | np.ndarray, device: Device = None) -> Any:
+    def similarity(
+        self, queries: Text | np.ndarray, keys: Text | np.ndarray | torch.Tensor, device: Device = None
+    ) -> Any:
         """Cosines: [N, M] for a list of queries, [M] for one query, and a float for one query and one key.
 
         If both are embeddings, as they are from MTEB, it is a tensor [N, M].
         """
         if for_mteb.are_vectors(queries) and for_mteb.are_vectors(keys):
             return for_mteb.unit_rows(queries) @ for_mteb.unit_rows(keys).T
-        embedded = isinstance(keys, np.ndarray) and keys.dtype.kind == "f"
-        vectors = np.asarray(keys if embedded else self.encode(keys, device, return_numpy=True))
+        embedded = keys if for_mteb.are_vectors(keys) else self.encode(keys, device)
+        vectors = (
+            embedded.detach().cpu().float().numpy() if isinstance(embedded, torch.Tensor) else np.asarray(embedded)
+        )
         unit_keys = unit(np.atleast_2d(vectors)).astype(np.float32)
         scores = self.encode(queries, device, return_numpy=True, keepdim=True) @ unit_keys.T
         if not isinstance(queries, str):
@@ -119,9 +130,13 @@ class SimCSE:
         device: Device = None,
         batch_size: int = 64,
         column: str | None = None,
+        encoding: str = "utf-8",
     ) -> None:
         """From a list, or from a file in any form that a corpus may have. `faiss_fast` is unused: search is exact."""
-        self.index = Index(*self._embed(sentences_or_file_path, device, batch_size, column), bool(use_faiss))
+        sentences = _sentences_of(sentences_or_file_path, column, encoding)
+        self.index = Index(
+            sentences, self.encode(sentences, device, return_numpy=True, batch_size=batch_size), bool(use_faiss)
+        )
 
     def add_to_index(
         self,
@@ -129,8 +144,10 @@ class SimCSE:
         device: Device = None,
         batch_size: int = 64,
         column: str | None = None,
+        encoding: str = "utf-8",
     ) -> None:
-        self._built().add(*self._embed(sentences_or_file_path, device, batch_size, column))
+        index, sentences = self._built(), _sentences_of(sentences_or_file_path, column, encoding)
+        index.add(sentences, self.encode(sentences, device, return_numpy=True, batch_size=batch_size))
 
     def search(self, queries: Text, threshold: float = 0.6, top_k: int = 5, device: Device = None) -> Hits | list[Hits]:
         """(sentence, cosine) pairs, best first: one list for one query, and a list of such lists for many."""
@@ -150,14 +167,14 @@ class SimCSE:
             raise InputError("There is no index yet: call build_index or load_index first")
         return self.index
 
-    def _embed(
-        self, source: Iterable[str] | File, device: Device, batch_size: int, column: str | None
-    ) -> tuple[list[str], np.ndarray]:
-        if isinstance(source, str | PathLike):
-            columns = replace(SENTENCES, setting="column=NAME").named([column] if column else None)
-            source = [cells[0] for _, cells in file_rows(Path(source), columns) if cells and cells[0]]
-        sentences = _as_list(source)
-        return sentences, self.encode(sentences, device, return_numpy=True, batch_size=batch_size)
+
+def _sentences_of(source: Iterable[str] | File, column: str | None, encoding: str) -> list[str]:
+    """An index takes the rows of every split."""
+    if not isinstance(source, str | PathLike):
+        return _as_list(source)
+    columns = replace(SENTENCES, setting="column=NAME").named(None if column is None else [column])
+    rows = rows_of_all_splits(Path(source), columns, Reading(encoding))
+    return [cells[0] for _, cells, _ in rows if cells and cells[0]]
 
 
 def _authors_name_of_pooler(encoder: Encoder) -> str:
@@ -167,6 +184,10 @@ def _authors_name_of_pooler(encoder: Encoder) -> str:
 
 
 def _as_list(text: Text) -> list[str]:
+    if isinstance(text, Mapping) or hasattr(text, "columns"):  # a loop over a dict or a DataFrame gives its keys
+        raise InputError(
+            f'A {type(text).__name__} is not a list of texts. Give one column, as in table["text"], or .values()'
+        )
     texts = [text] if isinstance(text, str) else list(text)
     for i, item in enumerate(texts):
         if not isinstance(item, str):

@@ -19,6 +19,7 @@ os.environ.update(
     WANDB_MODE="disabled",
     WANDB_ERROR_REPORTING="false",
     **dict.fromkeys(["WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "HF_DATASETS_CACHE"], _SCRATCH),
+    HF_MODULES_CACHE=f"{_SCRATCH}/modules",
     NETRC=f"{_SCRATCH}/netrc",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     HF_HUB_DISABLE_TELEMETRY="1",

@@ -13,6 +13,7 @@ from experiments.config.overrides import setting_of
 from experiments.config.specs import Claim
 from experiments.records.run import Moment, Result
 from simcse_core.data.tasks import AVERAGED, AVERAGES, title_of
+from simcse_core.errors import DamagedError
 
 MOMENT_IN_WORDS = {"best": "selected checkpoint", "last": "last step"}
 
@@ -136,6 +137,9 @@ def _compare(
     elif not all(measure.can_resample(result, metric, at) for result in runs):
         comparison.remark = f"a run has no stored predictions of the {MOMENT_IN_WORDS[at]}"
     else:
-        resampled = [measure.resampled(a, metric, at) - measure.resampled(b, metric, at) for a, b in pairs]
-        comparison.difference = stats.difference(by_seed, np.array(resampled))
+        try:
+            resampled = [measure.resampled(a, metric, at) - measure.resampled(b, metric, at) for a, b in pairs]
+            comparison.difference = stats.difference(by_seed, np.array(resampled))
+        except DamagedError:
+            comparison.remark = "the stored gold scores are damaged or missing"
     return comparison

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from experiments.records.hashing import slug
 from experiments.records.run import Result
 from experiments.records.study import StudyRecord
 from simcse_core.data.tasks import with_average
-from simcse_core.errors import InputError
+from simcse_core.errors import DamagedError, InputError
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,17 @@ class StudyResults:
                 columns += [f"{name}/{metric}" for metric in tests[name].scored_by.beside]
         return columns
 
+    @property
+    def damage(self) -> list[DamagedError]:
+        """Of its runs, and of the gold scores that its verdicts need."""
+        found = [cell.damage for arm in self.variants for cell in arm.cells if cell.damage]
+        for facts in (self.record.dev, *self.record.tests.values()):
+            try:
+                self.archive.gold(facts)
+            except DamagedError as error:
+                found.append(error)
+        return found
+
 
 @dataclass(frozen=True)
 class Gathered:
@@ -90,10 +102,15 @@ def warn_of(problems: dict[str, str]) -> None:
         log.warning(f"{name} is not reported in full. {cause}")
 
 
+def warn_of_damage(studies: Iterable[StudyResults]) -> None:
+    for text in dict.fromkeys(str(error) for study in studies for error in study.damage):
+        log.warning(text)
+
+
 def _read_runs(file: StudyFile, archive: Archive) -> None:
-    """The archive keeps them. Reading them here tells which study a damaged one costs."""
+    """The archive keeps them. Reading them here tells which study a run of a later release costs."""
     if not file.record.runnable_arms:
-        raise InputError(f"{file.path} is damaged: it has no cells")
+        raise DamagedError(file.path)
     for arm in file.record.arms:
         ArmResults.read(archive, arm)
 

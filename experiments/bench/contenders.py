@@ -3,6 +3,7 @@
 All get the same batches, model, head, loss, clipping, fused AdamW, precision, threads and allocator setting.
 """
 
+import logging
 import resource
 import sys
 import time
@@ -24,6 +25,8 @@ from simcse_core.encoder import seeded_head
 from simcse_core.hardware import autocast, pick_device
 from simcse_core.objective import PairBatch
 from simcse_core.trainer import Trainer
+
+log = logging.getLogger(__name__)
 
 OURS, EQUAL_VIEWS, PLAIN, PEER = "ours", "ours, equal views", "plain transformers", "sentence-transformers"
 
@@ -79,7 +82,7 @@ def serve(name: str, work: Work, pipe: Connection) -> None:
 
 
 def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
-    encoder, settings = Models().encoder(work.config), work.config.train_settings()
+    encoder, settings = Models(log.warning).encoder(work.config), work.config.train_settings()
     trainer = Trainer(encoder, settings)
 
     def step(texts: list[str]) -> torch.Tensor:
@@ -93,10 +96,12 @@ def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
     return encoder.encode
 
 
-def _rates(config: Config) -> dict[str, float]:
-    from transformers import AutoConfig
+def _source(config: Config) -> dict[str, Any]:
+    return {"revision": config.model.revision, "trust_remote_code": config.model.trust_remote_code}
 
-    stock = AutoConfig.from_pretrained(config.model.name, revision=config.model.revision)
+
+def _rates(config: Config) -> dict[str, float]:
+    stock = Models(log.warning).source(config).config()
     return dict.fromkeys(configured_rates(stock), config.dropout.p)
 
 
@@ -104,8 +109,8 @@ def _plain(work: Work, clock: Clock) -> None:
     """As the authors' code does it: both views in one padded batch."""
     from transformers import AutoModel
 
-    config, device, tokenizer = work.config, clock.device, Models().tokenizer(work.config)
-    model = AutoModel.from_pretrained(config.model.name, revision=config.model.revision, **_rates(config)).float()
+    config, device, tokenizer = work.config, clock.device, Models(log.warning).tokenizer(work.config)
+    model = AutoModel.from_pretrained(config.model.name, **_source(config), **_rates(config)).float()
     head = nn.Sequential(seeded_head(model.config, config.seed), nn.Tanh())
     parameters = list(nn.ModuleList([model, head]).to(device).train().parameters())
     optimizer = torch.optim.AdamW(parameters, config.train.lr, weight_decay=0.0, fused=True)
@@ -136,7 +141,7 @@ def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
     from transformers import PrinterCallback, TrainerCallback
 
     config, train = work.config, work.config.train
-    pinned = {"revision": config.model.revision}
+    pinned = _source(config)
     backbone = modules.Transformer(
         config.model.name, config_kwargs=pinned | _rates(config), model_kwargs=pinned, processor_kwargs=pinned
     )

@@ -20,6 +20,7 @@ MEANING = {
     "wandb": "W&B's files, with any runs that are not uploaded yet",
     "launcher": "the logs of joblib and submitit",
     "embeddings": "shared by the untrained cells of a command, which removes them when it finishes",
+    "damaged": "files that were found damaged, and were made again; nothing reads them",
     "other": "not ours, or only locks",
 }
 
@@ -84,6 +85,8 @@ def _make_slim_copy(source: Store, folder: str) -> None:
     terminal.say(f"Runs copied to {target.root}: {copy.runs}. It now holds {_size(size)}.")
     for path in copy.conflicts:
         terminal.warn(f"{path} holds another run of that cell, which stays")
+    for path in copy.damaged:
+        terminal.warn(f"{path} is damaged, so what needs it is left out")
     if copy.with_absolute_paths:
         count, first = len(copy.with_absolute_paths), copy.with_absolute_paths[0]
         terminal.warn(f"Commands and settings are copied as they were, and {count} files name absolute paths: {first}")

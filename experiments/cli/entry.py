@@ -22,6 +22,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         except (InputError, DivergedError) as error:
             print(f"Error: {error}", file=sys.stderr)
             return 2
+        except OSError as error:
+            if isinstance(error, BrokenPipeError) or not error.strerror:
+                raise
+            print(f"Error: {error.filename or 'A file cannot be used'}: {error.strerror}", file=sys.stderr)
+            return 2
         except KeyboardInterrupt as stop:
             can_resume = argv[:1] == ["train"]
             print("Stopped. The same command continues from here." if can_resume else "Stopped.", file=sys.stderr)

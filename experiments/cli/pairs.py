@@ -1,13 +1,13 @@
 """`simcse pairs`: show the pairs that a run would start with."""
 
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice, repeat
 
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments
 
 SHOWN, COUNTED = 8, 256
-ROLES = ("anchor  ", "positive", "negative", "negative")
+ROLES = ("anchor  ", "positive", "negative")  # any further column has negatives too
 ROLES_IF_LABELLED = ("premise   ", "hypothesis", "label     ")
 
 
@@ -36,7 +36,7 @@ def run(arguments: Arguments) -> int:
     roles = ROLES_IF_LABELLED if batches.labelled else ROLES
     for row in islice(zip(*texts.columns, strict=True), SHOWN):
         terminal.say()
-        for role, text in zip(roles, row, strict=False):
+        for role, text in zip(chain(roles, repeat(roles[-1])), row, strict=False):
             terminal.say(f"{role}  {text}")
     terminal.say()
     if batches.augmenter:

@@ -1,4 +1,4 @@
-"""`simcse status`: which cells are done, running, failed and missing."""
+"""`simcse status`: which cells are done, running, failed, missing and damaged."""
 
 from collections import Counter
 from typing import get_args
@@ -12,7 +12,8 @@ from experiments.records.archive import State, StoredCell
 def run(arguments: Arguments) -> int:
     for study in api.load(*arguments.of_folders().folders).studies.values():
         counts = Counter(cell.state for arm in study.variants for cell in arm.cells)
-        summary = ", ".join(f"{counts[state]} {state}" for state in get_args(State))
+        states = [state for state in get_args(State) if state != "damaged" or counts[state]]
+        summary = ", ".join(f"{counts[state]} {state}" for state in states)
         terminal.say(f"{study.id} (scale={study.record.scale}): {summary}", "bold")
         for command in study.record.command.splitlines():
             terminal.note(f"  {command}")
@@ -29,6 +30,8 @@ def run(arguments: Arguments) -> int:
 def _remark(cell: StoredCell, steps: int) -> str | None:
     if cell.result:
         return "collapsed" if cell.result.best.collapsed else None
+    if cell.damage:
+        return str(cell.damage.path)
     if cell.failure:
         return cell.failure.cause
     if cell.state == "running":

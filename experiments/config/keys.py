@@ -50,6 +50,7 @@ ROLES = {
     "model.encoders": SETTING | IDENTITY | CAPTION | PAPER,
     "model.scored_encoder": SETTING | IDENTITY | CAPTION | PAPER,
     "model.template": SETTING | IDENTITY | PAPER | TEXT | LATER,
+    "model.trust_remote_code": SETTING | IDENTITY | CAPTION | LATER,
     "model.lora.rank": SETTING | IDENTITY | PAPER | LATER,
     "model.lora.alpha": SETTING | IDENTITY | CAPTION | PAPER | LATER,
     "model.lora.targets": SETTING | IDENTITY | CAPTION | PAPER | LATER,
@@ -110,6 +111,7 @@ ROLES = {
     "data.dev_threshold": NOTHING,
     "data.dev_columns": NOTHING,
     "data.test": PATH | LATER,
+    "data.encoding": LATER,
     # Where and how the work is done.
     "output_dir": PATH,
     "out": PATH,

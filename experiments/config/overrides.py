@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from experiments.config.keys import PATH, TEXT, role_of
@@ -17,6 +17,7 @@ from simcse_core.settings import TEXT_SLOT
 PLAIN_WORD = re.compile(r"[A-Za-z./][\w./-]*", re.ASCII)  # which Hydra reads as it stands
 QUOTED = r"""(null|'(\\.|[^'])*'|"(\\.|[^"])*")"""
 QUOTED_VALUES = re.compile(rf"{QUOTED}(\s*,\s*{QUOTED})*", re.DOTALL)  # one, or a sweep over several
+LISTS_OF_NAMES = ("data.columns", "data.dev_columns", "eval.tasks", "arms")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -57,16 +58,34 @@ def is_sweep(override: str) -> bool:
     return parse(override).is_sweep_override()
 
 
+def length_of_range(parsed: Override) -> float:
+    """Found without listing its values, which could fill the memory. 0 for anything but a range."""
+    sweep = parsed.value()
+    if not isinstance(sweep, RangeSweep):
+        return 0
+    assert sweep.start is not None and sweep.stop is not None
+    if not sweep.step:
+        raise InputError(f"{parsed.input_line} has a step of zero")
+    return (sweep.stop - sweep.start) / sweep.step
+
+
 def protect(override: str, may_sweep: bool) -> str:
-    """Quote a path or a template that Hydra's grammar would refuse or change: `My data (1).csv`, `007`, `a: {text}`."""
+    """Quote a path, name or template that Hydra's grammar would refuse or change: `My data (1).csv`, `007`, `句子`."""
     key, equals, value = override.partition("=")
     is_text = TEXT in role_of(key) or TEXT_SLOT in value
     if is_text and equals and value != "null" and not QUOTED_VALUES.fullmatch(value):
         return f"{key}={quoted(value)}"
+    if key in LISTS_OF_NAMES and value != "null" and not re.search(r"""['"]|\$\{|^\w+\(.*\)$""", value):
+        return f"{key}{equals}{re.sub(r'[^],[]+', _quoted_name, value)}"
     if PATH not in role_of(key) or not equals or value == "null" or value.startswith(("'", '"', "${")):
         return override
     paths = value.split(",") if may_sweep and not Path(value).exists() else [value]
     return f"{key}={','.join(map(_quoted_if_odd, paths))}"
+
+
+def _quoted_name(found: re.Match[str]) -> str:
+    name = found[0].strip()
+    return _quoted_if_odd(name) if name and not re.fullmatch(r"[\w.-]+", name, re.ASCII) else name
 
 
 def from_keywords(settings: Mapping[str, Any], prefix: str = "") -> list[str]:

@@ -8,7 +8,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from experiments.config.section import Count, Names, Natural, NonNegative, Positive, Rate, Section, one_or_many
+from experiments.config.section import (
+    Count,
+    Encoding,
+    Names,
+    Natural,
+    NonNegative,
+    Positive,
+    Rate,
+    Section,
+    one_or_many,
+)
 from experiments.config.specs import TaskSpec
 from simcse_core.settings import Head, LossSettings, Pooler, Precision, Side, Similarity, TrainSettings, ViewSettings
 
@@ -30,6 +40,7 @@ class Model(Section):
     revision: str | None
     pooler: Literal["auto", Pooler]
     head: Literal["auto", Head]
+    trust_remote_code: bool = False
     fast: bool
     masked_lm: str
     encoders: Literal[1, 2]
@@ -159,6 +170,7 @@ class Data(Section):
     dev_threshold: float | None
     dev_columns: Names | None
     test: str | None = None
+    encoding: Encoding = "utf-8"
 
 
 class Wandb(Section):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from experiments.config.section import Count, Names, Natural, Section
+from experiments.config.section import Count, Encoding, Names, Natural, Section
 from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS, STANDARD_TESTS
 from simcse_core.errors import check_choice
 
@@ -113,19 +113,20 @@ class TaskSpec(Section):
     columns: Names | None = None
     scale: tuple[float, float] | None = None  # the lowest and highest score allowed
     threshold: float | None = None  # alignment uses the pairs scored above it
-    split: str | None = None  # of a BEIR folder
+    split: str | None = None  # of a BEIR folder, or of rows that have several
+    encoding: Encoding | None = None  # in place of data.encoding
     train: str | None = None  # the rows that the probe learns from
 
     @property
     def beir_split(self) -> str | None:
         """None if it is not a BEIR folder."""
-        if self.kind == "retrieval" and Path(self.path).is_dir():
+        if self.kind == "retrieval" and any(Path(self.path, name).exists() for name in ("corpus.jsonl", "qrels")):
             return self.split or "test"
         return None
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
-        kinds = {"scale": "similarity", "threshold": "similarity", "split": "retrieval", "train": "classification"}
+        kinds = {"scale": "similarity", "threshold": "similarity", "train": "classification"}
         for key, kind in kinds.items():
             if getattr(self, key) is not None and self.kind != kind:
                 raise ValueError(f"`{key}` is for a task of `kind: {kind}`, and this is one of `kind: {self.kind}`")

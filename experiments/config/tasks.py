@@ -7,6 +7,7 @@ import yaml
 
 from experiments.config.mistakes import validate
 from experiments.config.schema import Config, TaskSpec
+from simcse_core.data import shards
 from simcse_core.data.tasks import (
     AVERAGES,
     GROUPS,
@@ -60,7 +61,7 @@ class OwnTasks:
             if not isinstance(content, dict) or "name" in content:
                 raise InputError("it needs the keys `kind` and `path`, and takes its name from the file")
             spec = validate(TaskSpec, content | {"name": name})
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, RecursionError) as error:
             raise InputError(f"{file} is not YAML ({first_line(error)})") from error
         except InputError as error:
             raise InputError(f"{file}: {error}") from error
@@ -70,7 +71,7 @@ class OwnTasks:
         """As it is written, if that finds it from the working folder, so that a run records no absolute path."""
         path = Path(written).expanduser()
         places = [folder / path for folder in (Path(), *self.user_folders, file.parent)]
-        if found := next((place for place in places if place.exists()), None):
+        if found := next((place for place in places if shards.exists(place)), None):
             return str(found)
         raise InputError(f"{file}: {written} is neither in the working folder nor beside {file.parents[1]}")
 
@@ -78,10 +79,12 @@ class OwnTasks:
 def _test_file(config: Config, dev: TaskSpec | None) -> TaskSpec:
     """`data.test`, as a task in the form of `data.dev`, named after its file."""
     data, path = config.data, Path(str(config.data.test)).expanduser()
-    if not path.exists():
+    if not shards.exists(path):
         raise InputError(f"data.test={data.test} is not a file. To score a task by its name, set eval.tasks=[NAME]")
     name = path.name if path.suffix else f"{path.resolve().name}.test"  # a dot sets it apart from our own names
-    if name == Path(data.dev).name:  # as with dev/pairs.csv and test/pairs.csv
+    if path == Path(data.dev).expanduser():  # one file, with both splits
+        name = f"{path.name}.test"
+    elif name == Path(data.dev).name:  # as with dev/pairs.csv and test/pairs.csv
         name = f"{path.resolve().parent.name}/{name}"
     if dev:
         return dev.replace(name=name, path=str(path), split=None, threshold=None)

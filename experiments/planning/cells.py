@@ -43,6 +43,7 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
     if config.post.kind == "whitening" and data.post and data.post.rows <= model.width:
         raise InputError(f"Whitening {model.width} dimensions needs more than {data.post.rows} sentences")
     corpus, labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
+    _check_vocabulary(config, inputs, data)
     resolved = resolve(config, model, corpus, pinned.revision, labelled)
     fingerprints = {
         "model": pinned.fingerprint,
@@ -61,6 +62,14 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
         fingerprints["data.post"] = data.post.hash
     identity = identity_of(resolved, fingerprints)
     return Cell(digest(identity), readable_name(resolved), resolved, identity, data)
+
+
+def _check_vocabulary(config: Config, inputs: Inputs, data: DataFacts) -> None:
+    model, tokenizer = config.model.name, inputs.models.tokenizer(config)
+    if config.is_trained:
+        inputs.vocabulary.check(model, tokenizer, inputs.data.corpus(config))
+    for task in (inputs.tasks.dev(config), *(inputs.tasks.named(name, config) for name in data.tests)):
+        inputs.vocabulary.check(model, tokenizer, task)
 
 
 def _data_facts(config: Config, inputs: Inputs) -> DataFacts:

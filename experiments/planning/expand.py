@@ -4,16 +4,24 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice, product
+from itertools import product
 
 from experiments.config.compose import Composed, Composer
 from experiments.config.keys import DERIVED, depends_on_a_choice, role_of
 from experiments.config.mistakes import UnknownKeyError
-from experiments.config.overrides import is_sweep, key_of, last_of_each_key, parse, setting_of, value_text
+from experiments.config.overrides import (
+    is_sweep,
+    key_of,
+    last_of_each_key,
+    length_of_range,
+    parse,
+    setting_of,
+    value_text,
+)
 from experiments.config.schema import Config
 from experiments.config.specs import StudySpec
 from experiments.planning import differences, study_tasks, tuning
-from experiments.planning.plan import MAX_CELLS, Arm, Study, check_distinct, check_size, definition_of, for_caption
+from experiments.planning.plan import Arm, Study, check_distinct, check_size, definition_of, for_caption
 from experiments.records.hashing import digest
 from experiments.records.study import WHOLE_SWEEP
 from simcse_core.data.tasks import without_groups
@@ -54,7 +62,8 @@ def _values(override: str) -> list[str]:
         return [override]
     if not parsed.is_discrete_sweep():
         raise InputError(f"{override} is a continuous range, which needs hydra/sweeper=optuna")
-    values = islice(parsed.sweep_string_iterator(), MAX_CELLS + 1)
+    check_size(length_of_range(parsed))
+    values = parsed.sweep_string_iterator()
     return [f"{parsed.get_key_element()}={value}" for value in dict.fromkeys(values)]
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from experiments.planning.cells import Cell
+from experiments.records.damage import is_damaged_model, whole_result
 from experiments.records.run import Result
 from experiments.records.store import RunFolder, Store
-from simcse_core.errors import InputError
+from simcse_core.errors import DamagedError, InputError
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,20 @@ class Job:
                     f"{self.folder.path} was scored on another copy of {task}. {remedy} another output_dir"
                 )
         lacking = [task for task in self.cell.tasks if task not in result.scores]
-        if self.cell.config.save_model and not self.folder.has_model:
+        if self.cell.config.save_model and (not self.folder.has_model or is_damaged_model(self.folder.model)):
             lacking.append("model")
         return lacking
 
+    def result(self) -> Result | None:
+        """None too if the run is damaged, since it will be made again."""
+        try:
+            return whole_result(self.folder)
+        except DamagedError:
+            return None
+
     @property
     def is_complete(self) -> bool:
-        result = self.folder.result()
+        result = self.result()
         return result is not None and not self.lacking(result)
 
 

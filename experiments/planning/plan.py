@@ -73,7 +73,7 @@ def for_caption(overrides: Sequence[str]) -> list[str]:
     return [override for override in overrides if CAPTION in role_of(key_of(override))]
 
 
-def check_size(cells: int) -> None:
+def check_size(cells: float) -> None:
     if cells > MAX_CELLS:
         raise InputError(f"This command has more than the limit of {MAX_CELLS:,} cells. Split it into several")
 

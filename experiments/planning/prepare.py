@@ -18,7 +18,8 @@ from experiments.records.data import Gold
 from experiments.records.store import Store
 from experiments.records.study import ArmRecord, CellRef, RecipeChoice, StudyRecord
 from simcse_core.data.tasks import with_average
-from simcse_core.errors import InputError, MissingDataError
+from simcse_core.errors import DamagedError, InputError, MissingDataError
+from simcse_core.evaluation import Task
 
 log = logging.getLogger(__name__)
 
@@ -160,13 +161,22 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[st
 
 def store_study(prepared: Prepared, store: Store, inputs: Inputs) -> Path:
     """Write the study's file, and the gold scores that a report needs beside the predictions."""
+    tasks: dict[str, Task] = {}
+    for cell in (job.cell for job in prepared.jobs):
+        for task in (inputs.tasks.dev(cell.config), *(inputs.tasks.named(name, cell.config) for name in cell.tasks)):
+            tasks.setdefault(task.digest, task)
     try:
-        for cell in (job.cell for job in prepared.jobs):
-            config = cell.config
-            for task in (inputs.tasks.dev(config), *(inputs.tasks.named(name, config) for name in cell.tasks)):
-                if not (path := store.gold_path(task.digest)).exists():
-                    gold = Gold(name=task.name, credit=task.credit, threshold=task.threshold, gold=task.gold)
-                    gold.write(path, indent=None)
+        for task in tasks.values():
+            _store_gold(task, store)
         return store.write_study(prepared.record)
     except OSError as error:
         raise InputError(f"Cannot write to output_dir={store.root}: {error.strerror}") from error
+
+
+def _store_gold(task: Task, store: Store) -> None:
+    path = store.gold_path(task.digest)
+    gold = Gold(name=task.name, credit=task.credit, threshold=task.threshold, gold=task.gold)
+    if (stored := store.read_or_set_aside(Gold, path)) and stored.gold != gold.gold:
+        store.set_aside(path, DamagedError(path))
+    if not path.exists():
+        gold.write(path, indent=None)

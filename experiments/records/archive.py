@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from experiments.records.damage import whole_result
 from experiments.records.data import Gold, SetFacts
 from experiments.records.run import Failure, Result
 from experiments.records.store import RunFolder, Store
 from experiments.records.study import StudyRecord
-from simcse_core.errors import InputError
+from simcse_core.errors import DamagedError, InputError
 
-State = Literal["done", "running", "failed", "missing"]
+State = Literal["done", "running", "failed", "missing", "damaged"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class StoredCell:
     folder: RunFolder | None = None
     result: Result | None = None  # if it is done
     failure: Failure | None = None  # if it failed
+    damage: DamagedError | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Archive:
         self.stores = [Store(root) for root in roots]
         self._folders: dict[str, list[RunFolder]] = defaultdict(list)
         self._cells: dict[str, StoredCell] = {}
+        self._gold: dict[str, Gold] = {}
         for store in self.stores:
             for folder in store.folders():
                 self._folders[folder.cell_id].append(folder)
@@ -68,7 +72,13 @@ class Archive:
 
     def _read_cell(self, cell_id: str) -> StoredCell:
         folders = self._folders.get(cell_id, [])
-        finished = [(folder, result) for folder in folders if (result := folder.result())]
+        finished, damaged = [], []
+        for folder in folders:
+            try:
+                if result := whole_result(folder):
+                    finished.append((folder, result))
+            except DamagedError as error:
+                damaged.append(StoredCell("damaged", folder, damage=error))
         if finished:
             # Of two runs of one cell, take the one with more scores, or else the first folder's.
             result = max((result for _, result in finished), key=lambda result: len(result.scores))
@@ -78,6 +88,8 @@ class Archive:
         first = folders[0] if folders else None
         if any(store.is_running(cell_id) for store in self.stores):
             return StoredCell("running", first)
+        if damaged:
+            return damaged[0]
         for folder in folders:
             if failure := folder.failure():
                 return StoredCell("failed", folder, failure=failure)
@@ -89,11 +101,17 @@ class Archive:
         return folder
 
     def gold(self, pairs: SetFacts) -> Gold:
-        for store in self.stores:
-            if gold := Gold.read(store.gold_path(pairs.hash)):
-                return gold
-        path = self.own.gold_path(pairs.hash)
-        raise InputError(f"{path}, the gold scores of {pairs.name}, is missing. Copy gold/ along with runs/")
+        if pairs.hash not in self._gold:
+            self._gold[pairs.hash] = self._read_gold(pairs)
+        return self._gold[pairs.hash]
+
+    def _read_gold(self, pairs: SetFacts) -> Gold:
+        paths = [store.gold_path(pairs.hash) for store in self.stores]
+        for path in paths:
+            with suppress(DamagedError, OSError):
+                if (gold := Gold.read(path)) and len(gold.gold) == pairs.rows:
+                    return gold
+        raise DamagedError(next(filter(Path.exists, paths), paths[0]))
 
     def baselines(self) -> dict[str, str]:
         """By the name of the study's file. The user's own choice stands over a colleague's."""

@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from simcse_core.errors import InputError
+from simcse_core.errors import DamagedError, InputError
 from simcse_core.files import replacing
 
 FORMAT_VERSION = 1
+UNKNOWN_SETTING = ("extra_forbidden", "literal_error")  # pydantic's names for a key, and a choice, that it lacks
 
 
 class Part(BaseModel):
@@ -33,11 +34,12 @@ class Record(Part):
                 return cls.model_validate(content)
         except FileNotFoundError:
             return None
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{path} is damaged, or has settings that this release lacks. "
-                "Copy it again, upgrade, or delete it and run its command again"
-            ) from error
+        except ValidationError as error:
+            if all(problem["type"] in UNKNOWN_SETTING for problem in error.errors()):
+                raise InputError(f"{path} has settings that this release lacks: upgrade to read it") from error
+            raise DamagedError(path) from error
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise DamagedError(path) from error
         raise InputError(f"{path} was written by a newer release: upgrade to read it")
 
     def write(self, path: Path, indent: int | None = 1) -> None:

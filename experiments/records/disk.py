@@ -35,7 +35,7 @@ REMOVABLE: dict[str, Callable[[RunFolder], list[Path]]] = {
     "failed": _failed,
 }
 KIND_OF_FOLDER = {"runs": "results", "studies": "results", "gold": "results"}
-KIND_OF_FOLDER |= {name: name for name in ("reports", "wandb", "launcher", "embeddings")}
+KIND_OF_FOLDER |= {name: name for name in ("reports", "wandb", "launcher", "embeddings", "damaged")}
 
 
 @dataclass

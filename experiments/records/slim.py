@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from experiments.records.archive import Archive, StudyFile
+from experiments.records.data import Gold
 from experiments.records.run import Result
 from experiments.records.store import RunFolder, Store
-from simcse_core.errors import InputError
+from simcse_core.errors import DamagedError, InputError
 from simcse_core.files import replacing
 
 ABSOLUTE_PATH = re.compile(r"""["'=](/\w|[A-Za-z]:\\)""")
@@ -17,6 +18,7 @@ ABSOLUTE_PATH = re.compile(r"""["'=](/\w|[A-Za-z]:\\)""")
 class SlimCopy:
     runs: int = 0
     conflicts: list[Path] = field(default_factory=list)  # another run of the same cell was there, and stays
+    damaged: list[Path] = field(default_factory=list)  # left out
     with_absolute_paths: list[Path] = field(default_factory=list)
 
 
@@ -35,19 +37,29 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
         if cell.folder is None:
             continue
         destination = there.folder or RunFolder(target.root / "runs" / cell.folder.path.name)
-        if cell.failure and not there.result:  # a failed seed blocks its arm's verdicts, in the copy too
+        if cell.damage:
+            copy.damaged.append(cell.damage.path)
+        elif cell.failure and not there.result:  # a failed seed blocks its arm's verdicts, in the copy too
             cell.failure.model_copy(update={"traceback": ""}).write(destination.failure_file)
         elif cell.result and there.result and not _includes(cell.result, there.result):
             copy.conflicts.append(destination.path)
         elif cell.result:
+            if there.damage:
+                target.set_aside(destination.path, there.damage)
             _copy_run(cell.folder, destination, with_last=cell_id in judged_at_last)
             copy.runs += 1
-    for path in [*source.root.glob("gold/*.json"), *source.study_files()]:
+    for path in source.root.glob("gold/*.json"):
+        try:
+            Gold.read(path)
+            _copy_file(path, target.gold_path(path.stem))
+        except DamagedError:
+            copy.damaged.append(path)
+    for path in source.study_files():
         _copy_file(path, target.root / path.relative_to(source.root))
     if baselines := source.baselines() | target.baselines():
-        target.write_baselines(baselines)
+        target.add_baselines(baselines)
     records = [*target.study_files(), *target.root.glob("runs/*/*.json")]
-    copy.with_absolute_paths = [path for path in records if ABSOLUTE_PATH.search(path.read_text())]
+    copy.with_absolute_paths = [path for path in records if ABSOLUTE_PATH.search(path.read_text(errors="replace"))]
     return copy
 
 

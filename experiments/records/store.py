@@ -1,20 +1,25 @@
 """One `output_dir`: where each file lies, and how it is written. docs/internals.md describes the files."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from typing import Any, TypeVar
 
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
+from experiments.records.base import Record
 from experiments.records.run import Failure, HistoryRow, Result
 from experiments.records.study import Baselines, StudyRecord
-from simcse_core.errors import InputError, first_line
-from simcse_core.files import replacing
+from simcse_core.errors import DamagedError, InputError
+from simcse_core.files import checked_members, replacing
+
+log = logging.getLogger(__name__)
+
+R = TypeVar("R", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,10 @@ class RunFolder:
         return self.path / "failure.json"
 
     @property
+    def wandb_file(self) -> Path:
+        return self.path / "wandb.json"
+
+    @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.pt"
 
@@ -68,29 +77,30 @@ class RunFolder:
         return Result.read(self.result_file)
 
     def failure(self) -> Failure | None:
-        return Failure.read(self.failure_file)
+        try:
+            return Failure.read(self.failure_file)
+        except DamagedError:  # it still shows that the cell failed
+            return Failure(cause=f"Its cause is lost, since {self.failure_file.name} is damaged")
 
     def history(self) -> list[HistoryRow]:
-        with self._must_be_whole():
-            return [HistoryRow(**json.loads(line)) for line in self.history_file.read_text().splitlines()]
+        try:
+            return [HistoryRow.model_validate_json(line) for line in self.history_file.read_bytes().splitlines()]
+        except (OSError, ValueError) as error:
+            raise DamagedError(self.history_file) from error
+
+    def array_names(self) -> set[str]:
+        return {name.removesuffix(".npy") for name in checked_members(self.arrays_file)}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        with self._must_be_whole(), np.load(self.arrays_file) as stored:
+        with np.load(self.arrays_file) as stored:
             return dict(stored)
-
-    @contextmanager
-    def _must_be_whole(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, ValueError, EOFError, BadZipFile) as error:
-            raise InputError(f"{self.path} is not whole ({first_line(error)}). Copy the folder again") from error
 
     def last_step(self) -> int:
         """How far a run has come, even while it is being written."""
         try:
             *whole_lines, _unfinished = self.history_file.read_text().split("\n")
             return json.loads(whole_lines[-1])["step"]
-        except (OSError, IndexError, ValueError):
+        except (OSError, LookupError, ValueError, TypeError, RecursionError):
             return 0
 
     def write_history(self, rows: Sequence[HistoryRow]) -> None:
@@ -128,6 +138,28 @@ class Store:
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).expanduser()
 
+    def check_can_be_folder(self) -> None:
+        if file := next((path for path in (self.root, *self.root.parents) if path.is_file()), None):
+            raise InputError(f"output_dir={self.root} cannot be a folder, since {file} is a file")
+
+    def set_aside(self, path: Path, cause: DamagedError) -> Path:
+        """Move a file or a folder to damaged/, where nothing reads it."""
+        name = f"{path.parent.name}-{path.name}"
+        place = next(place for i in count(1) if not (place := self.root / "damaged" / f"{i}-{name}").exists())
+        place.parent.mkdir(exist_ok=True)
+        state = "damaged" if cause.path.exists() else "missing"
+        path.rename(place)
+        log.warning(f"{cause.path} is {state}, so it is made again. What was there is kept as {place}")
+        return place
+
+    def read_or_set_aside(self, kind: type[R], path: Path) -> R | None:
+        """For a record that is about to be written again."""
+        try:
+            return kind.read(path)
+        except DamagedError as error:
+            self.set_aside(path, error)
+            return None
+
     def folder(self, cell_id: str, name: str) -> RunFolder:
         """Only the id identifies a run: another study, or another machine, may have given it another name."""
         own = RunFolder(self.root / "runs" / f"{name}-{cell_id}")
@@ -160,17 +192,25 @@ class Store:
 
     def write_study(self, study: StudyRecord) -> Path:
         path = self.root / "studies" / study.file_name()
-        with suppress(InputError):  # a damaged one is simply replaced
-            if earlier := StudyRecord.read(path):
-                study = study.model_copy(update={"first_created": earlier.first_run})
+        try:
+            earlier = StudyRecord.read(path)
+        except InputError:  # its name is a hash of this very study, so it cannot be a later release's
+            self.set_aside(path, DamagedError(path))
+        else:
+            study = study.model_copy(update={"first_created": earlier.first_run}) if earlier else study
         study.write(path)
         return path
 
     def baselines(self) -> dict[str, str]:
-        return (Baselines.read(self.root / "baselines.json") or Baselines()).arms
+        try:
+            return (Baselines.read(self.root / "baselines.json") or Baselines()).arms
+        except DamagedError as error:
+            log.warning(f"{error.path} is damaged. Choose the baselines again, with `simcse report DIR baseline=ARM`")
+            return {}
 
-    def write_baselines(self, arms: dict[str, str]) -> None:
-        Baselines(arms=arms).write(self.root / "baselines.json")
+    def add_baselines(self, arms: dict[str, str]) -> None:
+        earlier = self.read_or_set_aside(Baselines, self.root / "baselines.json") or Baselines()
+        Baselines(arms=earlier.arms | arms).write(self.root / "baselines.json")
 
     @property
     def embeddings(self) -> Path:

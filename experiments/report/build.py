@@ -2,6 +2,8 @@
 
 import logging
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from experiments.report import formats, page
 from experiments.report.charts import charts_of, vega
 from experiments.report.content import Content, content_of
 from simcse_core.errors import InputError, first_line
-from simcse_core.files import replacing
+from simcse_core.files import file_digest, replacing
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +43,27 @@ def remember_baseline(store: Store, studies: list[StudyResults], baseline: str) 
         chosen = {path.stem: "" for study in studies for path in study.files}
     else:
         chosen = _choose_baseline(studies, baseline)
-    store.write_baselines(store.baselines() | chosen)
+    with _writing_to(store):
+        store.add_baselines(chosen)
+
+
+@contextmanager
+def _writing_to(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        copy = shlex.join(["simcse", "clean", str(store.root), "slim=DIR"])
+        raise InputError(
+            f"Cannot write the report in {store.root}: {error.strerror or error}. The runs are untouched, and can be "
+            f"copied to another disk with: {copy}"
+        ) from error
 
 
 def build(gathered: Gathered) -> Report:
     store, baselines = gathered.archive.own, gathered.archive.baselines()
     reports, problems = {}, dict(gathered.problems)
-    with store.lock("reports"):
-        folder = ReportFolder(store.root / "reports", [str(other.root) for other in gathered.archive.stores[1:]])
+    with _writing_to(store), store.lock("reports"):
+        folder = ReportFolder(store, [str(other.root) for other in gathered.archive.stores[1:]])
         for study in gathered.studies:
             charts: list[vega.Chart] = []
             try:
@@ -85,18 +100,19 @@ class Manifest(Record):
 
     files: dict[str, str] = Field(default_factory=dict)
     other_folders: list[str] = Field(default_factory=list)  # that the report covered, besides its own
+    figures: dict[str, str] = Field(default_factory=dict)  # a digest of each, so that a damaged one is drawn again
 
 
 class ReportFolder:
     """With the manifest, a figure that has not changed is not drawn again, and our old files go while a user's stay."""
 
-    def __init__(self, path: Path, other_folders: list[str]) -> None:
-        self.path, self.other_folders = path, other_folders
-        earlier = Manifest.read(path / ".manifest.json") or Manifest()
-        self.before = earlier.files
+    def __init__(self, store: Store, other_folders: list[str]) -> None:
+        self.path, self.other_folders = store.root / "reports", other_folders
+        earlier = store.read_or_set_aside(Manifest, self.path / ".manifest.json") or Manifest()
+        self.before, self.figures = earlier.files, dict(earlier.figures)
         self.files: dict[str, str] = {}
         if earlier.other_folders and not other_folders:
-            command = shlex.join(["simcse", "report", str(path.parent), *earlier.other_folders])
+            command = shlex.join(["simcse", "report", str(store.root), *earlier.other_folders])
             log.warning(f"The report no longer covers {', '.join(earlier.other_folders)}. For both, run: {command}")
 
     def write(self, name: str, content: str | bytes, shows: str = "") -> None:
@@ -104,8 +120,16 @@ class ReportFolder:
             file.write(content.encode() if isinstance(content, str) else content)
         self.files[name] = shows
 
+    def write_figure(self, name: str, image: bytes, shows: str) -> None:
+        self.write(name, image, shows)
+        self.figures[name] = self._digest_of(name)
+
+    def _digest_of(self, name: str) -> str:
+        return file_digest(self.path / name)[:12]
+
     def keep_if_current(self, name: str, shows: str) -> bool:
-        is_current = self.before.get(name) == shows and (self.path / name).exists()
+        is_there = self.before.get(name) == shows and (self.path / name).exists()
+        is_current = is_there and self.figures.get(name) == self._digest_of(name)
         if is_current:
             self.files[name] = shows
         return is_current
@@ -118,7 +142,8 @@ class ReportFolder:
                 if path.relative_to(self.path).as_posix() in old:
                     path.unlink()
         files = self.files if remove_old else old | self.files
-        Manifest(files=files, other_folders=self.other_folders).write(self.path / ".manifest.json")
+        figures = {name: self.figures[name] for name in files if name in self.figures}
+        Manifest(files=files, other_folders=self.other_folders, figures=figures).write(self.path / ".manifest.json")
 
 
 def _figure_stem(study: StudyResults, chart: vega.Chart) -> str:
@@ -131,7 +156,7 @@ def _write_figures(folder: ReportFolder, study: StudyResults) -> list[vega.Chart
         stem, shows = _figure_stem(study, chart), digest([chart.spec, chart.title, chart.caption, chart.subtitle])
         if not (folder.keep_if_current(f"{stem}.png", shows) and folder.keep_if_current(f"{stem}.pdf", shows)):
             for suffix, image in vega.render(chart).items():
-                folder.write(f"{stem}.{suffix}", image, shows)
+                folder.write_figure(f"{stem}.{suffix}", image, shows)
     return charts
 
 

@@ -7,9 +7,11 @@ from experiments.analysis.arms import ArmResults
 from experiments.config.overrides import setting_of
 from experiments.planning.tuning import points_of
 from experiments.records.study import ArmRecord, StudyRecord, Tuning
+from simcse_core.data import hub
 from simcse_core.data.tasks import title_of
 
 DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
+SAME_SIZE = 0.02  # the paper rounds its counts, and a few rows are always skipped
 
 
 def caveat(study: StudyRecord) -> str | None:
@@ -125,10 +127,21 @@ def of_data(study: StudyRecord) -> list[str]:
         for task in (task for task in tasks if task.is_own):
             seen = f"{task.sentences_in_train:,} of the {task.own_texts:,} distinct texts of {task.name}"
             lines.append(f"{seen} are also in the training text, {data.train.name}")
+    lines += filter(None, (_size_unlike_the_papers(study, arm) for arm in study.arms if arm.steps))
     for task in (task for task in study.tests.values() if task.items_in_dev):
         shared = f"{task.items_in_dev:,} of the {task.rows:,} {task.scored_by.items} of {title_of(task.name)}"
         lines.append(f"{shared} are also in {title_of(study.dev_set)}, which selects the checkpoint")
     return list(dict.fromkeys(lines))
+
+
+def _size_unlike_the_papers(study: StudyRecord, arm: ArmRecord) -> str | None:
+    """Of a source that comes from the Hub by default, or that stands beside the paper's scores."""
+    train, source = arm.data.train, arm.settings["pairs.source"]
+    papers = hub.PAPER_ROWS.get(arm.settings["pairs.label"] if source == "nli" else source)
+    is_compared = train.origin in hub.DEFAULT_SOURCES or any(other.paper for other in study.arms)
+    if not (papers and is_compared) or ", cut to " in train.name or abs(train.rows / papers - 1) < SAME_SIZE:
+        return None
+    return f"{train.name} has {train.rows:,} rows, which is {train.rows / papers:.0%} of the paper's {papers:,}"
 
 
 def below_untrained(arms: Sequence[ArmResults]) -> str | None:

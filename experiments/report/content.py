@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from experiments.analysis import stats
 from experiments.analysis.claims import judge_study
@@ -105,7 +106,8 @@ def remarks_of(study: StudyResults) -> list[str]:
     failures = [(arm.label, cell.failure.cause) for arm in study.variants for cell in arm.cells if cell.failure]
     failed = [f"Failed in {label}: {cause}" for label, cause in dict.fromkeys(failures)]
     of_data = [*cautions.of_data(study.record), *metrics.cut_texts(study)]
-    return _sentences([*of_data, _processors(study), _agreement(study), *failed])
+    damaged = [error.text_for(Path(*error.path.parts[-2:])) for error in study.damage]
+    return _sentences([*of_data, _processors(study), _agreement(study), *failed, *damaged])
 
 
 def _sentences(lines: Iterable[str | None]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from experiments.analysis.rows import FinishedRun, Row
 from experiments.analysis.spread import score_text
 from experiments.config.overrides import key_of, value_text
+from experiments.records.damage import is_damaged_model
 from experiments.records.run import HistoryRow
 from simcse_core.errors import InputError
 
@@ -50,7 +51,7 @@ class Run:
     def has_model(self) -> bool:
         return self._finished.folder.has_model
 
-    def model(self, device: str | None = None) -> "SimCSE":
+    def model(self, device: str | None = None, trust_remote_code: bool = False) -> "SimCSE":
         """Its selected checkpoint."""
         if not self.has_model:
             raise InputError(
@@ -59,7 +60,9 @@ class Run:
             )
         from simcse_core.simcse import SimCSE
 
-        return SimCSE(self._finished.folder.model, device)
+        if is_damaged_model(folder := self._finished.folder.model):
+            raise InputError(f"{folder} is damaged. To make it again: {self._command_that_keeps_it()}")
+        return SimCSE(folder, device, trust_remote_code=trust_remote_code)
 
     def _command_that_keeps_it(self) -> str:
         study, arm = self._finished.study.record, self._finished.arm.record

@@ -10,12 +10,8 @@ from augment import Changes
 from experiments.records.base import FORMAT_VERSION
 from experiments.records.run import Evaluation, HistoryRow, Moment
 from experiments.running.scoring import DevPoint
-from simcse_core.errors import InputError
-from simcse_core.files import replacing
-
-
-class UnreadableCheckpointError(Exception):
-    """Ours are whole or absent, but a copy may have been cut short."""
+from simcse_core.errors import DamagedError, InputError
+from simcse_core.files import checked_members, replacing
 
 
 @dataclass(frozen=True)
@@ -41,10 +37,11 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path, dev_set: str) -> Self:
+        checked_members(path)  # torch stores a digest of each tensor, and does not check it
         try:
             state = torch.load(path, map_location="cpu", weights_only=True)
-        except Exception as error:  # what torch raises depends on where the file was cut
-            raise UnreadableCheckpointError(path) from error
+        except Exception as error:  # what torch raises depends on where the file is damaged
+            raise DamagedError(path) from error
         if state.get("format_version", 1) > FORMAT_VERSION:  # the first checkpoints had no number
             raise InputError(f"{path} was written by a newer release: upgrade to resume it")
         history, points, step_seconds = state["record"]

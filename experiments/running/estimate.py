@@ -61,9 +61,10 @@ def estimate(jobs: Sequence[Job], inputs: Inputs, workers: int) -> Table:
 def _action(job: Job) -> tuple[str, int]:
     """What would be done with the cell, and the most steps that it would take."""
     folder, steps = job.folder, job.cell.steps
-    if not steps or (folder.is_finished and folder.has_model):
+    is_finished = job.result() is not None
+    if not steps or (is_finished and folder.has_model):
         return "score", 0
-    if folder.is_finished:
+    if is_finished:
         return "train again", steps
     return "resume" if folder.checkpoint.exists() else "train", steps
 

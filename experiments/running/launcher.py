@@ -150,6 +150,6 @@ class Launcher:
         self.progress.advanced(self.tally)
         if outcome.state == "failed":
             log.error(f"  {job.label}: failed. {outcome.cause}")
-        elif result := job.folder.result():
+        elif result := job.result():
             score = score_text(result.best.dev)
             log.info(f"  {job.label}: {score} at step {result.best.step} ({duration(result.seconds)})")

@@ -53,8 +53,11 @@ def _tasks(config: Config, inputs: Inputs) -> tuple[Task, list[Task]]:
 
 
 def score_model(config: Config, inputs: Inputs, announce: Callable[[str], None]) -> ModelScores:
+    inputs.tasks.dev_selects = False
     dev, tasks = _tasks(config, inputs)
     model, device = _load(config, inputs), str(pick_device(config.device))
+    for task in tasks:
+        inputs.vocabulary.check(config.model.name, model.template.tokenizer, task)
     dev_embeddings = model.encode(dev.sentences)
     scored: dict[str, Scored] = {}
     for task in tasks:
@@ -86,7 +89,11 @@ def _load(config: Config, inputs: Inputs) -> Loaded:
             from sentence_transformers import SentenceTransformer
         except ImportError as error:
             raise InputError(f'{model.name} needs sentence-transformers: pip install ".[bench]"') from error
-        loaded = SentenceTransformer(model.name, revision=revision, device=str(pick_device(config.device)))
+        device = str(pick_device(config.device))
+        with inputs.models.source(config).loading():
+            loaded = SentenceTransformer(
+                model.name, revision=revision, device=device, trust_remote_code=model.trust_remote_code
+            )
         template = Template(loaded.tokenizer, None, loaded.max_seq_length)
         return Loaded(loaded.float().encode, template, "its own sentence-transformers modules")
     encoder = inputs.models.encoder(config, trained_head=True)

@@ -17,13 +17,15 @@ from experiments.analysis.spread import score_text
 from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
+from experiments.records.damage import is_damaged_model, whole_result
 from experiments.records.run import Result, TaskScores
+from experiments.records.store import RunFolder
 from experiments.running import distributed, model_card
 from experiments.running.scoring import Arrays, Scorer
 from experiments.running.training import Observers, Training
 from experiments.tracking.cells import CellMirror
 from simcse_core.encoder import Encoder
-from simcse_core.errors import DivergedError, InputError, first_line, is_out_of_memory
+from simcse_core.errors import DamagedError, DivergedError, InputError, first_line, is_out_of_memory
 from simcse_core.hardware import pick_device
 
 log = logging.getLogger(__name__)
@@ -72,9 +74,9 @@ class Runner:
                 torch.cuda.empty_cache()
 
     def _reuse_or_train(self, job: Job, observers: Observers) -> None:
+        stored = _stored_result(job)
         cell, folder = job.cell, job.folder
         folder.clear_last_attempt()
-        stored = folder.result()
         if stored and job.lacking(stored):
             self._check_inputs_are_unchanged(job)
             self._add_what_it_lacks(job, stored, observers)
@@ -101,9 +103,12 @@ class Runner:
         """Add test scores or the model to a finished cell. What is stored is never replaced."""
         cell, folder = job.cell, job.folder
         tasks = [task for task in cell.tasks if task not in stored.scores]
+        if folder.has_model and is_damaged_model(folder.model):
+            job.store.set_aside(folder.model, DamagedError(folder.model))
         if folder.has_model:
-            encoder = Encoder.load(str(folder.model), fast=cell.config.model.fast).to(pick_device(cell.config.device))
-            scores, arrays = self.scorer.on_tests(encoder, cell, tasks)
+            model = cell.config.model
+            encoder = Encoder.load(str(folder.model), fast=model.fast, trust_remote_code=model.trust_remote_code)
+            scores, arrays = self.scorer.on_tests(encoder.to(pick_device(cell.config.device)), cell, tasks)
         else:
             scores, arrays = self._train_again(job, stored, tasks, observers)
         data = stored.data.with_tests({task: cell.data.tests[task] for task in tasks})
@@ -133,6 +138,19 @@ class Runner:
             repeat.model.rename(folder.model)
         arrays = {name: array for name, array in repeat.arrays().items() if name.rpartition(".")[0] in tasks}
         return repeated.only(tasks), arrays
+
+
+def _stored_result(job: Job) -> Result | None:
+    """A damaged run is set aside whole, since its files belong together. It keeps its W&B run."""
+    folder = job.folder
+    try:
+        return whole_result(folder)
+    except DamagedError as error:
+        aside = RunFolder(job.store.set_aside(folder.path, error))
+        if aside.wandb_file.exists() and not job.folder.path.exists():
+            folder.path.mkdir()
+            shutil.copy(aside.wandb_file, folder.wandb_file)
+        return _stored_result(job)  # the cell may have a second folder, under another name
 
 
 def _scores_agree(old: float | None, new: float | None) -> bool:

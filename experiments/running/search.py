@@ -75,7 +75,7 @@ class GrowingSweep:
 
 
 def _mean_on_dev(prepared: Prepared, arm: str) -> float | None:
-    results = [job.folder.result() for job in prepared.jobs if job.arm == arm]
+    results = [job.result() for job in prepared.jobs if job.arm == arm]
     return Spread([result.best.dev if result else None for result in results]).mean
 
 

@@ -1,14 +1,16 @@
 """Translate Hydra's ways to write a range into Optuna's distributions."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hydra.core.override_parser.types import IntervalSweep, RangeSweep, Transformer
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from experiments.config.overrides import is_sweep, last_of_each_key, parse
+from experiments.config.overrides import is_sweep, last_of_each_key, length_of_range, parse
 from simcse_core.errors import InputError
 
+MAX_POINTS = 1_000_000  # of a grid or a shuffled range, which Optuna lists in memory
 Space = dict[str, BaseDistribution]  # by key, with its leading + if it has one
 
 
@@ -36,6 +38,7 @@ def _distribution(override: str, is_grid: bool) -> BaseDistribution:
         if isinstance(sweep.start, int) and isinstance(sweep.stop, int) and isinstance(sweep.step, int):
             return IntDistribution(sweep.start, sweep.stop, step=sweep.step)
         return FloatDistribution(sweep.start, sweep.stop, step=sweep.step)
+    _check_can_list(length_of_range(parsed))
     choices = zip(parsed.sweep_iterator(Transformer.encode), parsed.sweep_string_iterator(), strict=True)
     return CategoricalDistribution([value if isinstance(value, int | float) else text for value, text in choices])
 
@@ -56,7 +59,16 @@ def grid_values(space: Space) -> dict[str, list[Any]]:
             values[key] = list(distribution.choices)
         elif isinstance(distribution, IntDistribution | FloatDistribution) and distribution.step:
             count = round((distribution.high - distribution.low) / distribution.step)
+            _check_can_list(count)
             values[key] = [distribution.low + i * distribution.step for i in range(count + 1)]
         else:
             raise InputError(f"A grid cannot cover the interval of {key}: give its values, or choose another sampler")
+    _check_can_list(math.prod(map(len, values.values())))
     return values
+
+
+def _check_can_list(points: float) -> None:
+    if points > MAX_POINTS:
+        raise InputError(
+            f"This search has more than the limit of {MAX_POINTS:,} points. Use interval(LOW,HIGH) and no grid"
+        )

@@ -17,7 +17,8 @@ from experiments.planning.jobs import Job
 from experiments.records.hashing import digest
 from experiments.records.store import Store
 from simcse_core.encoder import Encoder
-from simcse_core.files import replacing
+from simcse_core.errors import DamagedError
+from simcse_core.files import checked_members, replacing
 from simcse_core.settings import Pooler
 
 
@@ -52,23 +53,25 @@ def embed(encoder: Encoder, cell: Cell, texts: Sequence[str]) -> np.ndarray:
     store, key = Store(cell.config.output_dir), digest([_backbone_of(cell), list(texts)])
     with store.lock(f"embeddings-{key}"):
         try:
-            pooled = np.load(_path(store, key, encoder.pooler))
-        except (OSError, ValueError, EOFError):  # it is not there yet, or a copy was cut short
+            checked_members(path := _path(store, key, encoder.pooler))
+            with np.load(path) as stored:
+                pooled = stored["pooled"]
+        except (DamagedError, OSError, KeyError):  # it is not there yet, or is not whole
             by_each = encoder.encode_by_each(texts, cell.shared_poolers)
             for i, pooler in enumerate(cell.shared_poolers):
                 with replacing(_path(store, key, pooler)) as file:
-                    np.save(file, by_each[:, i])
+                    np.savez(file, pooled=by_each[:, i])
             pooled = by_each[:, cell.shared_poolers.index(encoder.pooler)].copy()
     return encoder.finish(pooled)
 
 
 def _path(store: Store, key: str, pooler: Pooler) -> Path:
-    return store.embeddings / f"{key}-{pooler}.npy"
+    return store.embeddings / f"{key}-{pooler}.npz"
 
 
 def discard(store: Store) -> None:
     """Another command that still wants them makes them again. A file that it is writing is left alone."""
-    for path in store.embeddings.glob("*.npy"):
+    for path in store.embeddings.glob("*.npz"):
         path.unlink(missing_ok=True)
     with suppress(OSError):
         store.embeddings.rmdir()

@@ -14,13 +14,14 @@ from experiments.planning.cells import Cell
 from experiments.planning.identity import RESULT_VERSION, source_digest
 from experiments.planning.inputs import Inputs
 from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result, TaskScores
-from experiments.records.store import RunFolder
+from experiments.records.store import RunFolder, Store
 from experiments.running import distributed, model_card
 from experiments.running.batches import Batches
-from experiments.running.checkpoint import Checkpoint, UnreadableCheckpointError
+from experiments.running.checkpoint import Checkpoint
 from experiments.running.scoring import DevPoint, Scorer
 from experiments.running.signals import Interrupts
 from simcse_core import export, hardware, post
+from simcse_core.errors import DamagedError
 from simcse_core.trainer import StepMetrics, Trainer
 
 log = logging.getLogger(__name__)
@@ -131,8 +132,9 @@ class Training:
             return False
         try:
             saved = Checkpoint.load(self.folder.checkpoint, self.cell.data.dev.name)
-        except UnreadableCheckpointError:
-            log.warning(f"{self.folder.checkpoint} cannot be read, so the cell starts again")
+        except DamagedError as error:
+            Store(self.cell.config.output_dir).set_aside(self.folder.checkpoint, error)
+            log.info(f"  {self.cell.name} starts again")
             return False
         self.trainer.load_state_dict(saved.trainer)
         self.history, self.points, self.step_seconds = saved.history, saved.points, saved.step_seconds

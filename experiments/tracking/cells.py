@@ -27,7 +27,7 @@ class CellMirror(Mirror):
         arm_id = f"{arm} ({digest(apart_from_seed(identity))[:4]})"
         place = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev.name}
         details = {"name": f"{arm} seed {config.seed}", "group": study, "job_type": "cell"}
-        super().__init__(store, folder.path / "wandb.json", settings, config=config.flat() | place, **details)
+        super().__init__(store, folder.wandb_file, settings, config=config.flat() | place, **details)
         self.folder, self.dev_set, self.metric = folder, dev.name, dev.scored_by.key
 
     def log(self, row: HistoryRow) -> None:

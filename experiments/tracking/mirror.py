@@ -55,9 +55,13 @@ class Mirror:
     def _receipt(self, content: Any) -> str:
         return digest([content, self.settings.project, self.settings.entity])
 
+    def _read_marker(self) -> Marker | None:
+        """With a damaged one the run's id is lost, so it is logged again under a new one."""
+        return self.store.read_or_set_aside(Marker, self.marker)
+
     def has_logged(self, content: Any) -> bool:
         """An offline run counts while its folder is there, and until the user is online."""
-        marker = Marker.read(self.marker)
+        marker = self._read_marker()
         if marker is None or marker.logged != self._receipt(content) or under_agent():
             return False
         return marker.mode == "online" or (self.settings.mode != "online" and bool(self._offline_folders(marker.id)))
@@ -68,7 +72,7 @@ class Mirror:
     def open(self) -> Any:
         import wandb
 
-        earlier = Marker.read(self.marker)
+        earlier = self._read_marker()
         run_id = earlier.id if earlier else os.urandom(6).hex()
         if under_agent():
             run_id = os.environ["WANDB_RUN_ID"]

@@ -5,19 +5,26 @@ import json
 import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 
-from simcse_core.data import hub
-from simcse_core.data.tables import SUFFIXES, Columns, Row, fold, read_lines, read_rows, record_rows, tidy
+from simcse_core.data import hub, misreads, shards
+from simcse_core.data.cache import cached
+from simcse_core.data.columns import MAX_NEGATIVES, Columns
+from simcse_core.data.formats import FORMATS
+from simcse_core.data.splits import Row
+from simcse_core.data.tables import dataset_rows, read_rows
+from simcse_core.data.text import STANDARD, USUAL, Reading, fold, suffix_of
 from simcse_core.errors import InputError
+from simcse_core.files import file_digest
 
-CACHE_VERSION = 2  # raise when a reader changes what it makes of a file
+CACHE_VERSION = 3  # raise when a reader changes what it makes of a file
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+([:@].+)?")  # owner/name, then perhaps :config:split and @revision
-SENTENCES = Columns([["text", "sentence", "sentences", "sent0", "anchor"]], 1, "data.columns=[...]")
 PAIRS = Columns(
     [
         ["sent0", "anchor", "premise", "sentence1", "sentence_a", "text1", "question1", "caption1"],
@@ -26,7 +33,19 @@ PAIRS = Columns(
     ],
     2,
     "data.columns=[...]",
-    telltales=["label", "gold_label", "is_duplicate"],
+    other_names=[
+        ["query", "question"],
+        ["pos", "positives", "answer", "passage", "document"],
+        ["neg", "negs", "negatives", "hard_negs", "hard_negatives"],
+    ],
+    takes_negatives=True,
+    positive_up_to=2 + MAX_NEGATIVES,
+)
+SENTENCES = Columns(
+    [["text", "sentence", "sentences", "sent0", "anchor"]],
+    1,
+    "data.columns=[...]",
+    other_names=[[*PAIRS.names[0], *PAIRS.other_names[0]]],  # the first column of a file of pairs
 )
 
 
@@ -115,40 +134,69 @@ class _Neighbours(Corpus):
         raise InputError("data.rows would part sentences from their neighbours. Limit the run with train.max_steps")
 
 
-def load_corpus(source: str | Path, *, paired: bool = False, columns: Sequence[str] | None = None) -> Corpus:
-    """Read sentences, or with `paired` pairs and triplets, from a file or a Hub data set."""
-    wanted, path = (PAIRS if paired else SENTENCES).named(columns), Path(source).expanduser()
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: name a file in it")
-    if path.exists():
-        return from_rows(path.name, [file_digest(path), path.suffix, repr(wanted)], lambda: file_rows(path, wanted))
-    has_file_suffix = path.suffix != "" and path.suffix.lower() in SUFFIXES
-    if has_file_suffix or not HUB_NAME.fullmatch(str(source)):
-        raise InputError(f"No such file: {source}")
-    dataset = hub.hub_dataset(str(source))
-    key = [str(source), dataset._fingerprint, repr(wanted)]
-    return from_rows(str(source), key, lambda: record_rows(dataset, wanted, f"{source}, row"))
+def load_corpus(
+    source: str | Path, *, paired: bool = False, columns: Sequence[str] | None = None, encoding: str = "utf-8"
+) -> Corpus:
+    """Read sentences, or with `paired` pairs and triplets, from a file, a folder, a pattern or a Hub data set."""
+    return read_corpus(source, (PAIRS if paired else SENTENCES).named(columns), Reading(encoding))
+
+
+def read_corpus(source: str | Path, columns: Columns, reading: Reading = USUAL) -> Corpus:
+    path = Path(source).expanduser()
+    names_a_file = suffix_of(path) in (*FORMATS, ".txt") or not HUB_NAME.fullmatch(str(source))
+    if names_a_file or shards.exists(path):
+        return from_files(path, repr(columns), lambda told: read_rows(path, columns, told), reading)
+    return from_dataset(hub.hub_dataset(str(source)), str(source), columns, reading)
+
+
+def from_dataset(dataset: Any, name: str, columns: Columns, reading: Reading) -> Corpus:
+    key = [name, dataset._fingerprint, repr(columns)]
+    return from_reader(name, key, lambda told: dataset_rows(dataset, name, columns, told), reading)
+
+
+def from_files(path: Path, how: str, read: Callable[[Reading], Iterable[Row]], reading: Reading) -> Corpus:
+    """`how` identifies `read` in the cache. The files' names count too, since they give formats and splits."""
+    files = [(file.parent.name if file != path else "", file.name, file_digest(file)) for file in shards.files_of(path)]
+    return from_reader(path.name or path.resolve().name, [how, path.name, files], read, reading)
 
 
 def from_rows(name: str, key: Sequence[object], rows: Callable[[], Iterable[Row]]) -> Corpus:
-    """The corpus of `rows()`, which is read only if nothing is cached under `key`."""
-    digest = hashlib.sha256(repr([CACHE_VERSION, *key]).encode()).hexdigest()[:24]
-    return Corpus(name, hub.cached(f"corpus-{digest}", lambda folder: _write(name, rows(), folder)))
+    """For rows of which there is nothing to warn."""
+    return from_reader(name, key, lambda _: rows(), STANDARD)
 
 
-def file_digest(path: Path) -> str:
+def from_reader(name: str, key: Sequence[object], read: Callable[[Reading], Iterable[Row]], reading: Reading) -> Corpus:
+    """`read` is called only if nothing is cached under `key`. Its warnings are kept, and given at every use."""
+    digest = hashlib.sha256(repr([CACHE_VERSION, reading, *key]).encode()).hexdigest()
+    warnings: list[str] = []
+
+    def build(folder: Path) -> None:
+        told = replace(reading, warn=warnings.append)
+        _write(name, _watched(read(told), name, told), folder)
+        (folder / "warnings.json").write_text(json.dumps(warnings))
+
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}") from error
+        folder = cached(f"corpus-{digest[:24]}", build)
+        warnings = json.loads((folder / "warnings.json").read_text())
+    finally:  # they may be why it was refused
+        for text in dict.fromkeys(warnings):
+            reading.warn(text)
+    return Corpus(name, folder)
 
 
-def file_rows(path: Path, columns: Columns = SENTENCES) -> Iterator[Row]:
-    """A .txt file of sentences has one a line, and no header."""
-    if columns.names == SENTENCES.names and path.suffix.lower() in (".txt", ""):
-        return ((number, [tidy(line)]) for number, line in enumerate(read_lines(path), 1))
-    return read_rows(path, columns)
+def _watched(rows: Iterable[Row], name: str, reading: Reading) -> Iterator[Row]:
+    """Warn of lists and missing values that some program has turned into text."""
+    first: list[list[str]] = []
+    missing = 0
+    for row in rows:
+        missing += "nan" in row[1]
+        if len(first) < misreads.SAMPLED and row[1]:
+            first.append(row[1])
+        yield row
+    if missing:
+        reading.warn(f"{missing:,} rows of {name} have the text 'nan', and are kept. If it means no value, empty it")
+    if any(map(misreads.are_records, list(zip(*first, strict=True))[1:])):
+        reading.warn(f"A column of {name} has lists written as text, brackets and all. Save it as .jsonl or .parquet")
 
 
 def _key(text: str) -> int:

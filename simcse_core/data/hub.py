@@ -1,34 +1,29 @@
 """Where data comes from when the user gives no file: the sample in this package, and the Hugging Face Hub."""
 
 import tarfile
-from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from filelock import FileLock
-
-from simcse_core.errors import InputError, first_line
+from simcse_core.data.cache import cached
+from simcse_core.errors import InputError, cause_on_the_hub
 
 SAMPLE = Path(__file__).parent / "sample"
 PAPER_REPO = "princeton-nlp/datasets-for-simcse"
 PAPER_REVISION = "e145e8bb659b2aa2669f32ef79cb4cdef6c58fef"
 PAPER_FILES = {"corpus": "wiki1m_for_simcse.txt", "triplets": "nli_for_simcse.csv"}
-
-
-def cached(name: str, build: Callable[[Path], None]) -> Path:
-    """A folder in the `datasets` cache, which `build` fills once. It appears whole or not at all."""
-    from datasets import config
-
-    folder = Path(config.HF_DATASETS_CACHE) / "simcse" / name
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"), TemporaryDirectory(dir=folder.parent) as scratch:
-            if not folder.exists():
-                (draft := Path(scratch) / "draft").mkdir()
-                build(draft)
-                draft.rename(folder)
-    return folder
+SNLI, MNLI = "stanfordnlp/snli", "nyu-mll/multi_nli"
+QQP, FLICKR30K = "sentence-transformers/quora-duplicates:pair", "sentence-transformers/flickr30k-captions"
+REVISIONS = {
+    SNLI: "cdb5c3d5eed6ead6e5a341c8e56e669bb666725b",
+    MNLI: "da70db2af9d09693783c3320c4249840212ee221",
+    QQP: "451a4850bd141edb44ade1b5828c259abd762cdb",
+    FLICKR30K: "0ef0ce31492fd8dc161ed483a40d3c4894f9a8c1",
+}
+SNLI_AND_MNLI = "SNLI+MNLI"
+DEFAULT_SOURCES = (*PAPER_FILES.values(), SNLI_AND_MNLI, QQP, FLICKR30K)  # as a run names them
+# The paper's counts, from its Table 4 and its recipes: by source, and for NLI by the label that is taken.
+PAPER_ROWS = {"corpus": 1_000_000, "triplets": 275_601, "qqp": 134_000, "flickr30k": 318_000, "paranmt": 5_000_000}
+PAPER_ROWS |= {"entailment": 314_000, "neutral": 314_000, "contradiction": 314_000, "all": 942_000}
 
 
 def paper_file(name: str) -> Path:
@@ -38,15 +33,19 @@ def paper_file(name: str) -> Path:
         return Path(hf_hub_download(PAPER_REPO, name, repo_type="dataset", revision=PAPER_REVISION))
     except Exception as error:  # the Hub client's errors share no base class
         raise InputError(
-            f"Cannot fetch {name} from the Hub data set {PAPER_REPO} ({first_line(error)[:100]}). "
+            f"Cannot fetch {name} from the Hub data set {PAPER_REPO} ({cause_on_the_hub(error)}). "
             "Give a local folder with data.dir=DIR, or try scale=sample"
         ) from error
 
 
 def paper_senteval() -> Path:
     def unpack(folder: Path) -> None:
-        with tarfile.open(paper_file("senteval.tar")) as archive:
-            archive.extractall(folder, filter="data")
+        path = paper_file("senteval.tar")
+        try:
+            with tarfile.open(path) as archive:
+                archive.extractall(folder, filter="data")
+        except (tarfile.TarError, EOFError) as error:
+            raise InputError(f"{path.resolve()} is damaged. Delete it, and it will be fetched again") from error
 
     return cached(f"senteval-{PAPER_REVISION[:12]}", unpack)
 
@@ -54,6 +53,10 @@ def paper_senteval() -> Path:
 def senteval(data_dir: str | Path | None) -> Path:
     """The folder of the standard tasks."""
     return Path(data_dir).expanduser() / "senteval" if data_dir else paper_senteval()
+
+
+def pinned_dataset(name: str) -> Any:
+    return hub_dataset(f"{name}@{REVISIONS[name]}")
 
 
 def hub_dataset(spec: str) -> Any:
@@ -65,4 +68,6 @@ def hub_dataset(spec: str) -> Any:
     try:
         return load_dataset(name, config or None, split=split or "train", revision=revision or None)
     except Exception as error:
-        raise InputError(f"{spec} is neither a file nor a Hub data set that loads ({first_line(error)})") from error
+        raise InputError(
+            f"{spec} is neither a file nor a Hub data set that loads ({cause_on_the_hub(error)})"
+        ) from error

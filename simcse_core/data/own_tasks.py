@@ -1,13 +1,15 @@
 """Read a user's task of the kinds similarity, pairs and classification. Retrieval has a file of its own."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from simcse_core.data import sts
-from simcse_core.data.tables import Columns, read_rows
+from simcse_core.data.columns import Columns
+from simcse_core.data.splits import Row
+from simcse_core.data.tables import read_rows, rows_of_all_splits
+from simcse_core.data.text import Reading, plain
 from simcse_core.data.transfer import Example, classification_of
 from simcse_core.errors import InputError
 from simcse_core.evaluation import ScoredPairs
@@ -34,15 +36,21 @@ LABELLED_TEXTS = Columns(
     2,
     OWN_COLUMNS,
 )
+AS_TEST = Reading(split="test")
 YES_OR_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 
 
 def load_similarity(
-    name: str, path: Path, columns: Sequence[str] | None, scale: tuple[float, float] | None, threshold: float | None
+    name: str,
+    path: Path,
+    columns: Sequence[str] | None,
+    scale: tuple[float, float] | None,
+    threshold: float | None,
+    reading: Reading = AS_TEST,
 ) -> ScoredPairs:
     """Without a `scale`, any number is a score."""
     wanted = replace(sts.SCORED, setting=f"{OWN_COLUMNS}, or data.dev_columns=[...] for data.test")
-    pairs = sts.read_scored_pairs(name, path, scale or (-math.inf, math.inf), wanted, columns)
+    pairs = sts.read_scored_pairs(name, path, scale or (-math.inf, math.inf), wanted.named(columns), reading)
     lowest, highest = min(pairs.gold), max(pairs.gold)
     if threshold is None:
         threshold = lowest + CLOSE_SHARE * (highest - lowest)
@@ -51,9 +59,11 @@ def load_similarity(
     return replace(pairs, threshold=threshold)
 
 
-def load_labelled_pairs(name: str, path: Path, columns: Sequence[str] | None) -> LabelledPairs:
+def load_labelled_pairs(
+    name: str, path: Path, columns: Sequence[str] | None, reading: Reading = AS_TEST
+) -> LabelledPairs:
     first, second, gold = [], [], []
-    for number, (one, other, label) in whole_rows(path, LABELLED_PAIRS.named(columns), sts.MAX_PAIRS):
+    for number, (one, other, label) in whole_rows(path, LABELLED_PAIRS.named(columns), sts.MAX_PAIRS, reading):
         if plain(label) not in YES_OR_NO:
             raise InputError(
                 f"{path}, line {number}: the label {label[:40]!r} is neither 0 nor 1. "
@@ -67,17 +77,28 @@ def load_labelled_pairs(name: str, path: Path, columns: Sequence[str] | None) ->
     return LabelledPairs(name, first, second, gold)
 
 
-def load_classification(name: str, path: Path, columns: Sequence[str] | None, train: Path | None) -> Classification:
-    """`path` has the rows that are scored. Without `train`, the probe learns from them too, by cross-validation."""
+def load_classification(
+    name: str, path: Path, columns: Sequence[str] | None, train: Path | None, reading: Reading = AS_TEST
+) -> Classification:
+    """`path` has the rows that are scored. The probe learns from `train`, or from the train split of `path`.
+
+    With neither, it learns from the scored rows too, by cross-validation.
+    """
     wanted = (LABELLED_PAIRS if columns and len(columns) == 3 else LABELLED_TEXTS).named(columns)
-    files: dict[Split, Path] = {"train": train, "test": path} if train else {"train": path}
-    examples: dict[Split, list[Example]] = {
-        split: [(tuple(texts), label) for _, (*texts, label) in whole_rows(file, wanted, MAX_ROWS)]
-        for split, file in files.items()
-    }
-    _check_can_learn(files["train"], examples["train"])
+
+    def read(file: Path, told: Reading) -> list[Example]:
+        return [(tuple(texts), label) for _, (*texts, label) in whole_rows(file, wanted, MAX_ROWS, told)]
+
+    scored = read(path, reading)
+    splits = {split for *_, split in rows_of_all_splits(path, wanted, reading)}
+    if not train and reading.split != "train" and {"train", reading.split} <= splits:
+        train = path
+    examples: dict[Split, list[Example]] = {"train": scored}
     if train:
-        _check_can_test(path, examples["test"], train, examples["train"])
+        examples = {"train": read(train, replace(reading, split="train", may_be_test=False)), "test": scored}
+    _check_can_learn(train or path, examples["train"])
+    if train:
+        _check_can_test(path, scored, train, examples["train"])
     return classification_of(name, examples, nested=not train, mode="test", credit="")
 
 
@@ -106,14 +127,9 @@ def _check_can_test(path: Path, examples: list[Example], train: Path, known: lis
         raise InputError(f"{seen:,} of the rows of {path} are also in {train}. To cross-validate, leave `train` out")
 
 
-def plain(label: str) -> str:
-    """Without case, and without the ".0" that a spreadsheet or pandas adds to a whole number."""
-    return re.sub(r"(?<=\d)[.,]0+$", "", label.casefold())
-
-
-def whole_rows(path: Path, columns: Columns, limit: int) -> Iterator[tuple[int, list[str]]]:
+def whole_rows(path: Path, columns: Columns, limit: int, reading: Reading) -> Iterator[Row]:
     """With their line numbers. Empty rows are passed over, and an empty cell is refused."""
-    rows = (row for row in read_rows(path, columns) if row[1])
+    rows = (row for row in read_rows(path, columns, reading) if row[1])
     for count, (number, cells) in enumerate(rows, 1):
         if not all(cells):
             raise InputError(f"{path}, line {number}: a cell is empty")

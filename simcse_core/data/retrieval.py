@@ -3,10 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from simcse_core.data.own_tasks import OWN_COLUMNS, YES_OR_NO, plain, whole_rows
-from simcse_core.data.tables import Columns, read_rows, tidy
+from simcse_core.data.columns import Columns
+from simcse_core.data.own_tasks import AS_TEST, OWN_COLUMNS, YES_OR_NO, whole_rows
+from simcse_core.data.tables import rows_of_all_splits
+from simcse_core.data.text import STANDARD, Reading, plain, tidy
 from simcse_core.errors import InputError
 from simcse_core.evaluation.retrieval import Retrieval
 
@@ -20,6 +23,7 @@ JUDGED_PAIRS = Columns(
     ],
     2,
     OWN_COLUMNS,
+    positive_up_to=2,
 )
 BEIR_TEXTS = Columns([["_id"], ["text"], ["title"]], 2, None)
 BEIR_JUDGEMENTS = Columns([["query-id", "qid"], ["corpus-id", "doc-id"], ["score", "relevance"]], 3, None)
@@ -27,11 +31,11 @@ BEIR_JUDGEMENTS = Columns([["query-id", "qid"], ["corpus-id", "doc-id"], ["score
 Grades = dict[str, dict[int, float]]  # by query, and then by the document's position
 
 
-def load_query_pairs(name: str, path: Path, columns: Sequence[str] | None) -> Retrieval:
+def load_query_pairs(name: str, path: Path, columns: Sequence[str] | None, reading: Reading = AS_TEST) -> Retrieval:
     """Every query searches all the file's documents. Without a third column, each row's document is relevant."""
     position: dict[str, int] = {}
     grades: Grades = defaultdict(dict)
-    for number, (query, document, *grade) in whole_rows(path, JUDGED_PAIRS.named(columns), MAX_JUDGEMENTS):
+    for number, (query, document, *grade) in whole_rows(path, JUDGED_PAIRS.named(columns), MAX_JUDGEMENTS, reading):
         at = position.setdefault(document, len(position))
         _judge(grades[query], at, grade[0] if grade else "1", f"{path}, line {number}")
         _check_limit(path, len(position), MAX_DOCUMENTS, "documents")
@@ -39,18 +43,19 @@ def load_query_pairs(name: str, path: Path, columns: Sequence[str] | None) -> Re
     return _task(name, path, {query: query for query in grades}, list(position), grades, itself)
 
 
-def load_beir(name: str, folder: Path, split: str) -> Retrieval:
+def load_beir(name: str, folder: Path, split: str, reading: Reading = AS_TEST) -> Retrieval:
     """corpus.jsonl, queries.jsonl and qrels/SPLIT.tsv."""
     path = folder / "qrels" / f"{split}.tsv"
     if not path.is_file():
         others = ", ".join(sorted(other.stem for other in folder.glob("qrels/*.tsv")))
         hint = f"Set `split` to one of: {others}" if others else "A BEIR folder has corpus.jsonl, queries.jsonl, qrels/"
         raise InputError(f"{path} is missing. {hint}")
-    documents = _texts_by_id(folder / "corpus.jsonl", MAX_DOCUMENTS, "documents")
-    queries = _texts_by_id(folder / "queries.jsonl", MAX_JUDGEMENTS, "queries")  # of all the splits
+    reading = replace(reading, warn=STANDARD.warn)  # the layout has fields that nobody reads
+    documents = _texts_by_id(folder / "corpus.jsonl", MAX_DOCUMENTS, "documents", reading)
+    queries = _texts_by_id(folder / "queries.jsonl", MAX_JUDGEMENTS, "queries", reading)  # of all the splits
     position = {key: i for i, key in enumerate(documents)}
     grades: Grades = defaultdict(dict)
-    for number, (query, document, grade) in whole_rows(path, BEIR_JUDGEMENTS, MAX_JUDGEMENTS):
+    for number, (query, document, grade) in whole_rows(path, BEIR_JUDGEMENTS, MAX_JUDGEMENTS, reading):
         for key, known, file in ((query, queries, "queries.jsonl"), (document, documents, "corpus.jsonl")):
             if key not in known:
                 raise InputError(f"{path}, line {number}: {file} has no _id {key[:60]!r}. Add it, or remove the line")
@@ -60,10 +65,10 @@ def load_beir(name: str, folder: Path, split: str) -> Retrieval:
     return _task(name, path, queries, list(documents.values()), grades, itself)
 
 
-def _texts_by_id(path: Path, limit: int, what: str) -> dict[str, str]:
+def _texts_by_id(path: Path, limit: int, what: str, reading: Reading) -> dict[str, str]:
     """A title goes in front of its text."""
     texts: dict[str, str] = {}
-    for number, cells in read_rows(path, BEIR_TEXTS):
+    for number, cells, _ in rows_of_all_splits(path, BEIR_TEXTS, reading):
         if cells:
             key, text, *title = cells
             if key in texts:

@@ -1,21 +1,24 @@
 """The supervised sources of Tables 4 and 7, as pairs: from a local data folder, a user's file, or the Hub."""
 
-import gzip
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
 from simcse_core.data import hub
-from simcse_core.data.corpus import PAIRS, Corpus, file_digest, from_rows, load_corpus
-from simcse_core.data.tables import Columns, Row, read_lines, read_rows, record_rows, tidy
+from simcse_core.data.columns import Columns
+from simcse_core.data.corpus import PAIRS, Corpus, from_dataset, from_files, from_rows, read_corpus
+from simcse_core.data.splits import Row
+from simcse_core.data.tables import dataset_rows, read_rows
+from simcse_core.data.text import STANDARD, USUAL, Reading, plain, read_lines, tidy
 from simcse_core.errors import InputError, MissingDataError
+from simcse_core.files import file_digest
 from simcse_core.settings import NLI_LABELS
 
-HUB_NLI = ("stanfordnlp/snli", "nyu-mll/multi_nli")
-HUB_QQP, HUB_FLICKR = "sentence-transformers/quora-duplicates:pair", "sentence-transformers/flickr30k-captions"
 NLI = Columns([["premise", "sentence1"], ["hypothesis", "sentence2"], ["label", "gold_label"]], 3, None)
-QQP = Columns([*PAIRS.names[:2], ["is_duplicate", "label"]], 2, None)
+QQP = Columns([*PAIRS.names[:2], ["is_duplicate", "label"]], 2, None, positive_up_to=2)
+OTHER_PAIRS = replace(PAIRS, setting=None)  # data.columns is for the corpus and the triplets
 
 
 def _local(data_dir: Path, key: str, *names: str) -> list[Path]:
@@ -28,27 +31,35 @@ def _local(data_dir: Path, key: str, *names: str) -> list[Path]:
     return paths
 
 
-def _named_labels(rows: Iterable[Row], where: str) -> Iterator[Row]:
-    names = {key: label for i, label in enumerate(NLI_LABELS) for key in (str(i), label)}
+def _named_labels(rows: Iterable[Row], where: str, reading: Reading = STANDARD) -> Iterator[Row]:
+    names, seen = {key: label for i, label in enumerate(NLI_LABELS) for key in (str(i), label)}, set()
     for number, cells in rows:
-        if not cells or cells[2] in ("-", "-1", ""):  # the annotators did not agree
+        if not cells or (written := plain(cells[2])) in ("-", "-1", ""):  # the annotators did not agree
             yield number, []
-        elif (label := names.get(cells[2].lower())) is None:
-            raise InputError(f"{where}, line {number}: the label {cells[2]!r} is not one of {', '.join(names)}")
+        elif written not in names:
+            raise InputError(f"{where}, line {number}: the label {cells[2][:40]!r} is not one of {', '.join(names)}")
         else:
-            yield number, [*cells[:2], label]
+            seen.add(written)
+            yield number, [*cells[:2], names[written]]
+    if seen and seen <= {"0", "1"}:
+        raise InputError(
+            f"{where} has only the labels 0 and 1, and in NLI 0 is entailment. If 1 marks a match, use pairs=qqp "
+            f"data.qqp={where}. Otherwise write the labels as words"
+        )
+    if seen & {"0", "1", "2"}:
+        numbered = ", ".join(f"{i} as {label}" for i, label in enumerate(NLI_LABELS))
+        reading.warn(f"The labels of {where} are read with {numbered}. If yours differ, write them as words")
 
 
-def load_nli(source: str | None, data_dir: Path | None) -> Corpus:
+def load_nli(source: str | None, data_dir: Path | None, reading: Reading = USUAL) -> Corpus:
     """Rows of premise, hypothesis and label."""
     if source == "sample":
-        triplets = load_corpus(hub.SAMPLE / "triplets.csv", paired=True)
+        triplets = read_corpus(hub.SAMPLE / "triplets.csv", PAIRS, STANDARD)
         rows = [row for a, b, c in triplets.rows() for row in ([a, b, "entailment"], [a, c, "contradiction"])]
         return from_rows("sample", ["nli", triplets.digest], lambda: enumerate(rows))
     if source:
         path = Path(source).expanduser()
-        key = ["nli", file_digest(path), path.suffix]
-        return from_rows(path.name, key, lambda: _named_labels(read_rows(path, NLI), source))
+        return from_files(path, "nli", lambda told: _named_labels(read_rows(path, NLI, told), source, told), reading)
     if data_dir:
         paths = _local(
             data_dir, "nli", *(f"snli/{p}.{split}" for split in ("dev", "test") for p in ("s1", "s2", "labels"))
@@ -60,12 +71,13 @@ def load_nli(source: str | None, data_dir: Path | None) -> Corpus:
                 yield from _named_labels(enumerate(lines, 1), str(files[2]))
 
         return from_rows("SNLI dev+test", ["nli", *map(file_digest, paths)], parallel)
-    datasets = {name: hub.hub_dataset(name) for name in HUB_NLI}
-    return from_rows(
-        "SNLI+MNLI",
-        ["nli", *(dataset._fingerprint for dataset in datasets.values())],
-        lambda: (row for name, data in datasets.items() for row in _named_labels(record_rows(data, NLI, name), name)),
-    )
+    datasets = {name: hub.pinned_dataset(name) for name in (hub.SNLI, hub.MNLI)}
+
+    def of_both() -> Iterator[Row]:
+        for name, dataset in datasets.items():
+            yield from _named_labels(dataset_rows(dataset, name, NLI, STANDARD), name)
+
+    return from_rows(hub.SNLI_AND_MNLI, ["nli", *(dataset._fingerprint for dataset in datasets.values())], of_both)
 
 
 def _side_by_side(paths: list[Path], columns: list[list[str]]) -> list[list[str]]:
@@ -86,35 +98,50 @@ def nli_pairs(nli: Corpus, label: str) -> Corpus:
     return nli.derive(label, lambda rows: (row[:2] for row in rows if label in ("all", row[2])))
 
 
-def nli_triplets(nli: Corpus, with_neutral: bool) -> Corpus:
-    """Premise, entailment and contradiction, and perhaps the neutral hypothesis. The rows are the same either way."""
-    _require_label(nli, "neutral")
+def nli_triplets(nli: Corpus, with_neutral: bool, reading: Reading = USUAL) -> Corpus:
+    """Premise, entailment and contradiction, and perhaps the neutral hypothesis.
 
-    def group(rows: Iterable[list[str]]) -> Iterator[list[str]]:
-        premises: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for premise, hypothesis, label in rows:
-            premises[premise][label].append(hypothesis)
-        for premise, found in premises.items():
-            one_of_each = zip(found["entailment"], found["contradiction"], found["neutral"], strict=False)
-            for entailment, contradiction, neutral in one_of_each:
-                triplet = [premise, entailment, contradiction]
-                yield [*triplet, neutral] if with_neutral else triplet
+    Where most premises have a neutral one, a triplet needs it either way, so that the two kinds have the same rows.
+    """
+    needed = ["entailment", "contradiction"]
+    for label in [*needed, "neutral"] if with_neutral else needed:
+        _require_label(nli, label)
+    premises: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for premise, hypothesis, label in nli.rows():
+        premises[premise][label].append(hypothesis)
 
-    return nli.derive("triplets with neutral" if with_neutral else "triplets", group)
+    def rows_with(labels: list[str]) -> list[list[str]]:
+        return [
+            [premise, *hypotheses]
+            for premise, found in premises.items()
+            for hypotheses in zip(*(found[label] for label in labels), strict=False)
+        ]
+
+    rows, with_all_three = rows_with(needed), rows_with([*needed, "neutral"])
+    if with_neutral or len(with_all_three) > len(rows) / 2:
+        rows, needed = with_all_three, [*needed, "neutral"]
+    if (used := len(needed) * len(rows)) < len(nli) / 2:
+        reading.warn(
+            f"Only {used:,} of the {len(nli):,} pairs of {nli.name} are in a triplet, whose premise needs one each of: "
+            f"{', '.join(needed)}. pairs.label=entailment takes every entailment pair"
+        )
+    if with_neutral:
+        return nli.derive("triplets with neutral", lambda _: rows)
+    return nli.derive("triplets", lambda _: (row[:3] for row in rows))
 
 
-def load_qqp(source: str | None, data_dir: Path | None) -> Corpus:
+def load_qqp(source: str | None, data_dir: Path | None, reading: Reading = USUAL) -> Corpus:
     """The pairs of questions that are duplicates."""
     if source:
         path = Path(source).expanduser()
     elif data_dir:
-        [path] = _local(data_dir, "qqp", "qqp/quora-dev.csv")
+        [path], reading = _local(data_dir, "qqp", "qqp/quora-dev.csv"), STANDARD
     else:
-        return load_corpus(HUB_QQP, paired=True)
+        return from_dataset(hub.pinned_dataset(hub.QQP), hub.QQP, PAIRS, STANDARD)
 
-    def duplicates() -> Iterator[Row]:
-        for number, cells in read_rows(path, QQP):
-            label = cells[2].lower().replace(",", ".").removesuffix(".0") if len(cells) > 2 else "1"
+    def duplicates(told: Reading) -> Iterator[Row]:
+        for number, cells in read_rows(path, QQP, told):
+            label = plain(cells[2]) if len(cells) > 2 else "1"
             if label not in ("1", "true", "0", "false", ""):
                 raise InputError(f"{path}, line {number}: the label {cells[2]!r} is neither 0 nor 1")
             if label in ("1", "true"):
@@ -122,20 +149,19 @@ def load_qqp(source: str | None, data_dir: Path | None) -> Corpus:
             elif not label:
                 yield number, []  # counted as skipped
 
-    return from_rows(path.name, ["qqp", file_digest(path), path.suffix], duplicates)
+    return from_files(path, "qqp", duplicates, reading)
 
 
-def load_flickr30k(source: str | None, data_dir: Path | None) -> Corpus:
+def load_flickr30k(source: str | None, data_dir: Path | None, reading: Reading = USUAL) -> Corpus:
     """Every two captions of one image."""
-    if source or not data_dir:
-        return load_corpus(source or HUB_FLICKR, paired=True)
+    if source:
+        return read_corpus(source, OTHER_PAIRS, reading)
+    if not data_dir:
+        return from_dataset(hub.pinned_dataset(hub.FLICKR30K), hub.FLICKR30K, PAIRS, STANDARD)
     paths = _local(data_dir, "flickr30k", *(f"flickr30k/train.{i}.en.gz" for i in range(1, 6)))
 
     def pairs() -> Iterator[Row]:
-        try:
-            columns = [gzip.decompress(path.read_bytes()).decode().rstrip("\n").split("\n") for path in paths]
-        except (OSError, EOFError, ValueError) as error:
-            raise InputError(f"Cannot read the captions in {paths[0].parent}: {error}") from error
+        columns = ["".join(read_lines(path)).rstrip("\n").split("\n") for path in paths]
         for number, captions in enumerate(_side_by_side(paths, columns), 1):
             # The files are sorted by length. Turning every other image round keeps the anchor from being the longer.
             if number % 2 == 0:

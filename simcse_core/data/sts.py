@@ -7,8 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from simcse_core.data import hub
-from simcse_core.data.tables import DELIMITED, Columns, Row, read_lines, read_rows, tidy
+from simcse_core.data.columns import Columns
+from simcse_core.data.formats import format_of
+from simcse_core.data.splits import Row
+from simcse_core.data.tables import read_rows
 from simcse_core.data.tasks import SAMPLE_DEV, TASKS
+from simcse_core.data.text import MAX_LINE, STANDARD, Reading, read_lines, tidy
 from simcse_core.errors import InputError, check_choice
 from simcse_core.evaluation import ScoredPairs
 
@@ -22,6 +26,7 @@ SCORED = Columns(
     3,
     "data.dev_columns=[...]",
 )
+AS_DEV = Reading(split="dev", may_be_test=True)
 Pair = tuple[str, str, float]
 
 
@@ -34,7 +39,7 @@ def load_sts(task: str, data_dir: str | Path | None = None) -> ScoredPairs:
     for part, count in spec.counts.items():
         path = folder / part
         if task == "sickr":
-            rows = read_rows(path, SCORED)
+            rows = read_rows(path, SCORED, STANDARD)
         elif task.startswith("stsb"):
             rows = _benchmark_rows(path)
         else:
@@ -50,12 +55,16 @@ def load_sts(task: str, data_dir: str | Path | None = None) -> ScoredPairs:
 
 
 def load_scored_pairs(
-    path: str | Path, scale: tuple[float, float], threshold: float, columns: Sequence[str] | None = None
+    path: str | Path,
+    scale: tuple[float, float],
+    threshold: float,
+    columns: Sequence[str] | None = None,
+    reading: Reading = AS_DEV,
 ) -> ScoredPairs:
     """A user's pairs, named after their file. Scores lie within `scale`; alignment uses those above `threshold`."""
     path = Path(path).expanduser()
     name = path.name if path.suffix else f"{path.name}.txt"  # with a suffix, it cannot be taken for a standard set
-    pairs = read_scored_pairs(name, path, scale, SCORED, columns)
+    pairs = read_scored_pairs(name, path, scale, SCORED.named(columns), reading)
     if max(pairs.gold) <= threshold:
         raise InputError(
             f"{path} has no score above {threshold:g}, so no pairs for alignment. Lower data.dev_threshold"
@@ -64,11 +73,12 @@ def load_scored_pairs(
 
 
 def read_scored_pairs(
-    name: str, path: Path, scale: tuple[float, float], usual: Columns, named: Sequence[str] | None
+    name: str, path: Path, scale: tuple[float, float], columns: Columns, reading: Reading
 ) -> ScoredPairs:
-    """From a table with the `usual` columns, or with those `named`; or from a file in STS-B's own form."""
-    in_stsb_form = not named and path.suffix.lower() in DELIMITED and _is_benchmark(path)
-    pairs = _parse(_benchmark_rows(path) if in_stsb_form else read_rows(path, usual.named(named)), path, scale)
+    """From a table, or from a file in STS-B's own form."""
+    in_stsb_form = not columns.chosen and _is_benchmark(path, reading.encoding)
+    rows = _benchmark_rows(path, reading.encoding) if in_stsb_form else read_rows(path, columns, reading)
+    pairs = _parse(rows, path, scale)
     if len({score for *_, score in pairs}) < 2:
         raise InputError(f"{path} needs at least two different scores to be ranked")
     return _collect(name, pairs, "")
@@ -108,15 +118,17 @@ def _parse(rows: Iterable[Row], path: Path, scale: tuple[float, float]) -> list[
     return pairs
 
 
-def _is_benchmark(path: Path) -> bool:
+def _is_benchmark(path: Path, encoding: str | None) -> bool:
     """Whether the first line is a row as STS-B has them: seven fields or more, of which the fourth is a row number."""
-    cells = next(filter(str.strip, read_lines(path)), "").split("\t")
+    if not path.is_file() or format_of(path) not in ("delimited", "text"):
+        return False
+    cells = next(filter(str.strip, read_lines(path, encoding, MAX_LINE)), "").split("\t")
     return len(cells) >= 7 and cells[3].isdigit()
 
 
-def _benchmark_rows(path: Path) -> Iterator[Row]:
+def _benchmark_rows(path: Path, encoding: str | None = None) -> Iterator[Row]:
     """STS-B's own form: tabs, no header, no quoting, and on some rows two more fields that credit a source."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, encoding), 1):
         cells = line.split("\t")
         if line.strip():
             if len(cells) < 7:

@@ -70,7 +70,7 @@ class TransferSet:
     folder: str
     files: list[TransferFile]
     credit: str
-    encoding: str = "latin-1"
+    encoding: str | None = "latin-1"  # None is UTF-8
 
 
 def _two_classes(title: str, ones: tuple[str, int], zeros: tuple[str, int], credit: str) -> TransferSet:
@@ -91,7 +91,7 @@ TRANSFER = {
             TransferFile("sentiment-test", 1821, "test"),
         ],
         "Socher et al. 2013",
-        "utf-8-sig",
+        encoding=None,
     ),
     "trec": TransferSet(
         "TREC",
@@ -104,7 +104,7 @@ TRANSFER = {
         "MRPC",
         [TransferFile("msr_paraphrase_train.txt", 4076), TransferFile("msr_paraphrase_test.txt", 1725, "test")],
         "Dolan and Brockett 2005",
-        "utf-8-sig",
+        encoding=None,
     ),
 }
 TRANSFER_DEV_TASKS = [f"{name}_dev" for name in TRANSFER]  # the same, in SentEval's dev mode

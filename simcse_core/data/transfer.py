@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from simcse_core.data import hub
-from simcse_core.data.tables import read_lines, tidy
 from simcse_core.data.tasks import TRANSFER, TRANSFER_DEV_TASKS, TransferFile
+from simcse_core.data.text import read_lines, tidy
 from simcse_core.errors import InputError, check_choice
 from simcse_core.evaluation.classification import Classification, Split
 

@@ -4,6 +4,7 @@ import csv
 import json
 import multiprocessing
 import os
+import runpy
 import sys
 import time
 from pathlib import Path
@@ -28,6 +29,18 @@ def _command(argv, environment, prepare):
 
 def start(argv, prepare=None):
     process = _CONTEXT.Process(target=_command, args=([str(arg) for arg in argv], dict(os.environ), prepare))
+    process.start()
+    return process
+
+
+def _call(path, name, arguments, environment):
+    os.environ.update(environment)
+    runpy.run_path(path)[name](*arguments)
+
+
+def call(path, name, *arguments):
+    """Start a function of a test file, which another process cannot import by name."""
+    process = _CONTEXT.Process(target=_call, args=(path, name, arguments, dict(os.environ)))
     process.start()
     return process
 

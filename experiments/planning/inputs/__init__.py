@@ -1,7 +1,9 @@
 """Load and check what cells read: data, tasks, models, augmenters and methods. Each is loaded once, then shared."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 from experiments.planning.inputs.augmenters import Augmenters
@@ -10,6 +12,9 @@ from experiments.planning.inputs.methods import Methods
 from experiments.planning.inputs.models import Models
 from experiments.planning.inputs.targets import Finder
 from experiments.planning.inputs.tasks import Tasks
+from experiments.planning.inputs.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
 
 
 class Inputs:
@@ -20,9 +25,11 @@ class Inputs:
         self._undo = ExitStack()
         finder = Finder(self.user_folders, self._undo)
         self.methods = Methods(finder)
-        self.data = Datasets(self.methods.needs_labels)
-        self.tasks = Tasks()
-        self.models = Models()
+        warn = cache(log.warning)  # so each warning is given once
+        self.data = Datasets(self.methods.needs_labels, warn)
+        self.tasks = Tasks(warn)
+        self.models = Models(warn)
+        self.vocabulary = Vocabulary(warn)
         self.augmenters = Augmenters(finder, self.data, self._undo)
 
     def close(self) -> None:

@@ -21,7 +21,11 @@ from simcse_core.hardware import pick_device
 
 log = logging.getLogger(__name__)
 
-TRIAL_SIZES = (8, 256)  # sentences; the second trial is made only if the first changed none
+TRIAL_SIZES = (8, 256)  # sentences; the second trial is made only if the first gives cause for a warning
+NO_SPACES = (
+    "Words are split on spaces, and most of these sentences have none. Put spaces between their words with a "
+    "segmenter for that language, or change tokens in place of words, as with views.second.token_cutoff=0.1"
+)
 
 
 @dataclass(frozen=True)
@@ -74,14 +78,21 @@ class Augmenters:
         for size in TRIAL_SIZES:
             texts = corpus.take(range(min(size, len(corpus))))[0]
             try:
-                if augment.apply(augmenter, texts, Random(0)) != texts:
-                    return
+                views = augment.apply(augmenter, texts, Random(0))
             except Exception as error:
                 raise InputError(
                     f"pairs={config.pairs.name} fails on the first sentences, at {blame.place_of_error(error)}: "
                     f"{first_line(error)}"
                 ) from error
-        log.warning(f"{config.pairs.augmenter['_target_']} changed none of the first {len(texts)} sentences")
+            unchanged = [text for text, view in zip(texts, views, strict=True) if view == text]
+            without_spaces = sum(" " not in text for text in unchanged) > len(texts) / 2
+            if len(unchanged) < len(texts) and not without_spaces:
+                return
+        changed = len(texts) - len(unchanged)
+        log.warning(
+            f"{config.pairs.augmenter['_target_']} changed {f'only {changed}' if changed else 'none'} of the first "
+            f"{len(texts)} sentences. {NO_SPACES if without_spaces else 'Check its settings with `simcse pairs`'}"
+        )
 
 
 def _instantiate(code: Any, arguments: dict[str, Any]) -> augment.Augmenter:

@@ -7,6 +7,7 @@ from experiments.config.schema import Config
 from experiments.planning.inputs import training_data
 from experiments.planning.inputs.memo import Memo
 from simcse_core.data.corpus import Corpus
+from simcse_core.data.text import Reading
 from simcse_core.evaluation import Task
 from simcse_core.seeding import batch_order, steps_per_epoch
 
@@ -14,7 +15,8 @@ ROWS_AT_ONCE = 1000
 
 
 class Datasets:
-    def __init__(self, needs_labels: Callable[[Config], bool]) -> None:
+    def __init__(self, needs_labels: Callable[[Config], bool], warn: Callable[[str], None]) -> None:
+        self.warn = warn
         self.needs_labels = needs_labels  # of the config's method
         self._corpora = Memo[Corpus]()
         self._fitting = Memo[list[str]]()
@@ -24,7 +26,7 @@ class Datasets:
         pairs = config.pairs.model_dump(include={"source", "window", "hard_negatives", "label"})
         labelled = self.needs_labels(config)
         key = [pairs, config.data.model_dump(), labelled]
-        return self._corpora.get(key, lambda: training_data.load(config, labelled))
+        return self._corpora.get(key, lambda: training_data.load(config, labelled, self._reading(config)))
 
     def overlap(self, corpus: Corpus, task: Task) -> int:
         """How many of the task's texts are also in the corpus."""
@@ -33,13 +35,16 @@ class Datasets:
     def fitting_sentences(self, config: Config) -> list[str]:
         """For whitening or a flow: distinct sentences, from rows in a random order that no seed changes."""
         key = [config.post.fit_on, config.post.sentences, config.data.model_dump()]
-        return self._fitting.get(key, lambda: _choose_fitting_sentences(config))
+        return self._fitting.get(key, lambda: _choose_fitting_sentences(config, self._reading(config)))
+
+    def _reading(self, config: Config) -> Reading:
+        return Reading(config.data.encoding, warn=self.warn)
 
 
-def _choose_fitting_sentences(config: Config) -> list[str]:
+def _choose_fitting_sentences(config: Config, reading: Reading) -> list[str]:
     post = config.post
     columns = config.data.columns if config.pairs.source == post.fit_on else None
-    corpus = training_data.load_default(post.fit_on, config.data, columns)
+    corpus = training_data.load_default(post.fit_on, config.data, columns, reading)
     one_epoch = islice(batch_order(len(corpus), ROWS_AT_ONCE, seed=0), steps_per_epoch(len(corpus), ROWS_AT_ONCE))
     found: dict[str, None] = {}  # a set that keeps its order
     for rows in one_epoch:

@@ -1,9 +1,8 @@
 """The model that a config names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-
-from transformers import AutoTokenizer
 
 from experiments.config.schema import Config
 from experiments.planning.inputs import pinning
@@ -13,6 +12,7 @@ from simcse_core.errors import InputError
 from simcse_core.hardware import pick_device
 from simcse_core.masked_lm import MaskedLM
 from simcse_core.pooling import check_pooler
+from simcse_core.pretrained import Pretrained
 from simcse_core.settings import Head, Pooler
 
 
@@ -30,14 +30,19 @@ class ModelFacts:
 
 
 class Models:
-    def __init__(self) -> None:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self.warn = warn
         self._facts = Memo[ModelFacts]()
+        self._tokenizers = Memo[Any]()
 
     def pinned(self, config: Config) -> pinning.Pinned:
-        return pinning.pin(config.model.name, config.model.revision)
+        return pinning.pin(config.model.name, config.model.revision, with_code=config.model.trust_remote_code)
+
+    def source(self, config: Config) -> Pretrained:
+        return Pretrained(config.model.name, self.pinned(config).revision, config.model.trust_remote_code)
 
     def tokenizer(self, config: Config) -> Any:
-        return AutoTokenizer.from_pretrained(config.model.name, revision=self.pinned(config).revision)
+        return self._tokenizers.get(self.pinned(config), self.source(config).tokenizer)
 
     def encoder(self, config: Config, trained_head: bool = False) -> Encoder:
         """A fresh copy of the model, on the device."""
@@ -52,7 +57,10 @@ class Models:
             seed=config.seed,
             trained_head=trained_head or not config.is_trained,
             template=model.template,
+            trust_remote_code=model.trust_remote_code,
         )
+        for text in encoder.warnings:
+            self.warn(text)
         if model.lora.rank and config.is_trained and not trained_head:
             encoder.add_lora(model.lora.rank, model.lora.alpha, model.lora.targets, config.seed)
         return encoder.to(pick_device(config.device))
@@ -60,7 +68,7 @@ class Models:
     def masked_lm(self, config: Config, encoder: Encoder) -> MaskedLM | None:
         if not config.loss.mlm_weight:
             return None
-        return MaskedLM(encoder, config.model.name, self.pinned(config).revision)
+        return MaskedLM(encoder, config.model.name, self.pinned(config).revision, config.model.trust_remote_code)
 
     def facts(self, config: Config) -> ModelFacts:
         uses = [bool(config.loss.mlm_weight), config.is_trained, config.post.kind != "none" and config.post.pooler]

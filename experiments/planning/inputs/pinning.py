@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from experiments.records.hashing import digest
-from simcse_core.data.corpus import file_digest
-from simcse_core.errors import InputError, first_line
+from simcse_core.errors import InputError, cause_on_the_hub
+from simcse_core.files import content_of
 from simcse_core.origins import check_folder, find_file
 
 MODEL_FILES = (".safetensors", ".bin", ".json", ".txt", ".model")
@@ -17,22 +17,12 @@ class Pinned(NamedTuple):
     fingerprint: str
 
 
-def pin(name: str, revision: str | None) -> Pinned:
+def pin(name: str, revision: str | None, with_code: bool = False) -> Pinned:
     check_folder(name)
     if (folder := Path(name)).is_dir():
-        return Pinned(None, digest({p.name: content_of(p) for p in folder.iterdir() if p.suffix in MODEL_FILES}))
+        suffixes = (*MODEL_FILES, ".py") if with_code else MODEL_FILES
+        return Pinned(None, digest({p.name: content_of(p) for p in folder.iterdir() if p.suffix in suffixes}))
     return _pin_on_hub(name, revision)
-
-
-def content_of(path: Path) -> str:
-    """A file's hash, taken again whenever the file changes."""
-    status = path.stat()
-    return _hash_file(path.resolve(), status.st_size, status.st_mtime_ns)
-
-
-@cache
-def _hash_file(path: Path, size: int, modified: int) -> str:
-    return file_digest(path)
 
 
 @cache
@@ -41,7 +31,7 @@ def _pin_on_hub(name: str, revision: str | None) -> Pinned:
         found = find_file(name, "config.json", revision) or find_file(name, "modules.json", revision)
     except Exception as error:  # the Hub client's errors share no base class
         raise InputError(
-            f"{name} is neither a folder nor a Hub model that loads ({first_line(error)[:100]})"
+            f"{name} is neither a folder nor a Hub model that loads ({cause_on_the_hub(error)})"
         ) from error
     if found is None:
         raise InputError(f"The Hub repository {name} has no config.json")

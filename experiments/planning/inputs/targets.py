@@ -13,10 +13,10 @@ from typing import Any
 
 from experiments.config.schema import Config
 from experiments.planning.inputs import imports, user_code
-from experiments.planning.inputs.pinning import content_of, pin
+from experiments.planning.inputs.pinning import pin
 from simcse_core import blame
-from simcse_core.data.corpus import file_digest
 from simcse_core.errors import InputError, first_line
+from simcse_core.files import content_of, file_digest
 
 log = logging.getLogger(__name__)
 

@@ -1,43 +1,64 @@
 """The tasks that a config names: the one that selects the checkpoint, and those that are scored on it."""
 
-import logging
+from collections.abc import Callable
 from pathlib import Path
 
 from experiments.config.schema import Config, TaskSpec
 from experiments.planning.inputs import training_data
 from experiments.planning.inputs.memo import Memo
-from simcse_core.data import own_tasks, retrieval, sts
+from simcse_core.data import own_tasks, retrieval, shards, sts
+from simcse_core.data.splits import split_named
 from simcse_core.data.tasks import STANDARD_TESTS, TASKS, TRANSFER_DEV_TASKS
+from simcse_core.data.text import Reading
 from simcse_core.data.transfer import load_transfer
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Task
 from simcse_core.evaluation.classification import Classification
 
-log = logging.getLogger(__name__)
-
 ENOUGH_ROWS = 1000  # to learn from: with fewer, the probe often stops before it has learnt
 
 
 class Tasks:
-    def __init__(self) -> None:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self.warn = warn
+        self.dev_selects = True  # false where a model is only scored
         self._loaded = Memo[Task]()
         self._shared = Memo[int]()
 
     def named(self, name: str, config: Config) -> Task:
         """A standard task, or one of the user's own."""
         if spec := config.eval.spec_of(name):
-            return self._loaded.get(spec.model_dump(), lambda: _with_advice(_load_own(spec)))
+            reading = self._reading(config, spec)
+            return self._loaded.get([spec.model_dump(), repr(reading)], lambda: self._advised(_load_own(spec, reading)))
         load = sts.load_sts if name in TASKS else load_transfer
         return self._loaded.get([name, config.data.dir], lambda: load(name, training_data.data_dir(config.data)))
+
+    def _reading(self, config: Config, spec: TaskSpec | None) -> Reading:
+        """For a task of the user's own, or else for the file in `data.dev`."""
+        split = "dev" if spec is None or spec.name == config.data.dev else "test"
+        if spec and spec.split and not spec.beir_split:
+            if not (named := split_named(spec.split)):
+                raise InputError(f"The `split` of {spec.name} cannot be {spec.split!r}. Choose from: train, dev, test")
+            split = named
+        encoding = spec.encoding if spec and spec.encoding else config.data.encoding
+        return Reading(encoding, split, may_be_test=not self.dev_selects, warn=self.warn)
+
+    def _advised(self, task: Task) -> Task:
+        if task.kind == "similarity" and set(task.gold) == {0, 1}:
+            self.warn(f"{task.name} has only 0 and 1. For average precision, make it a task of `kind: pairs`")
+        if isinstance(task, Classification) and (rows := task.splits.count("train")) < ENOUGH_ROWS:
+            self.warn(f"{task.name} has only {rows} rows to learn from, so the probe may stop before it has learnt")
+        return task
 
     def dev(self, config: Config) -> Task:
         """The task that selects the checkpoint."""
         data, spec = config.data, config.eval.spec_of(config.data.dev)
         if data.dev in STANDARD_TESTS:
             raise InputError(f"data.dev={data.dev} would select checkpoints on a test set. Score it with eval.tasks")
-        if spec and spec.beir_split == "test":
+        if spec and self.dev_selects and split_named(spec.beir_split or spec.split or "") == "test":
+            rows = f"qrels/{spec.beir_split}.tsv" if spec.beir_split else "its test split"
             raise InputError(
-                f"data.dev={data.dev} would select checkpoints on qrels/test.tsv. Make a second task with `split: dev`"
+                f"data.dev={data.dev} would select checkpoints on {rows}. Make a second task with `split: dev`"
             )
         if not spec and data.dev not in ("stsb_dev", "sample", *TRANSFER_DEV_TASKS):
             return self._dev_file(config)
@@ -50,7 +71,7 @@ class Tasks:
 
     def _dev_file(self, config: Config) -> Task:
         data = config.data
-        if not Path(data.dev).expanduser().is_file():
+        if not shards.exists(Path(data.dev).expanduser()):
             raise InputError(
                 f"data.dev cannot be {data.dev!r}. Choose from: stsb_dev, sample, {', '.join(TRANSFER_DEV_TASKS)}, "
                 "a task of your own with --config-dir, or a file that exists"
@@ -60,8 +81,8 @@ class Tasks:
                 f"State the scale of {data.dev} and the score above which a pair counts for alignment, "
                 "as in 'data.dev_scale=[0,5]' data.dev_threshold=4"
             )
-        arguments = (data.dev, data.dev_scale, data.dev_threshold, data.dev_columns)
-        return self._loaded.get(arguments, lambda: sts.load_scored_pairs(*arguments))
+        arguments = (data.dev, data.dev_scale, data.dev_threshold, data.dev_columns, self._reading(config, None))
+        return self._loaded.get(repr(arguments), lambda: self._advised(sts.load_scored_pairs(*arguments)))
 
     def items_in_dev(self, test: Task, dev: Task) -> int:
         """How many of the test's items also select the checkpoint. A test that mostly does is refused."""
@@ -79,28 +100,18 @@ class Tasks:
         return shared
 
 
-def _with_advice(task: Task) -> Task:
-    if task.kind == "similarity" and set(task.gold) == {0, 1}:
-        log.warning(f"{task.name} has only 0 and 1. For average precision, make it a task of `kind: pairs`")
-    if isinstance(task, Classification) and (rows := task.splits.count("train")) < ENOUGH_ROWS:
-        log.warning(f"{task.name} has only {rows} rows to learn from, so the probe may stop before it has learnt")
-    return task
-
-
-def _load_own(spec: TaskSpec) -> Task:
+def _load_own(spec: TaskSpec, reading: Reading) -> Task:
     name, path = spec.name, Path(spec.path)
     if split := spec.beir_split:
         if spec.columns:
             raise InputError(f"{name} is a BEIR folder, whose columns are fixed. Leave `columns` out")
-        return retrieval.load_beir(name, path, split)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, and a task of `kind: {spec.kind}` needs a file")
-    if spec.split:
-        raise InputError(f"`split` chooses among the qrels of a BEIR folder, and {path} is a file")
+        return retrieval.load_beir(name, path, split, reading)
     if spec.kind == "retrieval":
-        return retrieval.load_query_pairs(name, path, spec.columns)
+        return retrieval.load_query_pairs(name, path, spec.columns, reading)
     if spec.kind == "pairs":
-        return own_tasks.load_labelled_pairs(name, path, spec.columns)
+        return own_tasks.load_labelled_pairs(name, path, spec.columns, reading)
     if spec.kind == "classification":
-        return own_tasks.load_classification(name, path, spec.columns, Path(spec.train) if spec.train else None)
-    return own_tasks.load_similarity(name, path, spec.columns, spec.scale, spec.threshold)
+        return own_tasks.load_classification(
+            name, path, spec.columns, Path(spec.train) if spec.train else None, reading
+        )
+    return own_tasks.load_similarity(name, path, spec.columns, spec.scale, spec.threshold, reading)

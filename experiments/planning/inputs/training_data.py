@@ -1,11 +1,13 @@
 """Choose the rows that a config trains on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from experiments.config.schema import Config, Data, Pairs
 from simcse_core.data import hub, sources
-from simcse_core.data.corpus import Corpus, load_corpus
+from simcse_core.data.corpus import PAIRS, SENTENCES, Corpus, read_corpus
+from simcse_core.data.text import STANDARD, Reading
 from simcse_core.errors import InputError, MissingDataError
 
 LOCAL_FILES = {"corpus": "corpus.txt", "triplets": "triplets.csv"}  # in data.dir, and in the sample
@@ -22,21 +24,22 @@ def data_dir(data: Data) -> Path | None:
     return folder
 
 
-def load_default(kind: str, data: Data, columns: Sequence[str] | None) -> Corpus:
+def load_default(kind: str, data: Data, columns: Sequence[str] | None, reading: Reading) -> Corpus:
     """`kind` is "corpus" or "triplets": the key of `data` that may name a file."""
     named, local, papers = getattr(data, kind), LOCAL_FILES[kind], hub.PAPER_FILES[kind]
-    paired = kind == "triplets"
+    usual = PAIRS if kind == "triplets" else SENTENCES
     if named == "sample":
-        corpus = load_corpus(hub.SAMPLE / local, paired=paired)
+        corpus = read_corpus(hub.SAMPLE / local, usual, STANDARD)
         corpus.name = "sample"
         return corpus
     if named:
-        return load_corpus(named, paired=paired, columns=columns)
+        return read_corpus(named, usual.named(columns), reading)
     folder = data_dir(data)
-    return load_corpus(folder / local if folder else hub.paper_file(papers), paired=paired, columns=columns)
+    path = folder / local if folder else hub.paper_file(papers)
+    return read_corpus(path, usual.named(columns), replace(reading, encoding=None))
 
 
-def load(config: Config, labelled: bool) -> Corpus:
+def load(config: Config, labelled: bool, reading: Reading) -> Corpus:
     """With `labelled`, the third column has each pair's label."""
     pairs, data = config.pairs, config.data
     if labelled and (pairs.source, pairs.label) != ("nli", "all"):
@@ -44,7 +47,7 @@ def load(config: Config, labelled: bool) -> Corpus:
             f"method={config.method.name} needs every labelled NLI pair: use pairs=nli pairs.label=all, or pairs=sbert "
             "for SBERT's own recipe"
         )
-    corpus = _source(pairs, data, labelled)
+    corpus = _source(pairs, data, labelled, reading)
     if not pairs.hard_negatives and corpus.width > 2 and not labelled:
         corpus = corpus.derive("pairs", lambda rows: (row[:2] for row in rows))
     if data.rows and data.rows < len(corpus):
@@ -52,26 +55,26 @@ def load(config: Config, labelled: bool) -> Corpus:
     return corpus
 
 
-def _source(pairs: Pairs, data: Data, labelled: bool) -> Corpus:
+def _source(pairs: Pairs, data: Data, labelled: bool, reading: Reading) -> Corpus:
     source = pairs.source
     if source in ("corpus", "next"):
-        corpus = load_default("corpus", data, data.columns)
+        corpus = load_default("corpus", data, data.columns, reading)
         return corpus.neighbours(pairs.window) if source == "next" else corpus
     if source == "triplets":
-        return load_default("triplets", data, data.columns)
+        return load_default("triplets", data, data.columns, reading)
     named = getattr(data, source)
     if source == "nli":
-        nli = sources.load_nli(named, data_dir(data))
+        nli = sources.load_nli(named, data_dir(data), reading)
         if pairs.label in ("triplets", "triplets_neutral"):
-            return sources.nli_triplets(nli, with_neutral=pairs.label == "triplets_neutral")
+            return sources.nli_triplets(nli, pairs.label == "triplets_neutral", reading)
         return nli if labelled else sources.nli_pairs(nli, pairs.label)
     if source in HOW_TO_SUPPLY and named in (None, "sample"):
         raise MissingDataError(HOW_TO_SUPPLY[source])
     if named == "sample":
         raise MissingDataError(f"The sample has no {source}. Use another scale, or data.{source}=FILE")
     if source == "qqp":
-        return sources.load_qqp(named, data_dir(data))
+        return sources.load_qqp(named, data_dir(data), reading)
     if source == "flickr30k":
-        return sources.load_flickr30k(named, data_dir(data))
-    own = load_corpus(named, paired=True)
-    return own if source == "paranmt" else load_default("triplets", data, data.columns).plus(own)
+        return sources.load_flickr30k(named, data_dir(data), reading)
+    own = read_corpus(named, sources.OTHER_PAIRS, reading)
+    return own if source == "paranmt" else load_default("triplets", data, data.columns, reading).plus(own)

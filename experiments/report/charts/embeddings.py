@@ -8,6 +8,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.report.charts import vega
 from experiments.report.charts.vega import PLANE, Chart, arms_in, axis
 from simcse_core.data.tasks import title_of
+from simcse_core.errors import DamagedError
 
 BANDS = 5  # of gold scores
 BINS = 48  # of cosines
@@ -93,7 +94,10 @@ def singular_values(study: StudyResults) -> Chart:
 def cosines(study: StudyResults) -> Chart | None:
     if study.record.dev.kind != "similarity":
         return None
-    gold = np.array(study.archive.gold(study.results[0].data.dev).gold)
+    try:
+        gold = np.array(study.archive.gold(study.results[0].data.dev).gold)
+    except DamagedError:  # the report's remarks name the file
+        return None
     edges = np.linspace(gold.min(), gold.max(), BANDS + 1)
     band = np.digitize(gold, edges[1:-1])
     names = [f"{edges[i]:.3g} to {edges[i + 1]:.3g}" for i in range(BANDS)]

@@ -1,0 +1,34 @@
+"""Tell whether a run's files are whole. Ours are written whole or not at all, but a copy or a disk can spoil them."""
+
+from pathlib import Path
+
+from experiments.records.run import Result
+from experiments.records.store import RunFolder
+from simcse_core import model_files
+from simcse_core.errors import DamagedError
+
+ARRAYS_OF_DEV = ("best.predictions", "best.singular_values", "best.closeness")
+
+
+def whole_result(run: RunFolder) -> Result | None:
+    """None if the run is not finished. Raises `DamagedError` unless its history and arrays are whole too."""
+    try:
+        result = run.result()
+    except OSError as error:
+        raise DamagedError(run.result_file) from error
+    if result is None:
+        return None
+    if result.id != run.cell_id:
+        raise DamagedError(run.result_file)
+    steps = [row.step for row in run.history()]
+    if steps[:1] != [0] or steps[-1] != result.last.step or steps != sorted(set(steps)):
+        raise DamagedError(run.history_file)
+    of_tests = [f"{task}.predictions" for task in result.scores if task != result.dev_set]
+    if not run.array_names() >= {*ARRAYS_OF_DEV, *of_tests}:
+        raise DamagedError(run.arrays_file)
+    return result
+
+
+def is_damaged_model(folder: Path) -> bool:
+    """Of a model that we saved."""
+    return bool(model_files.why_unreadable(folder) or model_files.changed_weights(folder))

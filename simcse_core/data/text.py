@@ -1,0 +1,97 @@
+"""Lines of text from a file, and what a reader is told about a user's files."""
+
+import bz2
+import gzip
+import logging
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from simcse_core.errors import InputError
+
+log = logging.getLogger(__name__)
+
+MAX_TEXT, MAX_LINE = 100_000, 10_000_000  # characters: of a text that is used, and of a line with all its other cells
+UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
+
+
+@dataclass(frozen=True)
+class Reading:
+    encoding: str | None = "utf-8"  # None for a standard file, which is UTF-8 whatever data.encoding says
+    split: str = "train"  # the one to take, if the rows have several
+    may_be_test: bool = False  # whether a file of test rows alone will do, since nothing learns from it
+    warn: Callable[[str], None] = field(default=log.warning, repr=False)
+
+
+USUAL = Reading()
+STANDARD = Reading(encoding=None, may_be_test=True, warn=lambda text: None)
+
+
+def fold(text: str) -> str:
+    """Without case, spacing or punctuation."""
+    if text.isascii():  # the same result, ten times as fast: this runs on every line of a corpus
+        return text.encode().lower().translate(None, _NOT_ALPHANUMERIC).decode() or text
+    return re.sub(r"[\W_]+", "", text.casefold()) or text
+
+
+def tidy(text: str) -> str:
+    return " ".join(text.split())
+
+
+def words_of(name: str) -> list[str]:
+    """Of a column's name or a file's: "goldLabel_2" has gold and label."""
+    return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def plain(label: str) -> str:
+    """Without case, and without the ".0" that a spreadsheet or pandas adds to a whole number."""
+    return re.sub(r"(?<=\d)[.,]0+$", "", label.casefold())
+
+
+def suffix_of(path: Path) -> str:
+    """That of "a.CSV.gz" is ".csv"."""
+    return (Path(path.stem) if path.suffix.lower() in UNPACKERS else path).suffix.lower()
+
+
+@contextmanager
+def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+    """A byte that is not of the encoding comes as a surrogate, so that `check_is_text` can name its line."""
+    try:
+        unpack = UNPACKERS.get(path.suffix.lower(), open)
+        with unpack(path, "rt", encoding=encoding or "utf-8", errors="surrogateescape") as file:
+            yield file
+    except UnicodeError as error:
+        raise _not_text(str(path), encoding) from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def check_is_text(text: str, where: str, encoding: str | None) -> None:
+    if _NOT_TEXT.search(text):
+        raise _not_text(where, encoding)
+
+
+def _not_text(where: str, encoding: str | None) -> InputError:
+    remedy = "Save it as UTF-8"
+    if encoding:
+        remedy += ", or name its encoding, as in data.encoding=cp1252 or data.encoding=utf-16"
+    return InputError(f"{where}: not {(encoding or 'utf-8').upper()} text, or holds a NUL. {remedy}")
+
+
+def read_lines(path: Path, encoding: str | None = None, limit: int = MAX_TEXT) -> Iterator[str]:
+    with opened(path, encoding) as file:
+        for number, line in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
+            if "\0" in line or not line.isascii():
+                check_is_text(line, f"{path}, line {number}", encoding)
+                line = line.removeprefix("\ufeff")  # files that were joined have one each
+            if len(line) > limit and line[-1] != "\n":
+                raise InputError(f"{path}, line {number}: longer than the limit of {limit:,} characters")
+            yield line

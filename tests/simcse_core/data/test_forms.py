@@ -1,0 +1,219 @@
+"""Files in the forms that people have: each gives the rows of the plain one, or says what it left out."""
+
+import bz2
+import gzip
+import json
+import lzma
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from datasets import Dataset, DatasetDict, config
+from toys import write_table
+
+from simcse_core import InputError, load_corpus, load_scored_pairs
+from simcse_core.data import own_tasks, retrieval, sources
+
+ROWS = [["Café, crème", "NA"], ["007", 'She said "no".'], ["third", "1.50"], ["fourth", "last"]]
+NAMES = ["anchor", "positive"]
+RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+
+
+def rows_of(source, **settings):
+    return list(load_corpus(source, **{"paired": True} | settings).rows())
+
+
+def write(name, content):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+def json_lines(name, records):
+    return write(name, "".join(json.dumps(record) + "\n" for record in records))
+
+
+def packed(suffix, library):
+    return write(f"p.CSV.{suffix}", library.compress(write_table("p.csv", NAMES, ROWS).read_bytes()))
+
+
+def workbook():
+    pd.DataFrame([["Export of May", None], [None, None], NAMES, *ROWS]).to_excel("p.xlsx", header=False, index=False)
+    return "p.xlsx"
+
+
+def shards(given):
+    write_table("parts/part-2.csv", NAMES, ROWS[:1])
+    write_table("parts/part-10.csv", NAMES[::-1], [row[::-1] for row in ROWS[1:]])
+    write("parts/README.md", "Not data")
+    return given
+
+
+def saved(dataset):
+    dataset.save_to_disk("saved")
+    return "saved"
+
+
+def named_splits():
+    write_table("parts/train.csv", NAMES, ROWS)
+    write_table("parts/test.csv", NAMES, [["held", "out"], ["so is", "this"]])
+    return "parts"
+
+
+FORMS = {
+    "gzip": lambda: packed("gz", gzip),
+    "bzip2": lambda: packed("bz2", bz2),
+    "xz": lambda: packed("xz", lzma),
+    "workbook": workbook,
+    "JSON array": lambda: write("p.json", "\ufeff" + json.dumps(RECORDS, indent=2)),
+    "JSON lines in .json": lambda: json_lines("p.json", RECORDS),
+    "JSON lines in .txt": lambda: json_lines("p.txt", RECORDS),
+    "a table in another suffix": lambda: write_table("p.en", NAMES, ROWS),
+    "folder": lambda: shards("parts"),
+    "glob": lambda: shards("parts/part-*.csv"),
+    "folder of splits": named_splits,
+    "save_to_disk": lambda: saved(Dataset.from_list(RECORDS)),
+    "save_to_disk of splits": lambda: saved(
+        DatasetDict(test=Dataset.from_list(RECORDS[:2]), train=Dataset.from_list(RECORDS))
+    ),
+    "a long field that is not read": lambda: write_table(
+        "p.csv", [*NAMES, "html"], [[*r, "x" * 200_000] for r in ROWS]
+    ),
+    "lists of one": lambda: json_lines("p.jsonl", [{"query": a, "pos": [b]} for a, b in ROWS]),
+    "split column": lambda: write_table(
+        "p.csv", ["Split", *NAMES], [["dev", "a", "b"], *(["Train", *row] for row in ROWS), ["test", "c", "d"]]
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_plain_rows(form):
+    assert rows_of(FORMS[form]()) == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "gb18030"])
+def test_another_encoding_is_named_and_never_guessed(encoding):
+    write("other.csv", write_table("p.csv", NAMES, ROWS).read_text().encode(encoding))
+    assert rows_of("other.csv", encoding=encoding) == ROWS
+    with pytest.raises(InputError, match=r"data\.encoding"):
+        rows_of("other.csv")
+
+
+def test_columns_by_number_and_by_any_name(caplog):
+    bare = write_table("bare.csv", ["9", *ROWS[0]], [["9", *row] for row in ROWS[1:]])
+    assert rows_of(bare, columns=[1, 2]) == ROWS and "read without a header" in caplog.text
+    assert rows_of(write_table("headed.csv", NAMES, ROWS), columns=[0, 1]) == ROWS
+    assert rows_of(write_table("zh.csv", ["句子", "答案"], ROWS), columns=["句子", "答案"]) == ROWS
+    with pytest.raises(InputError, match="no column 3 among its 3"):
+        rows_of(bare, columns=[1, 3])
+
+
+def test_a_file_of_pairs_is_a_corpus_of_its_first_column(caplog):
+    assert rows_of(write_table("p.tsv", ["sentence1", "sentence2"], ROWS), paired=False) == [row[:1] for row in ROWS]
+    assert "not used: 'sentence2'" in caplog.text
+
+
+def test_numbered_negatives_and_lists_are_all_used():
+    numbered = write_table("n.csv", [*NAMES, "negative_1", "negative_2"], ["abcd", "efgh"])
+    assert rows_of(numbered) == [list("abcd"), list("efgh")]
+    listed = json_lines("l.jsonl", [{"query": "q", "pos": ["a", "b"], "neg": ["x", "y", "z"]}])
+    assert rows_of(listed) == [list("qax"), list("qby"), list("qaz")]
+
+
+@pytest.mark.parametrize("column", ["score", "Similarity", "gold_label", "isDuplicate", "relatedness score"])
+def test_a_judgement_beside_positive_pairs_is_refused_until_the_columns_are_named(column):
+    path = write_table("p.csv", [*NAMES, column], [[*row, 0] for row in ROWS])
+    with pytest.raises(InputError, match=f"{column!r} suggests that not every row is a positive pair"):
+        rows_of(path)
+    assert rows_of(path, columns=NAMES) == ROWS
+
+
+def test_an_unused_column_is_named_at_every_read_though_the_rows_are_cached(caplog):
+    path = write_table("p.csv", [*NAMES, "author"], [[*row, "me"] for row in ROWS])
+    assert rows_of(path) == rows_of(path) == ROWS
+    assert caplog.text.count("not used: 'author'") == 2
+
+
+def test_every_reader_takes_its_own_split():
+    rows = [
+        [f"{split} {i}", f"other {i}", i % 2, split] for split in ("train", "validation", "test") for i in range(24)
+    ]
+    path = write_table("all.csv", ["sentence1", "sentence2", "label", "split"], rows)
+    read = {
+        "train": [[row[0] for row in sources.load_qqp(path, None).rows()], *load_corpus(path).take(range(24))],
+        "validation": [load_scored_pairs(path, (0, 1), 0.5).first],
+        "test": [
+            own_tasks.load_similarity("t", path, None, None, None).first,
+            own_tasks.load_labelled_pairs("t", path, None).first,
+            retrieval.load_query_pairs("t", path, None).queries,
+        ],
+    }
+    for split, by_reader in read.items():
+        assert [{text.split()[0] for text in texts} for texts in by_reader] == [{split}] * len(by_reader)
+    labelled = own_tasks.load_classification("t", path, ["sentence1", "label"], None)
+    assert (labelled.splits.count("train"), labelled.splits.count("test"), len(labelled.splits)) == (24, 24, 48)
+
+
+@pytest.mark.parametrize(("splits", "message"), [(["test"] * 4, "no train rows"), ("abab", "not train, dev or test")])
+def test_a_split_column_that_cannot_be_honoured_is_refused(splits, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(write_table("p.csv", [*NAMES, "split"], [[*row, s] for row, s in zip(ROWS, splits, strict=True)]))
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        ("{0}\tA cat sleeps.\t3.5", "parted by tabs"),
+        ("row-{0}||A cat.||A dog.||5", "parted by bars"),
+        ("{0},A cat sleeps.,yes", "parted by commas"),
+        ('{{"text": "Cat {0}."}}', "a JSON object"),
+        ("First, 1,000 cats slept; then {0} woke.", None),
+    ],
+)
+def test_a_table_in_a_text_file_gets_a_warning_and_prose_does_not(caplog, line, says):
+    assert len(load_corpus(write("c.txt", "\n".join(map(line.format, range(9)))))) == 9
+    assert says in caplog.text and "data.columns" in caplog.text if says else not caplog.text
+
+
+def test_a_missing_value_is_never_a_word(caplog):
+    frame = pd.DataFrame({"anchor": [1.5, float("nan"), 2.5], "positive": ["a", "b", "c"]})
+    Dataset.from_dict(frame.to_dict("list")).to_parquet("p.parquet")
+    frame.to_excel("p.xlsx", index=False)
+    for name in ("p.parquet", "p.xlsx", json_lines("p.jsonl", frame.to_dict("records"))):
+        assert rows_of(name) == [["1.5", "a"], ["2.5", "c"]]
+    rows_of(write_table("p.csv", NAMES, [*ROWS, ["nan", "b"]]))
+    assert "1 rows of p.csv have the text 'nan'" in caplog.text
+
+
+def test_the_remedy_for_skipped_rows_keeps_them(caplog):
+    path = write_table("t.csv", [*NAMES, "hard_neg"], [[f"a{i}", "b", "c" if i < 3 else ""] for i in range(100)])
+    assert len(rows_of(path)) == 3
+    assert "97 of the 100 rows" in caplog.text and "'data.columns=[anchor,positive]'" in caplog.text
+    assert len(rows_of(path, columns=NAMES)) == 100
+
+
+def test_labels_of_0_and_1_are_not_taken_for_nli():
+    with pytest.raises(InputError, match="pairs=qqp"):
+        sources.load_nli(str(write_table("n.csv", ["premise", "hypothesis", "label"], ["ab0", "cd1"])), None)
+
+
+@pytest.mark.parametrize("neutral", [[], [["other", "n", "neutral"]], [["p", "n", "neutral"]]])
+def test_triplets_need_no_neutrals(neutral):
+    rows = [[premise, label[0], label] for premise in "pqr" for label in ("entailment", "contradiction")]
+    nli = sources.load_nli(str(write_table("n.csv", ["premise", "hypothesis", "label"], rows + neutral)), None)
+    assert list(sources.nli_triplets(nli, False).rows()) == [list("pec"), list("qec"), list("rec")]
+
+
+@pytest.mark.parametrize("name", ["rows.arrow", "keys.npy", "facts.json", ".digests.json"])
+def test_a_cut_cache_is_built_again(monkeypatch, tmp_path, name):
+    monkeypatch.setattr(config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    rows_of(path := write_table("p.csv", NAMES, ROWS))
+    [file] = Path("cache").rglob(name)
+    file.write_bytes(file.read_bytes()[:20])
+    assert rows_of(path) == ROWS and load_corpus(path, paired=True).overlap(["third"]) == 1
+
+
+def test_a_cache_that_cannot_be_written_gets_one_line(monkeypatch):
+    monkeypatch.setattr(config, "HF_DATASETS_CACHE", write("a file", ""))
+    with pytest.raises(InputError, match=r"Cannot write to the cache .* HF_DATASETS_CACHE"):
+        rows_of(write_table("p.csv", NAMES, ROWS))
