@@ -81,6 +81,8 @@ def shrunk(command, argv, small):
     argv = [*argv, *small]
     if "method.teacher=" in command:
         argv += [small[0].replace("model.name", "method.teacher"), "arms=[simcse,rankcse]"]
+    if "simcse bench" in command and "eval.tasks" in command:
+        argv.append("eval.tasks=[cr_dev]")
     if "study=transfer" in command:
         argv.append("arms=[bert_mean]")
     if " study=" in command and "seed" not in command:
@@ -138,6 +140,8 @@ def test_a_command(simcse, small, monkeypatch, command):
         assert ("Removed" if "remove" in options else "Nothing was removed") in out
     elif name in WRITES:
         assert list(Path().glob(WRITES[name]))
+    elif name == "bench" and "eval.tasks" in options:
+        assert "at once" in out
     else:
         assert SAYS[name] in out
 
