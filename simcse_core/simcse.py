@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 from simcse_core import for_mteb
 from simcse_core.data.corpus import SENTENCES
 from simcse_core.data.tables import rows_of_all_splits
-from simcse_core.data.text import Reading
+from simcse_core.data.text import EVERY_SPLIT, Reading
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, check_choice
 from simcse_core.hardware import pick_device
@@ -173,7 +173,7 @@ def _sentences_of(source: Iterable[str] | File, column: str | None, encoding: st
     if not isinstance(source, str | PathLike):
         return _as_list(source)
     columns = replace(SENTENCES, setting="column=NAME").named(None if column is None else [column])
-    rows = rows_of_all_splits(Path(source), columns, Reading(encoding))
+    rows = rows_of_all_splits(Path(source), columns, Reading(encoding, EVERY_SPLIT))
     return [cells[0] for _, cells, _ in rows if cells and cells[0]]
 
 

@@ -25,7 +25,8 @@ class ArmResults:
 
     @classmethod
     def read(cls, archive: Archive, record: ArmRecord) -> Self:
-        return cls(record.name, record.label, record, [archive.cell(cell.id) for cell in record.cells])
+        cells = [archive.cell(cell.id, record.data.tests) for cell in record.cells]
+        return cls(record.name, record.label, record, cells)
 
     @property
     def results(self) -> list[Result]:

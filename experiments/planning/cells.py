@@ -10,9 +10,9 @@ from experiments.records.data import CorpusFacts, DataFacts, SetFacts, TaskFacts
 from experiments.records.hashing import digest
 from experiments.records.run import Identity
 from simcse_core import gradient
-from simcse_core.data.tasks import TASKS
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Task
+from simcse_core.evaluation.classification import Classification
 from simcse_core.settings import Pooler
 
 
@@ -79,19 +79,17 @@ def _data_facts(config: Config, inputs: Inputs) -> DataFacts:
     tests = [inputs.tasks.named(name, config) for name in names]
 
     def facts_of(task: Task, items_in_dev: int = 0) -> TaskFacts:
+        is_own = config.eval.spec_of(task.name) is not None
         return TaskFacts(
             name=task.name,
             rows=len(task.gold),
             hash=task.digest,
             sentences_in_train=inputs.data.overlap(corpus, task),
             kind=task.kind,
-            own_texts=len(set(task.sentences)) if config.eval.spec_of(task.name) else None,
+            own_texts=len(set(task.sentences)) if is_own else None,
             items_in_dev=items_in_dev,
+            items_learnt=task.items_learnt if is_own and isinstance(task, Classification) else 0,
         )
-
-    def facts_of_test(task: Task) -> TaskFacts:
-        # The STS sets are known to share pairs with STS-B, which was drawn from them.
-        return facts_of(task, 0 if task.name in TASKS else inputs.tasks.items_in_dev(task, dev))
 
     train = CorpusFacts(
         name=corpus.name,
@@ -105,4 +103,5 @@ def _data_facts(config: Config, inputs: Inputs) -> DataFacts:
     if config.post.kind != "none":
         sentences = inputs.data.fitting_sentences(config)
         post = SetFacts(name=config.post.fit_on, rows=len(sentences), hash=digest(sentences))
-    return DataFacts(train=train, dev=facts_of(dev), tests={t.name: facts_of_test(t) for t in tests}, post=post)
+    of_tests = {task.name: facts_of(task, inputs.tasks.items_in_dev(task, dev)) for task in tests}
+    return DataFacts(train=train, dev=facts_of(dev), tests=of_tests, post=post)

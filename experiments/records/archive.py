@@ -1,14 +1,14 @@
 """Read one `output_dir`, or several as one. Each is listed once, so the time is linear in the number of runs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from experiments.records.damage import whole_result
-from experiments.records.data import Gold, SetFacts
+from experiments.records.data import Gold, SetFacts, TaskFacts
 from experiments.records.run import Failure, Result
 from experiments.records.store import RunFolder, Store
 from experiments.records.study import StudyRecord
@@ -38,7 +38,7 @@ class Archive:
     def __init__(self, roots: Sequence[str | Path]) -> None:
         self.stores = [Store(root) for root in roots]
         self._folders: dict[str, list[RunFolder]] = defaultdict(list)
-        self._cells: dict[str, StoredCell] = {}
+        self._copies: dict[str, list[StoredCell]] = {}
         self._gold: dict[str, Gold] = {}
         for store in self.stores:
             for folder in store.folders():
@@ -65,40 +65,53 @@ class Archive:
                 problems[path.stem] = str(error)
         return sorted(found, key=lambda file: (file.record.created, file.path)), problems
 
-    def cell(self, cell_id: str) -> StoredCell:
-        if cell_id not in self._cells:
-            self._cells[cell_id] = self._read_cell(cell_id)
-        return self._cells[cell_id]
+    def cell(self, cell_id: str, tests: Mapping[str, TaskFacts] | None = None) -> StoredCell:
+        """Two folders may have scored one cell on different files of one name. `tests` has those that are meant."""
+        copies = self._copies_of(cell_id)
+        finished = [(copy.folder, copy.result.for_tests(tests or {})) for copy in copies if copy.folder and copy.result]
+        if not finished:
+            return copies[0]
 
-    def _read_cell(self, cell_id: str) -> StoredCell:
+        def merit(result: Result) -> tuple[int, int]:
+            return len(result.scores.keys() & (tests or {}).keys()), len(result.scores)
+
+        # Take the run with more scores, or else the first folder's.
+        result = max((result for _, result in finished), key=merit)
+        alike = [(folder, other) for folder, other in finished if other.scores == result.scores]
+        folder, result = max(alike, key=lambda copy: copy[0].has_model)
+        return StoredCell("done", folder, result=result)
+
+    def _copies_of(self, cell_id: str) -> list[StoredCell]:
+        """Each finished run of the cell. If there is none, one that says why."""
+        if cell_id not in self._copies:
+            self._copies[cell_id] = self._read_copies(cell_id)
+        return self._copies[cell_id]
+
+    def _read_copies(self, cell_id: str) -> list[StoredCell]:
         folders = self._folders.get(cell_id, [])
         finished, damaged = [], []
         for folder in folders:
             try:
                 if result := whole_result(folder):
-                    finished.append((folder, result))
+                    finished.append(StoredCell("done", folder, result=result))
             except DamagedError as error:
                 damaged.append(StoredCell("damaged", folder, damage=error))
         if finished:
-            # Of two runs of one cell, take the one with more scores, or else the first folder's.
-            result = max((result for _, result in finished), key=lambda result: len(result.scores))
-            alike = [(folder, other) for folder, other in finished if other.scores == result.scores]
-            folder, result = max(alike, key=lambda copy: copy[0].has_model)
-            return StoredCell("done", folder, result=result)
+            return finished
         first = folders[0] if folders else None
         if any(store.is_running(cell_id) for store in self.stores):
-            return StoredCell("running", first)
+            return [StoredCell("running", first)]
         if damaged:
-            return damaged[0]
+            return damaged[:1]
         for folder in folders:
             if failure := folder.failure():
-                return StoredCell("failed", folder, failure=failure)
-        return StoredCell("missing", first)
+                return [StoredCell("failed", folder, failure=failure)]
+        return [StoredCell("missing", first)]
 
     def folder_of(self, result: Result) -> RunFolder:
-        folder = self.cell(result.id).folder
-        assert folder is not None
-        return folder
+        copies = self._copies_of(result.id)
+        alike = [copy.folder for copy in copies if copy.folder and copy.result and copy.result.includes(result)]
+        return max(alike, key=lambda folder: folder.has_model)
 
     def gold(self, pairs: SetFacts) -> Gold:
         if pairs.hash not in self._gold:

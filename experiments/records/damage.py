@@ -18,7 +18,7 @@ def whole_result(run: RunFolder) -> Result | None:
         raise DamagedError(run.result_file) from error
     if result is None:
         return None
-    if result.id != run.cell_id:
+    if result.id != run.cell_id or result.checksum not in (None, result.digest_of_scores()):
         raise DamagedError(run.result_file)
     steps = [row.step for row in run.history()]
     if steps[:1] != [0] or steps[-1] != result.last.step or steps != sorted(set(steps)):

@@ -30,6 +30,7 @@ class TaskFacts(SetFacts):
     kind: str = Field(default="similarity", exclude_if=lambda kind: kind == "similarity")
     own_texts: int | None = Field(default=None, exclude_if=is_none)  # distinct ones, if it is the user's own task
     items_in_dev: int = Field(default=0, exclude_if=is_empty)
+    items_learnt: int = Field(default=0, exclude_if=is_empty)  # rows that repeat one that the probe learns from
 
     @property
     def is_own(self) -> bool:

@@ -1,12 +1,14 @@
 """What one cell leaves in its run folder."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from experiments.config.schema import Config
 from experiments.records.base import Part, Record, is_empty, is_none
-from experiments.records.data import DataFacts
+from experiments.records.data import DataFacts, TaskFacts
+from experiments.records.hashing import digest
 
 Moment = Literal["start", "best", "last"]  # step 0, the checkpoint selected on dev, and the last step
 
@@ -96,9 +98,28 @@ class Result(TaskScores, Record):
     versions: dict[str, str]
     source: str | None = Field(default=None, exclude_if=is_none)  # a hash of our code
     hardware: Hardware
+    checksum: str | None = Field(default=None, exclude_if=is_none)  # `digest_of_scores`, as the file was written
 
     def at(self, moment: Moment) -> Evaluation:
         return getattr(self, moment)
+
+    def digest_of_scores(self) -> str:
+        evaluations = [[one.step, one.dev, one.alignment, one.uniformity] for one in (self.start, self.best, self.last)]
+        return digest([evaluations, self.scores, self.beside])
+
+    def for_tests(self, tests: Mapping[str, TaskFacts]) -> Self:
+        """Without the scores on any set that has the name of one of these, and other content."""
+        others = {name for name, facts in self.data.tests.items() if tests.get(name, facts).hash != facts.hash}
+        if not others:
+            return self
+        kept = self.only([name for name in self.scores if name not in others])
+        facts = {name: facts for name, facts in self.data.tests.items() if name not in others}
+        return self.model_copy(update=dict(kept) | {"data": self.data.model_copy(update={"tests": facts})})
+
+    def includes(self, other: "Result") -> bool:
+        """Whether both are one and the same run, and this has at least the other's scores."""
+        is_same_run = (self.finished, self.best) == (other.finished, other.best)
+        return is_same_run and other.scores.items() <= self.for_tests(other.data.tests).scores.items()
 
 
 class HistoryRow(Part):

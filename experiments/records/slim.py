@@ -6,7 +6,6 @@ from pathlib import Path
 
 from experiments.records.archive import Archive, StudyFile
 from experiments.records.data import Gold
-from experiments.records.run import Result
 from experiments.records.store import RunFolder, Store
 from simcse_core.errors import DamagedError, InputError
 from simcse_core.files import replacing
@@ -41,7 +40,7 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
             copy.damaged.append(cell.damage.path)
         elif cell.failure and not there.result:  # a failed seed blocks its arm's verdicts, in the copy too
             cell.failure.model_copy(update={"traceback": ""}).write(destination.failure_file)
-        elif cell.result and there.result and not _includes(cell.result, there.result):
+        elif cell.result and there.result and not cell.result.includes(there.result):
             copy.conflicts.append(destination.path)
         elif cell.result:
             if there.damage:
@@ -67,11 +66,6 @@ def _cells_judged_at_last_step(studies: list[StudyFile]) -> set[str]:
     records = [file.record for file in studies]
     names = {r.name for r in records if any(claim.checkpoint == "last" for claim in r.all_claims or r.claims)}
     return {cell.id for record in records if record.name in names for arm in record.arms for cell in arm.cells}
-
-
-def _includes(ours: Result, theirs: Result) -> bool:
-    """Whether both are one and the same run, and ours has at least their scores."""
-    return (ours.finished, ours.best) == (theirs.finished, theirs.best) and theirs.scores.keys() <= ours.scores.keys()
 
 
 def _copy_run(source: RunFolder, target: RunFolder, with_last: bool) -> None:

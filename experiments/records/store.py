@@ -118,7 +118,7 @@ class RunFolder:
     def finish(self, result: Result, arrays: Mapping[str, np.ndarray]) -> None:
         """A cell is finished when result.json exists, so that is written last."""
         self.write_arrays(arrays)
-        result.write(self.result_file)
+        result.model_copy(update={"checksum": result.digest_of_scores()}).write(self.result_file)
         self.checkpoint.unlink(missing_ok=True)
 
     def fail(self, cause: str, traceback: str = "", diverged: bool = False) -> None:

@@ -8,7 +8,7 @@ from experiments.config.overrides import setting_of
 from experiments.planning.tuning import points_of
 from experiments.records.study import ArmRecord, StudyRecord, Tuning
 from simcse_core.data import hub
-from simcse_core.data.tasks import title_of
+from simcse_core.data.tasks import repeated_rows_text, title_of
 
 DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
 SAME_SIZE = 0.02  # the paper rounds its counts, and a few rows are always skipped
@@ -131,6 +131,8 @@ def of_data(study: StudyRecord) -> list[str]:
     for task in (task for task in study.tests.values() if task.items_in_dev):
         shared = f"{task.items_in_dev:,} of the {task.rows:,} {task.scored_by.items} of {title_of(task.name)}"
         lines.append(f"{shared} are also in {title_of(study.dev_set)}, which selects the checkpoint")
+    for task in (task for task in (study.dev, *study.tests.values()) if task.items_learnt):
+        lines.append(repeated_rows_text(task.name, task.items_learnt, task.rows))
     return list(dict.fromkeys(lines))
 
 

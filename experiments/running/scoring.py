@@ -73,7 +73,7 @@ class Scorer:
         if "method" in identity:  # whose `set_up` may have changed the encoder
             return self.on_dev(encoder, cell, step=0)
         head = [identity["model.own_head"], cell.config.seed] if model.head == "keep" else None
-        embedding = [identity["model"], model.template, model.pooler, model.fast, encoder.has_lora, head]
+        embedding = [_model_of(cell), model.template, model.pooler, model.fast, encoder.has_lora, head]
         key = [embedding, bool(cell.shared_poolers), cell.data.dev.model_dump(include={"name", "hash"})]
         return self._untrained.get(key, lambda: self.on_dev(encoder, cell, step=0))
 
@@ -99,6 +99,11 @@ class Scorer:
         return self._cut.get(_as_read(encoder, cell, task), count)
 
 
-def _as_read(encoder: Encoder, cell: Cell, task: Task) -> list[str | None]:
+def _model_of(cell: Cell) -> list[object]:
+    """One revision on the Hub can be two models: with its own code, and without."""
+    return [cell.identity["model"], cell.config.model.trust_remote_code]
+
+
+def _as_read(encoder: Encoder, cell: Cell, task: Task) -> list[object]:
     """All that decides the token ids of a task."""
-    return [cell.identity["model"], encoder.template.text, task.digest]
+    return [_model_of(cell), encoder.template.text, task.digest]

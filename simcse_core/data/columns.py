@@ -4,15 +4,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from simcse_core.data.splits import SURE_NAMES
 from simcse_core.data.text import fold, words_of
 from simcse_core.errors import InputError
 
 MAX_NEGATIVES = 100
 NUMBERED_NEGATIVE = re.compile(r"(hard)?neg(ative)?s?\d+")
 WORDS_OF_A_JUDGEMENT = {
-    *("score", "scores", "label", "labels", "gold", "grade", "rating", "judgment", "judgement", "quality", "target"),
+    *("score", "scores", "label", "labels", "gold", "grade", "rating", "judgment", "judgement", "quality"),
     *("similarity", "similar", "sim", "relatedness", "relevance", "relevant", "duplicate", "match", "class", "y"),
 }
+
+
+def _names_a_judgement(column: str) -> bool:
+    """A column called "target" does, and "target_lang" does not."""
+    return fold(column) == "target" or not WORDS_OF_A_JUDGEMENT.isdisjoint(words_of(column))
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Columns:
 
     def has_a_usual_name(self, header: Sequence[str]) -> bool:
         usual = {fold(name) for names in (*self.names, *self.other_names) for name in names}
+        usual |= {*SURE_NAMES, "label", "score"}
         return any(fold(cell) in usual for cell in header)
 
     def _hits(self, header: Sequence[str]) -> list[list[int]]:
@@ -86,7 +93,7 @@ class Columns:
         return found
 
     def _refuse_a_judgement(self, unused: list[str], where: str) -> None:
-        if telltale := next((name for name in unused if WORDS_OF_A_JUDGEMENT & set(words_of(name))), None):
+        if telltale := next(filter(_names_a_judgement, unused), None):
             confirm = f"confirm by naming the columns with {self.setting}" if self.setting else "then remove the column"
             raise InputError(
                 f"{where}: the column {telltale!r} suggests that not every row is a positive pair. "

@@ -23,7 +23,7 @@ from simcse_core.data.text import STANDARD, USUAL, Reading, fold, suffix_of
 from simcse_core.errors import InputError
 from simcse_core.files import file_digest
 
-CACHE_VERSION = 3  # raise when a reader changes what it makes of a file
+CACHE_VERSION = 4  # raise when a reader changes what it makes of a file
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+([:@].+)?")  # owner/name, then perhaps :config:split and @revision
 PAIRS = Columns(
     [
@@ -185,7 +185,7 @@ def from_reader(name: str, key: Sequence[object], read: Callable[[Reading], Iter
 
 
 def _watched(rows: Iterable[Row], name: str, reading: Reading) -> Iterator[Row]:
-    """Warn of lists and missing values that some program has turned into text."""
+    """Warn of numbers, lists and missing values that some program has turned into text."""
     first: list[list[str]] = []
     missing = 0
     for row in rows:
@@ -195,7 +195,10 @@ def _watched(rows: Iterable[Row], name: str, reading: Reading) -> Iterator[Row]:
         yield row
     if missing:
         reading.warn(f"{missing:,} rows of {name} have the text 'nan', and are kept. If it means no value, empty it")
-    if any(map(misreads.are_records, list(zip(*first, strict=True))[1:])):
+    columns = list(zip(*first, strict=True))
+    if numbers := next(filter(misreads.are_numbers, columns), None):
+        reading.warn(f"A column of {name} is read as text, and has only numbers, such as {numbers[0]}. Is it meant?")
+    if any(map(misreads.are_records, columns[1:])):
         reading.warn(f"A column of {name} has lists written as text, brackets and all. Save it as .jsonl or .parquet")
 
 

@@ -4,7 +4,7 @@ import glob
 import re
 from pathlib import Path
 
-from simcse_core.data.splits import split_named
+from simcse_core.data.splits import splits_in
 from simcse_core.data.text import suffix_of
 from simcse_core.errors import InputError
 
@@ -45,11 +45,20 @@ def shards_of(path: Path) -> dict[Path, str | None]:
     kinds = sorted({suffix for file in files if re.fullmatch(r"\.[a-z]+", suffix := suffix_of(file))})
     if len(kinds) > 1 and path.is_dir():
         raise InputError(f"{path} has files of several kinds ({' '.join(kinds)}). Choose, as in '{path}/*{kinds[0]}'")
-    in_one_folder = len({file.parent for file in files}) == 1
-    splits = {file: split_named(file.name.partition(".")[0]) for file in files}
-    if not in_one_folder:
-        splits = {file: split or split_named(file.parent.name) for file, split in splits.items()}
+    splits = _splits_of(files)
     held_out = [file for file, split in splits.items() if split in ("dev", "test")]
     if held_out and None in splits.values():
         raise InputError(f"{held_out[0]} seems to be held out, and others in {path} name no split. Choose with a glob")
+    return splits
+
+
+def _splits_of(files: list[Path]) -> dict[Path, str | None]:
+    in_one_folder = len({file.parent for file in files}) == 1
+    named = {file: splits_in(file.name if in_one_folder else f"{file.parent.name} {file.name}") for file in files}
+    in_every_name = set.intersection(*named.values())  # as "trial" is in trial_train.csv and trial_test.csv
+    splits = {}
+    for file, found in named.items():
+        if len(own := found - in_every_name or found) > 1:
+            raise InputError(f"{file} could hold {' or '.join(sorted(own))} rows. Rename it, or give one file")
+        splits[file] = own.pop() if own else None
     return splits

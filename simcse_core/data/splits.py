@@ -23,14 +23,20 @@ def split_named(name: str) -> str | None:
     return SPLIT_OF_WORD.get(words[0]) or SPLIT_OF_WORD.get(words[-1])
 
 
-def split_column(header: Sequence[str], first_row: Sequence[object], used: Sequence[int]) -> int | None:
-    """A column such as "set" may mean something else, so it counts only if its first value is a split's name."""
-    for i, name in enumerate(header):
-        words = set(words_of(name))
-        could_be = words & POSSIBLE_NAMES and fold(str(first_row[i])) in SPLIT_OF_WORD
-        if i not in used and (words & SURE_NAMES or could_be):
-            return i
-    return None
+def splits_in(name: str) -> set[str]:
+    """By any of its words, as in "snli_1.0_test.txt"."""
+    return {SPLIT_OF_WORD[word] for word in words_of(name) if word in SPLIT_OF_WORD}
+
+
+def is_split_column(name: str, values: Sequence[object], others_are_chosen: bool) -> bool:
+    """A column such as "type" may mean something else, so it counts only if all the `values` are splits' names.
+
+    One called "split" counts anyway, unless it holds no such name and the user has named the columns to read.
+    """
+    words = set(words_of(name))
+    if words & SURE_NAMES:
+        return not others_are_chosen or any(split_named(str(value)[:100]) for value in values)
+    return bool(words & POSSIBLE_NAMES) and all(fold(str(value)) in SPLIT_OF_WORD for value in values)
 
 
 def of_one_split(rows: Callable[[], Iterable[RowOfSplit]], name: str, reading: Reading) -> Iterator[Row]:

@@ -4,18 +4,19 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from simcse_core.data import formats, misreads, shards
 from simcse_core.data.columns import Columns
 from simcse_core.data.delimited import RawRow
-from simcse_core.data.splits import Row, RowOfSplit, of_one_split, split_column, split_named
-from simcse_core.data.text import MAX_TEXT, USUAL, Reading, read_lines, tidy
+from simcse_core.data.splits import Row, RowOfSplit, is_split_column, of_one_split, split_named
+from simcse_core.data.text import EVERY_SPLIT, MAX_TEXT, USUAL, Reading, read_lines, tidy
 from simcse_core.errors import InputError, first_line
 
 MANY_SKIPPED = 0.1  # of the rows
+LOOKED_AT = 50  # rows, to tell whether a column names their splits
 MAX_NAMED = 20  # columns in a message
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -103,12 +104,15 @@ class _Picker:
 
     def pick(self, raw: Iterable[RawRow], where: str, split_of_file: str | None = None) -> Iterator[RowOfSplit]:
         known: Sequence[str] | None = None
-        for number, header, cells in raw:
+        rows = iter(raw)
+        first = list(islice(rows, LOOKED_AT))
+        for number, header, cells in chain(first, rows):
             if not cells:
                 yield number, [], None
                 continue
             if header is not known:
-                known, (places, split_at) = header, self._find(header, cells, f"{where} {number}")
+                alike = [cells, *(others for _, names, others in first if others and names is header)]
+                known, (places, split_at) = header, self._find(header, alike, f"{where} {number}")
             split = split_of_file if split_at is None else _split_in(header[split_at], cells[split_at], where, number)
             for wanted in self._without_lists([cells[i] for i in places]):
                 texts = [_text(cell, where, number) for cell in wanted]
@@ -117,16 +121,24 @@ class _Picker:
                     self.empty[texts.index("")] += 1
                 yield number, texts if any(texts) else [], split
 
-    def _find(self, header: Sequence[str], first_row: Sequence[Any], where: str) -> tuple[list[int], int | None]:
+    def _find(self, header: Sequence[str], rows: list[Sequence[Any]], where: str) -> tuple[list[int], int | None]:
         """The places of the wanted columns, and of the one that names the split."""
         places = self.columns.find(header, where)
         if self.used and len(self.used) != len(places):
             raise InputError(f"{where}: has {len(places)} of the columns, and earlier rows have {len(self.used)}")
-        self.used, split_at = [header[i] for i in places], split_column(header, first_row, places)
+        self.used, split_at = [header[i] for i in places], self._split_column(header, rows, places)
         if len(self.unused) <= MAX_NAMED:
             taken = {*places, split_at}
             self.unused |= {name: None for i, name in enumerate(header) if name.strip() and i not in taken}
         return places, split_at
+
+    def _split_column(self, header: Sequence[str], rows: list[Sequence[Any]], used: list[int]) -> int | None:
+        if self.reading.split == EVERY_SPLIT:
+            return None
+        for i, name in enumerate(header):
+            if i not in used and is_split_column(name, [row[i] for row in rows], bool(self.columns.chosen)):
+                return i
+        return None
 
     def _without_lists(self, cells: list[Any]) -> list[list[Any]]:
         """As many rows as the longest list has texts. A shorter one starts again, so every text is used."""

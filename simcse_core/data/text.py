@@ -17,6 +17,7 @@ from simcse_core.errors import InputError
 log = logging.getLogger(__name__)
 
 MAX_TEXT, MAX_LINE = 100_000, 10_000_000  # characters: of a text that is used, and of a line with all its other cells
+EVERY_SPLIT = "every"
 UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -26,7 +27,7 @@ _NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum()
 @dataclass(frozen=True)
 class Reading:
     encoding: str | None = "utf-8"  # None for a standard file, which is UTF-8 whatever data.encoding says
-    split: str = "train"  # the one to take, if the rows have several
+    split: str = "train"  # the one to take, if the rows have several; or `EVERY_SPLIT`
     may_be_test: bool = False  # whether a file of test rows alone will do, since nothing learns from it
     warn: Callable[[str], None] = field(default=log.warning, repr=False)
 

@@ -1,5 +1,6 @@
 """Texts with labels, scored by the accuracy of a probe on their embeddings, by SentEval's protocol."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -49,8 +50,15 @@ class Classification:
         return np.flatnonzero(self._rows_of(split))
 
     @property
-    def items(self) -> list[tuple[str, ...]]:
-        return [self.texts[row] for row in self.scored_rows]
+    def items(self) -> list[frozenset[str]]:
+        return [frozenset(self.texts[row]) for row in self.scored_rows]
+
+    @cached_property
+    def items_learnt(self) -> int:
+        """How many of the scored rows the probe also learns from. With cross-validation, that is those that repeat."""
+        learnt = Counter(self.texts[row] for row in np.flatnonzero(self._rows_of("train")))
+        itself = int(self.splits[self.scored_rows[0]] == "train")
+        return sum(learnt[self.texts[row]] > itself for row in self.scored_rows)
 
     @property
     def gold(self) -> list[float]:

@@ -31,8 +31,8 @@ class Retrieval:
         return self.queries + self.documents
 
     @property
-    def items(self) -> list[str]:
-        return self.queries
+    def items(self) -> list[frozenset[str]]:
+        return [frozenset([query]) for query in self.queries]
 
     @property
     def gold(self) -> list[float]:

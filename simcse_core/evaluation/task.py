@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
@@ -58,8 +58,8 @@ class Task(Protocol):
         """The texts to embed."""
 
     @property
-    def items(self) -> Sequence[Hashable]:
-        """The text of each item that is scored."""
+    def items(self) -> Sequence[frozenset[str]]:
+        """The one or two texts of each item that is scored."""
 
     @property
     def gold(self) -> list[float]:

@@ -115,6 +115,14 @@ def test_a_history_that_is_cut_between_lines_is_damaged_too(simcse, outputs):
     assert len(runs.results("slim")) == 3
 
 
+def test_a_changed_digit_in_a_score_is_found(outputs):
+    folder = runs.folders(outputs)[0]
+    stored = folder.result()
+    stored["best"]["dev"] += 1
+    folder.write_result(stored)
+    assert stored["id"] not in set(experiments.load().runs["cell"])
+
+
 def test_a_whole_copy_in_another_folder_stands_in(outputs, unbroken):
     harm("runs/*-p0-seed1-*/arrays.npz", cut)
     assert len(experiments.load(outputs, unbroken).runs) == 4

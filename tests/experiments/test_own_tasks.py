@@ -86,15 +86,17 @@ def test_a_later_task_is_scored_from_the_saved_model(train, monkeypatch):
     [
         (["data.dev=faq", "data.test=faq_dev.csv"], "A test must not select"),
         (["data.dev=faq", "eval.tasks=[faq]"], "A test must not select"),
+        (["data.dev=duplicates", "eval.tasks=[as_queries]"], "A test must not select"),
         (["data.dev=scifact"], "would select checkpoints on qrels/test.tsv"),
         (["data.dev=trec"], "would select checkpoints on a test set"),
-        (["eval.tasks=[duplicate]"], "duplicates, faq, scifact, tickets"),
+        (["eval.tasks=[duplicate]"], "as_queries, duplicates, faq, scifact, tickets"),
         (["eval.tasks=[held_out.csv]"], "set data.test=held_out.csv"),
         (["data.test=gone.csv"], "is not a file"),
         (["data.test=tickets.csv"], "tickets.csv"),
     ],
 )
 def test_a_mistake_is_refused_before_training(train, words, message):
+    Path("conf/task/as_queries.yaml").write_text("{kind: retrieval, path: duplicates.csv, columns: [0, 1]}")
     assert message in train(*words, code=2).err and not Path("outputs").exists()
 
 
@@ -104,7 +106,7 @@ def test_a_mistake_is_refused_before_training(train, words, message):
         ("mine", "kind: ranking\npath: faq_dev.csv", "kind"),
         ("mine", "kind: pairs\npath: gone.csv", "gone.csv is neither"),
         ("mine", "kind: pairs\npath: duplicates.csv\ncolums: [a]", "colums"),
-        ("mine", "kind: pairs\npath: duplicates.csv\nsplit: dev", "`split` is for a task of `kind: retrieval`"),
+        ("mine", "kind: pairs\npath: duplicates.csv\nthreshold: 1", "`threshold` is for a task of `kind: similarity`"),
         ("mine", "kind: [", "is not YAML"),
         ("avg", "kind: pairs\npath: duplicates.csv", "already means something else"),
     ],
@@ -120,6 +122,36 @@ def test_an_edited_test_does_not_get_the_old_ones_score(train):
     with Path("held_out.csv").open("a") as file:
         file.write("one,two,3\n")
     assert "Give this one a new name" in train("data.test=held_out.csv", code=2).err
+
+
+def test_two_folders_with_different_tests_of_one_name_each_keep_their_score(train):
+    train("data.test=held_out.csv", "output_dir=mine")
+    with Path("held_out.csv").open("a") as file:
+        file.write("one,two,3\n")
+    train("data.test=held_out.csv", "output_dir=theirs")
+    stored = [runs.results(folder)[0]["scores"]["held_out.csv"] for folder in ("mine", "theirs")]
+    both = experiments.load("mine", "theirs").ranked()
+    assert sorted(run["held_out.csv"] for run in both) == sorted(stored) and stored[0] != stored[1]
+    assert {run["held_out.csv"]: run.folder.parts[-3] for run in both} == {stored[0]: "mine", stored[1]: "theirs"}
+    shutil.rmtree("theirs/runs")
+    scores = experiments.load("mine", "theirs").runs["held_out.csv"]
+    assert list(scores.dropna()) == stored[:1] and len(scores) == 2
+
+
+def test_rows_that_the_probe_has_seen_and_a_standard_test_that_selects_are_named(train, toy_data):
+    rows = Path("tickets.csv").read_text().splitlines()
+    Path("learn.csv").write_text("\n".join(rows[:41]))
+    Path("score.csv").write_text("\n".join([rows[0], *rows[36:]]))
+    Path("conf/task/mine.yaml").write_text("{kind: classification, path: score.csv, train: learn.csv}")
+    dev = [
+        f"data.dev={toy_data}/senteval/STS/STSBenchmark/sts-test.csv",
+        "data.dev_scale=[0,5]",
+        "data.dev_threshold=4",
+    ]
+    said = train("eval.tasks=[mine,stsb_test]", f"data.dir={toy_data}", *dev).out
+    said = " ".join(said.split())
+    assert "5 of the 25 scored rows of mine repeat one that the probe learns from" in said
+    assert "1,379 of the 1,379 pairs of STS-B test are also in sts-test.csv, which selects" in said
 
 
 def test_eval_writes_each_main_score_and_advises_on_a_small_task(train, simcse, models):

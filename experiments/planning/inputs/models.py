@@ -42,7 +42,9 @@ class Models:
         return Pretrained(config.model.name, self.pinned(config).revision, config.model.trust_remote_code)
 
     def tokenizer(self, config: Config) -> Any:
-        return self._tokenizers.get(self.pinned(config), self.source(config).tokenizer)
+        return self._tokenizers.get(
+            [self.pinned(config), config.model.trust_remote_code], self.source(config).tokenizer
+        )
 
     def encoder(self, config: Config, trained_head: bool = False) -> Encoder:
         """A fresh copy of the model, on the device."""

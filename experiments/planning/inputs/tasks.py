@@ -8,7 +8,7 @@ from experiments.planning.inputs import training_data
 from experiments.planning.inputs.memo import Memo
 from simcse_core.data import own_tasks, retrieval, shards, sts
 from simcse_core.data.splits import split_named
-from simcse_core.data.tasks import STANDARD_TESTS, TASKS, TRANSFER_DEV_TASKS
+from simcse_core.data.tasks import STANDARD_TESTS, TASKS, TRANSFER_DEV_TASKS, repeated_rows_text
 from simcse_core.data.text import Reading
 from simcse_core.data.transfer import load_transfer
 from simcse_core.errors import InputError
@@ -48,6 +48,8 @@ class Tasks:
             self.warn(f"{task.name} has only 0 and 1. For average precision, make it a task of `kind: pairs`")
         if isinstance(task, Classification) and (rows := task.splits.count("train")) < ENOUGH_ROWS:
             self.warn(f"{task.name} has only {rows} rows to learn from, so the probe may stop before it has learnt")
+        if isinstance(task, Classification) and task.items_learnt and not self.dev_selects:  # else a caption says it
+            self.warn(repeated_rows_text(task.name, task.items_learnt, len(task.gold)))
         return task
 
     def dev(self, config: Config) -> Task:
@@ -85,14 +87,18 @@ class Tasks:
         return self._loaded.get(repr(arguments), lambda: self._advised(sts.load_scored_pairs(*arguments)))
 
     def items_in_dev(self, test: Task, dev: Task) -> int:
-        """How many of the test's items also select the checkpoint. A test that mostly does is refused."""
+        """How many of the test's items also select the checkpoint. An own test that mostly does is refused."""
+        if test.name in TASKS and dev.name == "stsb_dev":  # which is known to have been drawn from the STS sets
+            return 0
 
         def count() -> int:
             selecting = set(dev.items)
+            if all(len(item) == 1 for item in test.items):  # a query, say, that is one half of a pair in dev
+                selecting = {frozenset([text]) for item in selecting for text in item}
             return sum(item in selecting for item in test.items)
 
         shared, items = self._shared.get([test.digest, dev.digest], count), len(test.gold)
-        if shared > items / 2:
+        if shared > items / 2 and test.name not in TASKS:
             raise InputError(
                 f"{shared:,} of the {items:,} items of {test.name} are also in data.dev, which selects the checkpoint. "
                 "A test must not select: give data.dev other items, or leave this test out"

@@ -139,6 +139,7 @@ def test_a_repeat_that_disagrees_loses_neither_result(simcse, quick):
     [folder] = runs.folders("outputs")
     stored = folder.result()
     stored["best"]["dev"] += 1
+    del stored["checksum"]
     folder.write_result(stored)
     assert "not the stored" in simcse("train", *quick, code=1).out
     assert folder.result() == stored and not folder.model.exists()

@@ -217,3 +217,27 @@ def test_a_cache_that_cannot_be_written_gets_one_line(monkeypatch):
     monkeypatch.setattr(config, "HF_DATASETS_CACHE", write("a file", ""))
     with pytest.raises(InputError, match=r"Cannot write to the cache .* HF_DATASETS_CACHE"):
         rows_of(write_table("p.csv", NAMES, ROWS))
+
+
+@pytest.mark.parametrize("name", ["snli_1.0_{}.txt", "wiki.{}.txt", "sts-{}-00000-of-00001.txt", "trial_{}_data.txt"])
+def test_a_split_is_found_anywhere_in_a_shards_name(name):
+    for split in ("train", "dev", "test"):
+        write(f"parts/{name.format(split)}", f"one of {split}\ntwo of {split}\n")
+    assert rows_of("parts", paired=False) == [["one of train"], ["two of train"]]
+    write(f"parts/{name.format('train_test')}", "which\n")
+    with pytest.raises(InputError, match="could hold test or train rows"):
+        rows_of("parts", paired=False)
+
+
+def test_a_split_column_is_honoured_when_columns_are_chosen_by_number():
+    write("p.csv", "body,split\none,train\ntwo,test\nthree,train\n")
+    assert rows_of("p.csv", paired=False, columns=["0"]) == [["one"], ["three"]]
+
+
+def test_a_column_that_only_looks_like_a_split_or_a_judgement_is_left(caplog):
+    write("p.csv", "text,type\none,training\ntwo,hiring\n")
+    write("folds.csv", "text,split\none,0\ntwo,1\n")
+    assert rows_of("p.csv", paired=False) == rows_of("folds.csv", paired=False, columns=["text"]) == [["one"], ["two"]]
+    assert rows_of(write_table("q.csv", [*NAMES, "target_lang"], [[*row, "fr"] for row in ROWS])) == ROWS
+    rows_of(write_table("r.csv", [*NAMES, "neg"], [[*row, "0.25"] for row in ROWS]))
+    assert "has only numbers, such as 0.25" in caplog.text
