@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from experiments.analysis.spread import Spread
+from experiments.config.overrides import key_of, setting_of
 from experiments.records.archive import Archive, StoredCell
 from experiments.records.run import Moment, Result
 from experiments.records.study import ArmRecord
@@ -45,6 +46,14 @@ class ArmResults:
     def has_had_its_turn(self) -> bool:
         """A cell that diverged has lost. One that is missing, or failed for another reason, might have won."""
         return all(cell.result is not None or (cell.failure and cell.failure.diverged) for cell in self.cells)
+
+    @property
+    def own_keys(self) -> set[str]:
+        return set(map(key_of, self.record.overrides))
+
+    def swept_value(self, key: str) -> float | str:
+        """What the arm's own overrides set the key to, or "-"."""
+        return dict(map(setting_of, self.record.overrides)).get(key, "-")
 
     def at(self, moment: Moment, quantity: Quantity) -> Spread:
         return Spread([getattr(result.at(moment), quantity) for result in self.results])

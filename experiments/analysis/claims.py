@@ -1,30 +1,33 @@
 """Judge a study's claims, or its arms against a baseline."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-import numpy as np
-
-from experiments.analysis import stats
+from experiments.analysis import decisions
 from experiments.analysis.arms import ArmResults
-from experiments.analysis.measure import GEOMETRY, Measure
+from experiments.analysis.comparing import MOMENT_IN_WORDS, NOT_RUN, Comparer, Gap
+from experiments.analysis.measure import GEOMETRY
+from experiments.analysis.sentences import sentence_of
+from experiments.analysis.stats import ALPHA
 from experiments.analysis.studies import StudyResults
-from experiments.analysis.verdicts import Comparison, Judged, seeds_to_settle_text
+from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, Judged, seeds_to_settle_text
 from experiments.config.overrides import setting_of
 from experiments.config.specs import Claim
-from experiments.records.run import Moment, Result
+from experiments.records.run import Moment
+from experiments.records.study import StudyRecord
 from simcse_core.data.tasks import AVERAGED, AVERAGES, title_of
-from simcse_core.errors import DamagedError
 
-MOMENT_IN_WORDS = {"best": "selected checkpoint", "last": "last step"}
+OF_A_CLAIM = ("holds", "reverses")  # the verdicts on a significant difference: above zero, and below it
+AGAINST_A_BASELINE = ("better", "worse")
 
 
-def judge_study(study: StudyResults, baseline: str | None = None) -> list[Judged]:
+def judge_study(comparer: Comparer, baseline: str | None = None) -> list[Judged]:
     """Its own claims, and then every other arm against the arm named `baseline`.
 
     Holm's correction runs over the two apart, so naming a baseline leaves the study's own verdicts as they are.
     """
-    judged = judge(study, study.record.claims)
-    return judged + _against(study, baseline) if baseline else judged
+    judged = judge(comparer, comparer.study.record.claims, OF_A_CLAIM)
+    return judged + _against(comparer, baseline) if baseline else judged
 
 
 def stored_baseline(study: StudyResults, baselines: dict[str, str]) -> str | None:
@@ -43,46 +46,92 @@ def find_baseline(study: StudyResults, baseline: str) -> str | None:
     return found[0].name if len(found) == 1 else None
 
 
-def _against(study: StudyResults, baseline: str) -> list[Judged]:
+def _against(comparer: Comparer, baseline: str) -> list[Judged]:
     """On dev, and then, as a family of their own, on the user's own test sets."""
-    labels = {arm.name: arm.label for arm in study.arms}
+    record, labels = comparer.study.record, {arm.name: arm.label for arm in comparer.study.arms}
     claims = [
         Claim(text=f"{label}, against the baseline {labels.get(baseline, baseline)}", higher=[name], lower=[baseline])
         for name, label in labels.items()
         if name != baseline
     ]
-    own = [name for name, facts in study.record.tests.items() if facts.is_own]
-    if study.record.is_tuned and len(study.record.tasks) == 1:  # that one judges in place of dev already
+    own = [name for name, facts in record.tests.items() if facts.is_own]
+    if record.is_tuned and len(record.tasks) == 1:  # that one judges in place of dev already
         own = []
-    judged = judge(study, claims) + judge(study, [claim.replace(metric=task) for task in own for claim in claims])
-    for comparison in (claim.comparisons[0] for claim in judged):
-        comparison.verdict = {"holds": "better", "reverses": "worse"}.get(comparison.verdict, comparison.verdict)
-    return judged
+    on_own = [claim.replace(metric=task) for task in own for claim in claims]
+    return judge(comparer, claims, AGAINST_A_BASELINE) + judge(comparer, on_own, AGAINST_A_BASELINE)
 
 
-def judge(study: StudyResults, claims: Sequence[Claim]) -> list[Judged]:
-    """The claims are one family for Holm's correction. A comparison that two of them share counts once."""
-    measure, judged = Measure(study), []
-    distinct: dict[tuple[str, str, str, Moment], Comparison] = {}
+@dataclass(frozen=True)
+class Question:
+    """One comparison of a claim. An arm is None if no command has asked for it."""
+
+    first: ArmResults | None
+    second: ArmResults | None
+    metric: str
+    at: Moment
+    gap: Gap
+
+
+def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -> list[Judged]:
+    """The claims are one family for Holm's correction."""
+    record, arms = comparer.study.record, {arm.name: arm for arm in comparer.study.arms}
+    judged, asked = [], []
     for claim in claims:
-        metric, at = _judged_on(study, claim)
-        judged.append(Judged(claim.text, _basis(study, metric, at), digits=3 if metric in GEOMETRY else 2))
-        for higher, lower in claim.comparisons:
-            if (key := (higher, lower, metric, at)) not in distinct:
-                distinct[key] = _compare(study, measure, *key)
-            judged[-1].comparisons.append(distinct[key])
-    tested = [(comparison, comparison.difference) for comparison in distinct.values() if comparison.difference]
-    adjusted = stats.holm([difference.p_value() for _, difference in tested])
-    for (comparison, difference), p in zip(tested, adjusted, strict=True):
-        comparison.adjusted_p, comparison.verdict = p, stats.verdict(difference, p)
-        if comparison.verdict == "inconclusive":
-            comparison.seeds_needed = difference.seeds_to_settle(stats.ALPHA / len(tested))
-            comparison.remark = seeds_to_settle_text(comparison.seeds_needed, "it")
+        metric, at = _judged_on(record, claim)
+        basis = f"{_in_words(record, metric)}, {MOMENT_IN_WORDS[at]}"
+        judged.append(Judged(claim.text, basis, digits=3 if metric in GEOMETRY else 2))
+        for names in claim.comparisons:
+            first, second = map(arms.get, names)
+            gap = comparer.gap(first, second, metric, at) if first and second else Gap(why_untested=NOT_RUN)
+            higher, lower = (arms[name].label if name in arms else record.labels.get(name, name) for name in names)
+            comparison = Comparison(higher, lower, gap.mean, gap.difference, remark=gap.why_untested)
+            comparison.margin = claim.margin or (None if metric in GEOMETRY else record.margin)
+            judged[-1].comparisons.append(comparison)
+            asked.append((judged[-1], comparison, Question(first, second, metric, at, gap)))
+    _give_verdicts(judged, words)
+    for claim_judged, comparison, question in asked:
+        _describe(record, comparison, question, claim_judged.digits)
     return judged
 
 
-def _judged_on(study: StudyResults, claim: Claim) -> tuple[str, Moment]:
-    record = study.record
+def _give_verdicts(judged: Sequence[Judged], words: tuple[str, str]) -> None:
+    by_claim = ([(c, c.difference) for c in claim.comparisons if c.difference] for claim in judged)
+    tested = [claim for claim in by_claim if claim]
+    adjusted = decisions.adjusted_p_values([[found for _, found in claim] for claim in tested])
+    for claim, p_values in zip(tested, adjusted, strict=True):
+        for (comparison, found), p in zip(claim, p_values, strict=True):
+            comparison.adjusted_p = p
+            if p <= ALPHA:
+                comparison.verdict = words[0] if found.mean > 0 else words[1]
+            elif comparison.is_within_margin:
+                comparison.verdict = NO_DIFFERENCE
+            else:
+                tests = len(tested) * (len(claim) if found.mean < 0 else 1)
+                comparison.verdict = "inconclusive"
+                comparison.seeds_needed = found.seeds_to_settle(ALPHA / tests, comparison.margin)
+                comparison.remark = seeds_to_settle_text(comparison.seeds_needed, "it")
+
+
+def _describe(record: StudyRecord, comparison: Comparison, question: Question, digits: int) -> None:
+    """Add the paper's difference, the size beside it, and the sentence."""
+    if not (question.first and question.second):
+        return
+    arms, metric = [question.first.record, question.second.record], question.metric
+    task = record.dev_set if metric == "dev" else metric
+    if metric == "tests" and len(record.tasks) == 1:
+        [task] = record.tasks
+    if question.at == "best" and all(task in arm.paper for arm in arms):
+        comparison.paper_difference = round(arms[0].paper[task] - arms[1].paper[task], 6)
+        if comparison.difference:
+            random_arms = sum(not arm.deterministic for arm in arms)
+            comparison.size = decisions.size(comparison.difference, comparison.paper_difference, random_arms)
+    measured = f"{'in' if metric in GEOMETRY else 'on'} {_in_words(record, metric)}"
+    if question.at == "last":
+        measured += " at the last step"
+    comparison.sentence = sentence_of(record, arms, comparison, question.gap.seeds, measured, digits)
+
+
+def _judged_on(record: StudyRecord, claim: Claim) -> tuple[str, Moment]:
     if claim.metric not in ("dev", record.dev_set):
         return claim.metric, claim.checkpoint
     if record.is_tuned and record.tasks:  # dev chose the settings, so it cannot judge them
@@ -90,56 +139,13 @@ def _judged_on(study: StudyResults, claim: Claim) -> tuple[str, Moment]:
     return "dev", claim.checkpoint
 
 
-def _basis(study: StudyResults, metric: str, at: Moment) -> str:
-    dev, tasks = title_of(study.record.dev_set), ", ".join(map(title_of, study.record.tasks))
+def _in_words(record: StudyRecord, metric: str) -> str:
+    dev, tasks = title_of(record.dev_set), ", ".join(map(title_of, record.tasks))
     in_words = {
         "dev": dev,
         "alignment": f"alignment on {dev}",
         "uniformity": f"uniformity on {dev}",
         **{name: f"the mean of {tasks}" for name, tasks in AVERAGED.items()},
-        "tests": f"the mean of {tasks}" if len(study.record.tasks) > 1 else tasks,
+        "tests": f"the mean of {tasks}" if len(record.tasks) > 1 else tasks,
     }
-    return f"{in_words.get(metric) or title_of(metric)}, {MOMENT_IN_WORDS[at]}"
-
-
-def _matched(higher: ArmResults, lower: ArmResults) -> list[tuple[Result, Result]]:
-    """Runs of the same seed. An arm in which nothing is random matches every seed."""
-    any_seed = higher.record.deterministic or lower.record.deterministic
-    return [(a, b) for a in higher.results for b in lower.results if any_seed or a.config.seed == b.config.seed]
-
-
-def _compare(
-    study: StudyResults, measure: Measure, higher_name: str, lower_name: str, metric: str, at: Moment
-) -> Comparison:
-    arms = {arm.name: arm for arm in study.arms}
-    higher, lower = arms.get(higher_name), arms.get(lower_name)
-    comparison = Comparison(higher.label if higher else higher_name, lower.label if lower else lower_name)
-    if not (higher and lower and (pairs := _matched(higher, lower))):
-        comparison.remark = "not run, or no seed is finished in both arms"
-        return comparison
-    runs = [result for pair in pairs for result in pair]
-    if higher.provisional or lower.provisional:
-        comparison.remark = "the tuning grid is not finished"
-        return comparison
-    if not all(measure.is_scored(result, metric) for result in runs):
-        comparison.remark = "the test sets were not scored"
-        return comparison
-    values = np.array([[measure.value(result, metric, at) for result in pair] for pair in pairs], float)  # [seeds, 2]
-    if np.isnan(values).any():
-        comparison.remark = "the embeddings collapsed, so there is no score"
-        return comparison
-    by_seed = values[:, 0] - values[:, 1]
-    comparison.mean = float(by_seed.mean())
-    if any(cell.failure for cell in (*higher.cells, *lower.cells)):
-        comparison.remark = "a seed failed, and the others alone could flatter its arm"
-    elif len(pairs) == 1 and not (higher.record.deterministic and lower.record.deterministic):
-        comparison.remark = "one seed, so seed noise is unknown"
-    elif not all(measure.can_resample(result, metric, at) for result in runs):
-        comparison.remark = f"a run has no stored predictions of the {MOMENT_IN_WORDS[at]}"
-    else:
-        try:
-            resampled = [measure.resampled(a, metric, at) - measure.resampled(b, metric, at) for a, b in pairs]
-            comparison.difference = stats.difference(by_seed, np.array(resampled))
-        except DamagedError:
-            comparison.remark = "the stored gold scores are damaged or missing"
-    return comparison
+    return in_words.get(metric) or title_of(metric)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from experiments.analysis import stats
+from experiments.analysis import bootstrap
 from experiments.records.data import Gold
 
 COUNTS_AT_ONCE = 2_500_000  # so that the largest STS set is one block
@@ -17,8 +17,8 @@ class Resamples:
     def __init__(self, stored: Gold, kind: str, rng: np.random.Generator) -> None:
         self.gold, self.threshold, self.kind = np.array(stored.gold), stored.threshold, kind
         at_once = max(1, COUNTS_AT_ONCE // len(self.gold))
-        sizes = [min(at_once, stats.RESAMPLES - start) for start in range(0, stats.RESAMPLES, at_once)]
-        self._blocks = [stats.resample_counts(len(self.gold), rng, size).astype(np.uint8) for size in sizes]
+        sizes = [min(at_once, bootstrap.RESAMPLES - start) for start in range(0, bootstrap.RESAMPLES, at_once)]
+        self._blocks = [bootstrap.resample_counts(len(self.gold), rng, size).astype(np.uint8) for size in sizes]
 
     def _of_each(self, value: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return np.concatenate([value(counts.astype(float)) for counts in self._blocks])
@@ -26,18 +26,18 @@ class Resamples:
     @cached_property
     def _gold_ranks(self) -> list[np.ndarray]:
         """They are halves of whole numbers, which float32 holds exactly."""
-        return [stats.centred_ranks(self.gold, counts.astype(float)).astype(np.float32) for counts in self._blocks]
+        return [bootstrap.centred_ranks(self.gold, counts.astype(float)).astype(np.float32) for counts in self._blocks]
 
     def score(self, predictions: np.ndarray) -> np.ndarray:
         if self.kind == "similarity":
             ranks = (block.astype(float) for block in self._gold_ranks)
-            return self._of_each(lambda counts: stats.resampled_spearman(predictions, next(ranks), counts))
+            return self._of_each(lambda counts: bootstrap.resampled_spearman(predictions, next(ranks), counts))
         if self.kind == "pairs":
-            return self._of_each(lambda counts: stats.resampled_average_precision(predictions, self.gold, counts))
-        return self._of_each(lambda counts: stats.resampled_mean(predictions, counts))
+            return self._of_each(lambda counts: bootstrap.resampled_average_precision(predictions, self.gold, counts))
+        return self._of_each(lambda counts: bootstrap.resampled_mean(predictions, counts))
 
     def alignment(self, cosines: np.ndarray) -> np.ndarray:
-        return self._of_each(lambda counts: stats.resampled_alignment(cosines, self.gold > self.threshold, counts))
+        return self._of_each(lambda counts: bootstrap.resampled_alignment(cosines, self.gold > self.threshold, counts))
 
     def uniformity(self, closeness: np.ndarray) -> np.ndarray:
-        return self._of_each(lambda counts: stats.resampled_uniformity(closeness, counts))
+        return self._of_each(lambda counts: bootstrap.resampled_uniformity(closeness, counts))

@@ -15,7 +15,7 @@ Row = dict[str, Any]  # by column
 NAMING_COLUMNS = ["arm", "label", "seed", "cell"]
 SCORE_COLUMNS = ["dev", "alignment", "uniformity"]
 CLAIM_COLUMNS = ["claim", "claim verdict", "on", "higher", "lower", "difference", "low", "high"]
-CLAIM_COLUMNS += ["seeds", "p (Holm)", "verdict", "remark"]
+CLAIM_COLUMNS += ["seeds", "p (Holm)", "verdict", "remark", "paper difference", "size", "margin", "sentence"]
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ def claim_rows(claims: Sequence[Judged]) -> list[Row]:
         for c in claim.comparisons:
             low, high = c.difference.interval if c.difference else (None, None)
             seeds = c.difference.seeds if c.difference else None
-            values = [claim.text, claim.verdict, claim.basis, c.higher, c.lower, c.mean, low, high]
-            rows.append(dict(zip(CLAIM_COLUMNS, [*values, seeds, c.adjusted_p, c.verdict, c.remark], strict=True)))
+            values: list[object] = [claim.text, claim.verdict, claim.basis, c.higher, c.lower, c.mean, low, high]
+            values += [seeds, c.adjusted_p, c.verdict, c.remark, c.paper_difference, c.size, c.margin, c.sentence]
+            rows.append(dict(zip(CLAIM_COLUMNS, values, strict=True)))
     return rows

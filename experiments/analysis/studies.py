@@ -116,7 +116,7 @@ def _read_runs(file: StudyFile, archive: Archive) -> None:
 
 
 def _results_of(joined: Joined, archive: Archive) -> StudyResults:
-    record = joined.record()
+    record = joined.record().with_our_layout()
     files = sorted(joined.files, key=lambda file: file.record.first_run)
     paths = [file.path for file in files]
     variants = [ArmResults.read(archive, arm) for arm in record.arms]

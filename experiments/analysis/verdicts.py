@@ -1,11 +1,12 @@
 """A claim once it is judged: its comparisons, its verdict, and a summary in words."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from experiments.analysis import stats
 
 NO_VERDICT = "no verdict"
+NO_DIFFERENCE = "no difference that matters"
 IF_THEY_STAND = "if the estimates stand"
 
 
@@ -21,6 +22,14 @@ class Comparison:
     verdict: str = NO_VERDICT
     seeds_needed: int | None = None
     remark: str = ""
+    margin: float | None = None  # a difference below it does not matter
+    paper_difference: float | None = None
+    size: str = ""  # beside the paper's difference
+    sentence: str = ""  # that can be quoted; none if there is no mean
+
+    @property
+    def is_within_margin(self) -> bool:
+        return self.difference is not None and self.difference.is_within(self.margin)
 
     @property
     def seeds_text(self) -> str:
@@ -52,23 +61,57 @@ class Judged:
             return verdicts.pop()
         if verdicts == {"holds", NO_VERDICT}:
             return "holds where judged"
-        return "reverses" if "reverses" in verdicts else "inconclusive"
+        if "reverses" in verdicts:
+            return "reverses"
+        return NO_DIFFERENCE if all(c.is_within_margin for c in self.comparisons) else "inconclusive"
+
+    @property
+    def deciding(self) -> Comparison:
+        """The clearest comparison against the claim, if there is one. Otherwise the weakest for it."""
+
+        def support(comparison: Comparison) -> tuple[int, float]:
+            if comparison.difference is None:
+                return (2, 0) if comparison.mean is None else (1, comparison.mean)
+            certainty = 1 - comparison.difference.p_value()
+            return 0, certainty if comparison.difference.mean > 0 else -certainty
+
+        return min(self.comparisons, key=support)
+
+    @property
+    def sentence(self) -> str:
+        return self.deciding.sentence
 
     @property
     def summary(self) -> str:
-        first, count = self.comparisons[0], len(self.comparisons)
+        first = self.comparisons[0]
         if self.verdict == NO_VERDICT:
             return first.remark
-        if count == 1:
+        if len(self.comparisons) == 1:
             tested = f"{self.estimate(first)}; p (Holm) {first.p_text}"
             return f"{tested}; {IF_THEY_STAND}, {first.remark}" if first.remark else tested
-        verdicts = Counter(comparison.verdict for comparison in self.comparisons)
-        counted = f"of {count} comparisons, " + ", ".join(f"{verdict}: {n}" for verdict, n in sorted(verdicts.items()))
-        if self.verdict != "inconclusive":
-            return counted
         needed = [c.seeds_needed or 0 for c in self.comparisons if c.verdict == "inconclusive"]
-        outlook = seeds_to_settle_text(max(needed) if all(needed) else None, "them all")
-        return f"{counted}; {IF_THEY_STAND}, {outlook}"
+        if self.verdict != "inconclusive" or not needed:
+            return self._count
+        outlook = seeds_to_settle_text(max(needed) if all(needed) else None, "every comparison")
+        return f"{self._count}; {IF_THEY_STAND}, {outlook}"
+
+    @property
+    def _count(self) -> str:
+        """How many comparisons hold, and which do not."""
+        by_verdict = defaultdict(list)
+        for comparison in self.comparisons:
+            by_verdict[comparison.verdict].append(self._name_of(comparison))
+        held = len(by_verdict.pop("holds", []))
+        others = (f"{verdict}: {', '.join(names)}" for verdict, names in sorted(by_verdict.items()))
+        return "; ".join([f"{held} of {len(self.comparisons)} comparisons {'holds' if held == 1 else 'hold'}", *others])
+
+    def _name_of(self, comparison: Comparison) -> str:
+        """An arm that is in every comparison goes without saying."""
+        if len({c.higher for c in self.comparisons}) == 1:
+            return quoted(comparison.lower)
+        if len({c.lower for c in self.comparisons}) == 1:
+            return quoted(comparison.higher)
+        return f"{quoted(comparison.higher)} above {quoted(comparison.lower)}"
 
     def estimate(self, comparison: Comparison) -> str:
         """The difference and its 95% interval, such as "+3.26 [+2.05, +4.48]"."""
@@ -79,3 +122,7 @@ class Judged:
             return f"{comparison.mean:{signed}}"
         low, high = comparison.difference.interval
         return f"{comparison.mean:{signed}} [{low:{signed}}, {high:{signed}}]"
+
+
+def quoted(label: str) -> str:
+    return f"\u201c{label}\u201d"

@@ -7,9 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from experiments.config.section import Count, Encoding, Names, Natural, Section
+from experiments.config.layout import Layout
+from experiments.config.section import Count, Encoding, Names, Natural, Positive, Section
 from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS, STANDARD_TESTS
 from simcse_core.errors import check_choice
+
+
+DEFAULT_MARGIN = 1.0
 
 
 class ArmSpec(Section):
@@ -32,6 +36,7 @@ class Claim(Section):
     order: Names = Field(default_factory=list)
     metric: str = "dev"  # or alignment, uniformity, a task, an average such as avg, or test for `data.test`
     checkpoint: Literal["best", "last"] = "best"
+    margin: Positive | None = Field(default=None, exclude_if=lambda margin: margin is None)  # in place of the study's
 
     @property
     def comparisons(self) -> list[tuple[str, str]]:
@@ -84,9 +89,15 @@ class StudySpec(Section):
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)  # tried for every arm
     tuning: TuningSpec | None = None
     paper_note: str | None = None  # where the arms' `paper` numbers come from, if not from the SimCSE paper
+    margin: Positive = DEFAULT_MARGIN  # a difference in a score that is smaller than this does not matter
+    layout: Layout | None = None
     equal_rows: Names = Field(default_factory=list)  # arms whose data is cut to the size of the smallest
     arms: Annotated[dict[str, ArmSpec], Field(min_length=1)]
     claims: list[Claim] = Field(default_factory=list)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {name: arm.label or name for name, arm in self.arms.items()}
 
     @model_validator(mode="after")
     def _claims_name_arms(self) -> Self:
@@ -94,6 +105,8 @@ class StudySpec(Section):
             raise ValueError("A study has `grid` or `tuning`, not both")
         for arm in self.equal_rows:
             check_choice("An arm in equal_rows", arm, self.arms)
+        for arm in self.layout.arms if self.layout else []:
+            check_choice("An arm in layout", arm, self.arms)
         for claim in self.claims:
             if claim.checkpoint == "last" and claim.metric in (*AVERAGES, *STANDARD_TESTS):
                 raise ValueError(f"The claim {claim.text!r} is about test sets, which only the best checkpoint sees")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from experiments.config.keys import SETTING, values_with
 from experiments.config.schema import Config
+from experiments.config.specs import DEFAULT_MARGIN
 from experiments.planning import differences
 from experiments.planning.cells import Cell, make_cell
 from experiments.planning.inputs import Inputs
@@ -134,6 +135,9 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
         definitions=study.definitions,
         tuning=study.tuning,
         paper_note=spec.paper_note if spec else None,
+        labels=spec.labels if spec else {},
+        margin=spec.margin if spec else DEFAULT_MARGIN,
+        layout=spec.layout if spec else None,
     )
 
 

@@ -22,6 +22,7 @@ def to_score(spec: StudySpec, config: Config, own_tasks: Collection[str]) -> lis
 def with_checked_claims(spec: StudySpec, config: Config, own_tasks: Collection[str]) -> StudySpec:
     """The metric "test" gives way to the name of the file in `data.test`."""
     test_file = config.eval.tasks[-1] if config.data.test and config.eval.tasks else None
+    metrics = ["dev", "alignment", "uniformity", "test", *AVERAGES, *STANDARD_TASKS, *own_tasks]
 
     def checked(claim: Claim) -> Claim:
         if claim.metric == "test" and test_file is None:
@@ -29,10 +30,14 @@ def with_checked_claims(spec: StudySpec, config: Config, own_tasks: Collection[s
         if claim.metric in ("test", test_file):
             claim = claim.replace(metric=test_file)
         else:
-            metrics = ["dev", "alignment", "uniformity", "test", *AVERAGES, *STANDARD_TASKS, *own_tasks]
             check_choice(f"The metric of {claim.text!r}", claim.metric, metrics)
         if claim.checkpoint == "last" and claim.is_on_own_task and claim.metric != config.data.dev:
             raise InputError(f"The claim {claim.text!r} is about a test set, which only the best checkpoint sees")
         return claim
 
+    for metric in spec.layout.metrics if spec.layout else []:
+        check_choice("A metric in layout", metric, [*metrics, "last"])
+    if spec.layout and test_file:
+        named = [test_file if metric == "test" else metric for metric in spec.layout.metrics]
+        spec = spec.replace(layout=spec.layout.replace(metrics=named))
     return spec.replace(claims=[checked(claim) for claim in spec.claims])

@@ -72,7 +72,7 @@ def first_stage(study: Study) -> Study:
         title=f"{study.title}: the search",
         arms=arms,
         seeds=study.tuning.seeds,
-        spec=study.spec.replace(claims=[], source=None, axis=None, paper_note=None),
+        spec=study.spec.replace(claims=[], source=None, axis=None, paper_note=None, layout=None),
         tuning=None,
     )
 

@@ -1,15 +1,16 @@
 """studies/<name>-<hash>.json: what one command asked for. It is written before any of its cells is trained."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import yaml
 from pydantic import Field
 
 from experiments.config import CONF
 from experiments.config.keys import without_later_defaults
+from experiments.config.layout import Layout
 from experiments.config.overrides import key_of
 from experiments.config.schema import implied_method
-from experiments.config.specs import Caution, Claim
+from experiments.config.specs import DEFAULT_MARGIN, Caution, Claim
 from experiments.records.base import Part, Record, is_none
 from experiments.records.data import DataFacts, TaskFacts
 from experiments.records.hashing import digest, slug
@@ -114,6 +115,9 @@ class StudyRecord(Record):
     definitions: dict[str, str] = Field(default_factory=dict)
     tuning: Tuning | None = Field(default=None, exclude_if=is_none)
     paper_note: str | None = Field(default=None, exclude_if=is_none)
+    labels: dict[str, str] = Field(default_factory=dict)  # of every arm in the study's YAML file, by its name there
+    margin: float = DEFAULT_MARGIN
+    layout: Layout | None = Field(default=None, exclude_if=is_none)
 
     @property
     def first_run(self) -> str:
@@ -123,6 +127,10 @@ class StudyRecord(Record):
     def is_tuned(self) -> bool:
         """Whether the dev set chose the arms' settings, and so cannot judge them."""
         return bool(self.grid or self.tuning)
+
+    @property
+    def tuned_keys(self) -> list[str]:
+        return list(self.tuning.search if self.tuning else self.grid)
 
     @property
     def runnable_arms(self) -> list[ArmRecord]:
@@ -164,6 +172,18 @@ class StudyRecord(Record):
             if path.stem == recipe:
                 return [Caution(**caution) for caution in yaml.safe_load(path.read_bytes()).get("cautions", [])]
         return []
+
+    def with_our_layout(self) -> Self:
+        """A file that stores no labels gets them, and the layout, from our study of that name and title."""
+        path = CONF / "study" / f"{slug(self.name)}.yaml"
+        if self.labels or self.kind != "study" or not path.exists():
+            return self
+        ours = yaml.safe_load(path.read_bytes())
+        if not self.title.startswith(ours["title"]):
+            return self
+        labels = {name: arm.get("label", name) for name, arm in ours["arms"].items()}
+        layout = Layout(**ours["layout"]) if "layout" in ours else None
+        return self.model_copy(update={"labels": labels, "layout": layout})
 
     def file_name(self) -> str:
         content = self.model_dump(include={*HASHED_OF_STUDY, "tuning"})  # which is left out where there is none

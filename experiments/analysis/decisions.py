@@ -1,0 +1,56 @@
+"""From differences to decisions: which claims stand, how a gap compares with the paper's, what ties with the best."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from experiments.analysis.stats import ALPHA, Difference
+
+PAPERS_SEED_SD = 0.8  # of one score, over the 50 seeds of github.com/hppRC/simple-simcse
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that, at `ALPHA`, the chance of any false verdict among them is at most `ALPHA`."""
+    p = np.array(p_values, float)
+    order = p.argsort()
+    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return adjusted[order.argsort()].tolist()
+
+
+def adjusted_p_values(claims: Sequence[Sequence[Difference]]) -> list[list[float]]:
+    """For each comparison of each claim: the p that Holm's correction over the claims gives, if this one decides.
+
+    So at `ALPHA`, the chance that any of the claims falsely holds or reverses is at most `ALPHA`.
+    """
+    within = [_corrected_within(claim) for claim in claims]
+    of_claims = [_p_of_claim(claim, p_values) for claim, p_values in zip(claims, within, strict=True)]
+    return [
+        [holm([p, *of_claims[:i], *of_claims[i + 1 :]])[0] for p in p_values] for i, p_values in enumerate(within)
+    ]
+
+
+def _corrected_within(claim: Sequence[Difference]) -> list[float]:
+    """To hold, a claim needs every comparison, so none is corrected. One is enough to reverse it, so those are."""
+    against = holm([found.p_value() if found.mean < 0 else 1.0 for found in claim])
+    return [p if found.mean < 0 else found.p_value() for found, p in zip(claim, against, strict=True)]
+
+
+def _p_of_claim(claim: Sequence[Difference], p_values: Sequence[float]) -> float:
+    against = [p for found, p in zip(claim, p_values, strict=True) if found.mean < 0]
+    return min(against) if against else max(p_values)
+
+
+def size(found: Difference, papers: float, random_arms: int) -> str:
+    """Ours beside the paper's difference, in that one's direction. The paper has one seed of each random arm."""
+    gap = found.less(papers, random_arms * PAPERS_SEED_SD**2)
+    if gap.p_value() > ALPHA:
+        return "as in the paper"
+    return "smaller" if gap.mean * papers < 0 else "larger"
+
+
+def is_told_from_best(behind: Difference, arms: int) -> bool:
+    """The best of several arms is partly lucky, since any of the others could have come out on top.
+
+    So the test is one-sided, and corrected for their number. A truly best arm is then ruled out 5% of the time at most.
+    """
+    return behind.p_value() / 2 <= ALPHA / max(2, arms - 1)

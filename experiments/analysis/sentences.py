@@ -1,0 +1,83 @@
+"""One plain sentence for a comparison, with all that a reader needs to quote it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, quoted
+from experiments.records.study import ArmRecord, StudyRecord
+
+USUAL_NAMES = {
+    "bert_uncased_L-2_H-128_A-2": "BERT-tiny",
+    "bert-base-uncased": "BERT-base",
+    "bert-large-uncased": "BERT-large",
+    "roberta-base": "RoBERTa-base",
+    "roberta-large": "RoBERTa-large",
+}
+OURS_BESIDE_THEIRS = {
+    "smaller": ", and ours is smaller",
+    "larger": ", and ours is larger",
+    "as in the paper": ", and ours cannot be told from it",
+}
+
+
+def in_prose(values: Iterable[object]) -> str:
+    """The distinct ones, as in "a, b and c"."""
+    *others, last = dict.fromkeys(map(str, values))
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def span(numbers: Sequence[int]) -> str:
+    """Such as "300", or "50 to 150"."""
+    low, high = min(numbers), max(numbers)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
+    """Such as "BERT-base trained for 100 steps of recipe=fast"."""
+    names = (PurePath(arm.settings["model.name"]).name for arm in arms)
+    models, trained = in_prose(USUAL_NAMES.get(name, name) for name in names), [arm for arm in arms if arm.steps]
+    if not trained:
+        return f"untrained {models}"
+    recipes = in_prose(study.recipe_of(arm).label for arm in trained)
+    steps = f"{span([arm.steps for arm in trained])} steps"
+    return f"{models} trained for {steps}" if recipes == "paper" else f"{models} trained for {steps} of recipe={recipes}"
+
+
+def sentence_of(
+    study: StudyRecord, arms: Sequence[ArmRecord], comparison: Comparison, seeds: int, measured: str, digits: int
+) -> str:
+    """`measured` is such as "on STS-B dev". The gap is given as a positive number, with "higher" or "lower"."""
+    if comparison.mean is None:
+        return ""
+    sign, way = (-1, "lower") if comparison.mean < 0 else (1, "higher")
+    setting = f"With {training_of(study, arms)}"
+    if study.is_demonstration:
+        setting += ", in a demonstration on model-labelled data"
+    if not all(arm.deterministic for arm in arms):
+        setting += ", on one seed" if seeds == 1 else f", over {seeds} seeds"
+    gap = f"{quoted(comparison.higher)} is {abs(comparison.mean):.{digits}f} {way} than {quoted(comparison.lower)}"
+    certainty = "not tested"
+    if comparison.difference:
+        low, high = sorted(sign * end for end in comparison.difference.interval)
+        certainty = f"95% interval {low:.{digits}f} to {high:.{digits}f}"
+    return f"{setting}, {gap} {measured} ({certainty}){_meaning(comparison)}{_beside_paper(study, comparison, sign)}."
+
+
+def _meaning(comparison: Comparison) -> str:
+    if comparison.verdict == NO_DIFFERENCE:
+        return f", so any difference is under {comparison.margin:g}"
+    if comparison.verdict != "inconclusive" or comparison.difference is None:
+        return ""
+    low, high = comparison.difference.interval
+    return ", which is not significant" + ("" if low <= 0 <= high else " after correction for the study's other tests")
+
+
+def _beside_paper(study: StudyRecord, comparison: Comparison, sign: int) -> str:
+    if (papers := comparison.paper_difference) is None:
+        return ""
+    whose = "published" if study.paper_note else "SimCSE paper's"
+    theirs = f"; the {whose} gap is {abs(papers):g}"
+    if papers * sign >= 0:
+        return theirs + OURS_BESIDE_THEIRS.get(comparison.size, "")
+    ours = OURS_BESIDE_THEIRS[comparison.size] if comparison.size == "as in the paper" else ""
+    return f"{theirs} the other way{ours}"
