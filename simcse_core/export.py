@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from simcse_core.model_files import RECORD, digests_of_weights
+from simcse_core.model_files import RECORD, digests_of_weights, files_in
 from simcse_core.origins import FORMAT_VERSION
 from simcse_core.post import Flow, shape_of
 from simcse_core.settings import AVERAGED_LAYERS, Head, Pooler
@@ -85,6 +85,7 @@ def save(encoder: EncoderParts, backbone: Any, folder: Path) -> None:
         "post": None if encoder.post is None else shape_of(encoder.post),
         "template": encoder.template.text,
         "digests": digests_of_weights(folder),
+        "files": files_in(folder),
     }
     _write(folder / RECORD, record)
 

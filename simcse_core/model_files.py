@@ -17,6 +17,17 @@ def digests_of_weights(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): content_of(path)[:16] for path in files}
 
 
+def files_in(folder: Path) -> list[str]:
+    """Those that loading may need."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".md" and path.name != RECORD)
+    return sorted(path.relative_to(folder).as_posix() for path in files)
+
+
+def lacks_a_file(folder: Path) -> bool:
+    """Of those that we saved, where they were recorded."""
+    return not set(json.loads((folder / RECORD).read_bytes()).get("files", [])) <= set(files_in(folder))
+
+
 def changed_weights(folder: Path) -> str | None:
     """The first file that is not as we saved it. The first release recorded no digests."""
     saved = json.loads((folder / RECORD).read_bytes()).get("digests", {})

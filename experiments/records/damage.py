@@ -31,4 +31,5 @@ def whole_result(run: RunFolder) -> Result | None:
 
 def is_damaged_model(folder: Path) -> bool:
     """Of a model that we saved."""
-    return bool(model_files.why_unreadable(folder) or model_files.changed_weights(folder))
+    checks = (model_files.why_unreadable, model_files.lacks_a_file, model_files.changed_weights)
+    return any(check(folder) for check in checks)

@@ -42,6 +42,8 @@ def setting_lines(study: StudyRecord) -> list[str]:
         return listed(arm.settings[key] for arm in arms)
 
     model = f"Model: {setting('model.name')}, {setting('model.pooler')} pooling, {setting('precision')}"
+    if {"keep", "train"} <= {arm.settings["model.head"] for arm in arms}:
+        model += "; some arms keep their head at test time, and others use it in training only"
     for key, name in (("model.template", "template"), ("model.lora.rank", "LoRA of rank")):
         if any(arm.settings.get(key) for arm in arms):
             model += f"; {name} {listed(_quoted_or_none(arm.settings.get(key)) for arm in arms)}"

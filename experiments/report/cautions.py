@@ -126,7 +126,7 @@ def of_data(study: StudyRecord) -> list[str]:
             lines.append(f"{data.train.name}: {'; '.join(found)}")
         for task in (task for task in tasks if task.is_own):
             seen = f"{task.sentences_in_train:,} of the {task.own_texts:,} distinct texts of {task.name}"
-            lines.append(f"{seen} are also in the training text, {data.train.name}")
+            lines.append(f"{seen} are also in the training text, {data.train.name} ({data.train.rows:,} rows)")
     lines += filter(None, (_size_unlike_the_papers(study, arm) for arm in study.arms if arm.steps))
     for task in (task for task in study.tests.values() if task.items_in_dev):
         shared = f"{task.items_in_dev:,} of the {task.rows:,} {task.scored_by.items} of {title_of(task.name)}"

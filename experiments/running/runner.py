@@ -106,6 +106,7 @@ class Runner:
         if folder.has_model and is_damaged_model(folder.model):
             job.store.set_aside(folder.model, DamagedError(folder.model))
         if folder.has_model:
+            log.info(f"{job.label} is finished. Scoring its saved model on: {', '.join(tasks)}")
             model = cell.config.model
             encoder = Encoder.load(str(folder.model), fast=model.fast, trust_remote_code=model.trust_remote_code)
             scores, arrays = self.scorer.on_tests(encoder.to(pick_device(cell.config.device)), cell, tasks)

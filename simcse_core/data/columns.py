@@ -11,8 +11,20 @@ from simcse_core.errors import InputError
 MAX_NEGATIVES = 100
 NUMBERED_NEGATIVE = re.compile(r"(hard)?neg(ative)?s?\d+")
 WORDS_OF_A_JUDGEMENT = {
-    *("score", "scores", "label", "labels", "gold", "grade", "rating", "judgment", "judgement", "quality"),
-    *("similarity", "similar", "sim", "relatedness", "relevance", "relevant", "duplicate", "match", "class", "y"),
+    *("score", "scores", "label", "labels", "gold", "grade", "rating", "judgment", "judgement", "quality", "y"),
+    *(
+        "similarity",
+        "similar",
+        "sim",
+        "relatedness",
+        "relevance",
+        "relevant",
+        "correct",
+        "duplicate",
+        "match",
+        "class",
+        "y",
+    ),
 }
 
 
@@ -31,6 +43,7 @@ class Columns:
     other_names: Sequence[Sequence[str]] = ()  # for the first columns, where none of their `names` is there
     takes_negatives: bool = False  # any number of them, in numbered columns or in lists
     positive_up_to: int = 0  # with no more columns than this, every row is taken for a positive pair
+    for_labelled: str = ""  # ends the refusal of pairs with labels, with another way to read them
     chosen: Sequence[str] = ()  # by the user, in place of the usual names
 
     def named(self, names: Sequence[str] | None) -> "Columns":
@@ -88,16 +101,15 @@ class Columns:
         found = [places[0] for places in hits]
         if len(found) > self.required + MAX_NEGATIVES:
             raise InputError(f"{where}: more than the limit of {MAX_NEGATIVES} negatives a row")
-        if len(found) <= self.positive_up_to and not self.chosen:
-            self._refuse_a_judgement([cell for i, cell in enumerate(header) if i not in found], where)
         return found
 
-    def _refuse_a_judgement(self, unused: list[str], where: str) -> None:
-        if telltale := next(filter(_names_a_judgement, unused), None):
+    def check_can_leave(self, unused: str, used: int, is_yes_or_no: bool, where: str) -> None:
+        """Refuse a column that may judge the pairs, where every row would be taken for a positive one."""
+        if used <= self.positive_up_to and not self.chosen and (is_yes_or_no or _names_a_judgement(unused)):
             confirm = f"confirm by naming the columns with {self.setting}" if self.setting else "then remove the column"
             raise InputError(
-                f"{where}: the column {telltale!r} suggests that not every row is a positive pair. "
-                f"Keep only those that are, or {confirm}"
+                f"{where}: the column {unused!r} suggests that not every row is a positive pair. "
+                f"Keep only those that are, or {confirm}{self.for_labelled}"
             )
 
     def missing(self, where: str, seen: str) -> InputError:

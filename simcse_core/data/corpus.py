@@ -40,6 +40,7 @@ PAIRS = Columns(
     ],
     takes_negatives=True,
     positive_up_to=2 + MAX_NEGATIVES,
+    for_labelled=". To train on the rows labelled 1, use pairs=qqp data.qqp=FILE",
 )
 SENTENCES = Columns(
     [["text", "sentence", "sentences", "sent0", "anchor"]],

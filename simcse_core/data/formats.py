@@ -1,6 +1,5 @@
 """The raw rows of one file or data set, by its format. The libraries do the reading."""
 
-import csv
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -8,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from simcse_core.data import workbooks
 from simcse_core.data.columns import Columns
 from simcse_core.data.delimited import RawRow, delimited_rows
-from simcse_core.data.text import MAX_LINE, Reading, check_is_text, opened, read_lines, suffix_of, tidy
+from simcse_core.data.text import MAX_LINE, Reading, check_is_text, opened, read_lines, suffix_of
 from simcse_core.errors import InputError, first_line
 
 Format = Literal["text", "delimited", "json", "parquet", "excel"]
@@ -18,7 +18,8 @@ Format = Literal["text", "delimited", "json", "parquet", "excel"]
 FORMATS: dict[str, Format] = {".csv": "delimited", ".tsv": "delimited", ".parquet": "parquet", ".xlsx": "excel"}
 FORMATS |= dict.fromkeys((".jsonl", ".ndjson", ".json"), "json")
 UNREAD = (".xls", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".zip", ".tar", ".tgz", ".zst", ".7z", ".pkl", ".arrow")
-MAX_JSON_ARRAY, MAX_WORKBOOK = 100_000_000, 20_000_000  # characters and bytes; each is read into memory whole
+MAX_JSON_ARRAY = 100_000_000  # characters; it is read into memory whole
+AS_RECORDS = 'Save one record a row, as pandas does with orient="records"'
 ROWS_AT_ONCE = 1000
 
 # A number keeps its spelling, and NaN is a missing value.
@@ -32,17 +33,25 @@ def format_of(path: Path) -> Format:
     return FORMATS.get(suffix, "text")
 
 
-def raw_rows(path: Path, columns: Columns, reading: Reading) -> Iterator[RawRow]:
+def raw_tables(path: Path, columns: Columns, reading: Reading) -> Iterator[tuple[str | None, Iterator[RawRow]]]:
+    """Each with its split, if it has one. Only a workbook can hold several."""
+    if format_of(path) == "excel":
+        for split, lines in workbooks.sheets_of(path, reading):
+            yield split, delimited_rows(path, lines.copy, columns, reading)
+    else:
+        yield None, _raw_rows(path, columns, reading)
+
+
+def _raw_rows(path: Path, columns: Columns, reading: Reading) -> Iterator[RawRow]:
     """Plain text is read as the table that it holds."""
     form = format_of(path)
     if form == "parquet":
         return of_records(_parquet(path))
-    if form == "excel":
-        lines = _first_sheet(path, reading)
-        return delimited_rows(path, lambda: lines, columns, reading)
     start = _start_of(path, reading)
     if start.startswith("[") and (suffix_of(path) == ".json" or re.match(r"\[\s*\{", start)):
         return of_records(_json_array(path, reading))
+    if suffix_of(path) == ".json" and re.match(r"\{\s*\n", start):
+        raise InputError(f"{path} is one JSON object, and not a list of rows. {AS_RECORDS}")
     if form == "json" or start.startswith('{"'):
         return of_records(_json_lines(path, reading))
     return delimited_rows(path, lambda: read_lines(path, reading.encoding, MAX_LINE), columns, reading)
@@ -103,22 +112,3 @@ def _parquet(path: Path) -> Iterator[dict[str, Any]]:
                 yield from batch.to_pylist()
     except (ArrowException, OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {first_line(error)}") from error
-
-
-def _first_sheet(path: Path, reading: Reading) -> list[str]:
-    """As lines of CSV, so that its header is found as a CSV file's is."""
-    import pandas as pd
-
-    if path.is_file() and path.stat().st_size > MAX_WORKBOOK:
-        raise InputError(f"{path} is past the limit of {MAX_WORKBOOK // 10**6} MB for a workbook. Save it as .csv")
-    try:
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="openpyxl")
-    except Exception as error:  # which one depends on where the file is damaged
-        raise InputError(f"Cannot read {path}: {first_line(error)}") from error
-    first, *others = [name for name, sheet in sheets.items() if not sheet.empty] or [None]
-    if first is None:
-        return []
-    if others:
-        reading.warn(f"Of {path.name}, only the sheet {first!r} is read, and not {', '.join(map(repr, others))}")
-    cells = sheets[first].fillna("").map(tidy)
-    return cells.to_csv(header=False, index=False, quoting=csv.QUOTE_ALL).splitlines(keepends=True)

@@ -9,7 +9,7 @@ from simcse_core.data import sts
 from simcse_core.data.columns import Columns
 from simcse_core.data.splits import Row
 from simcse_core.data.tables import read_rows, rows_of_all_splits
-from simcse_core.data.text import Reading, plain
+from simcse_core.data.text import YES_OR_NO, Reading, as_typed, plain
 from simcse_core.data.transfer import Example, classification_of
 from simcse_core.errors import InputError
 from simcse_core.evaluation import ScoredPairs
@@ -37,7 +37,6 @@ LABELLED_TEXTS = Columns(
     OWN_COLUMNS,
 )
 AS_TEST = Reading(split="test")
-YES_OR_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 
 
 def load_similarity(
@@ -87,7 +86,7 @@ def load_classification(
     wanted = (LABELLED_PAIRS if columns and len(columns) == 3 else LABELLED_TEXTS).named(columns)
 
     def read(file: Path, told: Reading) -> list[Example]:
-        return [(tuple(texts), label) for _, (*texts, label) in whole_rows(file, wanted, MAX_ROWS, told)]
+        return [(tuple(texts), as_typed(label)) for _, (*texts, label) in whole_rows(file, wanted, MAX_ROWS, told)]
 
     scored = read(path, reading)
     splits = {split for *_, split in rows_of_all_splits(path, wanted, reading)}
@@ -96,6 +95,7 @@ def load_classification(
     examples: dict[Split, list[Example]] = {"train": scored}
     if train:
         examples = {"train": read(train, replace(reading, split="train", may_be_test=False)), "test": scored}
+    _check_spelling(name, [*examples["train"], *scored])
     _check_can_learn(train or path, examples["train"])
     if train:
         _check_can_test(path, scored, train, examples["train"])
@@ -110,16 +110,19 @@ def _check_can_learn(path: Path, examples: list[Example]) -> None:
         raise InputError(f"{path} has only the label {labels[0][:40]!r}, and needs at least two")
     if len(labels) > (most := min(MAX_CLASSES, len(examples) // 2)):
         raise InputError(f"{path} has {len(labels):,} different labels, past its limit of {most}. Is the column right?")
+
+
+def _check_spelling(name: str, examples: list[Example]) -> None:
     spelt: dict[str, str] = {}
-    for label in labels:
+    for _, label in examples:
         if (other := spelt.setdefault(plain(label), label)) != label:
-            raise InputError(f"{path} has the labels {other!r} and {label!r}. If they are one class, spell them alike")
+            raise InputError(f"{name} has the labels {other!r} and {label!r}. If they are one class, spell them alike")
 
 
 def _check_can_test(path: Path, examples: list[Example], train: Path, known: list[Example]) -> None:
     labels = [label for _, label in examples]
     if unknown := sorted(set(labels) - {label for _, label in known}):
-        raise InputError(f"{path} has the label {unknown[0][:40]!r}, which no row of {train} has")
+        raise InputError(f"{path} scores the label {unknown[0][:40]!r}, which no training row of {train} has")
     if len(set(labels)) == len(labels):
         raise InputError(f"{path} has {len(labels)} rows, and needs at least two with the same label")
     learnt = {texts for texts, _ in known}

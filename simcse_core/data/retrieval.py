@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from simcse_core.data.columns import Columns
-from simcse_core.data.own_tasks import AS_TEST, OWN_COLUMNS, YES_OR_NO, whole_rows
+from simcse_core.data.own_tasks import AS_TEST, OWN_COLUMNS, whole_rows
 from simcse_core.data.tables import rows_of_all_splits
-from simcse_core.data.text import STANDARD, Reading, plain, tidy
+from simcse_core.data.text import STANDARD, YES_OR_NO, Reading, plain, tidy
 from simcse_core.errors import InputError
 from simcse_core.evaluation.retrieval import Retrieval
 
@@ -24,6 +24,7 @@ JUDGED_PAIRS = Columns(
     2,
     OWN_COLUMNS,
     positive_up_to=2,
+    for_labelled=". A third column named there is read as the relevance",
 )
 BEIR_TEXTS = Columns([["_id"], ["text"], ["title"]], 2, None)
 BEIR_JUDGEMENTS = Columns([["query-id", "qid"], ["corpus-id", "doc-id"], ["score", "relevance"]], 3, None)

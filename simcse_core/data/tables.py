@@ -11,8 +11,8 @@ from typing import Any
 from simcse_core.data import formats, misreads, shards
 from simcse_core.data.columns import Columns
 from simcse_core.data.delimited import RawRow
-from simcse_core.data.splits import Row, RowOfSplit, is_split_column, of_one_split, split_named
-from simcse_core.data.text import EVERY_SPLIT, MAX_TEXT, USUAL, Reading, read_lines, tidy
+from simcse_core.data.splits import Row, RowOfSplit, is_split_column, of_one_split, split_named, splits_in
+from simcse_core.data.text import EVERY_SPLIT, MAX_TEXT, USUAL, YES_OR_NO, Reading, plain, read_lines, tidy
 from simcse_core.errors import InputError, first_line
 
 MANY_SKIPPED = 0.1  # of the rows
@@ -54,9 +54,9 @@ def rows_of_all_splits(path: Path, columns: Columns, reading: Reading) -> Iterat
                 yield from ((number, [text] if text else [], split) for number, text in lines)
                 continue
             unit = "row" if formats.format_of(file) == "parquet" else "line"
-            raw = formats.raw_rows(file, columns, reading)
-            for number, cells, of_row in picker.pick(raw, f"{file}, {unit}", split):
-                yield number if file == path else f"{number} of {file.name}", cells, of_row
+            for of_sheet, raw in formats.raw_tables(file, columns, reading):
+                for number, cells, of_row in picker.pick(raw, f"{file}, {unit}", of_sheet or split):
+                    yield number if file == path else f"{number} of {file.name}", cells, of_row
     picker.report()
 
 
@@ -124,6 +124,7 @@ class _Picker:
     def _find(self, header: Sequence[str], rows: list[Sequence[Any]], where: str) -> tuple[list[int], int | None]:
         """The places of the wanted columns, and of the one that names the split."""
         places = self.columns.find(header, where)
+        self._check_unused(header, rows, places, where)
         if self.used and len(self.used) != len(places):
             raise InputError(f"{where}: has {len(places)} of the columns, and earlier rows have {len(self.used)}")
         self.used, split_at = [header[i] for i in places], self._split_column(header, rows, places)
@@ -131,6 +132,18 @@ class _Picker:
             taken = {*places, split_at}
             self.unused |= {name: None for i, name in enumerate(header) if name.strip() and i not in taken}
         return places, split_at
+
+    def _check_unused(self, header: Sequence[str], rows: list[Sequence[Any]], used: list[int], where: str) -> None:
+        for i, name in enumerate(header):
+            if i in used:
+                continue
+            answers = {YES_OR_NO.get(plain(str(row[i])[:10].strip())) for row in rows}
+            if None not in answers and splits_in(name) and self.reading.split != EVERY_SPLIT:
+                raise InputError(
+                    f"{where}: the column {name!r} seems to hold some rows out. "
+                    "Replace it with a column `split`, of train, dev and test; or rename it"
+                )
+            self.columns.check_can_leave(name, len(used), is_yes_or_no=answers == {0, 1}, where=where)
 
     def _split_column(self, header: Sequence[str], rows: list[Sequence[Any]], used: list[int]) -> int | None:
         if self.reading.split == EVERY_SPLIT:
@@ -183,7 +196,7 @@ def _split_in(column: str, cell: object, where: str, number: int) -> str:
 def _text(cell: object, where: str, number: int) -> str:
     if not isinstance(cell, str):
         if isinstance(cell, list | dict | bytes):
-            raise InputError(f"{where} {number}: a cell holds a list, object or bytes, not text")
+            raise InputError(f"{where} {number}: a cell holds a list, object or bytes, not text. {formats.AS_RECORDS}")
         is_missing = cell is None or (isinstance(cell, float) and math.isnan(cell))
         cell = "" if is_missing else str(cell)
     if len(cell) > MAX_TEXT:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_TEXT, MAX_LINE = 100_000, 10_000_000  # characters: of a text that is used, and of a line with all its other cells
 EVERY_SPLIT = "every"
+YES_OR_NO = dict.fromkeys(("1", "true", "yes", "y"), 1.0) | dict.fromkeys(("0", "false", "no", "n"), 0.0)
 UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -53,8 +54,13 @@ def words_of(name: str) -> list[str]:
 
 
 def plain(label: str) -> str:
-    """Without case, and without the ".0" that a spreadsheet or pandas adds to a whole number."""
-    return re.sub(r"(?<=\d)[.,]0+$", "", label.casefold())
+    """Without case, and `as_typed`."""
+    return as_typed(label.casefold())
+
+
+def as_typed(label: str) -> str:
+    """Without the ".0" that a spreadsheet or pandas adds to a whole number."""
+    return re.sub(r"(?<=\d)[.,]0+$", "", label)
 
 
 def suffix_of(path: Path) -> str:

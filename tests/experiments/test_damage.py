@@ -115,6 +115,12 @@ def test_a_history_that_is_cut_between_lines_is_damaged_too(simcse, outputs):
     assert len(runs.results("slim")) == 3
 
 
+def test_a_model_that_lacks_a_file_is_made_again(simcse, command, outputs):
+    (lost := runs.folders(outputs)[0].model / "tokenizer.json").unlink()
+    simcse("train", *command)
+    assert lost.exists()
+
+
 def test_a_changed_digit_in_a_score_is_found(outputs):
     folder = runs.folders(outputs)[0]
     stored = folder.result()

@@ -16,7 +16,7 @@ from experiments.config.compose import Composer
 from simcse_core import Encoder, load_corpus, load_sts
 
 NOT_RUN = {"objective": 0, "sources": 9, "sts": 9, "pooling": 0, "hard_negatives": 2, "temperature": 0}
-NOT_RUN |= {"mlm_loss": 0, "trajectory": 0, "recipe_check": 0, "key_arms": 0, "more_arms": 0}
+NOT_RUN |= {"mlm_loss": 0, "trajectory": 0, "recipe_check": 0, "key_arms": 0, "more_arms": 0, "transfer": 5}
 
 
 def arms_of(output_dir="outputs"):
@@ -156,10 +156,9 @@ def test_the_worked_example_of_the_docs(simcse, quick):
     out = simcse("train", "--config-dir", example / "conf", "study=repetition", *quick, "seed=0").out
     shares = sorted(result["changed"]["sentences"] for result in runs.results("outputs"))
     assert "Swap and repeat" in out and shares[0] == 0 < shares[1] < shares[2]
-    manual = (CONF.parent / "docs/extending.md").read_text()
-    assert all(
-        path.read_text().split('"""\n\n')[-1] in manual for path in example.rglob("*.*") if path.suffix != ".pyc"
-    )
+    manual = "".join((CONF.parent / "docs" / page).read_text() for page in ("extending.md", "tasks.md"))
+    shown = [path for path in example.rglob("*.*") if path.suffix != ".pyc" and path.parent.name != "task"]
+    assert [path for path in shown if path.read_text().split('"""\n\n')[-1] not in manual] == []
 
 
 def test_a_fit_and_a_cut_that_are_not_the_papers_are_stated(simcse, quick):

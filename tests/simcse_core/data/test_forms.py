@@ -241,3 +241,30 @@ def test_a_column_that_only_looks_like_a_split_or_a_judgement_is_left(caplog):
     assert rows_of(write_table("q.csv", [*NAMES, "target_lang"], [[*row, "fr"] for row in ROWS])) == ROWS
     rows_of(write_table("r.csv", [*NAMES, "neg"], [[*row, "0.25"] for row in ROWS]))
     assert "has only numbers, such as 0.25" in caplog.text
+
+
+def test_sheets_named_after_splits_are_splits():
+    with pd.ExcelWriter("p.xlsx") as book:
+        for name, rows in {"Notes": [["a", "b"]], "Test": [["held", "out"]] * 2, "train": ROWS}.items():
+            pd.DataFrame(rows, columns=NAMES).to_excel(book, sheet_name=name, index=False)
+    assert rows_of("p.xlsx") == ROWS
+
+
+@pytest.mark.parametrize(("column", "message"), [("Looks OK", "not every row is a positive"), ("is_test", "rows out")])
+def test_a_yes_or_no_column_of_any_name_is_not_passed_over(column, message):
+    path = write_table("p.csv", [*NAMES, column], [[*row, str(i > 1)] for i, row in enumerate(ROWS)])
+    for read in (rows_of, lambda path: retrieval.load_query_pairs("mine", path, None)):
+        with pytest.raises(InputError, match=message):
+            read(path)
+
+
+@pytest.mark.parametrize("text", [pd.DataFrame(RECORDS).to_json(), json.dumps({"anchor": RECORDS}, indent=1)])
+def test_json_that_is_not_rows_says_how_to_save_it(text):
+    with pytest.raises(InputError, match='orient="records"'):
+        rows_of(write("p.json", text))
+
+
+def test_a_class_is_the_same_with_the_decimals_that_pandas_adds():
+    train = write_table("a.csv", ["text", "label"], [[f"a {i}", f"{i % 2}.0"] for i in range(20)])
+    test = write_table("b.csv", ["text", "label"], [[f"b {i}", f"{i % 2}"] for i in range(4)])
+    assert own_tasks.load_classification("mine", test, None, train).labels == [0, 1] * 12

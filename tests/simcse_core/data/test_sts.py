@@ -38,7 +38,7 @@ def test_a_cut_altered_or_missing_standard_file_is_named(toy_data, task, file, c
     path.write_text("".join(lines[:-1] if change == "cut" else lines + lines[-1:]))
     if change == "missing":
         path.unlink()
-    with pytest.raises(InputError, match=r"(OnWN|sts-dev|SICK_test).*(cut or altered|No such file)"):
+    with pytest.raises(InputError, match=r"(OnWN|sts-dev|SICK_test).*(cut or altered|No such file)|No such file.*SICK"):
         load_sts(task, "data")
 
 
