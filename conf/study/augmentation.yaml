@@ -1,6 +1,7 @@
 # simcse train study=augmentation scale=laptop
 title: Data augmentations
 source: Table 1
+seeds: {laptop: [0, 1, 2, 3, 4]} # three leave its main claim open
 arms:
   none: {label: None (SimCSE), overrides: [pairs=dropout], paper: 82.5}
   crop10: {label: Crop 10%, overrides: [pairs=crop, pairs.rate=0.1], paper: 77.8}
@@ -20,3 +21,10 @@ claims:
   - {text: More cropping is worse, order: [crop10, crop20, crop30]}
   - {text: More deletion is worse, order: [delete10, delete20, delete30]}
   - {text: Dropout helps even when a word is deleted, higher: delete_one, lower: delete_one_p0}
+layout:
+  title: Data augmentation
+  blocks:
+    - arms: [none]
+    - {title: Crop, columns: [10%, 20%, 30%], rows: {"": [crop10, crop20, crop30]}}
+    - {title: Word deletion, columns: [10%, 20%, 30%], rows: {"": [delete10, delete20, delete30]}}
+    - arms: [delete_one, delete_one_p0, synonym, mlm15]

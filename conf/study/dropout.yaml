@@ -2,6 +2,7 @@
 title: Dropout rate
 source: Table 3
 axis: dropout.p
+seeds: {laptop: [0, 1, 2, 3, 4]} # three leave its main claim open
 arms:
   p0: {label: "p = 0", overrides: [dropout.p=0], paper: 71.1}
   p0.01: {label: "p = 0.01", overrides: [dropout.p=0.01], paper: 72.6}
@@ -17,3 +18,8 @@ claims:
   - {text: "0.1 is the best of the paper's rates", higher: p0.1, lower: [p0, p0.01, p0.05, p0.15, p0.2, p0.5]}
   - {text: The fixed mask is worst, higher: [p0, p0.01, p0.05, p0.1, p0.15, p0.2, p0.3, p0.5], lower: fixed}
   - {text: Dropout keeps alignment, metric: alignment, checkpoint: last, higher: [p0, fixed], lower: p0.1}
+layout:
+  blocks:
+    - title: p
+      columns: ["0", "0.01", "0.05", "0.1", "0.15", "0.2", "0.3", "0.5", Fixed]
+      rows: {Score: [p0, p0.01, p0.05, p0.1, p0.15, p0.2, p0.3, p0.5, fixed]}

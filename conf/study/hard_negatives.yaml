@@ -12,3 +12,12 @@ arms:
 claims:
   - {text: Hard negatives help, higher: alpha1, lower: none}
   - {text: Neutral hypotheses as negatives do harm, higher: control, lower: neutral}
+layout:
+  best_in: block # the two blocks train on different rows
+  blocks:
+    - title: Weight
+      columns: [No negatives, "0.5", "1", "2"]
+      rows: {Triplets: [none, alpha0.5, alpha1, alpha2]}
+    - title: Negatives
+      columns: [Contradiction, Plus neutral]
+      rows: {NLI rows: [control, neutral]}

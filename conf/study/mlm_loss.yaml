@@ -12,3 +12,4 @@ arms:
 claims:
   - {text: The MLM loss lowers the STS score, higher: w0, lower: [w0.01, w0.1, w1]}
   - {text: The MLM loss helps transfer, metric: transfer_dev_avg, higher: w0.1, lower: w0}
+layout: {title: MLM loss, metrics: [dev, transfer_dev_avg]}

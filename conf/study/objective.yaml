@@ -13,3 +13,12 @@ arms:
 claims:
   - {text: SimCSE beats predicting the next sentence, higher: simcse, lower: [next, next3, next_two, next3_two]}
   - {text: One encoder beats two for SimCSE, higher: simcse, lower: simcse_two}
+layout:
+  blocks:
+    - title: Training objective
+      columns: [One encoder, Two encoders]
+      rows:
+        Next sentence: [next, next_two]
+        Next 3 sentences: [next3, next3_two]
+        Delete one word: [delete_one, delete_one_two]
+        SimCSE: [simcse, simcse_two]

@@ -22,3 +22,17 @@ arms:
 claims:
   - {text: Entailment pairs are the best source, higher: entailment, lower: [qqp, flickr30k, paranmt, neutral, contradiction, all]}
   - {text: Adding ANLI lowers the score, higher: hard_negatives, lower: anli}
+layout:
+  blocks:
+    - title: Data set
+      columns: [Cut to one size, Full]
+      rows:
+        QQP: [qqp, qqp_full]
+        Flickr30k: [flickr30k, flickr30k_full]
+        ParaNMT: [paranmt, paranmt_full]
+        NLI entailment: [entailment, entailment_full]
+        NLI neutral: [neutral, neutral_full]
+        NLI contradiction: [contradiction, contradiction_full]
+        NLI all: [all, all_full]
+        Entailment + hard negatives: [null, hard_negatives]
+        The same + ANLI: [null, anli]

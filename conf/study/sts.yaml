@@ -98,3 +98,12 @@ claims:
   - {text: Supervised SimCSE beats SBERT, metric: avg, higher: sup_bert, lower: [sbert, sbert_flow, sbert_whitening]}
   - {text: Flow and whitening gain uniformity, metric: uniformity, higher: bert_first_last, lower: [bert_flow, bert_whitening]}
   - {text: Flow and whitening lose alignment, metric: alignment, higher: [bert_flow, bert_whitening], lower: bert_first_last}
+layout:
+  title: Model
+  best_in: block
+  blocks:
+    - title: Unsupervised
+      arms: [bert_cls, bert_mean, bert_first_last, bert_layer1, bert_flow, bert_whitening, unsup_bert]
+    - arms: [roberta_cls, roberta_mean, roberta_first_last, roberta_layer1, roberta_whitening, unsup_roberta, unsup_roberta_large]
+    - {title: Supervised, arms: [sbert, sbert_flow, sbert_whitening, sup_bert]}
+    - arms: [sup_roberta, sup_roberta_large]

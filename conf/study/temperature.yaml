@@ -13,3 +13,8 @@ arms:
 claims:
   - {text: "0.05 is the best temperature", higher: t0.05, lower: [t0.001, t0.01, t0.1, t1]}
   - {text: The cosine beats the dot product, higher: t0.05, lower: dot}
+layout:
+  blocks:
+    - title: Temperature
+      columns: [Dot product, "0.001", "0.01", "0.05", "0.1", "1"]
+      rows: {Score: [dot, t0.001, t0.01, t0.05, t0.1, t1]}

@@ -62,3 +62,11 @@ arms:
 claims:
   - {text: The MLM loss helps unsupervised SimCSE to transfer, metric: transfer_avg, higher: unsup_bert_mlm, lower: unsup_bert}
   - {text: The MLM loss helps supervised SimCSE to transfer, metric: transfer_avg, higher: sup_bert_mlm, lower: sup_bert}
+layout:
+  title: Model
+  best_in: block
+  blocks:
+    - {title: Unsupervised, arms: [bert_mean, bert_cls, unsup_bert, unsup_bert_mlm]}
+    - arms: [unsup_roberta, unsup_roberta_mlm]
+    - {title: Supervised, arms: [sbert, sup_bert, sup_bert_mlm]}
+    - arms: [sroberta, sup_roberta, sup_roberta_mlm]

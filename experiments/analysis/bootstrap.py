@@ -6,17 +6,24 @@ RESAMPLES = 500
 
 
 def resample_counts(pairs: int, rng: np.random.Generator, resamples: int = RESAMPLES) -> np.ndarray:
-    """[resamples, pairs]: how often each bootstrap resample holds each pair."""
+    """[resamples, pairs]: how often each bootstrap resample holds each pair.
+
+    A pair's counts lie together in memory, which makes it several times as quick to put the pairs in another order.
+    """
     draws = rng.integers(pairs, size=(resamples, pairs))
-    return np.stack([np.bincount(row, minlength=pairs) for row in draws]).astype(float)
+    return np.stack([np.bincount(row, minlength=pairs) for row in draws]).astype(float, order="F")
 
 
 def centred_ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each pair's mid-rank within each resample, less the mean rank. One sort serves all the resamples."""
     order = values.argsort()
     _, starts, group = np.unique(values[order], return_index=True, return_inverse=True)
-    tied = np.add.reduceat(counts[:, order], starts, axis=1)
-    return (tied.cumsum(1) - tied / 2 - len(values) / 2)[:, group[order.argsort()]]
+    below = np.zeros((len(counts), len(values) + 1), np.float32, order="F")  # whole numbers, which it holds exactly
+    for place, pair in enumerate(order):  # a cumulative sum; NumPy's own is slower along this axis
+        below[:, place + 1] = below[:, place] + counts[:, pair]
+    own_group = group[order.argsort()]
+    ends = np.append(starts[1:], len(values))
+    return ((below[:, starts[own_group]] + below[:, ends[own_group]] - len(values)) / 2).astype(float)
 
 
 def resampled_spearman(predictions: np.ndarray, gold_ranks: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -95,21 +95,22 @@ def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -
 
 
 def _give_verdicts(judged: Sequence[Judged], words: tuple[str, str]) -> None:
-    by_claim = ([(c, c.difference) for c in claim.comparisons if c.difference] for claim in judged)
-    tested = [claim for claim in by_claim if claim]
-    adjusted = decisions.adjusted_p_values([[found for _, found in claim] for claim in tested])
-    for claim, p_values in zip(tested, adjusted, strict=True):
-        for (comparison, found), p in zip(claim, p_values, strict=True):
+    tested = [claim for claim in judged if any(comparison.difference for comparison in claim.comparisons)]
+    differences = [[c.difference for c in claim.comparisons if c.difference] for claim in tested]
+    for claim, own, p_values in zip(tested, differences, decisions.adjusted_p_values(differences), strict=True):
+        comparisons, margin = [c for c in claim.comparisons if c.difference], claim.comparisons[0].margin
+        for comparison, found, p in zip(comparisons, own, p_values, strict=True):
             comparison.adjusted_p = p
             if p <= ALPHA:
                 comparison.verdict = words[0] if found.mean > 0 else words[1]
-            elif comparison.is_within_margin:
+            elif found.is_within(margin):
                 comparison.verdict = NO_DIFFERENCE
             else:
-                tests = len(tested) * (len(claim) if found.mean < 0 else 1)
+                tests = len(tested) * (len(own) if found.mean < 0 else 1)
                 comparison.verdict = "inconclusive"
-                comparison.seeds_needed = found.seeds_to_settle(ALPHA / tests, comparison.margin)
-                comparison.remark = seeds_to_settle_text(comparison.seeds_needed, "it")
+                comparison.remark = seeds_to_settle_text(decisions.seeds_to_settle([found], tests, margin))
+        if claim.verdict == "inconclusive":
+            claim.seeds_needed = decisions.seeds_to_settle(own, len(tested), margin)
 
 
 def _describe(record: StudyRecord, comparison: Comparison, question: Question, digits: int) -> None:

@@ -1,5 +1,6 @@
 """From differences to decisions: which claims stand, how a gap compares with the paper's, what ties with the best."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,9 +25,7 @@ def adjusted_p_values(claims: Sequence[Sequence[Difference]]) -> list[list[float
     """
     within = [_corrected_within(claim) for claim in claims]
     of_claims = [_p_of_claim(claim, p_values) for claim, p_values in zip(claims, within, strict=True)]
-    return [
-        [holm([p, *of_claims[:i], *of_claims[i + 1 :]])[0] for p in p_values] for i, p_values in enumerate(within)
-    ]
+    return [[holm([p, *of_claims[:i], *of_claims[i + 1 :]])[0] for p in p_values] for i, p_values in enumerate(within)]
 
 
 def _corrected_within(claim: Sequence[Difference]) -> list[float]:
@@ -38,6 +37,17 @@ def _corrected_within(claim: Sequence[Difference]) -> list[float]:
 def _p_of_claim(claim: Sequence[Difference], p_values: Sequence[float]) -> float:
     against = [p for found, p in zip(claim, p_values, strict=True) if found.mean < 0]
     return min(against) if against else max(p_values)
+
+
+def seeds_to_settle(claim: Sequence[Difference], claims: int, margin: float | None) -> int | None:
+    """About how many it would take for the claim to hold, reverse or tie, if its estimates stood; or None."""
+    alpha, count = ALPHA / claims, len(claim)
+    ways = [found.seeds_to_be_within(margin, ALPHA / count) for found in claim]
+    ways += [found.seeds_to_settle(alpha / count) for found in claim if found.mean < 0]
+    if all(found.mean > 0 for found in claim):
+        ways.append(max(found.seeds_to_settle(alpha) for found in claim))
+    more = max(min(ways), max(found.seeds for found in claim) + 1)
+    return int(more) if math.isfinite(more) else None
 
 
 def size(found: Difference, papers: float, random_arms: int) -> str:

@@ -40,7 +40,9 @@ def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
         return f"untrained {models}"
     recipes = in_prose(study.recipe_of(arm).label for arm in trained)
     steps = f"{span([arm.steps for arm in trained])} steps"
-    return f"{models} trained for {steps}" if recipes == "paper" else f"{models} trained for {steps} of recipe={recipes}"
+    return (
+        f"{models} trained for {steps}" if recipes == "paper" else f"{models} trained for {steps} of recipe={recipes}"
+    )
 
 
 def sentence_of(
@@ -76,7 +78,7 @@ def _beside_paper(study: StudyRecord, comparison: Comparison, sign: int) -> str:
     if (papers := comparison.paper_difference) is None:
         return ""
     whose = "published" if study.paper_note else "SimCSE paper's"
-    theirs = f"; the {whose} gap is {abs(papers):g}"
+    theirs = f"; the {whose} gap is {abs(papers)}"
     if papers * sign >= 0:
         return theirs + OURS_BESIDE_THEIRS.get(comparison.size, "")
     ours = OURS_BESIDE_THEIRS[comparison.size] if comparison.size == "as in the paper" else ""

@@ -1,7 +1,8 @@
 """A paired difference, with an uncertainty that covers both the seeds and the sample of items. Pure functions."""
 
+import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,18 +34,21 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float]:
-        error, df = self._error_and_df()
-        half_width = float(scipy.special.stdtrit(df, 1 - ALPHA / 2)) * error
+        half_width = self._half_width(ALPHA)
         return self.mean - half_width, self.mean + half_width
+
+    def _half_width(self, alpha: float) -> float:
+        error, df = self._error_and_df()
+        return float(scipy.special.stdtrit(df, 1 - alpha / 2)) * error
 
     def p_value(self) -> float:
         """Two-sided."""
         error, df = self._error_and_df()
         return float(2 * scipy.special.stdtr(df, -abs(self.mean) / error)) if error else float(self.mean == 0)
 
-    def is_within(self, margin: float | None) -> bool:
+    def is_within(self, margin: float | None, alpha: float = ALPHA) -> bool:
         """The test of equivalence: the whole interval is closer to zero than the margin."""
-        return margin is not None and max(map(abs, self.interval)) < margin
+        return margin is not None and abs(self.mean) + self._half_width(alpha) < margin
 
     def moderated(self, variance: float, df: float) -> "Difference":
         """With its seed variance averaged with another estimate, each weighted by its degrees of freedom."""
@@ -58,16 +62,17 @@ class Difference:
         """Its gap to a value whose own variance is known."""
         return replace(self, mean=self.mean - value, shared_variance=self.shared_variance + variance)
 
-    def seeds_to_settle(self, alpha: float, margin: float | None = None) -> int | None:
-        """If the mean and the variances stood. None if the noise of the sample of items is alone too much."""
+    def seeds_to_settle(self, alpha: float) -> float:
+        """For it to be significant, if the mean and the variances stood. Infinite if the items' noise is too much."""
+        return self._seeds_until(lambda then: then.p_value() <= alpha)
 
-        def settles(seeds: int) -> bool:
-            then = replace(self, seeds=seeds)
-            return then.p_value() <= alpha or then.is_within(margin)
+    def seeds_to_be_within(self, margin: float | None, alpha: float) -> float:
+        return self._seeds_until(lambda then: then.is_within(margin, alpha))
 
-        more = range(self.seeds + 1, MOST_SEEDS + 1)
-        first = bisect_left(more, True, key=settles)
-        return more[first] if first < len(more) else None
+    def _seeds_until(self, is_settled: Callable[["Difference"], bool]) -> float:
+        seeds = range(self.seeds, MOST_SEEDS + 1)
+        first = bisect_left(seeds, True, key=lambda count: is_settled(replace(self, seeds=count)))
+        return seeds[first] if first < len(seeds) else math.inf
 
 
 def difference(by_seed: np.ndarray, resampled: np.ndarray) -> Difference:

@@ -7,6 +7,7 @@ from experiments.analysis import stats
 
 NO_VERDICT = "no verdict"
 NO_DIFFERENCE = "no difference that matters"
+TIED_IN_PART = "tied in part"
 IF_THEY_STAND = "if the estimates stand"
 
 
@@ -20,7 +21,6 @@ class Comparison:
     difference: stats.Difference | None = None  # None if it cannot be tested; `remark` says why
     adjusted_p: float | None = None
     verdict: str = NO_VERDICT
-    seeds_needed: int | None = None
     remark: str = ""
     margin: float | None = None  # a difference below it does not matter
     paper_difference: float | None = None
@@ -42,8 +42,8 @@ class Comparison:
         return "<0.001" if self.adjusted_p < 0.001 else f"{self.adjusted_p:.3f}"
 
 
-def seeds_to_settle_text(seeds: int | None, what: str) -> str:
-    return f"about {seeds} seeds would settle {what}" if seeds else f"more seeds would not settle {what}"
+def seeds_to_settle_text(seeds: int | None) -> str:
+    return f"about {seeds} seeds would settle it" if seeds else "more seeds would not settle it"
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Judged:
     basis: str  # the metric, split and checkpoint
     digits: int
     comparisons: list[Comparison] = field(default_factory=list)
+    seeds_needed: int | None = None  # if it is inconclusive
 
     @property
     def verdict(self) -> str:
@@ -63,7 +64,16 @@ class Judged:
             return "holds where judged"
         if "reverses" in verdicts:
             return "reverses"
-        return NO_DIFFERENCE if all(c.is_within_margin for c in self.comparisons) else "inconclusive"
+        if all(comparison.is_within_margin for comparison in self.comparisons):
+            return NO_DIFFERENCE
+        return TIED_IN_PART if self._ties else "inconclusive"
+
+    @property
+    def _ties(self) -> list[Comparison]:
+        """One is enough to keep the claim from holding, so each must be within the margin after a correction."""
+        alpha = stats.ALPHA / sum(comparison.difference is not None for comparison in self.comparisons)
+        level = (comparison for comparison in self.comparisons if comparison.verdict == NO_DIFFERENCE)
+        return [c for c in level if c.difference and c.difference.is_within(c.margin, alpha)]
 
     @property
     def deciding(self) -> Comparison:
@@ -75,7 +85,7 @@ class Judged:
             certainty = 1 - comparison.difference.p_value()
             return 0, certainty if comparison.difference.mean > 0 else -certainty
 
-        return min(self.comparisons, key=support)
+        return min(self._ties if self.verdict == TIED_IN_PART else self.comparisons, key=support)
 
     @property
     def sentence(self) -> str:
@@ -89,11 +99,9 @@ class Judged:
         if len(self.comparisons) == 1:
             tested = f"{self.estimate(first)}; p (Holm) {first.p_text}"
             return f"{tested}; {IF_THEY_STAND}, {first.remark}" if first.remark else tested
-        needed = [c.seeds_needed or 0 for c in self.comparisons if c.verdict == "inconclusive"]
-        if self.verdict != "inconclusive" or not needed:
+        if self.verdict != "inconclusive":
             return self._count
-        outlook = seeds_to_settle_text(max(needed) if all(needed) else None, "every comparison")
-        return f"{self._count}; {IF_THEY_STAND}, {outlook}"
+        return f"{self._count}; {IF_THEY_STAND}, {seeds_to_settle_text(self.seeds_needed)}"
 
     @property
     def _count(self) -> str:

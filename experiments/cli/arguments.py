@@ -25,6 +25,10 @@ class FolderArguments:
             raise InputError(f"Give one folder, not {shlex.join(self.folders)}")
         return self.folders[0]
 
+    def names(self, key: str) -> list[str]:
+        """An option that is written a,b or [a,b]."""
+        return [name for word in self.options.get(key, "").strip("[]").split(",") if (name := word.strip())]
+
     def wandb(self) -> "Wandb":
         """W&B's settings, with `auto` resolved."""
         from experiments.config.compose import Composer

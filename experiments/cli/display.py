@@ -1,17 +1,17 @@
 """A study in the terminal: its plan, its progress, its table and its verdicts."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 import rich.progress
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from experiments.analysis.studies import StudyResults
-from experiments.analysis.verdicts import Judged
 from experiments.cli import terminal
 from experiments.records.study import StudyRecord
 from experiments.report import captions, cautions, metrics
+from experiments.report.content import Findings
 from experiments.report.study_tables import column_notes, main_table, test_table
 from experiments.report.table import duration
 from experiments.running.progress import Progress, Tally
@@ -47,10 +47,14 @@ def show_table(study: StudyResults) -> None:
         terminal.note(note)
 
 
-def show_verdicts(claims: Sequence[Judged]) -> None:
-    for claim in claims:
-        terminal.say(f"  {claim.verdict:<13} {claim.text}", COLOUR_OF_VERDICT.get(claim.verdict, ""))
+def show_findings(findings: Findings) -> None:
+    for sentence in findings.best_values:
+        terminal.indented(sentence, 2)
+    for claim in findings.claims:
+        terminal.say(f"  {claim.verdict:<12}  {claim.text}", COLOUR_OF_VERDICT.get(claim.verdict, ""))
         terminal.indented(f"{claim.basis}: {claim.summary}", 16)
+        if claim.sentence:
+            terminal.indented(claim.sentence, 16)
 
 
 class TerminalProgress(Progress):

@@ -14,7 +14,7 @@ def run(arguments: Arguments) -> int:
         raise api.InputError(list(report.problems.values())[-1])
     for content in (study.content for study in report.studies.values()):
         display.show_table(content.study)
-        display.show_verdicts(content.claims)
+        display.show_findings(content.findings)
         for reason in why_outdated(content.study):
             terminal.warn(f"This table is outdated: {reason}")
     terminal.say(f"\nReport: {report.page}")

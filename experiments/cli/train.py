@@ -51,10 +51,12 @@ def _show_folder(study: StudyResults) -> None:
 
 
 def _show_report(study: StudyResults, report: Report) -> None:
-    claims, plain_name = report.studies[study.file_stem].content.claims, slug(study.record.name)
-    display.show_verdicts(claims)
-    files = f"{report.page.parent / study.file_stem}.{{md,tex,csv,runs.csv}}"
-    terminal.note(f"Tables: {files} and {study.file_stem}.claims.{{tex,csv}}" if claims else f"Tables: {files}")
+    findings, plain_name = report.studies[study.file_stem].content.findings, slug(study.record.name)
+    display.show_findings(findings)
+    files = f"{report.page.parent / study.file_stem}.{{md,paper.tex,tex,csv,runs.csv}}"
+    terminal.note(
+        f"Tables: {files} and {study.file_stem}.claims.{{tex,csv}}" if findings.claims else f"Tables: {files}"
+    )
     if study.file_stem != plain_name:
         terminal.warn(f"reports/{plain_name}.* shows another command's table, and not this one")
 

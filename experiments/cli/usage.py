@@ -49,6 +49,24 @@ COMMANDS = {
         reads_folders=True,
         details="With several folders, one report on them all is written into the first.\n",
     ),
+    "table": Command(
+        "lay a sweep's scores out by its keys",
+        ["table rows=dropout.p columns=train.lr", "table rows=dropout.p metric=dev,alignment seed=0 out=table.tex"],
+        reads_folders=True,
+        details="keys:\n"
+        "  study=NAME       which table, if the folders have several with those keys\n"
+        "  rows=KEY,...     the settings down the side; also arm or seed\n"
+        "  columns=KEY,...  those across the top\n"
+        "  metric=NAME,...  dev (the default), last, alignment, uniformity, a task or avg; several go across the top\n"
+        "  out=FILE         write it as .tex, .md or .csv\n"
+        "Any other KEY=VALUE keeps only the arms or seeds that have it.\n",
+    ),
+    "paper": Command(
+        "write every table and figure for a paper, with a main.tex",
+        ["paper outputs out=replication"],
+        reads_folders=True,
+        details="keys:\n  out=DIR          by default paper/ in the first folder\n  study=NAME,...   only these\n",
+    ),
     "clean": Command(
         "show what takes the space, and remove what you name",
         ["clean outputs", "clean outputs remove=checkpoints,models", "clean outputs slim=to-share"],

@@ -12,7 +12,6 @@ from experiments.config.section import Count, Encoding, Names, Natural, Positive
 from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS, STANDARD_TESTS
 from simcse_core.errors import check_choice
 
-
 DEFAULT_MARGIN = 1.0
 
 
@@ -51,6 +50,7 @@ class Claim(Section):
         return any(higher in arms and lower in arms for higher, lower in self.comparisons)
 
 
+Seeds = Annotated[list[Natural], Field(min_length=1)]
 Search = dict[str, Annotated[list[Any], Field(min_length=1)] | str]  # by key: its values, or a range of Hydra's
 
 
@@ -60,7 +60,7 @@ class TuningSpec(Section):
     search: Annotated[Search, Field(min_length=1)]
     by_scale: dict[str, Search] = Field(default_factory=dict)  # other values for some keys, at some scales
     trials: Count | None = None  # None tries every combination
-    seeds: Annotated[list[Natural], Field(min_length=1)] = Field(default_factory=lambda: [100])
+    seeds: Seeds = Field(default_factory=lambda: [100])
 
     def search_at(self, scale: str) -> Search:
         return self.search | self.by_scale.get(scale, {})
@@ -83,6 +83,7 @@ class StudySpec(Section):
     title: str | None = None
     source: str | None = None  # the paper's table or figure
     overrides: Names = Field(default_factory=list)  # for every arm
+    seeds: dict[str, Seeds] = Field(default_factory=dict)  # by scale, in place of that scale's own
     tasks: Names = Field(default_factory=list)  # eval.tasks; on the sample, which needs no download, only own ones
     optional_tasks: Names = Field(default_factory=list)  # the same, but left out with a warning if they cannot be read
     axis: str | None = None  # the key against which the score is plotted

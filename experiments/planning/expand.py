@@ -158,6 +158,10 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
 
     arm_composer, shared = ArmComposer(composer), list(spec.overrides)
     common = composer.compose([o for o in (*shared, *typed) if key_of(o) in ("scale", "data.dev", "data.test")]).config
+    for named in spec.seeds:
+        check_choice("A scale in seeds", named, composer.options("scale"))
+    if common.scale in spec.seeds:
+        shared.append(f"seeds={value_text(spec.seeds[common.scale])}")
     spec = study_tasks.with_checked_claims(spec, common, composer.own_tasks.files)
     if tasks := study_tasks.to_score(spec, common, composer.own_tasks.files):
         shared.insert(0, f"eval.tasks={value_text(tasks)}")

@@ -7,20 +7,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import TypeAdapter
 
 from experiments.analysis.claims import find_baseline, stored_baseline
 from experiments.analysis.studies import Gathered, StudyResults, warn_of
-from experiments.records.base import Record
 from experiments.records.hashing import digest
 from experiments.records.store import Store
-from experiments.report import formats, page
+from experiments.report import cache, formats, page
 from experiments.report.charts import charts_of, vega
-from experiments.report.content import Content, content_of
+from experiments.report.content import Content, Findings, content_of, findings_of
+from experiments.report.folder import ReportFolder
 from simcse_core.errors import InputError, first_line
-from simcse_core.files import file_digest, replacing
 
 log = logging.getLogger(__name__)
+
+CHARTS, FINDINGS = TypeAdapter(list[vega.Chart]), TypeAdapter(Findings)
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,14 @@ def build(gathered: Gathered) -> Report:
         folder = ReportFolder(store, [str(other.root) for other in gathered.archive.stores[1:]])
         for study in gathered.studies:
             charts: list[vega.Chart] = []
+            fingerprint = cache.fingerprint_of(study)
             try:
-                charts = _write_figures(folder, study)
+                charts = _write_figures(folder, study, fingerprint)
             except Exception as error:
                 problems[study.file_stem] = f"It has no figures: {_cause(error)}"
             try:
-                reports[study.file_stem] = _write_tables(
-                    folder, content_of(study, stored_baseline(study, baselines)), charts
-                )
+                content = _content(folder, study, fingerprint, stored_baseline(study, baselines))
+                reports[study.file_stem] = _write_tables(folder, content, charts)
             except Exception as error:
                 problems[study.file_stem] = _cause(error)
         folder.write("index.html", page.render([(r.content, r.charts) for r in reports.values()], problems))
@@ -95,69 +96,24 @@ def _choose_baseline(studies: list[StudyResults], baseline: str) -> dict[str, st
     return chosen
 
 
-class Manifest(Record):
-    """The files that we wrote in reports/, and what each shows: a chart's hash, or in a .md file a table's id."""
-
-    files: dict[str, str] = Field(default_factory=dict)
-    other_folders: list[str] = Field(default_factory=list)  # that the report covered, besides its own
-    figures: dict[str, str] = Field(default_factory=dict)  # a digest of each, so that a damaged one is drawn again
-
-
-class ReportFolder:
-    """With the manifest, a figure that has not changed is not drawn again, and our old files go while a user's stay."""
-
-    def __init__(self, store: Store, other_folders: list[str]) -> None:
-        self.path, self.other_folders = store.root / "reports", other_folders
-        earlier = store.read_or_set_aside(Manifest, self.path / ".manifest.json") or Manifest()
-        self.before, self.figures = earlier.files, dict(earlier.figures)
-        self.files: dict[str, str] = {}
-        if earlier.other_folders and not other_folders:
-            command = shlex.join(["simcse", "report", str(store.root), *earlier.other_folders])
-            log.warning(f"The report no longer covers {', '.join(earlier.other_folders)}. For both, run: {command}")
-
-    def write(self, name: str, content: str | bytes, shows: str = "") -> None:
-        with replacing(self.path / name) as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-        self.files[name] = shows
-
-    def write_figure(self, name: str, image: bytes, shows: str) -> None:
-        self.write(name, image, shows)
-        self.figures[name] = self._digest_of(name)
-
-    def _digest_of(self, name: str) -> str:
-        return file_digest(self.path / name)[:12]
-
-    def keep_if_current(self, name: str, shows: str) -> bool:
-        is_there = self.before.get(name) == shows and (self.path / name).exists()
-        is_current = is_there and self.figures.get(name) == self._digest_of(name)
-        if is_current:
-            self.files[name] = shows
-        return is_current
-
-    def close(self, remove_old: bool) -> None:
-        """A study that cannot be read just now should not lose its earlier files, so they can be left."""
-        old = {name: shows for name, shows in self.before.items() if name not in self.files}
-        if remove_old:
-            for path in self.path.rglob("*"):
-                if path.relative_to(self.path).as_posix() in old:
-                    path.unlink()
-        files = self.files if remove_old else old | self.files
-        figures = {name: self.figures[name] for name in files if name in self.figures}
-        Manifest(files=files, other_folders=self.other_folders, figures=figures).write(self.path / ".manifest.json")
-
-
 def _figure_stem(study: StudyResults, chart: vega.Chart) -> str:
     return f"figures/{study.file_stem}-{chart.name}"
 
 
-def _write_figures(folder: ReportFolder, study: StudyResults) -> list[vega.Chart]:
-    charts = charts_of(study)
+def _write_figures(folder: ReportFolder, study: StudyResults, fingerprint: str) -> list[vega.Chart]:
+    charts = cache.kept(folder, f"{study.file_stem}.charts", fingerprint, CHARTS, lambda: charts_of(study))
     for chart in charts:
         stem, shows = _figure_stem(study, chart), digest([chart.spec, chart.title, chart.caption, chart.subtitle])
         if not (folder.keep_if_current(f"{stem}.png", shows) and folder.keep_if_current(f"{stem}.pdf", shows)):
             for suffix, image in vega.render(chart).items():
-                folder.write_figure(f"{stem}.{suffix}", image, shows)
+                folder.write_checked(f"{stem}.{suffix}", image, shows)
     return charts
+
+
+def _content(folder: ReportFolder, study: StudyResults, fingerprint: str, baseline: str | None) -> Content:
+    name, made_from = f"{study.file_stem}.findings", digest([fingerprint, baseline])
+    findings = cache.kept(folder, name, made_from, FINDINGS, lambda: findings_of(study, baseline))
+    return content_of(study, findings, baseline)
 
 
 def _write_tables(folder: ReportFolder, content: Content, charts: list[vega.Chart]) -> StudyReport:

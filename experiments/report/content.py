@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experiments.analysis import stats
+from experiments.analysis.best import best_values
 from experiments.analysis.claims import judge_study
+from experiments.analysis.comparing import Comparer
 from experiments.analysis.provenance import code_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.report import captions, cautions, metrics
+from experiments.report.paper import layouts, typesetting
 from experiments.report.study_tables import claim_table, column_notes, main_table, test_table
 from experiments.report.table import Table
 from simcse_core.data.tasks import AVERAGES, title_of
@@ -22,11 +25,31 @@ METHOD = (
 )
 TEST_METHOD = "{}, as mean ± sd over seeds. Each test set is scored once, at the checkpoint selected on dev."
 CLAIM_METHOD = (
-    "Differences are paired by seed. The 95% interval covers seed noise and the sample of items; "
-    "the verdict uses p after Holm's correction within this study, and holds for this scale only. "
-    "Holds and reverses mean significant at 5%, in the stated direction and against it. "
+    "Differences are paired by seed. The 95% interval covers seed noise and the sample of items. "
+    "Holds and reverses mean significant at 5%, in the stated direction and against it, "
+    "after Holm's correction over the study's claims and for this scale only. "
+    "No difference that matters means that the whole interval is within the study's margin; "
+    "a claim is tied in part if that is so of one of its comparisons. "
+    "Size sets our difference beside the paper's, allowing for an sd of 0.8 in each of its scores. "
     "Above means a larger number, which for alignment and uniformity is worse."
 )
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The parts that need statistics, and so are costly."""
+
+    claims: list[Judged]
+    best_values: list[str]  # of the numbers that were swept
+    paper_tables: str  # in LaTeX
+    remarks: list[str]  # what was noticed
+
+
+def findings_of(study: StudyResults, baseline: str | None) -> Findings:
+    comparer = Comparer(study)
+    sheets = layouts.sheets_of(comparer, provenance_of(study))
+    claims = judge_study(comparer, baseline)
+    return Findings(claims, best_values(comparer), typesetting.latex_of(sheets), remarks_of(study))
 
 
 @dataclass(frozen=True)
@@ -35,9 +58,16 @@ class Content:
     heading: str
     tables: list[tuple[Table, str]]  # each with the sentence that explains it
     setting: list[str]  # what was run, for every caption
-    remarks: list[str]  # what was noticed
-    claims: list[Judged]
+    findings: Findings
     command: str
+
+    @property
+    def claims(self) -> list[Judged]:
+        return self.findings.claims
+
+    @property
+    def remarks(self) -> list[str]:
+        return self.findings.remarks
 
     @property
     def notes(self) -> list[str]:
@@ -52,12 +82,19 @@ class Content:
         return claim_table(self.claims)
 
 
-def content_of(study: StudyResults, baseline: str | None = None) -> Content:
+def content_of(study: StudyResults, findings: Findings, baseline: str | None) -> Content:
     command = study.record.command
     if baseline:
         command += f"\nsimcse report OUTPUT_DIR {shlex.quote(f'baseline={baseline}')}"
-    claims = judge_study(study, baseline)
-    return Content(study, heading_of(study), tables_of(study), caption_of(study), remarks_of(study), claims, command)
+    return Content(study, heading_of(study), tables_of(study), caption_of(study), findings, command)
+
+
+def provenance_of(study: StudyResults) -> list[str]:
+    """All that a short caption leaves out."""
+    tuned = [f"Tuned: {'; '.join(arm.label for arm in study.finished)}"] if study.record.is_tuned else []
+    gaps = [f"Not finished, in {arm.label}: {arm.gaps}" for arm in study.arms if arm.cells and arm.gaps]
+    commands = [f"To regenerate: {command}" for command in study.record.command.splitlines()]
+    return [heading_of(study), *caption_of(study), *tuned, *gaps, *remarks_of(study), *commands]
 
 
 def heading_of(study: StudyResults) -> str:

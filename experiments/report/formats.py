@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from experiments.analysis.rows import NAMING_COLUMNS, SCORE_COLUMNS, arm_rows, claim_rows, finished_runs
 from experiments.analysis.studies import StudyResults
+from experiments.analysis.verdicts import Judged
 from experiments.report import captions
 from experiments.report.content import CLAIM_METHOD, Content
-from experiments.report.markup import code_block, csv_text, latex, markdown, markdown_table
+from experiments.report.markup import code_block, csv_text, latex, latex_number, markdown, markdown_table
 from experiments.report.table import Table
 
 LONGEST_LABEL = 16  # characters; past it, labels wrap so that a LaTeX table fits the page
@@ -20,6 +21,8 @@ def text_files(content: Content, figures: dict[str, str]) -> dict[str, str]:
         "csv": _arms_csv(content.study),
         "runs.csv": _runs_csv(content.study),
     }
+    if content.findings.paper_tables:
+        files["paper.tex"] = content.findings.paper_tables
     if content.claims:
         files |= {"claims.csv": csv_text(claim_rows(content.claims)), "claims.tex": _claims_latex(content)}
     return files
@@ -33,12 +36,23 @@ def _markdown(content: Content, figures: dict[str, str]) -> str:
     for table, method in content.tables:
         parts += [shown(table), method]
     parts.append("\n".join(f"- {markdown(note)}" for note in content.notes))
+    if content.findings.best_values:
+        parts += ["## The best value", *map(markdown, content.findings.best_values)]
     if content.claims:
-        verdicts = (f"- **{c.verdict}**: {markdown(f'{c.text} ({c.basis}): {c.summary}')}" for c in content.claims)
-        parts += ["## Claims", "\n".join(verdicts), shown(content.claim_table), CLAIM_METHOD]
+        parts += [
+            "## Claims",
+            "\n".join(map(_verdict_in_markdown, content.claims)),
+            shown(content.claim_table),
+            CLAIM_METHOD,
+        ]
     if figures:
         parts += ["## Figures", *(f"![{markdown(title)}]({path})" for path, title in figures.items())]
     return "\n\n".join([*parts, "## To regenerate", code_block(content.command)]) + "\n"
+
+
+def _verdict_in_markdown(claim: Judged) -> str:
+    verdict = f"- **{claim.verdict}**: {markdown(f'{claim.text} ({claim.basis}): {claim.summary}')}"
+    return f"{verdict}\n  > {markdown(claim.sentence)}" if claim.sentence else verdict
 
 
 def _latex(content: Content) -> str:
@@ -83,7 +97,7 @@ def _tabular(table: Table) -> str:
 
     def line(cells: Sequence[str], text_columns: int) -> str:
         # Braces keep a leading [ or * from being read as an argument of the line break before it.
-        shown = [f"{{{latex(cell)}}}" if i < text_columns else _number(cell) for i, cell in enumerate(cells)]
+        shown = [f"{{{latex(cell)}}}" if i < text_columns else latex_number(cell) for i, cell in enumerate(cells)]
         return row_start + " & ".join(shown) + r" \\"
 
     number_columns = "r" * (len(table.header) - table.text_columns)
@@ -97,12 +111,6 @@ def _tabular(table: Table) -> str:
         r"\end{tabular}",
     ]
     return "\n".join(lines)
-
-
-def _number(cell: str) -> str:
-    mean, _, sd = cell.partition(" ± ")
-    shown = "--" if mean == "-" else latex(mean).replace("-", "$-$")
-    return rf"{shown}$_{{\pm\mbox{{\tiny {latex(sd)}}}}}$" if sd else shown
 
 
 def _arms_csv(study: StudyResults) -> str:

@@ -6,19 +6,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from experiments.analysis.best import best_values
 from experiments.analysis.claims import find_baseline, judge_study, stored_baseline
+from experiments.analysis.comparing import Comparer
 from experiments.analysis.filters import parse_filters
 from experiments.analysis.rows import CLAIM_COLUMNS, NAMING_COLUMNS, SCORE_COLUMNS, Row, claim_rows, finished_runs
 from experiments.analysis.studies import Gathered, StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.records.hashing import slug
 from experiments.records.run import HistoryRow
-from experiments.report import content
+from experiments.report import content, replication
 from experiments.report.build import Report, build, remember_baseline
 from experiments.report.charts import charts_of
 from experiments.report.charts.vega import Chart
+from experiments.report.paper.pivot import Pivot, pivot_of
 from experiments.report.run import Run
 from experiments.report.study_tables import claim_table
 from experiments.report.table import Table
@@ -28,6 +32,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 RUN_COLUMNS = ["study", *NAMING_COLUMNS, *SCORE_COLUMNS]
+
+Keys = str | Sequence[str]
 
 
 class UnknownStudyError(InputError, KeyError):
@@ -57,11 +63,16 @@ class Results:
         return len(self.studies)
 
     def __getitem__(self, name: str) -> "Results":
-        if name not in self.studies:
-            raise UnknownStudyError(f"There is no study {name!r} here. Choose from: {', '.join(self.studies)}")
-        one = Results(self._gathered, {name: self.studies[name]})
-        one.report = self.report
-        return one
+        return self.only(name)
+
+    def only(self, *names: str) -> "Results":
+        """With just these studies, in this order."""
+        for name in names:
+            if name not in self.studies:
+                raise UnknownStudyError(f"There is no study {name!r} here. Choose from: {', '.join(self.studies)}")
+        some = Results(self._gathered, {name: self.studies[name] for name in names})
+        some.report = self.report
+        return some
 
     @property
     def problems(self) -> dict[str, str]:
@@ -132,12 +143,22 @@ class Results:
         if baseline is None:
             judged = self._judged(next(iter(self)))
         elif arm := find_baseline(study, baseline):
-            judged = judge_study(study, arm)
+            judged = judge_study(Comparer(study), arm)
         else:
             arms = ", ".join(repr(arm.name) for arm in study.arms)
             raise InputError(f"baseline={baseline} does not name one arm. Choose from: {arms}")
-        notes = [content.CLAIM_METHOD if judged else "No claims. To compare its arms, give verdicts a baseline."]
+        method = content.CLAIM_METHOD if judged else "No claims. To compare its arms, give verdicts a baseline."
+        notes = [*filter(None, (claim.sentence for claim in judged)), *best_values(Comparer(study)), method]
         return replace(claim_table(judged), title=content.heading_of(study), notes=notes)
+
+    def pivot(self, *filters: str, rows: Keys = (), columns: Keys = (), metric: Keys = "dev") -> Pivot:
+        """The study's scores by its keys, as in `pivot("seed=0,1", rows="dropout.p", columns="train.lr")`.
+
+        Each of the three may be a list. Several metrics go across the top, in place of `columns`.
+        """
+        study = self._only_study()
+        down, across, metrics = ([keys] if isinstance(keys, str) else list(keys) for keys in (rows, columns, metric))
+        return pivot_of(study, down, across, metrics, filters, content.provenance_of(study))
 
     def chart(self, name: str | None = None) -> Chart:
         """One of the study's figures, such as "score" or "curves". By default, the first that it has."""
@@ -160,13 +181,29 @@ class Results:
             del self.claims  # if they were computed, a new baseline adds to them
         return self.report
 
+    def write_paper(self, folder: str | Path | None = None) -> Path:
+        """Write these studies' tables and figures for a paper, and a main.tex that has them all, which is returned.
+
+        By default they go to paper/ in the first folder that was read.
+        """
+        contents = []
+        for study in (study for study in self.studies.values() if study.finished):
+            baseline = self._baseline_of(study)
+            contents.append(content.content_of(study, content.findings_of(study, baseline), baseline))
+        if not contents:
+            raise InputError("No run is finished yet, so there is no table to write")
+        return replication.write(contents, Path(folder or self._gathered.archive.own.root / "paper").expanduser())
+
     @cached_property
     def _runs(self) -> list[Run]:
         return [Run(name, run) for name, study in self.studies.items() for run in finished_runs(study)]
 
     def _judged(self, name: str) -> list[Judged]:
         study = self.studies[name]
-        return judge_study(study, stored_baseline(study, self._gathered.archive.baselines()))
+        return judge_study(Comparer(study), self._baseline_of(study))
+
+    def _baseline_of(self, study: StudyResults) -> str | None:
+        return stored_baseline(study, self._gathered.archive.baselines())
 
     def _only_study(self) -> StudyResults:
         if not self.studies:

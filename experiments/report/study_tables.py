@@ -7,7 +7,6 @@ from experiments.analysis.arms import ArmResults
 from experiments.analysis.spread import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
-from experiments.config.overrides import setting_of
 from experiments.report.table import Table
 from simcse_core.data.tasks import title_of
 from simcse_core.seeding import steps_per_epoch
@@ -62,19 +61,19 @@ def test_table(study: StudyResults) -> Table | None:
 
 def claim_table(claims: Sequence[Judged]) -> Table:
     header = ["Claim", "On", "Comparison", "Verdict", "Remark", "Difference [95%]", "Seeds", "p (Holm)"]
+    header += ["Paper", "Size"]
     rows = []
     for claim in claims:
         about = [claim.text, claim.basis]  # on its first row only
         for c in claim.comparisons:
             compared = f"{c.higher} above {c.lower}"
-            rows.append([*about, compared, c.verdict, c.remark, claim.estimate(c), c.seeds_text, c.p_text])
+            papers = "-" if c.paper_difference is None else f"{c.paper_difference:+.2f}"
+            numbers = [claim.estimate(c), c.seeds_text, c.p_text, papers, c.size or "-"]
+            rows.append([*about, compared, c.verdict, c.remark, *numbers])
             about = ["", ""]
+    if all(c.paper_difference is None for claim in claims for c in claim.comparisons):
+        header, rows = header[:-2], [row[:-2] for row in rows]
     return Table(header, rows, text_columns=5)
-
-
-def swept_value(arm: ArmResults, key: str) -> float | str:
-    """What the arm's own overrides set the key to, or "-"."""
-    return dict(map(setting_of, arm.record.overrides)).get(key, "-")
 
 
 def value_label(value: float | str) -> str:
@@ -84,7 +83,7 @@ def value_label(value: float | str) -> str:
 def _label_columns(study: StudyResults) -> list[Column]:
     """A sweep has a column for each key that varied."""
     if keys := study.record.swept_keys:
-        return [(key, [value_label(swept_value(arm, key)) for arm in study.arms]) for key in keys]
+        return [(key, [value_label(arm.swept_value(key)) for arm in study.arms]) for key in keys]
     return [("Arm", [arm.label for arm in study.arms])]
 
 

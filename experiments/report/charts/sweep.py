@@ -8,7 +8,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.config.overrides import key_of
 from experiments.report.charts import vega
 from experiments.report.charts.vega import Chart, Spec, axis
-from experiments.report.study_tables import swept_value, value_label
+from experiments.report.study_tables import value_label
 from simcse_core.data.tasks import title_of
 
 MOST_TILES = 12  # along a side. With more values, as from Optuna, points replace the tiles.
@@ -28,8 +28,8 @@ def score(study: StudyResults) -> Chart | None:
     paper_note = PAPER if any(record.dev_set in arm.record.paper for arm in arms) else ""
     if len(keys) == 1:
         # An arm that does not set the key has no place on a curve. A study leaves it out; a sweep must show it.
-        placed = [arm for arm in arms if record.kind == "sweep" or swept_value(arm, keys[0]) != "-"]
-        if len(placed) > 1 and _are_numbers([swept_value(arm, keys[0]) for arm in placed]):
+        placed = [arm for arm in arms if record.kind == "sweep" or arm.swept_value(keys[0]) != "-"]
+        if len(placed) > 1 and _are_numbers([arm.swept_value(keys[0]) for arm in placed]):
             return Chart("score", title, SPREAD + paper_note, _curve(placed, keys[0], record.dev_set, score_title))
     if len(keys) == 2 and len(arms) > 1:
         return Chart("score", title, "Selected checkpoints: means over seeds.", _map(arms, keys, score_title))
@@ -60,9 +60,9 @@ def _curve(arms: list[ArmResults], key: str, dev_set: str, score_title: str) -> 
         # An arm that sets more than the key, as the fixed mask does, stands apart from the line.
         apart = any(key_of(override) != key for override in arm.record.overrides)
         ours, papers = (arm.label, f"{arm.label}, paper") if apart else ("Ours", "Paper")
-        points.append({"Series": ours, "x": swept_value(arm, key), **_mean_and_bar(arm)})
+        points.append({"Series": ours, "x": arm.swept_value(key), **_mean_and_bar(arm)})
         if dev_set in arm.record.paper:
-            points.append({"Series": papers, "x": swept_value(arm, key), "Score": arm.record.paper[dev_set]})
+            points.append({"Series": papers, "x": arm.swept_value(key), "Score": arm.record.paper[dev_set]})
     line, markers = vega.lines(list(dict.fromkeys(point["Series"] for point in points)), "Series")
     bars = {"mark": "rule", "encoding": line["encoding"] | {"y": axis("low", score_title), "y2": {"field": "high"}}}
     x = _number_axis("x", key, [point["x"] for point in points])
@@ -98,7 +98,7 @@ def _dots(arms: list[ArmResults], dev_set: str, score_title: str) -> Spec:
 
 
 def _map(arms: list[ArmResults], keys: list[str], score_title: str) -> Spec:
-    values = {"x": [swept_value(arm, keys[0]) for arm in arms], "y": [swept_value(arm, keys[1]) for arm in arms]}
+    values = {"x": [arm.swept_value(keys[0]) for arm in arms], "y": [arm.swept_value(keys[1]) for arm in arms]}
     width, height = len(set(values["x"])), len(set(values["y"]))
     tiled = max(width, height) <= MOST_TILES and len(arms) >= width * height / 2
     rows: list[Row] = [{"Arm": arm.label, "Score": arm.dev.mean, "sd": arm.dev.sd} for arm in arms]

@@ -1,0 +1,68 @@
+"""A paper's caption, in two sentences: what the numbers are, and what the marks on them mean."""
+
+from collections.abc import Sequence
+
+from experiments.analysis.sentences import in_prose, span, training_of
+from experiments.analysis.studies import StudyResults
+from experiments.report.columns import Metric
+from experiments.report.metrics import metrics_of
+from experiments.report.paper.sheet import Entry, Panel, entries_in, is_tested
+from simcse_core.data.tasks import AVERAGES
+
+MOST_METRICS_NAMED = 2
+DAGGER = "\u2020"
+
+
+def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about: str = "") -> str:
+    """`about` follows the study's title."""
+    record, entries = study.record, entries_in(panels)
+    title = f"{record.title}{about}{' (outdated)' if study.outdated_code else ''}"
+    setting = training_of(record, [entry.arm.record for entry in entries])
+    if record.typed:
+        setting += f" with {', '.join(record.typed)}"
+    if record.is_tuned:
+        setting += f", with {in_prose(record.tuned_keys)} tuned on dev"
+    if record.is_demonstration:
+        setting += ", in a demonstration on model-labelled data"
+    first = f"{title}: {_measured(study, entries)}, for {setting}{_seeds(entries)}."
+    marks = "; ".join(filter(None, [_bold(panels, best_in), _parentheses(study, entries)]))
+    return f"{first} {marks[0].upper()}{marks[1:]}." if marks else first
+
+
+def _measured(study: StudyResults, entries: Sequence[Entry]) -> str:
+    names, tests = list(dict.fromkeys(entry.metric.name for entry in entries)), study.record.tests
+    if len(names) > MOST_METRICS_NAMED and all(name in tests or name in AVERAGES for name in names):
+        return f"{metrics_of(tests[name] for name in names if name in tests)} on the test sets"
+    return in_prose(Metric(study, name).in_words for name in names)
+
+
+def _seeds(entries: Sequence[Entry]) -> str:
+    counts = [len(entry.metric.of(entry.arm).values) for entry in entries if not entry.arm.record.deterministic]
+    if not counts:
+        return ""
+    return " (one seed each)" if max(counts) == 1 else f" (mean ± sd over {span(counts)} seeds)"
+
+
+def _bold(panels: Sequence[Panel], best_in: str) -> str | None:
+    ranked = [entry for entry in entries_in(panels) if entry.standing]
+    if not ranked:
+        return None
+    within = []
+    if best_in == "column" or len({entry.metric.name for entry in ranked}) > 1:
+        within.append("column")
+    if best_in != "table" and len(panels) > 1:
+        within.append("block")
+    best = f"bold marks the best of each {in_prose(within)}" if within else "bold marks the best"
+    if not is_tested(panels):
+        return f"{best}, which was not tested against the others"
+    untested = f" ({DAGGER}: not tested)" if any(entry.standing == "untested" for entry in ranked) else ""
+    return f"{best} and those that cannot be told from it at 5%{untested}"
+
+
+def _parentheses(study: StudyResults, entries: Sequence[Entry]) -> str | None:
+    record = study.record
+    if all(entry.papers is None for entry in entries):
+        return None
+    if record.paper_note or not record.source:
+        return "published results, from their authors' own settings, are in parentheses"
+    return f"in parentheses are the full-scale results of Gao, Yao and Chen (2021, {record.source}), from one seed"
