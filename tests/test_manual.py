@@ -31,7 +31,7 @@ WRITES = {
     "log": "outputs/wandb/offline-run-*",
     "dashboard": "outputs/wandb/w*.json",
 }
-SAYS = {"status": " done, 0 running", "pairs": "Changed: ", "eval": " x 100", "bench": "GFLOP"}
+SAYS = {"status": " done, 0 running", "pairs": "Changed: ", "eval": " x 100", "bench": "GFLOP", "table": "the best"}
 
 
 def blocks(language, pages=PAGES):

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,17 @@ README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "d
 @pytest.fixture(scope="module")
 def published():
     return experiments.load(PUBLISHED)
+
+
+@pytest.fixture(scope="module")
+def verdicts(published):
+    """The committed comparisons, by study and by the manual's name for its setting."""
+    found = {}
+    for study in published.studies.values():
+        record, path = study.record, PUBLISHED / f"reports/{study.file_stem}.claims.csv"
+        setting = "Base, fast" if record.recipe == "fast" else "Base" if record.scale == "short" else "Tiny"
+        found[record.name, setting] = runs.rows_of(path) if path.exists() else []
+    return found
 
 
 def tables(folder):
@@ -182,12 +194,9 @@ def test_the_manual_links_every_report():
     assert set(linked) == {path.name for path in PUBLISHED.glob("reports/*.md")}
 
 
-def test_the_manual_gives_every_published_verdict_and_no_other(published):
-    judged = set()
-    for name in set(published) - {"successors"}:  # which has a table of its own
-        first_run = published[name].runs.iloc[0]
-        column = "Base, fast" if first_run["recipe"] == "fast" else "Base" if first_run["scale"] == "short" else "Tiny"
-        judged |= {(row["claim"], column, row["claim verdict"]) for _, row in published[name].claims.iterrows()}
+def test_the_manual_gives_every_published_verdict_and_no_other(verdicts):
+    listed = {key: rows for key, rows in verdicts.items() if key[0] != "successors"}  # which has a table of its own
+    judged = {(row["claim"], setting, row["claim verdict"]) for (_, setting), rows in listed.items() for row in rows}
     stated = {(row["Claim"], key, row[key]) for row in rows_in(RESULTS, "Claim") for key in list(row)[2:]}
     assert {entry for entry in stated if entry[2] != "-"} == judged
 
@@ -214,12 +223,43 @@ def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(publish
     assert "avg" not in search
 
 
-def test_three_seeds_settle_nothing_in_tables_1_and_3():
-    shutil.copytree(PUBLISHED, "outputs", ignore=shutil.ignore_patterns("reports", "*-seed[34]-*"))
-    results = experiments.load()
-    for name in ("dropout", "augmentation"):
-        claims = results[name].claims
-        assert set(claims["seeds"]) == {3} and set(claims["claim verdict"]) == {"inconclusive"}
+def test_a_studys_default_seeds_settle_its_main_claim_at_laptop_scale(verdicts):
+    for study in runs.studies(PUBLISHED):
+        if study["scale"] == "laptop" and study["source"]:
+            arm = f"arms=[{study['arms'][0]['name']}]"
+            [planned] = expand(Composer(), [f"study={study['name']}", "scale=laptop", arm])
+            first = verdicts[study["name"], "Tiny"][0]
+            assert planned.seeds == study["seeds"] and first["claim verdict"] not in ("inconclusive", "no verdict")
+
+
+def test_a_size_is_ours_beside_the_papers(verdicts):
+    [crop] = [
+        row
+        for row in verdicts["augmentation", "Tiny"]
+        if (row["higher"], row["lower"]) == ("None (SimCSE)", "Crop 30%")
+    ]
+    assert (float(crop["paper difference"]), crop["size"]) == (18.9, "smaller")
+    assert "BERT-tiny trained for 300 steps, over 5 seeds" in crop["sentence"] and "gap is 18.9" in crop["sentence"]
+
+
+def test_bold_is_the_best_value_and_those_that_cannot_be_told_from_it(published):
+    means = published["dropout"].runs.groupby("arm")["dev"].mean()
+    bold = re.findall(r"textbf\{([\d.]+)\}", (PUBLISHED / "reports/dropout.paper.tex").read_text())
+    assert means.idxmax() == "p0.3" and bold == [f"{means[arm]:.1f}" for arm in ("p0.15", "p0.2", "p0.3")]
+    said = (PUBLISHED / "reports/dropout.md").read_text()
+    assert "is 0.3, with" in said and "cannot be told from 0.15 and 0.2" in said and "above 0.1 and below 0.5" in said
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_table_fits_an_acl_paper_and_one_column_where_the_papers_does():
+    texts = {path.name: path.read_text() for path in PUBLISHED.glob("reports/*.paper.tex")}
+    page = r"\documentclass[11pt,twocolumn]{article}\usepackage[a4paper,margin=2.5cm,columnsep=0.6cm]{geometry}"
+    start = page + r"\usepackage{booktabs}\begin{document}"
+    Path("p.tex").write_text("\n".join([start, *texts.values(), r"\end{document}"]))
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "p.tex"], capture_output=True, check=True)
+    assert not re.search(rb"Overfull|too large", done.stdout)
+    wide = {re.split("[-.]", name)[0] for name, text in texts.items() if "table*" in text}
+    assert wide == {"sts", "transfer", "successors", "recipe_check"}
 
 
 @pytest.mark.slow

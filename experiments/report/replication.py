@@ -66,7 +66,7 @@ def _prose(text: str) -> str:
 def _section(content: Content, files: dict[str, bytes]) -> Iterator[str]:
     """Its lines. The files that they name are added to `files`."""
     stem = content.study.file_stem
-    yield rf"\clearpage\section{{{_prose(content.heading)}}}"
+    yield rf"\clearpage\section{{{_prose(content.study.record.title)}}}"
     files[f"tables/{stem}.tex"] = content.findings.paper_tables.encode()
     yield rf"\input{{tables/{stem}.tex}}"
     for claim in content.claims:
@@ -74,7 +74,7 @@ def _section(content: Content, files: dict[str, bytes]) -> Iterator[str]:
         yield rf"\paragraph{{{_prose(claim.text)}: {claim.verdict}.}} {_prose(found or claim.summary + '.')}"
     if content.findings.best_values:
         yield rf"\paragraph{{The best value.}} {_prose(' '.join(content.findings.best_values))}"
-    yield rf"\paragraph{{What was run.}} {{\small {_prose(' '.join(content.notes))}\par}}"
+    yield rf"\paragraph{{What was run.}} {{\small {_prose(' '.join([f'{content.heading}.', *content.notes]))}\par}}"
     for command in content.command.splitlines():
         yield rf"\medskip{{\small\ttfamily {_prose(command).replace('--', '-{}-')}\par}}"
     for chart in charts_of(content.study):

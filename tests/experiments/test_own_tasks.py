@@ -11,7 +11,7 @@ import toys
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import experiments
-from experiments.analysis import resamples, stats
+from experiments.analysis import bootstrap, resamples
 from experiments.analysis.resamples import Resamples
 from experiments.records.data import Gold
 from simcse_core import Encoder, Trainer, pooling
@@ -206,7 +206,7 @@ def test_a_resample_scores_as_its_items_would_if_they_were_written_out(kind, mon
     gold, predictions = rng.integers(0, 2, 40), rng.integers(0, 9, 40) / 8
     stored = Gold(name="toy", credit="", threshold=0.5, gold=gold.tolist())
     found = Resamples(stored, kind, np.random.default_rng(1)).score(predictions)
-    counts = stats.resample_counts(40, np.random.default_rng(1), stats.RESAMPLES).astype(int)
+    counts = bootstrap.resample_counts(40, np.random.default_rng(1), bootstrap.RESAMPLES).astype(int)
     for i in (0, 299, 300, 499):
         drawn = gold.repeat(counts[i]), predictions.repeat(counts[i])
         assert found[i] == pytest.approx(

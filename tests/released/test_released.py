@@ -36,6 +36,8 @@ def test_runs_give_the_same_tables(simcse, expected, no_images):
         for then, now in zip(runs.rows_of(name), runs.rows_of(f"outputs/reports/{name}"), strict=True):
             if name == "tuned.csv":  # that release wrongly left this column empty for the rows of a tuning grid
                 del then["recipe modified"]
+            if name == "dropout.claims.csv":  # the differences stand; the rule that judges them is no stored thing
+                then = {key: then[key] for key in ("claim", "on", "higher", "lower", "difference", "seeds")}
             assert then.items() <= now.items()
 
 

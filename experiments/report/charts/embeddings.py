@@ -23,10 +23,10 @@ def plane(study: StudyResults) -> Chart | None:
             geometry = {name: spread.mean for name, spread in spreads.items()}
             geometry |= {f"{name} sd": spread.sd or 0.0 for name, spread in spreads.items()}
             number = len(rows) + 1
-            rows.append({"Arm": f"{number}. {arm.label} ({score:.1f})", "Number": number, "Score": score, **geometry})
+            rows.append({"Arm": f"{number}. {arm.label} ({score:.1f})", "Number": "", "Score": score, **geometry})
     if len(rows) < 2:
         return None
-    _share_labels(rows)
+    share_labels(rows, within=0.06)
     colour = {"field": "Score", "type": "quantitative", "title": title_of(task), "scale": {"scheme": "viridis"}}
     names = {
         "field": "Arm",
@@ -60,12 +60,14 @@ def plane(study: StudyResults) -> Chart | None:
     return Chart("plane", "Alignment, uniformity and score", caption, spec)
 
 
-def _share_labels(rows: list[Row]) -> None:
-    """Points that nearly coincide get one label between them, such as "1, 2, 9", above the highest."""
+def share_labels(rows: list[Row], within: float) -> None:
+    """Points that are `within` a fraction of the plane share a label, such as "1, 2, 9", above the highest."""
     places = np.array([[row["Uniformity"], row["Alignment"]] for row in rows])
     bars = np.array([[row["Uniformity sd"], row["Alignment sd"]] for row in rows])
     extent = np.ptp([*(places - bars), *(places + bars)], axis=0)
-    groups = scipy.cluster.hierarchy.fclusterdata(places / extent.clip(1e-9), 0.06, "distance")
+    groups = scipy.cluster.hierarchy.fclusterdata(places / extent.clip(1e-9), within, "distance")
+    for number, row in enumerate(rows, 1):
+        row["Number"] = number
     for group in set(groups):
         members = [row for row, own in zip(rows, groups, strict=True) if own == group]
         label, top = ", ".join(str(row["Number"]) for row in members), max(members, key=lambda row: row["Alignment"])

@@ -2,13 +2,16 @@
 
 import copy
 import json
+from itertools import cycle, islice
 
-from experiments.report.charts import vega
+from experiments.report.charts import embeddings, vega
 from experiments.report.charts.vega import Chart, Spec
 
 COLUMN, PAGE = 219, 455  # points
 FONT = 8
 MARKERS_A_LINE = 6
+STAR = "M0,-1.3L.3,-.4L1.2,-.4L.5,.2L.8,1.1L0,.5L-.8,1.1L-.5,.2L-1.2,-.4L-.3,-.4Z"
+SHAPES = [*vega.SHAPES, STAR, "M-1,-1L1,1L1,-1L-1,1Z", "M-1,-1L1,-1L-1,1L1,1Z", "M-.35,-1.3H.35V1.3H-.35Z"]
 LONGEST_IN_TWO_COLUMNS = 22  # characters of a name in a legend
 
 
@@ -33,13 +36,15 @@ def for_print(chart: Chart) -> Spec:
     config = spec["config"]
     config["axis"] |= fonts | {"tickSize": 3}
     config["header"] |= fonts | {"labelLimit": 100, "labelPadding": 2}
-    config["text"] = {"fontSize": FONT}
+    config |= {"text": {"fontSize": FONT}, "line": {"strokeWidth": 1.1}}
     config["legend"] |= fonts | {"orient": "bottom", "columns": columns, "labelLimit": COLUMN - 40, "rowPadding": 0}
     config["legend"] |= {"offset": 6, "gradientThickness": 8, "layout": {"bottom": {"direction": "vertical"}}}
     if is_wide(chart):
         config["legend"]["columns"] = 0
         panel |= {"width": PAGE / 4 - 30, "height": 55}
         return spec | {"columns": 4, "spacing": 10, "padding": 1}
+    if chart.name == "plane":
+        embeddings.share_labels(spec["data"]["values"], within=0.16)
     for layer in panel["layer"]:
         _shrink(layer)
     height = {"step": 13} if isinstance(spec["height"], dict) else 140
@@ -58,7 +63,9 @@ def _shrink(layer: Spec) -> None:
     mark = layer["mark"]
     if isinstance(mark, dict):
         if "size" in mark:
-            mark["size"] *= 0.45
+            mark["size"] *= 0.45 if mark["size"] > 50 else 0.6
+        if mark.get("text") == "step 0":  # below its point, it would run into the axis
+            mark |= {"dx": 0, "dy": -10}
         if "fontSize" in mark:
             mark |= {"fontSize": FONT, "dy": -7, "dx": 3}
     if legend := layer.get("encoding", {}).get("color", {}).get("legend"):
@@ -66,20 +73,19 @@ def _shrink(layer: Spec) -> None:
 
 
 def _for_grey(layers: list[Spec], rows: list[Spec], with_markers: bool) -> list[str]:
-    """Give each line both dashes and markers. Returns the names in the legend."""
-    for layer in layers:
-        if "params" in layer:  # the lines of `vega.lines`
-            colour = layer["encoding"]["color"]
-            column, names = colour["field"], colour["scale"]["domain"]
-            styles = vega.series(column, names, colour["title"])
-            if "strokeDash" in layer["encoding"] and with_markers:
-                every = max(1, len(rows) // len(names) // MARKERS_A_LINE)
-                layers.append(_sparse_markers(styles, column, every))
-            layer["encoding"]["strokeDash"] = styles["strokeDash"]
-            if with_markers:  # the legend shows these, and the dashes only help the eye along a line
-                layer["encoding"]["strokeDash"] |= {"legend": None}
-            return names
-    return [str(row.get("Arm", "")) for row in rows]
+    """Give each line a marker of its own shape. Returns the names in the legend."""
+    line = next((layer for layer in layers if "params" in layer), None)  # as `vega.lines` makes it
+    if line is None:
+        return [str(row.get("Arm", "")) for row in rows]
+    colour = line["encoding"]["color"]
+    column, names = colour["field"], colour["scale"]["domain"]
+    if with_markers and line["encoding"].pop("strokeDash", None):
+        every = max(1, len(rows) // len(names) // MARKERS_A_LINE)
+        layers.append(_sparse_markers(vega.series(column, names, colour["title"]), column, every))
+    for shape in filter(None, (layer.get("encoding", {}).get("shape") for layer in layers)):
+        shape["scale"]["range"] = list(islice(cycle(SHAPES), len(names)))
+        shape["legend"] = {"symbolSize": 45}
+    return names
 
 
 def _sparse_markers(styles: Spec, column: str, every: int) -> Spec:
@@ -87,5 +93,5 @@ def _sparse_markers(styles: Spec, column: str, every: int) -> Spec:
     return {
         "transform": [numbered, {"filter": f"datum.place % {every} == 0"}],
         "mark": {"type": "point", "filled": True, "size": 45, "opacity": 1},
-        "encoding": {"color": styles["color"], "shape": styles["shape"] | {"legend": {"symbolSize": 50}}},
+        "encoding": {"color": styles["color"], "shape": styles["shape"]},
     }

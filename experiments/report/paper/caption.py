@@ -1,5 +1,6 @@
 """A paper's caption, in two sentences: what the numbers are, and what the marks on them mean."""
 
+import re
 from collections.abc import Sequence
 
 from experiments.analysis.sentences import in_prose, span, training_of
@@ -10,7 +11,7 @@ from experiments.report.paper.sheet import Entry, Panel, entries_in, is_tested
 from simcse_core.data.tasks import AVERAGES
 
 MOST_METRICS_NAMED = 2
-DAGGER = "\u2020"
+DAGGER, TIMES_100 = "\u2020", " \u00d7 100"
 
 
 def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about: str = "") -> str:
@@ -19,14 +20,18 @@ def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about
     title = f"{record.title}{about}{' (outdated)' if study.outdated_code else ''}"
     setting = training_of(record, [entry.arm.record for entry in entries])
     if record.typed:
-        setting += f" with {', '.join(record.typed)}"
+        setting += f" with {', '.join(map(_without_folders, record.typed))}"
     if record.is_tuned:
         setting += f", with {in_prose(record.tuned_keys)} tuned on dev"
     if record.is_demonstration:
         setting += ", in a demonstration on model-labelled data"
-    first = f"{title}: {_measured(study, entries)}, for {setting}{_seeds(entries)}."
+    first = f"{title}: {_measured(study, entries).replace(' x 100', TIMES_100)}, for {setting}{_seeds(entries)}."
     marks = "; ".join(filter(None, [_bold(panels, best_in), _parentheses(study, entries)]))
     return f"{first} {marks[0].upper()}{marks[1:]}." if marks else first
+
+
+def _without_folders(override: str) -> str:
+    return re.sub("=[^=,]*/(?=[^/])", "=", override)
 
 
 def _measured(study: StudyResults, entries: Sequence[Entry]) -> str:
@@ -40,7 +45,7 @@ def _seeds(entries: Sequence[Entry]) -> str:
     counts = [len(entry.metric.of(entry.arm).values) for entry in entries if not entry.arm.record.deterministic]
     if not counts:
         return ""
-    return " (one seed each)" if max(counts) == 1 else f" (mean ± sd over {span(counts)} seeds)"
+    return " (one seed)" if max(counts) == 1 else f" (mean ± sd over {span(counts)} seeds)"
 
 
 def _bold(panels: Sequence[Panel], best_in: str) -> str | None:

@@ -149,8 +149,8 @@ class Pivot:
             if entry is None:
                 return "-"
             mark = dagger if entry.standing == "untested" else ""
-            papers = "" if entry.papers is None else f" ({entry.papers:.1f})"
-            return (bold.format(entry.text) if entry.is_bold else entry.text) + mark + papers
+            score = bold.format(entry.text) if entry.is_bold else entry.text
+            return f"{mark}{score} {entry.papers_text}".rstrip()
 
         return [[line.label, *map(shown, line.entries)] for line in panel.lines]
 

@@ -24,6 +24,14 @@ class Entry:
         return self.metric.papers(self.arm)
 
     @property
+    def papers_text(self) -> str:
+        """In parentheses, and with two decimals in a study that has any such."""
+        if self.papers is None:
+            return ""
+        published = (score for arm in self.metric.study.arms for score in arm.record.paper.values())
+        return f"({self.papers:.{1 if all(round(score, 1) == score for score in published) else 2}f})"
+
+    @property
     def is_bold(self) -> bool:
         return self.standing in ("best", "tied")
 

@@ -5,17 +5,18 @@ Lengths are in points, estimated for 9-point Computer Modern, which is wider tha
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from experiments.report.markup import latex, latex_number
-from experiments.report.paper.sheet import Entry, Line, Panel, Sheet, is_tested
+from experiments.report.paper.sheet import Entry, Panel, Sheet, is_tested
 
 COLUMN, PAGE = 219, 455  # the widths of ACL's style
 GAP = 5  # between two columns
 NARROWEST_LABELS = 70  # once they wrap
+SLACK = 5  # left free beside labels that wrap, since the other widths are estimates
 MOST_LINES = 42  # in one float; a longer table goes on in the next
 MOST_WITH_PAPER_BESIDE = 2  # columns; with more, the paper's numbers get a line of their own
-WIDTH_OF = dict.fromkeys(" .,:;'!il[]|", 2.8) | dict.fromkeys("()-fjrstI", 3.7) | dict.fromkeys("mw%+=MW", 8.0)
+WIDTH_OF = dict.fromkeys(" .,:;'!il[]|", 2.6) | dict.fromkeys("()-fjrstI", 3.7) | dict.fromkeys("mw%+=MW", 8.0)
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,12 @@ class Row:
 
 
 def _width_of(text: str) -> float:
-    if not text.isascii():
-        return sum(
-            _width_of(letter if letter.isascii() else "n" if ord(letter) < 0x400 else "U+0000..") for letter in text
-        )
-    return sum(WIDTH_OF.get(letter, 6.9 if letter.isupper() else 4.8) for letter in text)
+    def of_letter(letter: str) -> float:
+        if letter >= "\u0400":  # it is shown as its code point
+            return 40
+        return WIDTH_OF.get(letter, 6.9 if letter.isupper() else 4.65)
+
+    return sum(map(of_letter, text))
 
 
 def _text(text: str, span: int = 1) -> Cell:
@@ -51,33 +53,43 @@ def _score(entry: Entry | None, with_dagger: bool) -> Cell:
     if entry is None:
         return Cell("--", 5)
     mean, _, sd = entry.text.partition(" ± ")
-    text, width = (
-        latex_number(entry.text, bold=entry.is_bold),
-        1.12 * _width_of(mean) + 0.7 * _width_of(sd and f"+{sd}"),
-    )
+    width = _width_of(mean) * (1.15 if entry.is_bold else 1) + (6.2 + 0.8 * _width_of(sd) if sd else 0)
+    text = latex_number(entry.text, bold=entry.is_bold)
     if with_dagger and entry.standing == "untested":
-        return Cell(rf"{text}$^\dagger$", width + 4)
+        return Cell(rf"$^\dagger${text}", width + 4)
     return Cell(text, width)
 
 
 def _papers(entry: Entry | None) -> Cell:
-    return _text(f"({entry.papers:.1f})" if entry and entry.papers is not None else "")
+    return _text(entry.papers_text if entry else "")
 
 
-def _rows_of(panel: Panel, with_dagger: bool) -> Iterator[Row]:
+def _is_a_strip(panel: Panel) -> bool:
+    """One line of several arms, as with the rates of the paper's Table 3."""
+    return len(panel.lines) == 1 and len({entry.arm.name for entry in panel.entries}) > 1
+
+
+def _rows_of(panel: Panel, most: int, with_dagger: bool) -> Iterator[Row]:
+    """With more than `most` columns, it is folded: its parts stand one above the other, and are about equally wide."""
+    count = len(panel.columns)
+    size = math.ceil(count / math.ceil(count / most))
     has_papers = any(entry.papers is not None for entry in panel.entries)
-    is_beside = has_papers and len(panel.columns) <= MOST_WITH_PAPER_BESIDE
-    if panel.has_headings:
-        headings = [_text(heading, 2 if is_beside else 1) for heading in panel.columns]
-        yield Row(_text(panel.corner), headings, rule_above=True, rule_below=len(panel.lines) > 1 or not panel.corner)
-    if panel.group:
-        yield Row(_text(panel.group), [], rule_above=True, is_group=True)
-    for i, line in enumerate(panel.lines):
-        scores, papers = [_score(entry, with_dagger) for entry in line.entries], list(map(_papers, line.entries))
-        cells = [cell for pair in zip(scores, papers, strict=True) for cell in pair] if is_beside else scores
-        yield Row(_text(line.label), cells, rule_above=i == 0 and not (panel.has_headings or panel.group))
-        if not is_beside and any(cell.text for cell in papers):
-            yield Row(_text(""), papers)
+    is_beside = has_papers and count <= MOST_WITH_PAPER_BESIDE
+    for start in range(0, count, size):
+        part, padding = slice(start, start + size), [_text("")] * max(0, start + size - count)
+        has_headings = panel.has_headings or size < count
+        if has_headings:
+            headings = [_text(heading, 2 if is_beside else 1) for heading in panel.columns[part]]
+            yield Row(_text(panel.corner), headings + padding, rule_above=True, rule_below=not _is_a_strip(panel))
+        if panel.group:
+            yield Row(_text(panel.group), [], rule_above=True, is_group=True)
+        for i, line in enumerate(panel.lines):
+            scores = [_score(entry, with_dagger) for entry in line.entries[part]]
+            papers = list(map(_papers, line.entries[part]))
+            cells = [cell for pair in zip(scores, papers, strict=True) for cell in pair] if is_beside else scores
+            yield Row(_text(line.label), cells + padding, rule_above=i == 0 and not (has_headings or panel.group))
+            if not is_beside and any(cell.text for cell in papers):
+                yield Row(_text(""), papers + padding)
 
 
 @dataclass(frozen=True)
@@ -111,31 +123,14 @@ class Grid:
         return labels + self.scores_width <= width
 
 
-def _in_parts(panel: Panel, most: int) -> list[Panel]:
-    """One above the other, with about as many columns each."""
-    size = math.ceil(len(panel.columns) / math.ceil(len(panel.columns) / most))
-    return [
-        replace(
-            panel,
-            columns=panel.columns[start : start + size],
-            lines=[Line(line.label, line.entries[start : start + size]) for line in panel.lines],
-            has_headings=panel.has_headings or len(panel.columns) > most,
-        )
-        for start in range(0, len(panel.columns), size)
-    ]
-
-
 def _fitted(sheet: Sheet) -> tuple[Grid, int]:
-    """The rows, and the width that they are set in. A single line of scores is folded before it is given the page."""
+    """The rows, and the width that they are set in. A strip is folded before it is given the page."""
     with_dagger, widest = is_tested(sheet.panels), max(len(panel.columns) for panel in sheet.panels)
 
     def grid(most: int) -> Grid:
-        parts = (part for panel in sheet.panels for part in _in_parts(panel, most))
-        return Grid([row for part in parts for row in _rows_of(part, with_dagger)])
+        return Grid([row for panel in sheet.panels for row in _rows_of(panel, most, with_dagger)])
 
-    is_one_line = len(sheet.panels) == 1 and len(sheet.panels[0].lines) == 1
-    is_of_one_metric = len({entry.metric.name for entry in sheet.panels[0].entries}) == 1
-    fewest_in_a_column = min(widest, 3) if is_one_line and is_of_one_metric else widest
+    fewest_in_a_column = min(widest, 3) if all(map(_is_a_strip, sheet.panels)) else widest
     for width, fewest in ((COLUMN, fewest_in_a_column), (PAGE, 1)):
         for most in range(widest, fewest - 1, -1):
             if (found := grid(most)).fits(width, labels_may_wrap=True):
@@ -151,16 +146,24 @@ def _line_of(row: Row, count: int, wraps: bool) -> str:
     return " & ".join([(r"\raggedright" if wraps else "") + row.label.text, *empty, *cells]) + r" \\"
 
 
-def _tabular(rows: Sequence[Row], count: int, labels_width: float | None) -> list[str]:
-    labels = f"p{{{labels_width:.0f}pt}}" if labels_width else "l"
-    lines = [rf"\begin{{tabular}}{{@{{}}{labels}{'r' * count}@{{}}}}", r"\toprule"]
+def _tabular(rows: Sequence[Row], count: int, labels_width: float | None, exact_width: int | None) -> list[str]:
+    """With an `exact_width`, the gaps between the columns grow or shrink to give it."""
+    columns = (f"p{{{labels_width:.0f}pt}}" if labels_width else "l") + "r" * count + "@{}"
+    if exact_width:
+        environment, arguments = (
+            "tabular*",
+            rf"{{{exact_width}pt}}{{@{{\extracolsep{{0pt plus 1fil minus 3pt}}}}{columns}}}",
+        )
+    else:
+        environment, arguments = "tabular", f"{{@{{}}{columns}}}"
+    lines = [rf"\begin{{{environment}}}{arguments}", r"\toprule"]
     for row in rows:
         if row.rule_above and lines[-1] not in (r"\toprule", r"\midrule"):
             lines.append(r"\midrule")
         lines.append(_line_of(row, count, wraps=bool(labels_width)))
         if row.rule_below:
             lines.append(r"\midrule")
-    return [*lines, r"\bottomrule", r"\end{tabular}"]
+    return [*lines, r"\bottomrule", rf"\end{{{environment}}}"]
 
 
 def _pages(rows: Sequence[Row], labels_width: float | None) -> Iterator[list[Row]]:
@@ -181,7 +184,9 @@ def _pages(rows: Sequence[Row], labels_width: float | None) -> Iterator[list[Row
 
 def _floats(sheet: Sheet) -> Iterator[str]:
     grid, width = _fitted(sheet)
-    wrapped_at = None if grid.fits(width, labels_may_wrap=False) else max(width - grid.scores_width, NARROWEST_LABELS)
+    room = max(width - grid.scores_width, NARROWEST_LABELS)
+    wrapped_at = None if grid.fits(width, labels_may_wrap=False) else room - SLACK
+    exact_width = None if grid.fits(0.9 * width, labels_may_wrap=False) else width  # the estimate may be a little off
     environment = "table" if width == COLUMN else "table*"
     for i, page in enumerate(_pages(grid.rows, wrapped_at)):
         caption = rf"Table~\ref{{{sheet.label}}}, continued." if i else latex(sheet.caption, may_break=True)
@@ -190,7 +195,7 @@ def _floats(sheet: Sheet) -> Iterator[str]:
             rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}",
             r"\providecommand{\resizebox}[3]{#3}% with graphicx, it shrinks to fit a narrower column than ACL's",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            "\n".join(_tabular(page, grid.count, wrapped_at)) + "}",
+            "\n".join(_tabular(page, grid.count, wrapped_at, exact_width)) + "}",
             rf"\caption{{{caption}}}",
             *([] if i else [rf"\label{{{sheet.label}}}"]),
             rf"\end{{{environment}}}",

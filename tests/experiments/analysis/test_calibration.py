@@ -1,4 +1,4 @@
-"""Simulated studies with a known truth. With -s, the slow tests print the tables of docs/verdicts.md."""
+"""Simulated studies with a known truth. With -s, the slow tests print the tables of docs/reports.md."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations

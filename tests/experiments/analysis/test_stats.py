@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
-from experiments.analysis import stats
+from experiments.analysis import bootstrap, stats
 from simcse_core import metrics
 
 
@@ -10,19 +10,19 @@ from simcse_core import metrics
 def test_resampled_metrics_are_those_of_the_explicit_resample(seed):
     rng = np.random.default_rng(seed)
     gold = rng.integers(0, 6, 60).astype(float)
-    cosines, counts = ((gold + rng.normal(size=60)) / 10).round(1), stats.resample_counts(60, rng, 10)  # many ties
+    cosines, counts = ((gold + rng.normal(size=60)) / 10).round(1), bootstrap.resample_counts(60, rng, 10)  # many ties
     rows = [np.repeat(np.arange(60), row.astype(int)) for row in counts]
-    spearman = stats.resampled_spearman(cosines, stats.centred_ranks(gold, counts), counts)
+    spearman = bootstrap.resampled_spearman(cosines, bootstrap.centred_ranks(gold, counts), counts)
     assert spearman == pytest.approx([100 * scipy_stats.spearmanr(cosines[i], gold[i]).statistic for i in rows])
-    alignment = stats.resampled_alignment(cosines, gold > 3, counts)
+    alignment = bootstrap.resampled_alignment(cosines, gold > 3, counts)
     assert alignment == pytest.approx([np.mean(2 - 2 * cosines[i][gold[i] > 3]) for i in rows])
 
 
 def test_uniformitys_error_is_its_spread_over_fresh_samples():
     rng = np.random.default_rng(0)
     samples = [rng.normal(1, size=(200, 6)) for _ in range(400)]
-    counts = stats.resample_counts(200, rng)
-    estimated = np.mean([stats.resampled_uniformity(metrics.closeness(x), counts).std() for x in samples[:20]])
+    counts = bootstrap.resample_counts(200, rng)
+    estimated = np.mean([bootstrap.resampled_uniformity(metrics.closeness(x), counts).std() for x in samples[:20]])
     assert estimated == pytest.approx(np.std([metrics.uniformity(x) for x in samples]), rel=0.12)
 
 
@@ -36,17 +36,12 @@ def test_seeds_that_agree_leave_the_sampling_noise():
     draws = np.random.default_rng(0).normal(size=500)
     found = stats.difference(np.ones(3), np.tile(draws / draws.std(ddof=1), (3, 1)))
     assert found.interval == pytest.approx((1 - 1.965, 1 + 1.965), abs=1e-3)
-    assert found.seeds_to_settle(0.05) is None
+    assert found.seeds_to_settle(0.05) == np.inf
 
 
 def test_seeds_to_settle_by_hand():
     # A mean of half a standard deviation: t = sqrt(n) / 2 passes t(0.975, n - 1) at n = 18 (2.121 > 2.110).
     assert stats.Difference(0.5, 3, 1.0, 0.0, 0.0).seeds_to_settle(0.05) == 18
-
-
-def test_holm_by_hand():
-    assert stats.holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
-    assert stats.holm([]) == []
 
 
 def simulate(studies, seeds, seed_noise, advantage, rng, pairs=120):
@@ -58,10 +53,10 @@ def simulate(studies, seeds, seed_noise, advantage, rng, pairs=120):
 
     nodes, weights = np.polynomial.hermite_e.hermegauss(30)
     truth = np.subtract(*(true_score(q + seed_noise * nodes) @ weights / weights.sum() for q in (1 + advantage, 1)))
-    counts, found = stats.resample_counts(pairs, rng, 100), []
+    counts, found = bootstrap.resample_counts(pairs, rng, 100), []
     for _ in range(studies):
         gold, common = rng.normal(size=(2, pairs))
-        ranks, arms = stats.centred_ranks(gold, counts := counts[:, rng.permutation(pairs)]), []
+        ranks, arms = bootstrap.centred_ranks(gold, counts := counts[:, rng.permutation(pairs)]), []
         for quality in (1 + advantage, 1):
             r = np.tanh(quality + seed_noise * rng.normal(size=(seeds, 1)))
             errors = (
@@ -69,13 +64,13 @@ def simulate(studies, seeds, seed_noise, advantage, rng, pairs=120):
             )
             runs = r * gold + np.sqrt(1 - r**2) * errors
             scores = 100 * np.corrcoef(scipy_stats.rankdata([gold, *runs], axis=1))[0, 1:]
-            arms.append((scores, np.array([stats.resampled_spearman(run, ranks, counts) for run in runs])))
+            arms.append((scores, np.array([bootstrap.resampled_spearman(run, ranks, counts) for run in runs])))
         found.append(stats.difference(arms[0][0] - arms[1][0], arms[0][1] - arms[1][1]))
     return truth, found
 
 
 def verdicts(found):
-    return np.array([stats.verdict(d, stats.holm([d.p_value()])[0]) for d in found])
+    return np.array([np.sign(d.mean) * (d.p_value() <= stats.ALPHA) for d in found])
 
 
 NOISES = [pytest.param(noise, marks=pytest.mark.slow) for noise in (0.01, 0.06, 0.4)]
@@ -87,9 +82,9 @@ def test_coverage_and_false_verdicts_over_2000_simulated_studies(seeds, seed_noi
     rng = np.random.default_rng(seeds)
     truth, unequal = simulate(2000, seeds, seed_noise, 0.1, rng)
     covered = np.mean([d.interval[0] <= truth <= d.interval[1] for d in unequal])
-    false = np.mean(verdicts(simulate(2000, seeds, seed_noise, 0, rng)[1]) != "inconclusive")
+    false = np.mean(verdicts(simulate(2000, seeds, seed_noise, 0, rng)[1]) != 0)
     print(f"seeds {seeds}, noise {seed_noise}: covered {covered:.3f}, false verdicts {false:.3f}")
-    assert covered >= 0.93 and false <= 0.065
+    assert covered >= 0.94 and false <= 0.06
 
 
 @pytest.mark.slow
@@ -97,6 +92,6 @@ def test_coverage_and_false_verdicts_over_2000_simulated_studies(seeds, seed_noi
 def test_a_gap_of_five_standard_deviations_is_found(seed_noise, advantage):
     truth, found = simulate(2000, 5, seed_noise, advantage, np.random.default_rng(0))
     one_seeds_sd = np.sqrt(np.var([d.mean for d in found]) + 0.8 * np.mean([d.seed_variance for d in found]))
-    power = np.mean(verdicts(found) == "holds")
+    power = np.mean(verdicts(found) == 1)
     print(f"noise {seed_noise}: a gap of {truth / one_seeds_sd:.1f} sd, found {power:.3f}")
     assert truth <= 5 * one_seeds_sd and power >= 0.8

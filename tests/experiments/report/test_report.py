@@ -63,6 +63,7 @@ def test_it_is_rebuilt_exactly_from_the_folders_alone_without_torch(reports):
         "index.html",
         "odd.md",
         "odd.tex",
+        "odd.paper.tex",
         "odd.csv",
         "odd.runs.csv",
         "odd.claims.csv",
@@ -161,7 +162,7 @@ def test_names_stay_text_in_markdown_and_csv(reports):
 def test_the_latex_compiles_and_names_stay_text(reports):
     Path("p.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{outputs/reports/odd}"
-        r"\input{outputs/reports/odd.claims}\end{document}"
+        r"\input{outputs/reports/odd.claims}\input{outputs/reports/odd.paper}\end{document}"
     )
     done = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "p.tex"], capture_output=True)
     assert done.returncode == 0, done.stdout.decode(errors="replace")
