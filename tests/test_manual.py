@@ -186,7 +186,8 @@ def test_the_tutorial_runs_in_jupyter_and_shows_a_bar_tables_and_charts(small):
     ]
     assert html.count("<table") == 5 and "my_ideas.swap_neighbours" in html
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
-    assert not [output for output in outputs if output.get("name") == "stderr"]
+    warnings = [line for output in outputs if output.get("name") == "stderr" for line in output["text"].splitlines()]
+    assert all("are unknown to" in line for line in warnings)  # the toy model has few words
     assert max(runs.results("outputs"), key=lambda result: result["best"]["dev"])["id"] in json.dumps(outputs)
 
 

@@ -40,6 +40,12 @@ def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
         return f"untrained {models}"
     recipes = in_prose(study.recipe_of(arm).label for arm in trained)
     steps = f"{span([arm.steps for arm in trained])} steps"
+    for key, usual, chosen in (
+        ("pairs", "dropout", {arm.settings["pairs.name"] for arm in trained}),
+        ("method", "simcse", {arm.method for arm in trained}),
+    ):
+        if len(chosen) == 1 and usual not in chosen:  # where they differ, the arms' labels say how
+            models += f" ({key}={chosen.pop()})"
     return (
         f"{models} trained for {steps}" if recipes == "paper" else f"{models} trained for {steps} of recipe={recipes}"
     )

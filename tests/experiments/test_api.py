@@ -225,7 +225,8 @@ def test_a_call_leaves_the_process_as_it_was_and_prints_nothing(quick):
     Path("app/theirs.yaml").write_text("answer: 42")
     done = python(PROCESS.format(command=quick))
     assert json.loads(Path("found").read_text()) == [[], True]
-    assert done.stdout + done.stderr == ""
+    [warning] = done.stderr.splitlines()  # the toy model has few words
+    assert done.stdout == "" and "are unknown to" in warning
 
 
 @pytest.mark.slow

@@ -36,7 +36,7 @@ def cell_id(quick):
 )
 def test_hashes_are_pinned(cell_id, monkeypatch, arguments, pinned):
     """If this fails, stored runs are no longer found. A new key needs the role LATER."""
-    monkeypatch.setattr("experiments.planning.inputs.pinning.pin", lambda *_: Pinned(None, "toy"))
+    monkeypatch.setattr("experiments.planning.inputs.pinning.pin", lambda *_, **__: Pinned(None, "toy"))
     assert cell_id(*arguments.split()) == pinned
 
 
@@ -51,7 +51,7 @@ def test_settings_that_are_never_read_do_not_count(cell_id):
 
 def test_every_key_has_a_row_that_says_what_it_counts_for():
     keys = set(Composer().compose([]).config.flat()) - {"pairs._target_", "method._target_"}  # of plug-ins
-    assert keys == set(ROLES) - {"study", "pairs", "method", "preset"}
+    assert keys == set(ROLES) - {"study", "pairs", "method", "preset", "eval.own"}
 
 
 NEXT_RELEASE = """

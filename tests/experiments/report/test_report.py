@@ -232,9 +232,9 @@ def test_a_tuning_grid_chooses_on_dev_and_judges_on_the_test_sets(simcse, quick,
         assert (experiments.load().claims["remark"][0] != "the tuning grid is not finished") == diverged
 
 
-def test_a_copy_that_lacks_a_part_says_which(simcse, reports):
+def test_a_copy_that_lacks_a_part_says_which(simcse, reports, no_images):
     shutil.rmtree("outputs/gold")
-    assert "Copy gold/" in simcse("report", code=2).err
+    assert re.search(r"gold/\w+.json is missing", simcse("report").out)
 
 
 def test_stored_runs_are_logged_later_with_table_verdicts_and_figures(simcse, reports, monkeypatch):

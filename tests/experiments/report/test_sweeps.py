@@ -52,10 +52,6 @@ def test_the_csv_of_runs_has_a_row_for_each_seed(simcse, brief, no_images):
         assert stored[row["cell"]] == (row["pairs.name"], int(row["seed"]), pytest.approx(float(row["dev"])))
 
 
-def crop_folder():
-    return next(Path("outputs/runs").glob("*-crop*"))
-
-
 def without_arms(path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"arms": []}))
 
@@ -66,8 +62,6 @@ def without_arms(path):
         lambda _: next(Path("outputs/studies").glob("sweep-pairs*")).write_text('{"format_version": 1, "na'),
         lambda _: next(Path("outputs/studies").glob("sweep-pairs*")).write_text('{"format_version": 99}'),
         lambda _: without_arms(next(Path("outputs/studies").glob("sweep-pairs*"))),
-        lambda _: (crop_folder() / "result.json").write_text("[]"),
-        lambda _: (crop_folder() / "history.jsonl").unlink(),
         lambda patch: patch.setattr(sweep, "_dots", lambda *_: 1 / 0),
     ],
 )

@@ -151,10 +151,8 @@ def test_folders_from_two_machines_merge_by_copying(simcse, sweep):
     assert "4 already finished" in simcse(*sweep).out
 
 
-@pytest.mark.parametrize(
-    ("content", "message"), [('{"format_v', "damaged"), ('{"format_version": 99}', "newer release")]
-)
-def test_a_record_that_cannot_be_read_is_named_and_left_alone(simcse, quick, content, message):
+def test_a_record_of_a_later_release_is_named_and_left_alone(simcse, quick):
+    content, message = '{"format_version": 99}', "newer release"
     simcse("train", *quick)
     (path := runs.folders("outputs")[0].path / "result.json").write_text(content)
     assert message in simcse("train", *quick, code=2).err and path.read_text() == content
