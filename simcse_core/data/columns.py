@@ -9,7 +9,7 @@ from simcse_core.data.text import fold, words_of
 from simcse_core.errors import InputError
 
 MAX_NEGATIVES = 100
-NUMBERED_NEGATIVE = re.compile(r"(hard)?neg(ative)?s?\d+")
+NUMBERED_NEGATIVE = re.compile(r"(hard)?neg(ative)?s?(\d{1,9})")
 WORDS_OF_A_JUDGEMENT = {
     *("score", "scores", "label", "labels", "gold", "grade", "rating", "judgment", "judgement", "quality", "y"),
     *(
@@ -84,7 +84,10 @@ class Columns:
         for i, names in enumerate(self.other_names):
             hits[i] = hits[i] or places_of(names)
         if self.takes_negatives:
-            hits += [[i] for i, cell in enumerate(folded) if NUMBERED_NEGATIVE.fullmatch(cell)]
+            numbered = [
+                (int(found[3]), i) for i, cell in enumerate(folded) if (found := NUMBERED_NEGATIVE.fullmatch(cell))
+            ]
+            hits += [[i] for _, i in sorted(numbered)]
         return hits
 
     def are_in(self, header: Sequence[str]) -> bool:

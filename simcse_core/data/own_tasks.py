@@ -1,6 +1,7 @@
 """Read a user's task of the kinds similarity, pairs and classification. Retrieval has a file of its own."""
 
 import math
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -115,7 +116,8 @@ def _check_can_learn(path: Path, examples: list[Example]) -> None:
 def _check_spelling(name: str, examples: list[Example]) -> None:
     spelt: dict[str, str] = {}
     for _, label in examples:
-        if (other := spelt.setdefault(plain(label), label)) != label:
+        loosely = unicodedata.normalize("NFKC", plain(label)).rstrip(".")
+        if (other := spelt.setdefault(loosely, label)) != label:
             raise InputError(f"{name} has the labels {other!r} and {label!r}. If they are one class, spell them alike")
 
 

@@ -5,6 +5,7 @@ import gzip
 import logging
 import lzma
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -59,8 +60,8 @@ def plain(label: str) -> str:
 
 
 def as_typed(label: str) -> str:
-    """Without the ".0" that a spreadsheet or pandas adds to a whole number."""
-    return re.sub(r"(?<=\d)[.,]0+$", "", label)
+    """With its accents in one form, and without the ".0" that a spreadsheet or pandas adds to a whole number."""
+    return re.sub(r"(?<=\d)[.,]0+([eE]\+0+)?$", "", unicodedata.normalize("NFC", label))
 
 
 def suffix_of(path: Path) -> str:

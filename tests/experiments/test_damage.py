@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import sys
+from itertools import product
 from pathlib import Path
 from random import Random
 
@@ -80,8 +81,13 @@ def outputs(unbroken, monkeypatch):
     return Path(shutil.copytree(unbroken, "outputs"))
 
 
-@pytest.mark.parametrize("how", HARMS)
-@pytest.mark.parametrize("pattern", FILES)
+def file_and_harm():
+    """`make test` gives each file one of the harms, and `make test-full` the others."""
+    for (i, pattern), how in product(enumerate(FILES), HARMS):
+        yield pytest.param(pattern, how, marks=[] if how is HARMS[i % 3] else [pytest.mark.slow])
+
+
+@pytest.mark.parametrize(("pattern", "how"), list(file_and_harm()))
 def test_the_same_command_ends_with_the_unbroken_numbers(simcse, command, outputs, unbroken, pattern, how):
     before, others = reports(), {path: path.stat().st_mtime_ns for path in outputs.glob("runs/*seed0*/result.json")}
     path, spoilt = harm(pattern, how)
@@ -171,7 +177,7 @@ def one_bit(content, rng):
     return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
 
 
-@pytest.mark.parametrize("how", [*HARMS, one_bit])
+@pytest.mark.parametrize("how", [one_bit, *(pytest.param(how, marks=pytest.mark.slow) for how in HARMS)])
 def test_a_checkpoint_with_wrong_bytes_is_not_resumed(simcse, command, outputs, unbroken, monkeypatch, how):
     shutil.rmtree(next(outputs.glob("runs/*-p0-seed1-*")))
     with monkeypatch.context() as patch:

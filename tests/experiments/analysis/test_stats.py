@@ -73,11 +73,9 @@ def verdicts(found):
     return np.array([np.sign(d.mean) * (d.p_value() <= stats.ALPHA) for d in found])
 
 
-NOISES = [pytest.param(noise, marks=pytest.mark.slow) for noise in (0.01, 0.06, 0.4)]
-
-
-@pytest.mark.parametrize("seed_noise", [0.15, *NOISES])
-@pytest.mark.parametrize("seeds", [3, pytest.param(5, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed_noise", [0.01, 0.06, 0.15, 0.4])
+@pytest.mark.parametrize("seeds", [3, 5])
 def test_coverage_and_false_verdicts_over_2000_simulated_studies(seeds, seed_noise):
     rng = np.random.default_rng(seeds)
     truth, unequal = simulate(2000, seeds, seed_noise, 0.1, rng)

@@ -62,6 +62,7 @@ for smoothing in ([], ["loss.smoothing=0"], ["loss.smoothing=0.5"]):
 """
 
 
+@pytest.mark.slow
 def test_a_key_that_a_later_release_adds_renames_no_cell_and_no_study(simcse, quick):
     """The key is really added, to a copy of the source, in the way that docs/internals.md describes."""
     command = [*quick, "study=dropout", "arms=[p0]", "seed=0"]

@@ -32,6 +32,7 @@ def test_the_users_own_size_of_the_kernel_cache_is_kept(monkeypatch):
     assert os.environ["LRU_CACHE_CAPACITY"] == "5"
 
 
+@pytest.mark.slow
 def test_a_sweep_goes_on_when_the_reader_of_its_output_has_gone(quick):
     """As under `2>&1 | head -1`, with an augmenter that prints too."""
     Path("mine.py").write_text(

@@ -268,3 +268,17 @@ def test_a_class_is_the_same_with_the_decimals_that_pandas_adds():
     train = write_table("a.csv", ["text", "label"], [[f"a {i}", f"{i % 2}.0"] for i in range(20)])
     test = write_table("b.csv", ["text", "label"], [[f"b {i}", f"{i % 2}"] for i in range(4)])
     assert own_tasks.load_classification("mine", test, None, train).labels == [0, 1] * 12
+
+
+def test_numbered_negatives_are_read_in_the_order_of_their_numbers():
+    assert rows_of(write("p.csv", "neg_10,anchor,positive,neg_2\nd,a,b,c\nh,e,f,g\n")) == [list("abcd"), list("efgh")]
+
+
+@pytest.mark.parametrize("other", ["bug.", "\uff42\uff55\uff47", "BUG"])
+def test_a_class_that_is_spelt_in_two_ways_is_refused(other):
+    rows = [[f"text {i}", label] for i, label in enumerate(["bug", "caf\u00e9", "cafe\u0301"] * 8)]
+    assert set(
+        own_tasks.load_classification("t", write_table("a.csv", ["text", "label"], rows), None, None).labels
+    ) == {0, 1}
+    with pytest.raises(InputError, match="spell them alike"):
+        own_tasks.load_classification("t", write_table("b.csv", ["text", "label"], [*rows, ["x", other]]), None, None)

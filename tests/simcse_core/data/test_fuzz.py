@@ -80,6 +80,6 @@ def fuzz(seeds):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
-@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 1500), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 1500), marks=pytest.mark.slow)], ids=str)
 def test_mutated_files(seeds):
     assert runs.finish(runs.call(Path(__file__), "fuzz", seeds)) == 0
