@@ -258,6 +258,7 @@ def test_every_table_fits_an_acl_paper_and_one_column_where_the_papers_does():
     Path("p.tex").write_text("\n".join([start, *texts.values(), r"\end{document}"]))
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "p.tex"], capture_output=True, check=True)
     assert not re.search(rb"Overfull|too large", done.stdout)
+    assert not [name for name, text in texts.items() if "[U+" in text]
     wide = {re.split("[-.]", name)[0] for name, text in texts.items() if "table*" in text}
     assert wide == {"sts", "transfer", "successors", "recipe_check"}
 

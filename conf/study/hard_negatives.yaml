@@ -15,9 +15,9 @@ claims:
 layout:
   best_in: block # the two blocks train on different rows
   blocks:
-    - title: Weight
-      columns: [No negatives, "0.5", "1", "2"]
+    - title: Hard neg.
+      columns: [None, alpha 0.5, alpha 1, alpha 2]
       rows: {Triplets: [none, alpha0.5, alpha1, alpha2]}
-    - title: Negatives
+    - title: Hard neg.
       columns: [Contradiction, Plus neutral]
       rows: {NLI rows: [control, neutral]}

@@ -48,6 +48,10 @@ class ArmResults:
         return all(cell.result is not None or (cell.failure and cell.failure.diverged) for cell in self.cells)
 
     @property
+    def has_failed_seeds(self) -> bool:
+        return any(cell.failure for cell in self.cells)
+
+    @property
     def own_keys(self) -> set[str]:
         return set(map(key_of, self.record.overrides))
 

@@ -1,6 +1,6 @@
 """The best of some arms, those that cannot be told from it, and what that says of a number that was swept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,7 @@ from experiments.analysis.comparing import Comparer
 from experiments.analysis.measure import GEOMETRY
 from experiments.analysis.sentences import in_prose
 from experiments.analysis.spread import Spread
+from experiments.analysis.verdicts import quoted
 from experiments.config.overrides import key_of
 from experiments.records.run import Moment
 from simcse_core.data.tasks import title_of
@@ -19,83 +20,93 @@ Standing = Literal["best", "tied", "worse", "untested"]  # tied: it cannot be to
 MOST_LISTED = 8  # values; past it, their range is given
 
 
-def standings(comparer: Comparer, arms: Sequence[ArmResults], metric: str, at: Moment) -> list[Standing]:
-    """For each arm. At least one must have a mean."""
+def standings(
+    comparer: Comparer, arms: Sequence[ArmResults], metric: str, at: Moment, among: int | None = None
+) -> list[Standing]:
+    """For each arm. At least one must have a mean. `among` is the number of arms to correct for, if it is more."""
     sign, measure = -1 if metric in GEOMETRY else 1, comparer.measure
     means = {}
     for i, arm in enumerate(arms):
         values = [measure.value(result, metric, at) for result in arm.results if measure.is_scored(result, metric)]
         if (mean := Spread(values).mean) is not None:
             means[i] = sign * mean
-    top = max(means, key=lambda i: means[i])
+    top = max(means, key=lambda i: (not arms[i].has_failed_seeds, means[i]))  # the seeds that survive may flatter
 
     def standing(i: int) -> Standing:
         if i == top:
             return "best"
         if (lead := comparer.gap(arms[top], arms[i], metric, at).difference) is None:
             return "untested"
-        # On the seeds that both have, the best arm may even be behind.
-        return "worse" if sign * lead.mean > 0 and decisions.is_told_from_best(lead, len(means)) else "tied"
+        is_ahead = sign * lead.mean > 0  # on the seeds that both have, it need not be
+        return "worse" if is_ahead and decisions.is_told_from_best(lead, among or len(means)) else "tied"
 
     return list(map(standing, range(len(arms))))
 
 
 @dataclass(frozen=True)
 class Point:
-    value: float
+    value: float | str  # a word such as "null" may stand among the numbers
     standing: Standing
 
 
 def best_values(comparer: Comparer) -> list[str]:
     """For each number that the study varied, where its best value lies."""
-    record, arms = comparer.study.record, [arm for arm in comparer.study.arms if arm.dev.mean is not None]
-    keys = [record.axis] if record.axis else record.swept_keys
+    study, record = comparer.study, comparer.study.record
+    keys, arms = [record.axis] if record.axis else record.swept_keys, [arm for arm in study.arms if arm.cells]
     if record.axis:  # an arm that sets more, as the fixed mask does, is no point of the curve
         on_curve = {record.axis, *record.tuned_keys, *map(key_of, record.typed)}
         arms = [arm for arm in arms if arm.swept_value(record.axis) != "-" and arm.own_keys <= on_curve]
-    numbers = {key: [arm.swept_value(key) for arm in arms] for key in keys}
-    numbers = {key: values for key, values in numbers.items() if len({v for v in values if isinstance(v, float)}) > 1}
-    if not numbers:
+    scored = [arm for arm in arms if arm.dev.mean is not None]
+    numeric = [key for key in keys if len(_numbers(arm.swept_value(key) for arm in scored)) > 1]
+    if not numeric:
         return []
-    places, lines = standings(comparer, arms, "dev", "best"), []
-    best = arms[places.index("best")]
-    for key, values in numbers.items():
-        points = [Point(v, place) for v, place in zip(values, places, strict=True) if isinstance(v, float)]
-        if not isinstance(value := best.swept_value(key), float):
+    places = standings(comparer, arms, "dev", "best", among=sum(arm.dev.mean is not None for arm in study.arms))
+    best, lines = arms[places.index("best")], []
+    for key in numeric:
+        points = [Point(arm.swept_value(key), place) for arm, place in zip(arms, places, strict=True)]
+        if (value := best.swept_value(key)) == "-":  # the best arm has no such setting
             continue
-        where = "" if len(keys) == 1 else f", in the arm {best.label}"
-        found = f"The best {key} is {value:g}{where}, with {best.dev.text()} on {title_of(record.dev_set)}."
-        lines.append(" ".join([found, *_rivals(points, value), *_bounds(key, points, is_alone=len(keys) == 1)]))
+        where = "" if len(keys) == 1 else f", in the arm {quoted(best.label)}"
+        found = f"The best {key} is {_listed({value})}{where}, with {best.dev.text()} on {title_of(record.dev_set)}."
+        bounds = _bounds(points) if len(keys) == 1 else []
+        lines.append(" ".join([found, *_rivals(points, value), *bounds, *_at_an_end(key, points, value)]))
     return lines
 
 
-def _listed(values: set[float]) -> str:
-    if len(values) > MOST_LISTED:
-        return f"{len(values)} values from {min(values):g} to {max(values):g}"
-    return in_prose(f"{value:g}" for value in sorted(values))
+def _numbers(values: Iterable[float | str]) -> list[float]:
+    return sorted({value for value in values if isinstance(value, float)})
 
 
-def _rivals(points: Sequence[Point], best: float) -> list[str]:
+def _listed(values: set[float | str]) -> str:
+    numbers, words = _numbers(values), sorted(value for value in values if isinstance(value, str))
+    if len(numbers) > MOST_LISTED:
+        return in_prose([f"{len(numbers)} values from {numbers[0]:g} to {numbers[-1]:g}", *words])
+    return in_prose([*(f"{number:g}" for number in numbers), *words])
+
+
+def _rivals(points: Sequence[Point], best: float | str) -> list[str]:
     """With several keys a value is in several arms, and is ruled out only if they all are."""
-    tied = {point.value for point in points if point.standing == "tied"} - {best}
-    untested = {point.value for point in points if point.standing == "untested"} - {best} - tied
+    tied = {point.value for point in points if point.standing == "tied"} - {best, "-"}
+    untested = {point.value for point in points if point.standing == "untested"} - {best, "-"} - tied
     lines = [f"It cannot be told from {_listed(tied)}."] if tied else []
     if untested:
-        lines.append(f"It is not tested against {_listed(untested)}, for want of finished seeds.")
+        lines.append(f"It was not tested against {_listed(untested)}. A test needs two seeds, and none that failed.")
     return lines or ["Every other value scored significantly less."]
 
 
-def _bounds(key: str, points: Sequence[Point], is_alone: bool) -> list[str]:
+def _bounds(points: Sequence[Point]) -> list[str]:
+    """The nearest values that are ruled out, on either side of those that are not."""
     left = [point.value for point in points if point.standing != "worse"]
-    below = max((point.value for point in points if point.value < min(left)), default=None)
-    above = min((point.value for point in points if point.value > max(left)), default=None)
-    lines = []
-    if is_alone and (below is not None or above is not None):
-        sides = [f"{side} {end:g}" for side, end in (("above", below), ("below", above)) if end is not None]
-        lines.append(f"If the score has one peak, it lies {' and '.join(sides)}.")
-    best = next(point.value for point in points if point.standing == "best")
-    if best == max(point.value for point in points):
-        lines.append(f"No higher {key} has a score.")
-    elif best == min(point.value for point in points) and best != 0:
-        lines.append(f"No lower {key} has a score.")
-    return lines
+    if any(isinstance(value, str) for value in left):
+        return []
+    tried, lowest, highest = _numbers(point.value for point in points), min(_numbers(left)), max(_numbers(left))
+    sides = [f"above {value:g}" for value in tried if value < lowest][-1:]
+    sides += [f"below {value:g}" for value in tried if value > highest][:1]
+    return [f"If the score has one peak, it lies {' and '.join(sides)}."] if sides else []
+
+
+def _at_an_end(key: str, points: Sequence[Point], best: float | str) -> list[str]:
+    tried = _numbers(point.value for point in points)
+    if best == tried[-1]:
+        return [f"No higher {key} was tried."]
+    return [f"No lower {key} was tried."] if best == tried[0] and best != 0 else []

@@ -49,7 +49,7 @@ class Comparer:
             return Gap(why_untested="the embeddings collapsed, so there is no score")
         by_seed = values[:, 0] - values[:, 1]
         mean, seeds = float(by_seed.mean()), len(pairs)
-        if any(cell.failure for cell in (*first.cells, *second.cells)):
+        if first.has_failed_seeds or second.has_failed_seeds:
             return Gap(mean, seeds, why_untested="a seed failed, and the others alone could flatter its arm")
         if seeds == 1 and not (first.record.deterministic and second.record.deterministic):
             return Gap(mean, seeds, why_untested="one seed, so seed noise is unknown")

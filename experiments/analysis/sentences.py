@@ -38,7 +38,8 @@ def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
     models, trained = in_prose(USUAL_NAMES.get(name, name) for name in names), [arm for arm in arms if arm.steps]
     if not trained:
         return f"untrained {models}"
-    recipes = in_prose(study.recipe_of(arm).label for arm in trained)
+    used = {study.recipe_of(arm).label for arm in trained}
+    recipes = "various recipes" if len(used) > 1 else f"recipe={used.pop()}"
     steps = f"{span([arm.steps for arm in trained])} steps"
     for key, usual, chosen in (
         ("pairs", "dropout", {arm.settings["pairs.name"] for arm in trained}),
@@ -46,9 +47,7 @@ def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
     ):
         if len(chosen) == 1 and usual not in chosen:  # where they differ, the arms' labels say how
             models += f" ({key}={chosen.pop()})"
-    return (
-        f"{models} trained for {steps}" if recipes == "paper" else f"{models} trained for {steps} of recipe={recipes}"
-    )
+    return f"{models} trained for {steps}" + ("" if recipes == "recipe=paper" else f" of {recipes}")
 
 
 def sentence_of(
@@ -83,7 +82,7 @@ def _meaning(comparison: Comparison) -> str:
 def _beside_paper(study: StudyRecord, comparison: Comparison, sign: int) -> str:
     if (papers := comparison.paper_difference) is None:
         return ""
-    whose = "published" if study.paper_note else "SimCSE paper's"
+    whose = "SimCSE paper's" if study.cites_simcse else "published"
     theirs = f"; the {whose} gap is {abs(papers)}"
     if papers * sign >= 0:
         return theirs + OURS_BESIDE_THEIRS.get(comparison.size, "")

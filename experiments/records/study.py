@@ -129,6 +129,11 @@ class StudyRecord(Record):
         return bool(self.grid or self.tuning)
 
     @property
+    def cites_simcse(self) -> bool:
+        """Whether its arms' `paper` scores are from the SimCSE paper."""
+        return bool(self.source) and not self.paper_note
+
+    @property
     def tuned_keys(self) -> list[str]:
         return list(self.tuning.search if self.tuning else self.grid)
 

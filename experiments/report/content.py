@@ -29,7 +29,8 @@ CLAIM_METHOD = (
     "Holds and reverses mean significant at 5%, in the stated direction and against it, "
     "after Holm's correction over the study's claims and for this scale only. "
     "No difference that matters means that the whole interval is within the study's margin; "
-    "a claim is tied in part if that is so of one of its comparisons. "
+    "a claim is tied in part if that is so of one comparison, even after a correction for their number. "
+    "Within a claim, the comparisons that hold are not corrected for their number. "
     "Size sets our difference beside the paper's, allowing for an sd of 0.8 in each of its scores. "
     "Above means a larger number, which for alignment and uniformity is worse."
 )

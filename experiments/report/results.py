@@ -22,7 +22,8 @@ from experiments.report import content, replication
 from experiments.report.build import Report, build, remember_baseline
 from experiments.report.charts import charts_of
 from experiments.report.charts.vega import Chart
-from experiments.report.paper.pivot import Pivot, pivot_of
+from experiments.report.paper.pivot import Pivot
+from experiments.report.paper.pivoting import pivot_of
 from experiments.report.run import Run
 from experiments.report.study_tables import claim_table
 from experiments.report.table import Table

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from experiments.analysis.sentences import in_prose, span, training_of
 from experiments.analysis.studies import StudyResults
+from experiments.analysis.verdicts import quoted
 from experiments.report.columns import Metric
 from experiments.report.metrics import metrics_of
 from experiments.report.paper.sheet import Entry, Panel, entries_in, is_tested
@@ -26,7 +27,7 @@ def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about
     if record.is_demonstration:
         setting += ", in a demonstration on model-labelled data"
     first = f"{title}: {_measured(study, entries).replace(' x 100', TIMES_100)}, for {setting}{_seeds(entries)}."
-    marks = "; ".join(filter(None, [_bold(panels, best_in), _parentheses(study, entries)]))
+    marks = "; ".join(filter(None, [_bold(panels, best_in), _failed(entries), _parentheses(study, entries)]))
     return f"{first} {marks[0].upper()}{marks[1:]}." if marks else first
 
 
@@ -64,10 +65,15 @@ def _bold(panels: Sequence[Panel], best_in: str) -> str | None:
     return f"{best} and those that cannot be told from it at 5%{untested}"
 
 
+def _failed(entries: Sequence[Entry]) -> str | None:
+    arms = [quoted(entry.arm.label) for entry in entries if entry.arm.has_failed_seeds]
+    return f"failed seeds are left out of {in_prose(arms)}, which may flatter" if arms else None
+
+
 def _parentheses(study: StudyResults, entries: Sequence[Entry]) -> str | None:
     record = study.record
     if all(entry.papers is None for entry in entries):
         return None
-    if record.paper_note or not record.source:
+    if not record.cites_simcse:
         return "published results, from their authors' own settings, are in parentheses"
     return f"in parentheses are the full-scale results of Gao, Yao and Chen (2021, {record.source}), from one seed"

@@ -1,16 +1,17 @@
 """A study's tables for a paper: as its `layout` says, as a pivot of a sweep's keys, or else as a list of its arms."""
 
+import math
 from collections.abc import Sequence
 
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.studies import StudyResults
 from experiments.config.layout import Block, Layout
-from experiments.config.overrides import key_of
 from experiments.report.columns import Metric, metrics_in
 from experiments.report.paper.caption import caption_of
-from experiments.report.paper.pivot import panel_by_keys
-from experiments.report.paper.sheet import Line, Panel, Sheet, entries_in, entry_of, mark_best
+from experiments.report.paper.pivoting import panel_by_keys
+from experiments.report.paper.sheet import Line, Panel, Sheet, entries_in, entry_of, label_of, mark_best
+from experiments.report.study_tables import value_label
 
 MOST_ARMS = 36  # so that a list fits a page; of more, the best on dev are shown
 MOST_VALUES = 12  # along one side of a sweep's grid
@@ -49,16 +50,18 @@ def sheets_of(comparer: Comparer, comments: list[str]) -> list[Sheet]:
 
 def _is_a_grid(study: StudyResults) -> bool:
     """A sweep over one key or two, with a few values of each, and most of their combinations."""
-    counts = [len({arm.swept_value(key) for arm in study.finished}) for key in study.record.swept_keys]
+    counts = [len({value_label(arm.swept_value(key)) for arm in study.finished}) for key in study.record.swept_keys]
     if len(counts) not in (1, 2) or max(counts) > MOST_VALUES or not study.finished:
         return False
-    return len(counts) == 1 or len(study.finished) >= counts[0] * counts[1] / 2
+    places = {tuple(value_label(arm.swept_value(key)) for key in study.record.swept_keys) for arm in study.finished}
+    return len(places) == len(study.finished) >= math.prod(counts) / 2
 
 
 def _panels(study: StudyResults, layout: Layout, arms: Sequence[ArmResults], names: list[str]) -> list[Panel]:
     by_name, metrics = {arm.name: arm for arm in arms}, [Metric(study, name) for name in names]
+    labels = {arm.name: label_of(study, arm, study.record.tuned_keys) for arm in arms}  # the comments have those
     # Where a command has changed what an arm stands for, its label says so, and a grid's headings would not.
-    is_as_defined = all(_label_of(study, arm) == study.record.labels.get(arm.name) for arm in arms)
+    is_as_defined = all(labels[arm.name] == study.record.labels.get(arm.name) for arm in arms)
     blocks = [block for block in layout.blocks if block.arms or is_as_defined]
     placed = Layout(blocks=blocks).arms
     if left_out := [name for name in by_name if name not in placed]:
@@ -69,10 +72,10 @@ def _panels(study: StudyResults, layout: Layout, arms: Sequence[ArmResults], nam
             panel = _grid(block, by_name, metrics[0])
         else:
             listed = [by_name[name] for name in block.arms if name in by_name]
-            lines = [Line(_label_of(study, arm), [entry_of(arm, metric) for metric in metrics]) for arm in listed]
+            lines = [Line(labels[arm.name], [entry_of(arm, metric) for metric in metrics]) for arm in listed]
             titles = [metric.title for metric in metrics]
-            is_first = all(other.columns != titles for other in panels)
-            panel = Panel(layout.title, titles, lines, has_headings=is_first, group=block.title)
+            goes_on = bool(panels) and panels[-1].columns == titles
+            panel = Panel("" if panels else layout.title, titles, lines, has_headings=not goes_on, group=block.title)
         if panel.entries:
             panels.append(panel)
     return panels
@@ -84,9 +87,3 @@ def _grid(block: Block, arms: dict[str, ArmResults], metric: Metric) -> Panel:
     kept = [i for i in range(len(block.columns)) if any(entries[i] for entries in rows.values())]
     lines = [Line(label, [entries[i] for i in kept]) for label, entries in rows.items() if any(entries)]
     return Panel(block.title, [block.columns[i] for i in kept], lines)
-
-
-def _label_of(study: StudyResults, arm: ArmResults) -> str:
-    """Without the values that tuning chose, which the table's comments have."""
-    tuned = [override for override in arm.record.overrides if key_of(override) in study.record.tuned_keys]
-    return arm.label.replace(f" ({', '.join(tuned)})", "") if tuned else arm.label

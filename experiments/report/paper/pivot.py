@@ -1,138 +1,19 @@
-"""A study's scores, with some of its keys down the side and others across the top."""
+"""`Pivot`: a table by keys, in each of its formats."""
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from experiments.analysis.arms import ArmResults
-from experiments.analysis.comparing import Comparer
-from experiments.analysis.filters import Filter, parse_filters
-from experiments.analysis.rows import Row
-from experiments.analysis.studies import StudyResults
-from experiments.config.overrides import setting_of
-from experiments.records.hashing import slug
 from experiments.report import markup
-from experiments.report.columns import Metric, metrics_in
 from experiments.report.paper import typesetting
-from experiments.report.paper.caption import DAGGER, caption_of
-from experiments.report.paper.sheet import Entry, Line, Panel, Sheet, entry_of, is_tested, mark_best
+from experiments.report.paper.caption import DAGGER
+from experiments.report.paper.sheet import Entry, Sheet, is_tested
 from experiments.report.table import Table
-from simcse_core.errors import InputError, check_choice
+from simcse_core.errors import check_choice
 from simcse_core.files import replacing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-MOST_ENTRIES = 1000
-Place = tuple[str, ...]  # a value of each key along one side
-
-
-def _keys_of(study: StudyResults, arm: ArmResults) -> Row:
-    """Its settings, and its choices such as `pairs`. `seed` is its first."""
-    record = arm.record
-    keys: Row = {"pairs": record.settings["pairs.name"], "method": record.method}
-    keys |= dict(map(setting_of, record.overrides)) | record.settings
-    name = record.variant_of or record.name
-    return keys | {"arm": name, "label": study.record.labels.get(name, arm.label), "seed": record.cells[0].seed}
-
-
-def _text_of(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _in_order(places: Iterable[Place]) -> list[Place]:
-    """Numbers from low to high, and then words in the order of the study's arms."""
-    distinct = list(dict.fromkeys(places))
-    first_seen = {text: i for i, text in enumerate(dict.fromkeys(text for place in distinct for text in place))}
-
-    def rank(text: str) -> tuple[bool, float]:
-        value = setting_of(f"={text}")[1]
-        return (False, value) if isinstance(value, float) else (True, first_seen[text])
-
-    return sorted(distinct, key=lambda place: list(map(rank, place)))
-
-
-def panel_by_keys(
-    study: StudyResults, arms: Sequence[ArmResults], down: list[str], across: list[str], metrics: list[Metric]
-) -> Panel:
-    """With no key across, the metrics go there. Different arms are never averaged."""
-    at: dict[tuple[Place, Place], ArmResults] = {}
-    for arm in arms:
-        keys = _keys_of(study, arm)
-        keys["arm"] = keys["label"]
-        row, column = (tuple(_text_of(keys.get(key, "-")) for key in side) for side in (down, across))
-        if (other := at.setdefault((row, column), arm)) is not arm:
-            raise _share_a_place(study, other, arm)
-    rows, columns = _in_order(row for row, _ in at), _in_order(column for _, column in at)
-    if len(rows) * len(columns) * len(metrics) > MOST_ENTRIES:
-        raise InputError(
-            f"This table is past the limit of {MOST_ENTRIES:,} entries. Add a filter, or use `simcse runs`"
-        )
-    lines = [
-        Line(
-            ", ".join(row),
-            [entry_of(at.get((row, column)), metric) for column in columns for metric in metrics],
-        )
-        for row in rows
-    ]
-    headings = [", ".join(column) for column in columns] if across else [metric.title for metric in metrics]
-    corner = " \\ ".join(", ".join(side) for side in (down, across) if side)
-    return Panel(corner, headings, lines if down else [replace(lines[0], label=metrics[0].title)])
-
-
-def _share_a_place(study: StudyResults, one: ArmResults, other: ArmResults) -> InputError:
-    ours, theirs = _keys_of(study, one), _keys_of(study, other)
-    key = next((key for key in sorted(one.own_keys | other.own_keys) if ours.get(key) != theirs.get(key)), "arm")
-    return InputError(
-        f"The arms {one.label!r} and {other.label!r} would share one entry, and are not averaged. "
-        f"Add {key} to the rows or the columns, or keep one value, as with the filter {key}={_text_of(ours.get(key))}"
-    )
-
-
-def _with_seeds(arm: ArmResults, places: list[int]) -> ArmResults:
-    record = arm.record.model_copy(update={"cells": [arm.record.cells[i] for i in places]})
-    return replace(arm, record=record, cells=[arm.cells[i] for i in places])
-
-
-def _chosen_arms(study: StudyResults, filters: list[Filter], each_seed_apart: bool) -> list[ArmResults]:
-    arms = []
-    for arm in study.variants:
-        keys = _keys_of(study, arm) if arm.cells else {}
-        seeds = enumerate(cell.seed for cell in arm.record.cells)
-        kept = [i for i, seed in seeds if all(wanted.keeps(keys | {"seed": seed}) for wanted in filters)]
-        arms += [_with_seeds(arm, [i]) for i in kept] if each_seed_apart else [_with_seeds(arm, kept)]
-    return [arm for arm in arms if arm.results]
-
-
-def pivot_of(
-    study: StudyResults, down: list[str], across: list[str], names: list[str], filters: Sequence[str], notes: list[str]
-) -> "Pivot":
-    """`notes` become comments in its LaTeX."""
-    known = dict.fromkeys(key for arm in study.variants if arm.cells for key in _keys_of(study, arm))
-    wanted, names = parse_filters(filters), ["dev" if name == study.record.dev_set else name for name in names]
-    for key in (*down, *across, *(one.column for one in wanted)):
-        if key in metrics_in(study):
-            raise InputError(f"{key} is a result, and a table's rows, columns and filters are settings")
-        Filter(key, "=", "").check_column(known)
-    for name in names:
-        check_choice("metric", name, metrics_in(study))
-    if not names or (across and len(names) > 1):
-        raise InputError("Give one metric, or several and no columns: they then go across the top")
-    if not (down or across):
-        down = study.record.swept_keys or ["arm", *study.record.grid]
-    arms = _chosen_arms(study, wanted, each_seed_apart="seed" in (*down, *across))
-    panels = [panel_by_keys(study, arms, down, across, [Metric(study, name) for name in names])] if arms else []
-    if not (panels and panels[0].entries):
-        raise InputError(f"No finished run of {study.file_stem} has that metric and passes those filters")
-    if "seed" not in (*down, *across):
-        mark_best(Comparer(study), panels, "table")
-    caption = caption_of(study, panels, "table", f", at {' and '.join(filters)}" if filters else "")
-    label = "-".join([f"tab:{study.file_stem}", *map(slug, (*down, *across, *names))])
-    return Pivot(Sheet(panels, caption, label, notes))
 
 
 @dataclass(frozen=True, repr=False)
@@ -164,9 +45,8 @@ class Pivot:
         from pandas import DataFrame, Index
 
         [panel] = self.sheet.panels
-        means = [[entry.metric.of(entry.arm).mean if entry else None for entry in line.entries] for line in panel.lines]
         labels = Index([line.label for line in panel.lines], name=panel.corner)
-        return DataFrame(means, labels, panel.columns, dtype=float)
+        return DataFrame([line.means for line in panel.lines], labels, panel.columns, dtype=float)
 
     def latex(self) -> str:
         return typesetting.latex_of([self.sheet])
@@ -180,11 +60,8 @@ class Pivot:
     def csv(self) -> str:
         """The means, to ten digits."""
         [panel] = self.sheet.panels
-        rows = []
-        for line in panel.lines:
-            means = (entry.metric.of(entry.arm).mean if entry else None for entry in line.entries)
-            rows.append({panel.corner: line.label} | dict(zip(panel.columns, means, strict=True)))
-        return markup.csv_text(rows)
+        header = [panel.corner, *panel.columns]
+        return markup.csv_text([dict(zip(header, [line.label, *line.means], strict=True)) for line in panel.lines])
 
     def save(self, path: str | Path) -> None:
         """As LaTeX, Markdown or CSV, by the path's suffix."""

@@ -1,11 +1,13 @@
 """A table of scores for a paper, and which of them are bold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.best import Standing, standings
 from experiments.analysis.comparing import Comparer
+from experiments.analysis.studies import StudyResults
+from experiments.config.overrides import key_of
 from experiments.report.columns import Metric
 
 
@@ -36,6 +38,17 @@ class Entry:
         return self.standing in ("best", "tied")
 
 
+def label_of(study: StudyResults, arm: ArmResults, shown_elsewhere: Collection[str]) -> str:
+    """With the overrides that a command or a search added to it, but for those of the keys `shown_elsewhere`."""
+    plain = study.record.labels.get(arm.record.variant_of or "")
+    if plain is None or not arm.label.startswith(plain):
+        return arm.label
+    added = [override for override in dict.fromkeys(arm.record.overrides) if override in arm.label[len(plain) :]]
+    kept = [override for override in added if key_of(override) not in shown_elsewhere]
+    label = f"{plain} ({', '.join(kept)})" if kept else plain
+    return f"{label}, so far" if arm.provisional else label
+
+
 def entry_of(arm: ArmResults | None, metric: Metric) -> Entry | None:
     """None if there is no score to show."""
     return Entry(arm, metric) if arm and metric.of(arm).values else None
@@ -45,6 +58,10 @@ def entry_of(arm: ArmResults | None, metric: Metric) -> Entry | None:
 class Line:
     label: str
     entries: list[Entry | None]
+
+    @property
+    def means(self) -> list[float | None]:
+        return [entry.metric.of(entry.arm).mean if entry else None for entry in self.entries]
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,27 @@ def test_a_study_has_its_own_layout_margin_and_labels(results, no_images):
     assert f"is {abs(means['slow'] - means['fast']):.2f} " in ran["sentence"] and "over 2 seeds" in ran["sentence"]
 
 
+def test_an_arm_with_a_failed_seed_is_never_the_best_and_its_caption_says_so(results):
+    winner = results[SWEEP].runs.groupby("arm")["dev"].mean().idxmax()
+    loser = results[SWEEP].runs.query("arm == @winner").nsmallest(1, "dev").iloc[0]
+    runs.Folder(Path(loser["folder"])).fail("Out of memory")
+    study = experiments.load()[SWEEP]
+    pivot = study.pivot(rows="arm")
+    assert {entry.arm.name: entry.standing for entry in pivot.sheet.panels[0].entries}[winner] == "untested"
+    assert f"failed seeds are left out of “{winner}”" in pivot.sheet.caption
+    assert not [note for note in study.verdicts().notes if f"in the arm “{winner}”" in note]
+
+
+def test_a_word_among_swept_numbers_is_named_and_auto_keeps_its_place(quick, no_images):
+    swept = ["train.max_grad_norm=0.001,1,null", "model.head=auto,train", "train.max_steps=1", "report=true"]
+    results = experiments.train(*quick, *swept)
+    assert not results.report.problems and list(
+        results.pivot(columns="model.head", rows="train.max_grad_norm").frame()
+    ) == ["auto", "train"]
+    [said] = [note for note in results.verdicts().notes if note.startswith("The best")]
+    assert "null" in said
+
+
 def test_a_layout_that_names_no_arm_is_refused(simcse, quick):
     Path("conf/study").mkdir(parents=True)
     Path("conf/study/mine.yaml").write_text(STUDY.replace("[crop, null]", "[crops, null]"))

@@ -267,7 +267,7 @@ def test_json_that_is_not_rows_says_how_to_save_it(text):
 def test_a_class_is_the_same_with_the_decimals_that_pandas_adds():
     train = write_table("a.csv", ["text", "label"], [[f"a {i}", f"{i % 2}.0"] for i in range(20)])
     test = write_table("b.csv", ["text", "label"], [[f"b {i}", f"{i % 2}"] for i in range(4)])
-    assert own_tasks.load_classification("mine", test, None, train).labels == [0, 1] * 12
+    assert sorted(own_tasks.load_classification("mine", test, None, train).labels) == [0] * 12 + [1] * 12
 
 
 def test_numbered_negatives_are_read_in_the_order_of_their_numbers():
