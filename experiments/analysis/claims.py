@@ -104,7 +104,7 @@ def _give_verdicts(judged: Sequence[Judged], words: tuple[str, str]) -> None:
             if p <= ALPHA:
                 comparison.verdict = words[0] if found.mean > 0 else words[1]
             elif found.is_within(margin):
-                comparison.verdict = NO_DIFFERENCE
+                comparison.verdict, comparison.remark = NO_DIFFERENCE, f"the margin is {margin:g}"
             else:
                 tests = len(tested) * (len(own) if found.mean < 0 else 1)
                 comparison.verdict = "inconclusive"
@@ -129,6 +129,8 @@ def _describe(record: StudyRecord, comparison: Comparison, question: Question, d
     measured = f"{'in' if metric in GEOMETRY else 'on'} {_in_words(record, metric)}"
     if question.at == "last":
         measured += " at the last step"
+    if metric in GEOMETRY:
+        measured += ", where lower is better"
     comparison.sentence = sentence_of(record, arms, comparison, question.gap.seeds, measured, digits)
 
 

@@ -65,9 +65,15 @@ def sentence_of(
     gap = f"{quoted(comparison.higher)} is {abs(comparison.mean):.{digits}f} {way} than {quoted(comparison.lower)}"
     certainty = "not tested"
     if comparison.difference:
-        low, high = sorted(sign * end for end in comparison.difference.interval)
-        certainty = f"95% interval {low:.{digits}f} to {high:.{digits}f}"
+        certainty = f"95% interval {_interval_in_words(*comparison.difference.interval, digits)}"
     return f"{setting}, {gap} {measured} ({certainty}){_meaning(comparison)}{_beside_paper(study, comparison, sign)}."
+
+
+def _interval_in_words(low: float, high: float, digits: int) -> str:
+    if low < 0 < high:
+        return f"from {-low:.{digits}f} lower to {high:.{digits}f} higher"
+    near, far = sorted((abs(low), abs(high)))
+    return f"{near:.{digits}f} to {far:.{digits}f}"
 
 
 def _meaning(comparison: Comparison) -> str:

@@ -98,7 +98,9 @@ class Judged:
             return first.remark
         if len(self.comparisons) == 1:
             tested = f"{self.estimate(first)}; p (Holm) {first.p_text}"
-            return f"{tested}; {IF_THEY_STAND}, {first.remark}" if first.remark else tested
+            if first.verdict == "inconclusive":
+                return f"{tested}; {IF_THEY_STAND}, {first.remark}"
+            return f"{tested}; {first.remark}" if first.remark else tested
         if self.verdict != "inconclusive":
             return self._count
         return f"{self._count}; {IF_THEY_STAND}, {seeds_to_settle_text(self.seeds_needed)}"

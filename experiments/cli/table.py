@@ -6,23 +6,13 @@ from experiments.cli.arguments import Arguments, output_file
 
 
 def run(arguments: Arguments) -> int:
-    given = arguments.of_folders("study", "rows", "columns", "metric", "out", with_filters=True)
+    given = arguments.of_folders("rows", "columns", "metric", "out", with_filters=True)
     out, rows, columns = output_file(given.options.get("out")), given.names("rows"), given.names("columns")
-    results = api.load(*given.folders)
-    study = results[given.options.get("study") or _only_one_with({*rows, *columns}, results)]
-    pivot = study.pivot(*given.filters, rows=rows, columns=columns, metric=given.names("metric") or "dev")
+    metric = given.names("metric") or "dev"
+    pivot = api.load(*given.folders).pivot(*given.filters, rows=rows, columns=columns, metric=metric)
     if out:
         pivot.save(out)
     terminal.table(pivot.table)
     if out:
         terminal.say(f"Table written to {out}")
     return 0
-
-
-def _only_one_with(keys: set[str], results: api.Results) -> str:
-    """The study whose arms vary these keys."""
-    varied = {name: {key for arm in study.variants for key in arm.own_keys} for name, study in results.studies.items()}
-    fitting = [name for name in results if keys - {"arm", "label", "seed"} <= varied[name]] or list(results)
-    if len(fitting) > 1:
-        raise api.InputError(f"Say which table, with study=NAME: {', '.join(fitting)}")
-    return fitting[0]

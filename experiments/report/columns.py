@@ -12,7 +12,7 @@ from simcse_core.data.tasks import AVERAGED, AVERAGES, title_of
 
 OF_A_RUN = {"step": "the selected step", "seconds": "the seconds that a run took"}
 MOMENT_OF_DEV: dict[str, Moment] = {"dev": "best", "last": "last", "untrained": "start"}
-SHORT_TITLES = {"stsb_test": "STS-B", "transfer_avg": "Avg", "transfer_dev_avg": "Transfer"}
+SHORT_TITLES = {"transfer_avg": "Avg", "transfer_dev_avg": "Transfer"}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from experiments.analysis.rows import NAMING_COLUMNS, SCORE_COLUMNS, arm_rows, claim_rows, finished_runs
 from experiments.analysis.studies import StudyResults
-from experiments.analysis.verdicts import Judged
+from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, Judged
 from experiments.report import captions
 from experiments.report.content import CLAIM_METHOD, Content
 from experiments.report.markup import code_block, csv_text, latex, latex_number, markdown, markdown_table
@@ -63,9 +63,13 @@ def _latex(content: Content) -> str:
     return "".join(f"% {latex(remark)}\n" for remark in content.remarks) + "\n".join(floats)
 
 
+def _short(comparison: Comparison) -> str:
+    return f"within {comparison.margin:g} of zero" if comparison.verdict == NO_DIFFERENCE else comparison.verdict
+
+
 def _claims_latex(content: Content) -> str:
     rows = [
-        (f"{c.higher} above {c.lower} ({claim.basis})", claim.estimate(c), c.seeds_text, c.p_text, c.verdict)
+        (f"{c.higher} above {c.lower} ({claim.basis})", claim.estimate(c), c.seeds_text, c.p_text, _short(c))
         for claim in content.claims
         for c in claim.comparisons
     ]

@@ -11,7 +11,7 @@ TYPOGRAPHY = str.maketrans(
     {"\u2018": "`", "\u2019": "'", "\u201c": "``", "\u201d": "''", "\u2013": "--", "\u2014": "---"}
 )
 OWN_MACROS = {"|": r"\textbar{}", "\u2020": r"\dag{}", "\u00d7": r"$\times$"}
-PIECE = re.compile(r"[A-Za-z0-9]{1,12}[!-/:-@\[-`{-~]{0,3}|.")  # of a word, after which a line may end
+PIECE = re.compile(r"[\0-\u03ff]{0,20}?[/_=,]|[\0-\u03ff]{1,14}|.")  # of a word, after which a line may end
 # Many of pylatexenc's macros need a font package. These do not: accents, mathematics and a few letters.
 NEEDS_NO_PACKAGE = re.compile(r"""\\([`'^"~=.]\\?\w|[cuvHr]\{\\?\w\}|ensuremath.*|ss|[oOlL]|aa|ae)""")
 

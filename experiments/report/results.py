@@ -153,13 +153,23 @@ class Results:
         return replace(claim_table(judged), title=content.heading_of(study), notes=notes)
 
     def pivot(self, *filters: str, rows: Keys = (), columns: Keys = (), metric: Keys = "dev") -> Pivot:
-        """The study's scores by its keys, as in `pivot("seed=0,1", rows="dropout.p", columns="train.lr")`.
+        """A study's scores by its keys, as in `pivot("seed=0,1", rows="dropout.p", columns="train.lr")`.
 
         Each of the three may be a list. Several metrics go across the top, in place of `columns`.
         """
-        study = self._only_study()
         down, across, metrics = ([keys] if isinstance(keys, str) else list(keys) for keys in (rows, columns, metric))
-        return pivot_of(study, down, across, metrics, filters, content.provenance_of(study))
+        named = [text.removeprefix("study=") for text in filters if text.startswith("study=")]
+        study = (self.only(*named) if named else self._varying({*down, *across}))._only_study()
+        others = [text for text in filters if not text.startswith("study=")]
+        return pivot_of(study, down, across, metrics, others, content.provenance_of(study))
+
+    def _varying(self, keys: set[str]) -> "Results":
+        """The one study whose arms vary these keys."""
+        varied = {name: {key for arm in one.variants for key in arm.own_keys} for name, one in self.studies.items()}
+        fitting = [name for name in self if keys - {"arm", "label", "seed"} <= varied[name]] or list(self)
+        if len(fitting) > 1:
+            raise InputError(f"Say which table, with study=NAME: {', '.join(fitting)}")
+        return self.only(*fitting)
 
     def chart(self, name: str | None = None) -> Chart:
         """One of the study's figures, such as "score" or "curves". By default, the first that it has."""

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from experiments.analysis.sentences import in_prose, span, training_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import quoted
+from experiments.config.keys import depends_on_a_choice
+from experiments.config.overrides import key_of
 from experiments.report.columns import Metric
 from experiments.report.metrics import metrics_of
 from experiments.report.paper.sheet import Entry, Panel, entries_in, is_tested
@@ -20,8 +22,8 @@ def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about
     record, entries = study.record, entries_in(panels)
     title = f"{record.title}{about}{' (outdated)' if study.outdated_code else ''}"
     setting = training_of(record, [entry.arm.record for entry in entries])
-    if record.typed:
-        setting += f" with {', '.join(map(_without_folders, record.typed))}"
+    if typed := [override for override in record.typed if _is_of_every_arm(key_of(override), entries)]:
+        setting += f" with {', '.join(map(_without_folders, typed))}"
     if record.is_tuned:
         setting += f", with {in_prose(record.tuned_keys)} tuned on dev"
     if record.is_demonstration:
@@ -29,6 +31,11 @@ def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about
     first = f"{title}: {_measured(study, entries).replace(' x 100', TIMES_100)}, for {setting}{_seeds(entries)}."
     marks = "; ".join(filter(None, [_bold(panels, best_in), _failed(entries), _parentheses(study, entries)]))
     return f"{first} {marks[0].upper()}{marks[1:]}." if marks else first
+
+
+def _is_of_every_arm(key: str, entries: Sequence[Entry]) -> bool:
+    """One such as `pairs.rate` passes over the arms that lack it."""
+    return not depends_on_a_choice(key) or all(key in entry.arm.record.settings for entry in entries)
 
 
 def _without_folders(override: str) -> str:
@@ -46,7 +53,7 @@ def _seeds(entries: Sequence[Entry]) -> str:
     counts = [len(entry.metric.of(entry.arm).values) for entry in entries if not entry.arm.record.deterministic]
     if not counts:
         return ""
-    return " (one seed)" if max(counts) == 1 else f" (mean ± sd over {span(counts)} seeds)"
+    return " (one seed per score)" if max(counts) == 1 else f" (mean ± sd over {span(counts)} seeds)"
 
 
 def _bold(panels: Sequence[Panel], best_in: str) -> str | None:
@@ -61,8 +68,10 @@ def _bold(panels: Sequence[Panel], best_in: str) -> str | None:
     best = f"bold marks the best of each {in_prose(within)}" if within else "bold marks the best"
     if not is_tested(panels):
         return f"{best}, which was not tested against the others"
-    untested = f" ({DAGGER}: not tested)" if any(entry.standing == "untested" for entry in ranked) else ""
-    return f"{best} and those that cannot be told from it at 5%{untested}"
+    untested = (
+        f" ({DAGGER}: not tested, as with one seed)" if any(entry.standing == "untested" for entry in ranked) else ""
+    )
+    return f"{best} and those that a test paired by seed cannot tell from it at 5%{untested}"
 
 
 def _failed(entries: Sequence[Entry]) -> str | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from experiments.config.overrides import NUMBER
 from experiments.report import markup
 from experiments.report.paper import typesetting
 from experiments.report.paper.caption import DAGGER
@@ -14,6 +15,10 @@ from simcse_core.files import replacing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+def _numbers_if_all(texts: list[str]) -> list[str] | list[float]:
+    return list(map(float, texts)) if all(map(NUMBER.fullmatch, texts)) else texts
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,11 +47,11 @@ class Pivot:
 
     def frame(self) -> "DataFrame":
         """The means, unrounded."""
-        from pandas import DataFrame, Index
+        from pandas import DataFrame
 
         [panel] = self.sheet.panels
-        labels = Index([line.label for line in panel.lines], name=panel.corner)
-        return DataFrame([line.means for line in panel.lines], labels, panel.columns, dtype=float)
+        labels, columns = _numbers_if_all([line.label for line in panel.lines]), _numbers_if_all(panel.columns)
+        return DataFrame([line.means for line in panel.lines], labels, columns, dtype=float).rename_axis(panel.corner)
 
     def latex(self) -> str:
         return typesetting.latex_of([self.sheet])

@@ -12,9 +12,11 @@ from experiments.analysis.studies import StudyResults
 from experiments.config.overrides import setting_of
 from experiments.records.hashing import slug
 from experiments.report.columns import Metric, metrics_in
+from experiments.report.paper import typesetting
 from experiments.report.paper.caption import caption_of
 from experiments.report.paper.pivot import Pivot
 from experiments.report.paper.sheet import Line, Panel, Sheet, entry_of, label_of, mark_best
+from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS
 from simcse_core.errors import InputError, check_choice
 
 MOST_ENTRIES = 1000
@@ -70,8 +72,10 @@ def panel_by_keys(
         )
         for row in rows
     ]
-    headings = [", ".join(column) for column in columns] if across else [metric.title for metric in metrics]
-    corner = " \\ ".join(", ".join(side) for side in (down, across) if side)
+    headings = (
+        [typesetting.STACKED.join(column) for column in columns] if across else [metric.title for metric in metrics]
+    )
+    corner = " \\ ".join(filter(None, [", ".join(down), typesetting.STACKED.join(across)]))
     return Panel(corner, headings, lines if down else [replace(lines[0], label=metrics[0].title)])
 
 
@@ -110,6 +114,8 @@ def pivot_of(
             raise InputError(f"{key} is a result, and a table's rows, columns and filters are settings")
         Filter(key, "=", "").check_column(known)
     for name in names:
+        if name in (*STANDARD_TASKS, *AVERAGES) and name not in metrics_in(study):
+            raise InputError(f"{study.file_stem} was not scored on {name}. Run its command again, with eval.tasks")
         check_choice("metric", name, metrics_in(study))
     if not names or (across and len(names) > 1):
         raise InputError("Give one metric, or several and no columns: they then go across the top")
@@ -122,5 +128,5 @@ def pivot_of(
     if "seed" not in (*down, *across):
         mark_best(Comparer(study), panels, "table")
     caption = caption_of(study, panels, "table", f", at {' and '.join(filters)}" if filters else "")
-    label = "-".join([f"tab:{study.file_stem}", *map(slug, (*down, *across, *names))])
+    label = "-".join([f"tab:{study.file_stem}", *map(slug, (*down, *across, *names, *filters))])
     return Pivot(Sheet(panels, caption, label, notes))

@@ -16,6 +16,7 @@ NARROWEST_LABELS = 70  # once they wrap
 SLACK = 5  # left free beside labels that wrap, since the other widths are estimates
 MOST_LINES = 42  # in one float; a longer table goes on in the next
 MOST_WITH_PAPER_BESIDE = 2  # columns; with more, the paper's numbers get a line of their own
+STACKED = " / "  # in a heading, between the values of several keys, which are set one above the other
 WIDTH_OF = dict.fromkeys(" .,:;'!il[]|", 2.6) | dict.fromkeys("()-fjrstI", 3.7) | dict.fromkeys("mw%+=MW", 8.0)
 
 
@@ -49,6 +50,14 @@ def _text(text: str, span: int = 1) -> Cell:
     return Cell(f"{{{latex(text, may_break=True)}}}" if text else "", _width_of(text), span)
 
 
+def _heading(text: str, span: int) -> Cell:
+    parts = [_text(part) for part in text.split(STACKED)]
+    if len(parts) == 1:
+        return _text(text, span)
+    stack = r"\\".join(part.text for part in parts)
+    return Cell(rf"\shortstack[r]{{{stack}}}", max(part.width for part in parts), span)
+
+
 def _score(entry: Entry | None, with_dagger: bool) -> Cell:
     if entry is None:
         return Cell("--", 5)
@@ -79,7 +88,7 @@ def _rows_of(panel: Panel, most: int, with_dagger: bool) -> Iterator[Row]:
         part, padding = slice(start, start + size), [_text("")] * max(0, start + size - count)
         has_headings = panel.has_headings or size < count
         if has_headings:
-            headings = [_text(heading, 2 if is_beside else 1) for heading in panel.columns[part]]
+            headings = [_heading(heading, 2 if is_beside else 1) for heading in panel.columns[part]]
             yield Row(_text(panel.corner), headings + padding, rule_above=True, rule_below=not _is_a_strip(panel))
         if panel.group:
             yield Row(_text(panel.group), [], rule_above=True, is_group=True)

@@ -72,15 +72,13 @@ def test_a_pivot_is_pandas_own(results, rows, columns, metric):
     ours = results[SWEEP].pivot(rows=rows, columns=columns, metric=metric).frame()
     theirs = results[SWEEP].runs.pivot_table(metric, rows, columns, sort=True)
     theirs = theirs.loc[ours.index] if rows == "arm" else theirs
-    assert ours.to_numpy() == pytest.approx(theirs.to_numpy()) and list(map(float, ours.columns)) == list(
-        theirs.columns
-    )
+    assert ours.to_numpy() == pytest.approx(theirs.to_numpy()) and list(ours.columns) == list(theirs.columns)
 
 
 def test_the_command_filters_and_writes_each_format(simcse, results):
     words = ["table", "rows=train.lr", "metric=dev,alignment", "dropout.p=0", "seed=1", f"study={SWEEP}"]
     for suffix in ("csv", "md", "tex"):
-        assert "(one seed)" in " ".join(simcse(*words, f"out=t.{suffix}").out.split())
+        assert "(one seed per score)" in " ".join(simcse(*words, f"out=t.{suffix}").out.split())
     wanted = results[SWEEP].runs.query("`dropout.p` == 0 and seed == 1").sort_values("train.lr")
     assert pd.read_csv("t.csv").to_numpy() == pytest.approx(wanted[["train.lr", "dev", "alignment"]].to_numpy())
     assert f"**{wanted['alignment'].min():.3f}**" in Path("t.md").read_text()
@@ -93,7 +91,7 @@ def test_the_command_filters_and_writes_each_format(simcse, results):
         (["rows=dropout.p"], "Add train.lr to the rows or the columns"),
         (["rows=train.lr"], "Say which table, with study=NAME"),
         (["rows=dropout.p", "columns=lr", f"study={SWEEP}"], "Did you mean train.lr"),
-        (["rows=dropout.p,train.lr", "metric=avg"], "metric cannot be 'avg'"),
+        (["rows=dropout.p,train.lr", "metric=avg"], "was not scored on avg"),
         (["rows=dropout.p,train.lr", "dev>0"], "dev is a result"),
         (["rows=dropout.p,train.lr", "seed=7"], "No finished run"),
         (["rows=dropout.p", "columns=train.lr", "metric=dev,last"], "Give one metric"),
@@ -152,7 +150,7 @@ def test_tables_of_any_shape_and_text_fit_the_page(results, seed):
     words = ["[x]", "50%", "a_b/c" * 9, "\u4e2d\u6587", "$", "Word", "*", "\\", "#~^"]
     for i, (rows, columns) in enumerate([(1, 13), (3, 2), (60, 3), (4, 25), (2, 5)]):
         lines = [Line(" ".join(rng.choice(words, rng.integers(1, 5))), [entry] * columns) for _ in range(rows)]
-        headings = list(rng.choice(["0.001", "1e-05", "first_last"], columns))
+        headings = list(rng.choice(["0.001", "1e-05 / [a]", "first_last"], columns))
         sheets.append(Sheet([Panel("key", headings, lines)], " ".join(words), f"tab:{i}", ["a\n\\bad"]))
     assert compiled(typesetting.latex_of(sheets)) == []
 
