@@ -4,6 +4,7 @@
 title: The seven transfer tasks
 source: Table E.1
 tasks: [transfer]
+seeds: {laptop: [0, 1, 2, 3, 4]} # three leave its main claim open
 arms:
   bert_mean:
     label: "BERT mean"
