@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SCRIPTS := experiments/report/page/scripts
 
 .PHONY: quickstart test test-full lock
 
@@ -9,6 +10,8 @@ quickstart: .venv/installed
 test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint --quiet $(SCRIPTS)
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno fmt --quiet --check $(SCRIPTS)
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -32,10 +32,14 @@ def span(numbers: Sequence[int]) -> str:
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
+def models_of(arms: Sequence[ArmRecord]) -> str:
+    names = (PurePath(arm.settings["model.name"]).name for arm in arms)
+    return in_prose(USUAL_NAMES.get(name, name) for name in names)
+
+
 def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
     """Such as "BERT-base trained for 100 steps of recipe=fast"."""
-    names = (PurePath(arm.settings["model.name"]).name for arm in arms)
-    models, trained = in_prose(USUAL_NAMES.get(name, name) for name in names), [arm for arm in arms if arm.steps]
+    models, trained = models_of(arms), [arm for arm in arms if arm.steps]
     if not trained:
         return f"untrained {models}"
     used = {study.recipe_of(arm).label for arm in trained}

@@ -43,6 +43,7 @@ class FolderArguments:
 class Arguments:
     words: list[str]
     multirun: bool = False
+    watch: bool = False
     config_dir: Path | None = None
 
     def one_config(self) -> tuple["Config", list[Path]]:

@@ -17,6 +17,7 @@ def run(arguments: Arguments) -> int:
     with terminal.console.status("Logging"):
         went_well = [log_cells(study, settings) for study in results.studies.values()]
         reports = results.write_report().studies
-        went_well += [log_table(study, settings, reports.get(study.file_stem)) for study in results.studies.values()]
+        for study in results.studies.values():
+            went_well.append(log_table(study, settings, reports.get(study.file_stem), ask_server=True))
     terminal.say(sync_hint(Store(given.only_folder), settings.mode) or f"Logged to the W&B project {settings.project}.")
     return 0 if all(went_well) and not results.problems else 1

@@ -1,13 +1,22 @@
 """`simcse report`: tables, verdicts, figures and a page, from run folders alone."""
 
+import signal
+import time
+
 from experiments import api
 from experiments.cli import display, terminal
-from experiments.cli.arguments import Arguments
+from experiments.cli.arguments import Arguments, FolderArguments
+from experiments.records.store import Store
 from experiments.report.content import why_outdated
+from experiments.report.watch import Watcher
+
+SECONDS_BETWEEN_LOOKS = 2
 
 
 def run(arguments: Arguments) -> int:
     given = arguments.of_folders("baseline")
+    if arguments.watch:
+        return _watch(given)
     with terminal.console.status("Writing the report"):
         report = api.load(*given.folders).write_report(given.options.get("baseline"))
     if not report.studies:
@@ -19,3 +28,28 @@ def run(arguments: Arguments) -> int:
             terminal.warn(f"This table is outdated: {reason}")
     terminal.say(f"\nReport: {report.page}")
     return 1 if report.problems else 0
+
+
+def _watch(given: FolderArguments) -> int:
+    watcher, said = Watcher(given.folders), None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves a whole report
+    if not Store(given.folders[0]).study_files():
+        terminal.say(f"Waiting for a study in {given.folders[0]}")
+    while not Store(given.folders[0]).study_files():
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+    results = api.load(*given.folders)
+    if baseline := given.options.get("baseline"):
+        results.write_report(baseline)
+    try:
+        while True:
+            lines = watcher.look()
+            if said is None:
+                terminal.say(f"Open {watcher.reports / 'index.html'}. It stays current until you press Ctrl-C here.")
+            if (counts := {name: line.partition(";")[0] for name, line in lines.items()}) != said:
+                terminal.note("\n".join(f"{name}: {line}" for name, line in lines.items()) or "Every cell is done.")
+                said = counts
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+    except KeyboardInterrupt:
+        with terminal.console.status("Writing the whole report"):
+            watcher.close()
+    return 0

@@ -7,6 +7,7 @@ from experiments import api
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments
 from experiments.records.archive import State, StoredCell
+from experiments.report.content import commands_of
 
 
 def run(arguments: Arguments) -> int:
@@ -15,7 +16,7 @@ def run(arguments: Arguments) -> int:
         states = [state for state in get_args(State) if state != "damaged" or counts[state]]
         summary = ", ".join(f"{counts[state]} {state}" for state in states)
         terminal.say(f"{study.id} (scale={study.record.scale}): {summary}", "bold")
-        for command in study.record.command.splitlines():
+        for command in commands_of(study):
             terminal.note(f"  {command}")
         for arm in study.variants:
             for reference, cell in zip(arm.record.cells, arm.cells, strict=True):

@@ -117,6 +117,8 @@ def parser(name: str) -> argparse.ArgumentParser:
     made.add_argument("words", nargs="*", metavar="DIR" if command.reads_folders else "key=value")
     if name == "train":
         made.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+    if name == "report":
+        made.add_argument("--watch", action="store_true", help="keep the page current while cells train, until Ctrl-C")
     if not command.reads_folders:
         made.add_argument(
             "-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with your own method/, pairs/ and study/"

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -17,11 +18,13 @@ from experiments.report import cache, formats, page
 from experiments.report.charts import charts_of, vega
 from experiments.report.content import Content, Findings, content_of, findings_of
 from experiments.report.folder import ReportFolder
+from experiments.report.page import packed
 from simcse_core.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
 
 CHARTS, FINDINGS = TypeAdapter(list[vega.Chart]), TypeAdapter(Findings)
+TEXT, TEXTS = TypeAdapter(str), TypeAdapter(list[str])
 
 
 @dataclass(frozen=True)
@@ -60,25 +63,28 @@ def _writing_to(store: Store) -> Iterator[None]:
         ) from error
 
 
-def build(gathered: Gathered) -> Report:
+def build(gathered: Gathered, watched_as: str | None = None) -> Report:
+    """`watched_as` is the page's version, under `--watch`. The figures' files, which are slow, then wait."""
     store, baselines = gathered.archive.own, gathered.archive.baselines()
-    reports, problems = {}, dict(gathered.problems)
+    reports, parts, problems = {}, [], dict(gathered.problems)
     with _writing_to(store), store.lock("reports"):
         folder = ReportFolder(store, [str(other.root) for other in gathered.archive.stores[1:]])
         for study in gathered.studies:
             charts: list[vega.Chart] = []
             fingerprint = cache.fingerprint_of(study)
             try:
-                charts = _write_figures(folder, study, fingerprint)
+                charts = _charts(folder, study, fingerprint, with_files=not watched_as)
             except Exception as error:
                 problems[study.file_stem] = f"It has no figures: {_cause(error)}"
             try:
                 content = _content(folder, study, fingerprint, stored_baseline(study, baselines))
                 reports[study.file_stem] = _write_tables(folder, content, charts)
+                parts.append(_part_of_page(folder, content, charts, fingerprint))
             except Exception as error:
                 problems[study.file_stem] = _cause(error)
-        folder.write("index.html", page.render([(r.content, r.charts) for r in reports.values()], problems))
-        folder.close(remove_old=not problems)
+        explorer = cache.kept(folder, "explorer", cache.code(), TEXT, packed.pack_explorer)
+        folder.write("index.html", page.render(parts, problems, explorer, watched_as))
+        folder.close(remove_old=not (problems or watched_as))
     if reports:
         warn_of({name: cause for name, cause in problems.items() if name not in gathered.problems})
     return Report(folder.path / "index.html", reports, problems)
@@ -100,14 +106,22 @@ def _figure_stem(study: StudyResults, chart: vega.Chart) -> str:
     return f"figures/{study.file_stem}-{chart.name}"
 
 
-def _write_figures(folder: ReportFolder, study: StudyResults, fingerprint: str) -> list[vega.Chart]:
+def _charts(folder: ReportFolder, study: StudyResults, fingerprint: str, with_files: bool) -> list[vega.Chart]:
     charts = cache.kept(folder, f"{study.file_stem}.charts", fingerprint, CHARTS, lambda: charts_of(study))
-    for chart in charts:
-        stem, shows = _figure_stem(study, chart), digest([chart.spec, chart.title, chart.caption, chart.subtitle])
+    for chart in charts if with_files else []:
+        stem, shows = _figure_stem(study, chart), sha256(CHARTS.dump_json([chart])).hexdigest()[:12]
         if not (folder.keep_if_current(f"{stem}.png", shows) and folder.keep_if_current(f"{stem}.pdf", shows)):
-            for suffix, image in vega.render(chart).items():
-                folder.write_checked(f"{stem}.{suffix}", image, shows)
+            images = vega.render(chart)
+            for suffix in ("pdf", "png"):
+                folder.write_checked(f"{stem}.{suffix}", images[suffix], shows)
     return charts
+
+
+def _part_of_page(folder: ReportFolder, content: Content, charts: list[vega.Chart], fingerprint: str) -> page.Part:
+    study, specs = content.study, {chart.name: chart.spec for chart in charts}
+    name, made_from = f"{study.file_stem}.packed", digest([fingerprint, list(specs)])
+    both = cache.kept(folder, name, made_from, TEXTS, lambda: [packed.pack(specs), packed.pack_runs(study)])
+    return page.Part(content, charts, *both)
 
 
 def _content(folder: ReportFolder, study: StudyResults, fingerprint: str, baseline: str | None) -> Content:

@@ -26,12 +26,12 @@ def fingerprint_of(study: StudyResults) -> str:
     gold = [store.gold_path(facts.hash) for facts in (record.dev, *record.tests.values()) for store in stores]
     among_others = [study.file_stem, study.outdated_code, study.ambiguous_data]
     stored = record.model_dump_json(exclude={"created", "first_created"})
-    return digest([_code(), stored, among_others, cells, list(map(_digest_if_there, gold))])
+    return digest([code(), stored, among_others, cells, list(map(_digest_if_there, gold))])
 
 
 @cache
-def _code() -> list[str]:
-    return [source_digest(), version("numpy"), version("scipy")]
+def code() -> str:
+    return digest([source_digest(), *map(version, ("altair", "numpy", "scipy"))])
 
 
 def _content_of(cell: StoredCell) -> list[object]:

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import PurePath
 from typing import Any
 
+from experiments.analysis.sentences import models_of
 from experiments.config.keys import without_later_defaults
 from experiments.config.schema import Pairs
 from experiments.records.study import ArmRecord, StudyRecord
@@ -30,7 +30,7 @@ def heading(study: StudyRecord) -> str:
 
 def one_line(study: StudyRecord) -> str:
     """For a figure, which travels without its table."""
-    models = listed(PurePath(arm.settings["model.name"]).name for arm in study.runnable_arms)
+    models = models_of(study.runnable_arms)
     data = "model-labelled demonstration" if study.is_demonstration else title_of(study.dev_set)
     return f"{models}, scale={study.scale}, recipe={recipe(study)}, {data}"
 

@@ -84,17 +84,27 @@ class Content:
 
 
 def content_of(study: StudyResults, findings: Findings, baseline: str | None) -> Content:
-    command = study.record.command
+    command = "\n".join(commands_of(study))
     if baseline:
         command += f"\nsimcse report OUTPUT_DIR {shlex.quote(f'baseline={baseline}')}"
     return Content(study, heading_of(study), tables_of(study), caption_of(study), findings, command)
+
+
+def commands_of(study: StudyResults) -> list[str]:
+    """Those that made it. A data folder that came from the variable SIMCSE_DATA is written out."""
+    folder = next(filter(None, (result.config.data.dir for result in study.results)), None)
+    commands = study.record.command.splitlines()
+    if folder is None:
+        return commands
+    with_data = shlex.quote(f"data.dir={folder}")
+    return [command if "data.dir=" in command else f"{command} {with_data}" for command in commands]
 
 
 def provenance_of(study: StudyResults) -> list[str]:
     """All that a short caption leaves out."""
     tuned = [f"Tuned: {'; '.join(arm.label for arm in study.finished)}"] if study.record.is_tuned else []
     gaps = [f"Not finished, in {arm.label}: {arm.gaps}" for arm in study.arms if arm.cells and arm.gaps]
-    commands = [f"To regenerate: {command}" for command in study.record.command.splitlines()]
+    commands = [f"To regenerate: {command}" for command in commands_of(study)]
     return [heading_of(study), *caption_of(study), *tuned, *gaps, *remarks_of(study), *commands]
 
 

@@ -18,7 +18,7 @@ def text_files(content: Content, figures: dict[str, str]) -> dict[str, str]:
     files = {
         "md": _markdown(content, figures),
         "tex": _latex(content),
-        "csv": _arms_csv(content.study),
+        "csv": arms_csv(content.study),
         "runs.csv": _runs_csv(content.study),
     }
     if content.findings.paper_tables:
@@ -117,7 +117,7 @@ def _tabular(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _arms_csv(study: StudyResults) -> str:
+def arms_csv(study: StudyResults) -> str:
     """Each row says what it was run on, so that files can be joined."""
     record, rows = study.record, []
     for arm, scores in zip((arm.record for arm in study.arms), arm_rows(study), strict=True):

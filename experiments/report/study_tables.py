@@ -76,6 +76,12 @@ def claim_table(claims: Sequence[Judged]) -> Table:
     return Table(header, rows, text_columns=5)
 
 
+def comparisons_table(claim: Judged) -> Table:
+    """Of one claim, which then goes without saying."""
+    whole = claim_table([claim])
+    return Table(whole.header[2:], [row[2:] for row in whole.rows], whole.text_columns - 2)
+
+
 def value_label(value: float | str) -> str:
     return f"{value:.10g}" if isinstance(value, float) else value
 

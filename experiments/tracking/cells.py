@@ -27,7 +27,9 @@ class CellMirror(Mirror):
         arm_id = f"{arm} ({digest(apart_from_seed(identity))[:4]})"
         place = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev.name}
         details = {"name": f"{arm} seed {config.seed}", "group": study, "job_type": "cell"}
-        super().__init__(store, folder.wandb_file, settings, config=config.flat() | place, **details)
+        # W&B's panels look for `p` inside `dropout`, and users' filters for the dotted key `dropout.p`. Give both.
+        logged = config.model_dump(mode="json", exclude={"eval": {"own"}}) | config.flat() | place
+        super().__init__(store, folder.wandb_file, settings, config=logged, **details)
         self.folder, self.dev_set, self.metric = folder, dev.name, dev.scored_by.key
 
     def log(self, row: HistoryRow) -> None:
@@ -43,7 +45,7 @@ class CellMirror(Mirror):
             return f"{self.dev_set}/{self.metric}"
         return f"{self.dev_set}/{key}" if key in ("alignment", "uniformity", "collapsed") else f"train/{key}"
 
-    def finish(self) -> None:
+    def finish(self, ask_server: bool = False) -> None:
         """Add the summary. A stored cell that was never logged gets its whole history first."""
         if self.off:
             return
@@ -51,14 +53,15 @@ class CellMirror(Mirror):
             result = self.folder.result()
             assert result is not None
             summary = self._summary(result)
-            if self.has_logged(summary):
+            content = [summary, "nested config"]  # so that a run that was logged without one is logged again
+            if self.has_logged(content, ask_server):
                 return
             if self.run is None:
                 for row in self.folder.history():
                     self.log(row)
             if not self.off:
                 self.run.summary.update({key: value for key, value in summary.items() if value is not None})
-                self.close(summary)
+                self.close(content)
 
     def _summary(self, result: Result) -> dict[str, Any]:
         summary: dict[str, Any] = {f"best/{name}": score for name, score in result.scores.items()}

@@ -59,12 +59,27 @@ class Mirror:
         """With a damaged one the run's id is lost, so it is logged again under a new one."""
         return self.store.read_or_set_aside(Marker, self.marker)
 
-    def has_logged(self, content: Any) -> bool:
-        """An offline run counts while its folder is there, and until the user is online."""
+    def has_logged(self, content: Any, ask_server: bool = False) -> bool:
+        """An offline run counts while its folder is there, and until the user is online.
+
+        An online one counts for good, unless the server is asked whether it is still there.
+        """
         marker = self._read_marker()
         if marker is None or marker.logged != self._receipt(content) or under_agent():
             return False
-        return marker.mode == "online" or (self.settings.mode != "online" and bool(self._offline_folders(marker.id)))
+        if self.settings.mode == "online":
+            return marker.mode == "online" and (not ask_server or self._is_on_server(marker.id))
+        return marker.mode == "online" or bool(self._offline_folders(marker.id))
+
+    def _is_on_server(self, run_id: str) -> bool:
+        import wandb
+
+        api = wandb.Api()
+        project = f"{self.settings.entity or api.default_entity}/{self.settings.project}"
+        try:
+            return len(api.runs(project, {"name": run_id})) > 0
+        except ValueError:  # how the client says that there is no such project
+            return False
 
     def _offline_folders(self, run_id: str) -> list[Path]:
         return list((self.store.root / "wandb").glob(f"offline-run-*-{run_id}"))
@@ -74,12 +89,16 @@ class Mirror:
 
         earlier = self._read_marker()
         run_id = earlier.id if earlier else os.urandom(6).hex()
+        attempts = self._offline_folders(run_id)
         if under_agent():
             run_id = os.environ["WANDB_RUN_ID"]
+            attempts = self._offline_folders(run_id)
         else:
+            if earlier and self.settings.mode == "online" and not self._is_on_server(run_id):
+                run_id = os.urandom(6).hex()  # it may have been deleted, and W&B never takes such an id again
             Marker(id=run_id).write(self.marker)
         # Offline, a run cannot be resumed. Its earlier attempt goes, and the whole history is logged again.
-        for attempt in self._offline_folders(run_id):
+        for attempt in attempts:
             shutil.rmtree(attempt)
         self.run = wandb.init(
             id=run_id,

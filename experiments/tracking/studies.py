@@ -1,5 +1,7 @@
 """A study in W&B: a run with its table, and the runs of its stored cells."""
 
+from pathlib import Path
+
 from experiments.analysis.rows import arm_rows, claim_rows, finished_runs
 from experiments.analysis.studies import StudyResults
 from experiments.config.schema import Wandb
@@ -26,12 +28,12 @@ def log_cells(study: StudyResults, settings: Wandb) -> bool:
             dev=result.data.dev,
         )
         with store.lock(result.id), mirror:
-            mirror.finish()
+            mirror.finish(ask_server=True)
         went_well = went_well and not mirror.off
     return went_well
 
 
-def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None) -> bool:
+def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None, ask_server: bool = False) -> bool:
     """One more run in the study's group, with its table, verdicts and figures. Returns whether all went well."""
     record, store = study.record, study.archive.own
     if settings.mode == "disabled" or record.kind == "run" or under_agent():
@@ -42,11 +44,12 @@ def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None) 
     tables, images = {"table": arm_rows(study)}, report.images if report else {}
     if report and report.content.claims:
         tables["verdicts"] = claim_rows(report.content.claims)
-    marker = store.root / "wandb" / f"{study.id}.json"
+    markers = [store.root / "wandb" / f"{path.stem}.json" for path in study.files]
+    marker = next(filter(Path.exists, markers), markers[0])  # whichever of its commands logged it first
     with Mirror(store, marker, settings, **details) as mirror, mirror.guard(), store.lock(study.id):
         import wandb
 
-        if not mirror.has_logged(content := [tables, list(images)]):
+        if not mirror.has_logged(content := [tables, list(images)], ask_server):
             run = mirror.open()
             logged = {f"figures/{name}": wandb.Image(str(image)) for name, image in images.items()}
             for name, rows in tables.items():

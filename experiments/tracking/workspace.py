@@ -7,13 +7,14 @@ import wandb_workspaces.reports.v2 as wr
 import wandb_workspaces.workspaces as ws
 
 from experiments.analysis.studies import StudyResults
+from experiments.config.overrides import key_of
 from experiments.config.schema import Wandb
 from experiments.records.hashing import slug
 from simcse_core.data.tasks import title_of
 from simcse_core.errors import InputError, first_line
 from simcse_core.files import replacing
 
-SETTINGS = ("dropout.p", "pairs.rate", "train.lr", "loss.temperature")
+MOST_SCATTERS, MOST_COLUMNS = 2, 6
 
 
 def save_on_server(study: StudyResults, settings: Wandb) -> str:
@@ -33,6 +34,16 @@ def write_file(study: StudyResults, settings: Wandb) -> Path:
     return path
 
 
+def _varied(study: StudyResults) -> list[str]:
+    """The settings in which its arms differ, those that it sweeps first. With none, the seed."""
+    arms = study.record.runnable_arms
+    own = dict.fromkeys(key_of(override) for arm in arms for override in arm.overrides)
+    keys = dict.fromkeys([*own, *(key for arm in arms for key in arm.settings)])
+    values = {key: [arm.settings.get(key) for arm in arms] for key in keys if not key.endswith("_target_")}
+    plain = {key: found for key, found in values.items() if not any(isinstance(value, list) for value in found)}
+    return [key for key, found in plain.items() if len(set(found)) > 1] or ["seed"]
+
+
 def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
     """It selects the study's own cells by their hashes, so curves of other scales or data are never averaged in."""
     dev_set = study.record.dev_set
@@ -42,11 +53,17 @@ def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
     curves |= {"Loss": "train/loss", "Gradient norm": "train/grad_norm"}
     by_arm = {"x": "Step", "groupby": "arm_id", "groupby_aggfunc": "mean", "groupby_rangefunc": "stddev"}
     plane = {"x": wr.SummaryMetric("best/uniformity"), "y": wr.SummaryMetric("best/alignment"), "z": best}
-    columns = [wr.ParallelCoordinatesPlotColumn(metric) for metric in (*map(wr.Config, SETTINGS), best)]
+    varied = _varied(study)[:MOST_COLUMNS]
+    numbers = [
+        key
+        for key in varied
+        if all(type(arm.settings.get(key, 0)) in (int, float) for arm in study.record.runnable_arms)
+    ]
+    columns = [wr.ParallelCoordinatesPlotColumn(metric) for metric in (*map(wr.Config, varied), best)]
     lines = [wr.LinePlot(title=name, y=[key], log_y=key.startswith("train/"), **by_arm) for name, key in curves.items()]
     results = [
         wr.ScatterPlot(title=f"Alignment and uniformity, coloured by {title}", **plane),
-        *(wr.ScatterPlot(title=f"{title} against {key}", x=wr.Config(key), y=best) for key in SETTINGS[:2]),
+        *(wr.ScatterPlot(title=f"{title} against {key}", x=wr.Config(key), y=best) for key in numbers[:MOST_SCATTERS]),
         wr.ParallelCoordinatesPlot(title=f"Settings and {title}", columns=columns),
     ]
     return ws.Workspace(

@@ -1,17 +1,31 @@
 """Charts of the selected checkpoints' embeddings: the paper's Figures 3, F.1 and G.1."""
 
+import json
+
+import altair as alt
 import numpy as np
 import scipy
 
 from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
-from experiments.report.charts import vega
-from experiments.report.charts.vega import PLANE, Chart, arms_in, axis
+from experiments.report.charts import parts
+from experiments.report.charts.parts import ALIGNMENT, ARM, UNIFORMITY, ByArm, Shown
+from experiments.report.charts.training import few_points
+from experiments.report.charts.vega import Chart, Spec
 from simcse_core.data.tasks import title_of
 from simcse_core.errors import DamagedError
 
 BANDS = 5  # of gold scores
+BAND_DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [1, 0]]
 BINS = 48  # of cosines
+
+
+def plane_of(rows: list[Row], arms: ByArm, score_title: str) -> Spec:
+    """The explorer draws this too."""
+    shown = [ARM, Shown("Score", score_title, ".2f"), ALIGNMENT, UNIFORMITY]
+    bar = alt.Chart().mark_errorbar(color="#aaaaaa", tooltip=False)
+    bars = [bar.encode(xError="Uniformity sd:Q"), bar.encode(yError="Alignment sd:Q")]
+    return parts.spec_of(parts.layered(*bars, arms.points(shown, size=110), **parts.plane_axes()), rows, shown)
 
 
 def plane(study: StudyResults) -> Chart | None:
@@ -22,57 +36,17 @@ def plane(study: StudyResults) -> Chart | None:
             spreads = {"Alignment": arm.at("best", "alignment"), "Uniformity": arm.at("best", "uniformity")}
             geometry = {name: spread.mean for name, spread in spreads.items()}
             geometry |= {f"{name} sd": spread.sd or 0.0 for name, spread in spreads.items()}
-            number = len(rows) + 1
-            rows.append({"Arm": f"{number}. {arm.label} ({score:.1f})", "Number": "", "Score": score, **geometry})
+            rows.append({"Arm": arm.label, "Score": score, **geometry})
     if len(rows) < 2:
         return None
-    share_labels(rows, within=0.06)
-    colour = {"field": "Score", "type": "quantitative", "title": title_of(task), "scale": {"scheme": "viridis"}}
-    names = {
-        "field": "Arm",
-        "title": None,
-        "scale": {"domain": arms_in(rows), "range": ["circle"]},
-        "legend": {"symbolSize": 0},
-    }
-    points = {
-        "mark": {
-            "type": "point",
-            "filled": True,
-            "size": 150,
-            "opacity": 1,
-            "stroke": "#333",
-            "strokeWidth": 0.6,
-            "tooltip": {"content": "data"},
-        },
-        "encoding": {"color": colour | {"legend": {"orient": "bottom", "gradientLength": 200}}, "shape": names},
-    }
-    numbers = {
-        "mark": {"type": "text", "align": "left", "dx": 5, "dy": -11, "fontSize": 11},
-        "encoding": {"text": {"field": "Number"}},
-    }
-    padded = {channel: definition | {"scale": {"zero": False, "padding": 24}} for channel, definition in PLANE.items()}
-    bars = [
-        {"mark": {"type": "errorbar", "color": "#aaa"}, "encoding": {f"{channel}Error": {"field": f"{on['field']} sd"}}}
-        for channel, on in PLANE.items()
-    ]
-    caption = "As the paper's Figure 3. Selected checkpoints: mean and one sd over seeds."
-    spec = vega.spec(rows, encoding=padded, layer=[*bars, points, numbers])
+    # The scores stand in the legend, where they cannot print over each other as they would beside close points.
+    labels, scores = [row["Arm"] for row in rows], [f" ({row['Score']:.1f})" for row in rows]
+    with_score = f"datum.value + {json.dumps(scores)}[indexof({json.dumps(labels)}, datum.value)]"
+    spec = plane_of(rows, parts.by_arm(study, rows, labelExpr=with_score), title_of(task))
+    caption = (
+        f"As the paper's Figure 3. Selected checkpoints: mean and one sd over seeds. In the legend: {title_of(task)}."
+    )
     return Chart("plane", "Alignment, uniformity and score", caption, spec)
-
-
-def share_labels(rows: list[Row], within: float) -> None:
-    """Points that are `within` a fraction of the plane share a label, such as "1, 2, 9", above the highest."""
-    places = np.array([[row["Uniformity"], row["Alignment"]] for row in rows])
-    bars = np.array([[row["Uniformity sd"], row["Alignment sd"]] for row in rows])
-    extent = np.ptp([*(places - bars), *(places + bars)], axis=0)
-    groups = scipy.cluster.hierarchy.fclusterdata(places / extent.clip(1e-9), within, "distance")
-    for number, row in enumerate(rows, 1):
-        row["Number"] = number
-    for group in set(groups):
-        members = [row for row, own in zip(rows, groups, strict=True) if own == group]
-        label, top = ", ".join(str(row["Number"]) for row in members), max(members, key=lambda row: row["Alignment"])
-        for row in members:
-            row["Number"] = label if row is top else ""
 
 
 def singular_values(study: StudyResults) -> Chart:
@@ -83,14 +57,12 @@ def singular_values(study: StudyResults) -> Chart:
         mean = np.mean([values[:shortest] / max(values[0], 1e-30) for values in spectra], 0).tolist()
         for i in np.unique(np.geomspace(1, len(mean), 60).round().astype(int)).tolist():
             rows.append({"Arm": arm.label, "Index": i, "Value": mean[i - 1]})
-    encoding = {
-        "x": axis("Index", "Index", type="log", nice=False),
-        "y": axis("Value", "Singular value over the largest"),
-    }
-    spec = vega.spec(rows, encoding=encoding, layer=vega.lines(arms_in(rows), markers=False))
-    return Chart(
-        "singular-values", "Singular values", "As the paper's Figure F.1. A flatter line is a more even space.", spec
-    )
+    title = "Singular value over the largest"
+    arms, shown = parts.by_arm(study, rows), [ARM, Shown("Index", "Index", "d"), Shown("Value", title, ".4f")]
+    axes = {"x": parts.x("Index", "Index", type="log", nice=False), "y": parts.y("Value", title)}
+    spec = parts.spec_of(parts.layered(arms.line(), few_points(arms, rows, shown), **axes), rows, shown)
+    caption = "As the paper's Figure F.1. A flatter line is a more even space."
+    return Chart("singular-values", "Singular values", caption, spec)
 
 
 def cosines(study: StudyResults) -> Chart | None:
@@ -115,15 +87,17 @@ def cosines(study: StudyResults) -> Chart | None:
             )
             points = zip((bins[:-1] + bins[1:]) / 2, density, strict=True)
             rows += [{"Arm": arm.label, "Gold": names[i], "Cosine": x, "Density": y} for x, y in points]
-    encoding = {
-        "x": axis("Cosine", "Cosine", nice=False),
-        "y": axis("Density", "Density") | {"axis": {"labels": False, "ticks": False}},
-    }
-    panel = {"width": 140, "height": 90, "encoding": encoding, "layer": vega.lines(names, "Gold", False, "Gold score")}
-    facet = {"field": "Arm", "title": None, "sort": arms_in(rows)}
-    spec = vega.spec(
-        rows, facet=facet, columns=3, spec=panel, resolve={"scale": {"x": "independent", "y": "independent"}}
+    shades, dashes = alt.Scale(domain=names, scheme="viridis"), alt.Scale(domain=names, range=BAND_DASHES)
+    lines = alt.Chart().mark_line(strokeWidth=1.5)
+    lines = lines.encode(
+        parts.x("Cosine", "Cosine", nice=False),
+        parts.y("Density", "Density").axis(labels=False, ticks=False),
+        alt.Color("Gold:N", title="Gold score", scale=shades).legend(symbolSize=260),
+        alt.StrokeDash("Gold:N", title="Gold score", scale=dashes),
     )
-    return Chart(
-        "cosines", "Cosine similarity by gold score", "As the paper's Figure G.1. Each panel has its own axes.", spec
-    )
+    panels = alt.layer(lines, data=parts.ROWS, width=140, height=90)
+    chart = panels.facet(alt.Facet("Arm:N", title=None, sort=parts.arms_in(rows)), columns=3)
+    shown = [ARM, Shown("Gold", "Gold score"), Shown("Cosine", "Cosine", ".3f"), Shown("Density", "Density", ".3f")]
+    spec = parts.spec_of(chart.resolve_scale(x="independent", y="independent"), rows, shown)
+    caption = "As the paper's Figure G.1. Each panel has its own axes."
+    return Chart("cosines", "Cosine similarity by gold score", caption, spec)

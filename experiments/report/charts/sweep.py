@@ -1,20 +1,23 @@
 """The score against what varied: a curve for one number, a heat map for two keys, and a row of dots for all else."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
 
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
-from experiments.config.overrides import key_of
-from experiments.report.charts import vega
-from experiments.report.charts.vega import Chart, Spec, axis
+from experiments.report.charts import parts
+from experiments.report.charts.parts import ARM, GREY, INK, Shown
+from experiments.report.charts.vega import Chart, Spec
 from experiments.report.study_tables import value_label
-from simcse_core.data.tasks import title_of
 
 MOST_TILES = 12  # along a side. With more values, as from Optuna, points replace the tiles.
 MOST_DOT_ROWS = 40
+MOST_LEVEL_CHARACTERS = 36  # in all the labels below a heat map; with more, they slant
 SPREAD = "Selected checkpoints: mean and one sd over seeds."
-PAPER = " The paper's: one seed of BERT-base, trained in full."
+PAPER = " Hollow marks are the paper's: one seed of BERT-base, trained in full."
 
 
 def score(study: StudyResults) -> Chart | None:
@@ -24,101 +27,107 @@ def score(study: StudyResults) -> Chart | None:
         return None
     keys = [record.axis] if record.axis else record.swept_keys
     title = f"Score against {' and '.join(keys)}" if len(keys) in (1, 2) else "Score by arm"
-    score_title = f"{title_of(record.dev_set)}, {record.dev.scored_by.metric} x 100"
     paper_note = PAPER if any(record.dev_set in arm.record.paper for arm in arms) else ""
     if len(keys) == 1:
         # An arm that does not set the key has no place on a curve. A study leaves it out; a sweep must show it.
         placed = [arm for arm in arms if record.kind == "sweep" or arm.swept_value(keys[0]) != "-"]
         if len(placed) > 1 and _are_numbers([arm.swept_value(keys[0]) for arm in placed]):
-            return Chart("score", title, SPREAD + paper_note, _curve(placed, keys[0], record.dev_set, score_title))
+            return Chart("score", title, SPREAD + paper_note, _curve(study, placed, keys[0]))
     if len(keys) == 2 and len(arms) > 1:
-        return Chart("score", title, "Selected checkpoints: means over seeds.", _map(arms, keys, score_title))
+        return Chart("score", title, "Selected checkpoints: means over seeds.", _map(study, arms, keys))
     caption = f"{SPREAD} Each small dot is a seed.{paper_note}"
     if len(arms) > MOST_DOT_ROWS:
         caption += f" The best {MOST_DOT_ROWS} of {len(arms)} arms."
         arms = sorted(arms, key=lambda arm: arm.dev.mean or 0, reverse=True)[:MOST_DOT_ROWS]
-    return Chart("score", title, caption, _dots(arms, record.dev_set, score_title))
+    return Chart("score", title, caption, _dots(study, arms))
 
 
 def _are_numbers(values: Sequence[float | str]) -> bool:
     return all(isinstance(value, float) for value in values)
 
 
-def _number_axis(column: str, title: str, values: list[float]) -> Spec:
+def _number_scale(values: list[float]) -> dict[str, Any]:
     is_wide = min(values) > 0 and max(values) / min(values) >= 100
-    return axis(column, title, type="log" if is_wide else "linear", padding=12, nice=False)
+    return {"type": "log" if is_wide else "linear", "padding": 12, "nice": False}
 
 
-def _mean_and_bar(arm: ArmResults) -> Row:
-    mean, sd = arm.dev.mean or 0, arm.dev.sd or 0
-    return {"Score": mean, "low": mean - sd, "high": mean + sd}
+def _row_of(study: StudyResults, arm: ArmResults) -> Row:
+    mean, sd, papers = arm.dev.mean or 0, arm.dev.sd, arm.record.paper.get(study.record.dev_set)
+    bar = {"Low": mean - (sd or 0), "High": mean + (sd or 0)}
+    return {"Arm": arm.label, "Score": mean, "Spread": sd, **bar, "Paper": papers}
 
 
-def _curve(arms: list[ArmResults], key: str, dev_set: str, score_title: str) -> Spec:
-    points: list[Row] = []
-    for arm in arms:
-        # An arm that sets more than the key, as the fixed mask does, stands apart from the line.
-        apart = any(key_of(override) != key for override in arm.record.overrides)
-        ours, papers = (arm.label, f"{arm.label}, paper") if apart else ("Ours", "Paper")
-        points.append({"Series": ours, "x": arm.swept_value(key), **_mean_and_bar(arm)})
-        if dev_set in arm.record.paper:
-            points.append({"Series": papers, "x": arm.swept_value(key), "Score": arm.record.paper[dev_set]})
-    line, markers = vega.lines(list(dict.fromkeys(point["Series"] for point in points)), "Series")
-    bars = {"mark": "rule", "encoding": line["encoding"] | {"y": axis("low", score_title), "y2": {"field": "high"}}}
-    x = _number_axis("x", key, [point["x"] for point in points])
-    return vega.spec(
-        points, encoding={"x": x, "y": axis("Score", score_title, padding=10)}, layer=[line, bars, markers]
-    )
+def _shown(study: StudyResults, rows: list[Row]) -> list[Shown]:
+    optional = [Shown("Spread", "sd over seeds", ".2f"), Shown("Paper", "The paper's", ".2f")]
+    present = [one for one in optional if any(row[one.field] is not None for row in rows)]
+    return [ARM, Shown("Score", parts.score_title(study), ".2f"), *present]
 
 
-def _dots(arms: list[ArmResults], dev_set: str, score_title: str) -> Spec:
+def _papers(shown: list[Shown]) -> alt.Chart:
+    marks = alt.Chart().mark_point(size=60, strokeWidth=1.5, opacity=1, filled=False, fill="white")
+    return marks.encode(tooltip=parts.tooltip(shown)).transform_filter("isValid(datum.Paper)")
+
+
+def _curve(study: StudyResults, arms: list[ArmResults], key: str) -> Spec:
+    # An arm that sets more than the key, as the fixed mask does, stands apart from the line, and is in the legend.
+    rows = [_row_of(study, arm) | {"Value": arm.swept_value(key), "Apart": arm.own_keys != {key}} for arm in arms]
+    apart, shown, title = [row["Arm"] for row in rows if row["Apart"]], _shown(study, rows), parts.score_title(study)
+    by_arm = parts.by_arm(study, rows, has_legend=bool(apart), values=apart)
+    line = alt.Chart().mark_line(color=INK, strokeWidth=1.2).transform_filter("!datum.Apart")
+    layers = [line, alt.Chart().mark_rule(color=INK).encode(parts.y("Low", title), y2="High")]
+    if any(row["Paper"] is not None for row in rows):
+        dashed = line.mark_line(color=GREY, strokeWidth=1.2, strokeDash=[5, 3]).transform_filter("isValid(datum.Paper)")
+        hollow = _papers(shown).encode(color=by_arm.colour, shape=by_arm.shape)
+        layers += [layer.encode(parts.y("Paper", title)) for layer in (dashed, hollow)]
+    across = parts.x("Value", key, **_number_scale([float(row["Value"]) for row in rows]))
+    chart = parts.layered(*layers, by_arm.points(shown, size=70), x=across, y=parts.y("Score", title, padding=10))
+    return parts.spec_of(chart, rows, shown)
+
+
+def _dots(study: StudyResults, arms: list[ArmResults]) -> Spec:
     """One row an arm, so that a label of any length can be read."""
-    means = [{"Arm": arm.label, **_mean_and_bar(arm)} for arm in arms]
-    seeds = [{"Arm": arm.label, "Seed": r.config.seed, "Score": r.best.dev} for arm in arms for r in arm.results]
-    papers = [{"Arm": arm.label, "Score": arm.record.paper[dev_set]} for arm in arms if dev_set in arm.record.paper]
-    ours, theirs, tooltip = vega.COLOURS[0], vega.COLOURS[1], {"content": "data"}
-    layers: list[Spec] = [
-        {
-            "mark": {"type": "rule", "color": ours},
-            "encoding": {"x": axis("low", score_title, padding=12), "x2": {"field": "high"}},
-        },
-        {"mark": {"type": "circle", "size": 110, "opacity": 1, "color": ours, "tooltip": tooltip}},
-        {"data": {"values": seeds}, "mark": {"type": "circle", "size": 18, "color": "#333", "tooltip": tooltip}},
-        {"data": {"values": papers}, "mark": {"type": "square", "size": 70, "color": theirs, "tooltip": tooltip}},
-    ]
-    rows = {
-        "field": "Arm",
-        "type": "nominal",
-        "title": None,
-        "scale": {"domain": vega.arms_in(means)},
-        "axis": {"labelLimit": 0, "labelOverlap": False},
-    }
-    encoding = {"x": axis("Score", score_title, padding=12), "y": rows}
-    return vega.spec(means, encoding=encoding, layer=layers if papers else layers[:-1], height={"step": 24})
+    rows = [_row_of(study, arm) | {"Seeds": arm.dev.numbers} for arm in arms]
+    shown, title, by_arm = _shown(study, rows), parts.score_title(study), parts.by_arm(study, rows, has_legend=False)
+    bar = alt.Chart().mark_rule(color=INK).encode(parts.x("Low", title, padding=12), x2="High")
+    seeds = alt.Chart().mark_circle(size=18, color=INK).transform_flatten(["Seeds"], ["Seed"])
+    layers = [bar, seeds.encode(parts.x("Seed", title, padding=12))]
+    if any(row["Paper"] is not None for row in rows):
+        layers.append(_papers(shown).encode(parts.x("Paper", title, padding=12), color=by_arm.colour))
+    down = alt.Y("Arm:N", title=None, sort=None).scale(domain=parts.arms_in(rows)).axis(labelLimit=0)
+    chart = parts.layered(*layers, by_arm.points(shown, size=110), x=parts.x("Score", title, padding=12), y=down)
+    return parts.spec_of(chart.properties(height=alt.Step(24)), rows, shown)
 
 
-def _map(arms: list[ArmResults], keys: list[str], score_title: str) -> Spec:
-    values = {"x": [arm.swept_value(keys[0]) for arm in arms], "y": [arm.swept_value(keys[1]) for arm in arms]}
-    width, height = len(set(values["x"])), len(set(values["y"]))
-    tiled = max(width, height) <= MOST_TILES and len(arms) >= width * height / 2
-    rows: list[Row] = [{"Arm": arm.label, "Score": arm.dev.mean, "sd": arm.dev.sd} for arm in arms]
-    encoding = {}
-    for (channel, found), key in zip(values.items(), keys, strict=True):
-        shown: list[float | str] = found
-        if _are_numbers(found) and not tiled:
-            encoding[channel] = _number_axis(channel, key, list(map(float, found)))
-        else:
-            shown, in_order = list(map(value_label, found)), sorted(found) if _are_numbers(found) else found
-            scale = {"domain": list(dict.fromkeys(map(value_label, in_order)))}
-            labels = {"labelAngle": 0, "labelOverlap": False}
-            encoding[channel] = {"field": channel, "type": "ordinal", "title": key, "scale": scale, "axis": labels}
-        for row, value in zip(rows, shown, strict=True):
-            row[channel] = value
-    colour = {"field": "Score", "type": "quantitative", "title": score_title, "scale": {"scheme": "viridis"}}
-    mark: Spec = {"type": "rect"} if tiled else {"type": "circle", "size": 160, "opacity": 1, "stroke": "#333"}
-    layers: list[Spec] = [{"mark": mark | {"tooltip": {"content": "data"}}, "encoding": {"color": colour}}]
-    if tiled:
+def _map(study: StudyResults, arms: list[ArmResults], keys: list[str]) -> Spec:
+    rows, sides = [_row_of(study, arm) for arm in arms], [[arm.swept_value(key) for arm in arms] for key in keys]
+    width, height = (len(set(values)) for values in sides)
+    is_tiled = max(width, height) <= MOST_TILES and len(arms) >= width * height / 2
+    across = _side(rows, "Across", keys[0], sides[0], is_tiled)
+    down = _side(rows, "Down", keys[1], sides[1], is_tiled)
+    if across["type"] == "ordinal":
+        is_crowded = sum(map(len, set(map(value_label, sides[0])))) > MOST_LEVEL_CHARACTERS
+        across["axis"] = alt.Axis(labelAngle=-40 if is_crowded else 0)
+    shown, tiles = _shown(study, rows), alt.Chart()
+    tiles = tiles.mark_rect() if is_tiled else tiles.mark_circle(size=160, opacity=1, stroke=INK)
+    colour = alt.Color("Score:Q", title=parts.score_title(study)).scale(scheme="viridis")
+    layers = [tiles.encode(colour, tooltip=parts.tooltip(shown))]
+    if is_tiled:
         middle = (min(row["Score"] for row in rows) + max(row["Score"] for row in rows)) / 2
-        ink = {"condition": {"test": f"datum.Score < {middle}", "value": "white"}, "value": "black"}
-        layers.append({"mark": "text", "encoding": {"text": {"field": "Score", "format": ".1f"}, "color": ink}})
-    return vega.spec(rows, encoding=encoding, layer=layers)
+        ink = alt.when(alt.datum.Score < middle).then(alt.value("white")).otherwise(alt.value("black"))
+        numbers = alt.Chart().mark_text().encode(alt.Text("Score:Q", format=".1f"), color=ink)
+        layers.append(numbers.encode(tooltip=parts.tooltip(shown)))
+    return parts.spec_of(parts.layered(*layers, x=alt.X(**across), y=alt.Y(**down)), rows, shown)
+
+
+def _side(rows: list[Row], field: str, key: str, values: list[float | str], is_tiled: bool) -> dict[str, Any]:
+    """Put the key's values in the rows, under `field`, and return the settings of their axis."""
+    is_continuous = _are_numbers(values) and not is_tiled
+    for row, value in zip(rows, values, strict=True):
+        row[field] = value if is_continuous else value_label(value)
+    if is_continuous:
+        settings = _number_scale(list(map(float, values)))
+        scale = alt.Scale(**settings) if settings["type"] == "log" else alt.Scale(zero=False, **settings)
+        return {"field": field, "type": "quantitative", "title": key, "scale": scale}
+    in_order = sorted(values) if _are_numbers(values) else values
+    domain = list(dict.fromkeys(map(value_label, in_order)))
+    return {"field": field, "type": "ordinal", "title": key, "scale": alt.Scale(domain=domain)}

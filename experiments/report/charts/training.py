@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from statistics import geometric_mean
 
+import altair as alt
 import numpy as np
 
 from experiments.analysis.rows import Row
@@ -11,12 +12,12 @@ from experiments.analysis.spread import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import HistoryRow
 from experiments.report import captions
-from experiments.report.charts import vega
-from experiments.report.charts.vega import PLANE, Chart, arms_in, axis
-from simcse_core.data.tasks import title_of
+from experiments.report.charts import parts
+from experiments.report.charts.parts import ALIGNMENT, ARM, STEP, UNIFORMITY, ByArm, Shown
+from experiments.report.charts.vega import Chart, Spec
 
 MOST_POINTS = 100  # on a line
-STEPS = axis("Step", "Step") | {"axis": {"tickMinStep": 1}}
+MARKERS_A_LINE = 8  # where a line has too many points for each to have one
 
 
 def _by_step(study: StudyResults, wanted: Callable[[HistoryRow], bool]) -> Iterator[tuple[Row, list[HistoryRow]]]:
@@ -47,18 +48,30 @@ def _evaluations(study: StudyResults) -> list[Row]:
     return rows
 
 
+def curves_of(rows: list[Row], arms: ByArm, title: str, format: str = ".2f") -> Spec:
+    """The explorer draws these too."""
+    shown = [ARM, STEP, Shown("Score", title, format)]
+    shown += [Shown("Lowest", "Lowest seed", format), Shown("Highest", "Highest seed", format)]
+    band = alt.Chart().mark_area(fillOpacity=0.13).encode(parts.y("Lowest", title), y2="Highest", color=arms.colour)
+    chart = parts.layered(arms.line(), band, arms.points(shown), x=parts.steps(), y=parts.y("Score", title))
+    return parts.spec_of(chart, rows, shown)
+
+
 def curves(study: StudyResults) -> Chart | None:
     if not (rows := _evaluations(study)):
         return None
-    title = f"{title_of(study.record.dev_set)}, {study.record.dev.scored_by.metric} x 100"
-    line, points = vega.lines(arms_in(rows))
-    band = {
-        "mark": {"type": "area", "fillOpacity": 0.13},
-        "encoding": line["encoding"] | {"y": axis("Lowest", title), "y2": {"field": "Highest"}},
-    }
-    spec = vega.spec(rows, encoding={"x": STEPS, "y": axis("Score", title)}, layer=[line, band, points])
-    caption = "Means over seeds, shaded from the lowest seed to the highest. A gap in a line is a collapse."
+    caption = "Means over seeds, shaded from the lowest seed to the highest."
+    if any(row["Score"] is None for row in rows):
+        caption += " A gap in a line is where a seed's embeddings collapsed."
+    spec = curves_of(rows, parts.by_arm(study, rows), parts.score_title(study))
     return Chart("curves", "Learning curves", caption, spec)
+
+
+def few_points(arms: ByArm, rows: list[Row], shown: list[Shown]) -> alt.Chart:
+    """Markers on some of a line's points."""
+    every = max(1, len(rows) // len(parts.arms_in(rows)) // MARKERS_A_LINE)
+    numbered = arms.points(shown).transform_window(place="row_number()", groupby=["Arm"])
+    return numbered.transform_filter(alt.datum.place % every == 0)
 
 
 def gradients(study: StudyResults) -> Chart | None:
@@ -71,20 +84,18 @@ def gradients(study: StudyResults) -> Chart | None:
     ]
     if not rows:
         return None
-    encoding = {"x": STEPS, "y": axis("Norm", "Gradient norm, before clipping", type="log")}
-    spec = vega.spec(rows, encoding=encoding, layer=vega.lines(arms_in(rows), markers=False))
-    return Chart("gradients", "Gradient norm", "Of the steps that were logged. Geometric means over seeds.", spec)
+    arms, shown = parts.by_arm(study, rows), [ARM, STEP, Shown("Norm", "Gradient norm", ".3g")]
+    norm = parts.y("Norm", "Gradient norm, before clipping", type="log")
+    chart = parts.layered(arms.line(), few_points(arms, rows, shown), x=parts.steps(), y=norm)
+    caption = "Of the steps that were logged. Geometric means over seeds."
+    return Chart("gradients", "Gradient norm", caption, parts.spec_of(chart, rows, shown))
 
 
 def trajectories(study: StudyResults) -> Chart | None:
     if not (rows := _evaluations(study)):
         return None
-    start = {
-        "data": {"values": [rows[0] | {"Arm": None}]},
-        "mark": {"type": "text", "text": "step 0", "align": "right", "dx": -8, "dy": 10},
-    }
-    line, points = vega.lines(arms_in(rows))
-    line["encoding"] |= {"order": {"field": "Step"}}
-    spec = vega.spec(rows, encoding=PLANE, layer=[line, points, start])
-    caption = "As the paper's Figure 2. A point for each evaluation, as a mean over seeds."
-    return Chart("trajectories", "Alignment and uniformity in training", caption, spec)
+    arms, shown = parts.by_arm(study, rows), [ARM, STEP, ALIGNMENT, UNIFORMITY]
+    start = alt.Chart().mark_point(size=260, color=parts.INK, strokeWidth=1).transform_filter(alt.datum.Step == 0)
+    chart = parts.layered(arms.line().encode(order="Step:Q"), start, arms.points(shown), **parts.plane_axes())
+    caption = "As the paper's Figure 2. A point for each evaluation, as a mean over seeds. A ring marks step 0."
+    return Chart("trajectories", "Alignment and uniformity in training", caption, parts.spec_of(chart, rows, shown))

@@ -207,7 +207,7 @@ def test_a_report_redoes_what_changed_and_equals_a_full_one(simcse, results, mon
     redone, findings_of, (change, expected) = [], build.findings_of, CHANGES[name]
     monkeypatch.setattr(build, "findings_of", lambda *given: redone.append(given) or findings_of(*given))
     if name == "other code":
-        monkeypatch.setattr("experiments.report.cache._code", lambda: ["edited"])
+        monkeypatch.setattr("experiments.report.cache.code", lambda: "edited")
     change(simcse)
     experiments.load().write_report()
     assert len(redone) == expected

@@ -1,11 +1,13 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import altair
 import numpy as np
 import pytest
 import runs
@@ -102,6 +104,24 @@ def test_a_point_of_the_plane_carries_its_spread_over_seeds(reports):
         assert chart.spec["data"]["values"][0][f"{name} sd"] == pytest.approx(sd, rel=1e-4)
 
 
+def test_every_chart_is_valid_and_gives_an_arm_one_colour(reports):
+    colours = set()
+    for chart in experiments.load().write_report().studies["odd"].charts:
+        (altair.FacetChart if "facet" in chart.spec else altair.LayerChart).from_dict(chart.spec)
+        for encoding in (layer.get("encoding", {}) for layer in chart.spec.get("layer", [])):
+            if (colour := encoding.get("color", {})).get("field") == "Arm":
+                colours |= set(zip(colour["scale"]["domain"], colour["scale"]["range"], strict=True))
+    assert sorted(arm for arm, _ in colours) == sorted(ODD)
+
+
+def test_the_command_to_regenerate_names_the_data_that_a_variable_gave(simcse, quick, toy_data, monkeypatch, no_images):
+    monkeypatch.setenv("SIMCSE_DATA", str(toy_data))
+    simcse("train", *quick, "data.corpus=null", "seeds=[0,1]", "train.max_steps=1", "report=true")
+    command = Path("outputs/reports/sweep-seed.md").read_text().splitlines()[-1]
+    monkeypatch.delenv("SIMCSE_DATA")
+    assert "2 already finished" in simcse(*shlex.split(command)[1:]).out
+
+
 def test_verdicts_and_their_intervals(reports):
     assert min(r["last"]["uniformity"] for r in by_rate(0.01)) > max(r["last"]["uniformity"] for r in by_rate(1e-9))
     holds, reverses, dev = runs.rows_of(reports / "odd.claims.csv")
@@ -171,31 +191,6 @@ def test_the_latex_compiles_and_names_stay_text(reports):
     )
     assert "=1+1" in text and "<b>50%" in text and "&$</b>" in text and "U+4E2D" in text
     assert not re.search(rb"too wide\) in paragraph at lines (\d+)--(?!\1\b)", done.stdout)  # the tables fit the page
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-@pytest.mark.parametrize("width", [1200, 380])
-def test_the_page_works_offline_in_a_browser(reports, width):
-    from playwright.sync_api import expect, sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page, problems, requests = browser.new_page(viewport={"width": width, "height": 800}, offline=True), [], []
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(url := (reports / "index.html").resolve().as_uri())
-        expect(page.locator(".chart svg")).to_have_count(7, timeout=60_000)
-        assert page.locator(".scores td:first-child").all_inner_texts() == ODD and page.locator("i").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-        curves = page.locator("figure", has_text="Learning curves")
-        curves.locator(".role-mark.mark-symbol path").nth(1).hover(force=True)
-        expect(page.locator("#vg-tooltip-element")).to_contain_text(ODD[0])
-        curves.locator(".role-legend-label text", has_text=ODD[1]).click(force=True)
-        expect(curves.locator('.mark-line path[opacity="0"]')).to_have_count(1)
-        assert (problems, requests) == ([], [url])
 
 
 def test_a_table_merged_from_different_processors_says_so(simcse, reports, no_images):

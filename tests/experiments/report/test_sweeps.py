@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import altair
 import pytest
 import runs
 
@@ -36,6 +37,7 @@ def test_a_sweep_gets_a_table_and_a_chart_whatever_its_keys_hold(simcse, brief, 
     assert len(runs.rows_of(f"outputs/reports/{name}.csv")) == rows
     assert Path(f"outputs/reports/figures/{name}-score.png").read_bytes().startswith(b"\x89PNG")
     spec = results.chart("score").spec
+    altair.LayerChart.from_dict(spec)  # which checks it against Vega-Lite's schema
     assert mark in [layer["mark"]["type"] for layer in spec["layer"] if isinstance(layer["mark"], dict)]
     means = results.runs.groupby("arm", sort=False)["dev"].mean()
     assert [point["Score"] for point in spec["data"]["values"]] == pytest.approx(list(means), rel=1e-4)

@@ -5,11 +5,14 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import runs
 import wandb
 import yaml
+from PIL import Image
 
 from experiments.config import CONF
 from experiments.config.schema import Wandb
@@ -52,6 +55,85 @@ def test_one_run_a_cell_and_one_table(simcse, quick):
     assert [row[:2] for row in stored["data"]] == [["p = 0", 2], ["Fixed 0.1", 2]]
     everything = repr([{key: run[key] for key in ("config", "summary", "history")} for run in logged()]) + repr(stored)
     assert "stsb" not in everything.lower().replace("-", "") and "paper" not in repr(stored)
+
+
+def test_a_study_keeps_one_table_run_over_its_commands(simcse, quick):
+    ids = set()
+    for words in (["arms=[p0]", "seeds=[0]"], ["arms=[fixed]", "seeds=[0]"], ["arms=[p0]", "seeds=[1]"]):
+        simcse("train", *quick, "study=dropout", *words)
+        [table] = [run for run in logged() if run["job_type"] == "table"]
+        ids.add(table["id"])
+    [stored] = [
+        json.loads(path.read_text()) for path in table["path"].rglob("*.table.json") if "table" in path.name[:6]
+    ]
+    assert len(ids) == 1 and [row[:2] for row in stored["data"]] == [["p = 0", 2], ["Fixed 0.1", 1]]
+
+
+def keys_in(panel):
+    """As the workspace's library wrote them for the server."""
+    config = panel["config"]
+    named = [config.get(axis) for axis in ("xAxis", "yAxis", "zAxis")] + [
+        c["accessor"] for c in config.get("columns", [])
+    ]
+    named += [f"history:{metric}" for metric in config.get("metrics", [])]
+    named += [f"config:{config['groupBy']}"] if "groupBy" in config else []
+    return [key for key in named if key not in (None, "_step")]
+
+
+def has(run, key):
+    """The server keeps each top-level key of a config as {"value": ...}, and a path goes down by its dots."""
+    section, _, path = key.partition(":")
+    if section != "config":
+        return path in (run["summary"] if section == "summary" else run["history"][-1])
+    found = {name: {"value": value} for name, value in run["config"].items()}
+    for step in path.split("."):
+        found = found.get(step) if isinstance(found, dict) else None
+    return found is not None
+
+
+@pytest.mark.parametrize(
+    ("words", "setting"),
+    [
+        (["study=dropout", "arms=[p0,fixed]", "seed=0"], "config:dropout.value.p"),
+        (["-m", "pairs=dropout,crop", "pairs.rate=0.1,0.2"], "config:pairs.value.rate"),
+    ],
+)
+def test_every_key_that_a_panel_asks_for_is_in_a_logged_run(simcse, quick, words, setting):
+    simcse("train", *quick, *words)
+    simcse("dashboard")
+    [workspace] = Path("outputs/wandb").glob("workspace-*.json")
+    sections = json.loads(workspace.read_text())["section"]["panelBankConfig"]["sections"]
+    asked = {key for section in sections for panel in section["panels"] for key in keys_in(panel)}
+    cells = [run for run in logged() if run["job_type"] == "cell"]
+    assert setting in asked and [key for key in asked if not any(has(run, key) for run in cells)] == []
+    assert all("dropout.p" in run["config"] for run in cells)
+
+
+def test_a_run_that_was_deleted_on_the_server_is_logged_again_under_a_new_id(simcse, quick, monkeypatch):
+    """The server is a stand-in, which like the real one refuses an id that it has deleted."""
+    on_server, deleted, init = set(), set(), wandb.init
+
+    def init_as_if_online(**options):
+        assert options["id"] not in deleted
+        on_server.add(options["id"])
+        return init(**options | {"mode": "offline", "resume": None})
+
+    api = SimpleNamespace(default_entity="team", runs=lambda project, filters: on_server & {filters["name"]})
+    for name, stand_in in {"init": init_as_if_online, "login": lambda **_: True, "Api": lambda: api}.items():
+        monkeypatch.setattr(wandb, name, stand_in)
+    Image.new("1", (1, 1)).save("dot.png")
+    monkeypatch.setattr(
+        "experiments.report.charts.vega.render", lambda _: {"png": Path("dot.png").read_bytes(), "pdf": b""}
+    )
+    simcse("train", *quick, "seeds=[0,1]", "wandb.mode=online")
+    simcse("log", "wandb.mode=online")
+    before = set(on_server)
+    deleted |= {run["id"] for run in logged() if run["config"].get("seed") != 0}
+    on_server -= deleted
+    simcse("log", "wandb.mode=online")
+    assert (len(before), len(on_server), len(on_server & before)) == (3, 3, 1)
+    [again] = [run for run in logged() if run["config"].get("seed") == 1]
+    assert again["id"] in on_server and len(again["history"]) == 4
 
 
 def test_a_resumed_cell_shows_once_with_its_whole_curve(simcse, quick, monkeypatch):

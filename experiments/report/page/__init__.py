@@ -1,0 +1,74 @@
+"""index.html: one file, which needs no network.
+
+It opens on the `overview`, which is plain HTML, as is each study's part. What only charts, exports and the explorer
+need is `packed`, and a browser unpacks a piece when it is first used, so the first screen does not wait for it. The
+templates, the style and the scripts are in files of their own.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from experiments.analysis.progress import progress_of
+from experiments.analysis.rows import claim_rows
+from experiments.report import formats
+from experiments.report.charts import styles, vega
+from experiments.report.content import CLAIM_METHOD, Content
+from experiments.report.markup import csv_text
+from experiments.report.page import overview
+from experiments.report.page.packed import pack
+from experiments.report.study_tables import comparisons_table
+
+HERE = Path(__file__).parent
+SCRIPTS = ["basics", "exporting", "charts", "study", "runs", "explorer", "watching", "main"]  # each after those it uses
+IMPORT_OR_EXPORT = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A study on the page."""
+
+    content: Content
+    charts: list[vega.Chart]
+    packed_charts: str
+    packed_runs: str
+
+
+def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str, version: str | None) -> str:
+    """`problems` says why each of the other studies is not on it. With a `version`, it looks out for a newer one."""
+    loader = FileSystemLoader(HERE / "templates")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.globals |= {
+        "overview": overview,
+        "comparisons_table": comparisons_table,
+        "progress_of": progress_of,
+        "styles_of": styles.styles_of,
+        "packed_files": lambda content: pack(_files_of(content)),
+    }
+    return environment.get_template("page.html").render(
+        parts=parts,
+        contents=[part.content for part in parts],
+        problems=problems,
+        claim_method=CLAIM_METHOD,
+        script=_script(),
+        packed_explorer=packed_explorer,
+        packed_library=pack(vega.script()),
+        version=version,
+    )
+
+
+def _files_of(content: Content) -> dict[str, str]:
+    """For the exports that are better than a copy of what is on the screen."""
+    files = {"arms.csv": formats.arms_csv(content.study), "paper.tex": content.findings.paper_tables}
+    return files | {f"claim-{i}.csv": csv_text(claim_rows([claim])) for i, claim in enumerate(content.claims)}
+
+
+def _script() -> str:
+    """The modules as one script, since a module that is inline cannot import another."""
+    sources = ((HERE / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
+    return "\n".join(IMPORT_OR_EXPORT.sub("", source) for source in sources)

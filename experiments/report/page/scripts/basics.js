@@ -1,0 +1,55 @@
+// What all views share: the state in the URL, the packed data, and the making of elements.
+
+/** All that is selected, as URLSearchParams. A bare "#dropout" is that study. */
+export function state() {
+  const hash = location.hash.slice(1);
+  return new URLSearchParams(hash && !hash.includes("=") ? `study=${hash}` : hash);
+}
+
+/** Change some keys, with no new entry in the history. A value may be a list, and an empty one removes its key. */
+export function remember(changes) {
+  const next = state();
+  for (const [key, value] of Object.entries(changes)) {
+    next.delete(key);
+    for (const one of [value].flat()) if (one) next.append(key, one);
+  }
+  history.replaceState(null, "", `#${next}`);
+}
+
+/** The script runs before the browser has read the rest of the page. */
+export const wholePage = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+
+const unpacked = new Map();
+
+/** The compressed JSON in the element of that id. */
+export function unpack(id) {
+  async function read() {
+    await wholePage;
+    const bytes = Uint8Array.from(atob(document.getElementById(id).textContent), (letter) => letter.charCodeAt(0));
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  }
+  if (!unpacked.has(id)) unpacked.set(id, read());
+  return unpacked.get(id);
+}
+
+/** A child that is a string stays text. */
+export function element(tag, attributes, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/** Cells are strings or elements. `isNumber` says which columns are set to the right. */
+export function tableOf(header, rows, isNumber = []) {
+  const cell = (tag) => (content, i) => element(tag, isNumber[i] ? { class: "n" } : {}, content);
+  const body = element("tbody", {});
+  for (const row of rows) body.append(element("tr", {}, ...row.map(cell("td"))));
+  return element("table", {}, element("thead", {}, element("tr", {}, ...header.map(cell("th")))), body);
+}
+
+export function say(text) {
+  const box = document.getElementById("said");
+  box.textContent = text;
+  setTimeout(() => box.textContent === text && (box.textContent = ""), 4000);
+}

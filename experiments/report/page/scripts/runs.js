@@ -1,0 +1,105 @@
+// The explorer's data: all runs, their filters, and what its charts show of them.
+import { unpack } from "./basics.js";
+
+const FILTER = /^([^=!<>]+)(!=|>=|<=|=|>|<)(.*)$/;
+const ORDERINGS = { ">": (a, b) => a > b, ">=": (a, b) => a >= b, "<": (a, b) => a < b, "<=": (a, b) => a <= b };
+
+/** `values` has a run's columns, under the names that `simcse runs` gives them. */
+export async function loadRuns() {
+  const studies = [...document.querySelectorAll("nav [data-study]")].map((link) => link.dataset.study);
+  const parts = await Promise.all(studies.map((study) => unpack(`runs:${study}`)));
+  return parts.flatMap(({ devSet, arms }, i) =>
+    arms.flatMap(({ arm, label, model, style, settings, runs }) =>
+      runs.map(({ seed, cell, results, curves }) => {
+        const names = { study: studies[i], arm, label, model, seed, cell, pairs: settings["pairs.name"] };
+        const values = { ...settings, ...results, ...names };
+        return { id: `${studies[i]}:${arm}:${seed}`, devSet, style, settings, curves, values };
+      })
+    )
+  );
+}
+
+export function textOf(value) {
+  if (value === undefined) return "";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+function testOf(word, columns) {
+  const [, key, relation, wanted] = word.match(FILTER) ?? [];
+  if (!key) {
+    return ({ study, label, model, cell }) =>
+      `${study} ${label} ${model} ${cell}`.toLowerCase().includes(word.toLowerCase());
+  }
+  if (!columns.includes(key)) throw new Error(`No run has a value of ${key}.`);
+  if (relation in ORDERINGS) {
+    if (!wanted || Number.isNaN(Number(wanted))) throw new Error(`${word} needs a number after ${relation}.`);
+    return (values) => typeof values[key] === "number" && ORDERINGS[relation](values[key], Number(wanted));
+  }
+  const is = (value, text) =>
+    typeof value === "number" ? text !== "" && value === Number(text) : textOf(value) === text;
+  return (values) => [wanted, ...wanted.split(",")].some((text) => is(values[key], text)) === (relation === "=");
+}
+
+/** Those that pass every word, such as `dropout.p=0.1`, `dev>70`, `label="p = 0"` or `crop`. */
+export function filtered(runs, text, columns) {
+  const words = (text.match(/(?:"[^"]*"|\S)+/g) ?? []).map((word) => word.replaceAll('"', ""));
+  const tests = words.map((word) => testOf(word, columns));
+  return runs.filter((run) => tests.every((passes) => passes(run.values)));
+}
+
+/** Runs that lack the column come last, in either direction. */
+export function sorted(runs, key, isDescending) {
+  const has = (run) => (run.values[key] ?? null) !== null;
+  const order = (a, b) => typeof a === "number" && typeof b === "number" ? a - b : textOf(a).localeCompare(textOf(b));
+  const ranked = runs.filter(has).sort((a, b) => order(a.values[key], b.values[key]) * (isDescending ? -1 : 1));
+  return [...ranked, ...runs.filter((run) => !has(run))];
+}
+
+/** A Map from a name to its runs: those of one arm of one study, or each run alone. */
+export function grouped(runs, by) {
+  const isOneStudy = new Set(runs.map((run) => run.values.study)).size === 1, groups = new Map();
+  for (const run of runs) {
+    const { study, label, seed } = run.values;
+    const name = `${isOneStudy ? "" : `${study}: `}${label}${by === "seed" ? `, seed ${seed}` : ""}`;
+    groups.set(name, [...groups.get(name) ?? [], run]);
+  }
+  return groups;
+}
+
+/** A seed that collapsed leaves its arm without a mean, as in the tables. */
+function mean(values) {
+  return values.includes(null) ? null : values.reduce((sum, value) => sum + value) / values.length;
+}
+
+function sd(values) {
+  const middle = mean(values);
+  return Math.sqrt(values.reduce((sum, value) => sum + (value - middle) ** 2, 0) / Math.max(1, values.length - 1));
+}
+
+/** At the steps that all of a group's runs logged. */
+export function curveRows(groups, metric) {
+  return [...groups].flatMap(([Arm, runs]) => {
+    const curves = runs.map((run) => new Map(run.curves[metric]));
+    return [...curves[0].keys()].filter((step) => curves.every((curve) => curve.has(step))).map((Step) => {
+      const values = curves.map((curve) => curve.get(Step)), Score = mean(values);
+      const [Lowest, Highest] = Score === null ? [null, null] : [Math.min(...values), Math.max(...values)];
+      return { Arm, Step, Score, Lowest, Highest };
+    });
+  });
+}
+
+export function planeRows(groups) {
+  return [...groups].map(([Arm, runs]) => {
+    const [dev, alignment, uniformity] = ["dev", "alignment", "uniformity"].map((key) =>
+      runs.map((run) => run.values[key])
+    );
+    const spreads = { "Alignment sd": sd(alignment), "Uniformity sd": sd(uniformity) };
+    return { Arm, Score: mean(dev), Alignment: mean(alignment), Uniformity: mean(uniformity), ...spreads };
+  });
+}
+
+/** The keys in whose values the runs' settings are not all alike. */
+export function differingKeys(runs) {
+  const keys = new Set(runs.flatMap((run) => Object.keys(run.settings)));
+  return [...keys].filter((key) => new Set(runs.map((run) => textOf(run.settings[key] ?? null))).size > 1);
+}
