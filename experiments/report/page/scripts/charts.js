@@ -43,11 +43,17 @@ function fitted(original, width) {
   return Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
 }
 
-function valuesOf(spec) {
-  const { shown } = spec.usermeta, numbers = globalThis.vega.defaultLocale();
-  const text = (value, format) => value === null ? "" : format ? numbers.format(format)(value) : String(value);
-  const line = (row) => shown.map(({ field, format }) => text(row[field], format).replace("\u2212", "-"));
-  return [shown.map(({ title }) => title), ...spec.data.values.map(line)];
+/** `format` is d3's: "d", or such as ".2f" for decimals and ".3g" for significant digits. */
+function formatted(value, format) {
+  if (value === null) return "";
+  const digits = Number(format?.match(/\d/)?.[0]);
+  if (!digits) return String(value);
+  return format.endsWith("f") ? value.toFixed(digits) : String(Number(value.toPrecision(digits)));
+}
+
+function valuesOf({ usermeta: { shown }, data }) {
+  const line = (row) => shown.map(({ field, format }) => formatted(row[field], format));
+  return [shown.map(({ title }) => title), ...data.values.map(line)];
 }
 
 /** `specOf` gives what the figure shows now. Returns a function to call when that has changed. */
@@ -63,13 +69,12 @@ export function showChart(figure, specOf) {
     view = null;
     if (!spec.data.values.length) return box.replaceChildren("There is nothing to show.");
     view = (await globalThis.vegaEmbed(box, fitted(spec, drawnAt), { actions: false, renderer: "svg" })).view;
+    // A finger does not hover, so a tap shows the tooltip too.
+    view.addEventListener("click", (event, item) => view.tooltip()(view, event, item, item?.tooltip));
   }
   const drawInTurn = () => queue = queue.then(draw).catch(console.error);
 
-  async function rows() {
-    await loadLibrary();
-    return valuesOf(await specOf());
-  }
+  const rows = async () => valuesOf(await specOf());
 
   async function listValues() {
     if (!values.open) return;
