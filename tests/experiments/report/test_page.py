@@ -218,6 +218,16 @@ def test_tables_and_figures_are_exported_and_names_stay_text(page, outputs):
         subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, check=True)
 
 
+@pytest.mark.slow
+def test_the_command_watches_until_it_is_stopped(outputs):
+    shutil.copytree(outputs, "outputs")
+    watching = runs.start(["report", "outputs", "--watch"])
+    runs.wait_for(Path("outputs/reports/news.js").exists)
+    assert '<html lang="en" data-version=' in Path("outputs/reports/index.html").read_text()
+    watching.terminate()
+    assert runs.finish(watching) == 0 and '<html lang="en">' in Path("outputs/reports/index.html").read_text()
+
+
 def test_a_watched_page_follows_the_cells_and_ends_as_a_plain_file(page, outputs, no_images):
     copy = Path(shutil.copytree(outputs, "outputs")).resolve()
     (running, waiting), watcher = stored(copy, 0.01), Watcher([copy])

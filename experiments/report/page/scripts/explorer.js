@@ -4,14 +4,16 @@ import { showChart, withArms } from "./charts.js";
 import { sources } from "./exporting.js";
 import { curveRows, differingKeys, filtered, grouped, loadRuns, planeRows, sorted, textOf } from "./runs.js";
 
-const USUAL = ["study", "label", "seed", "model", "dev_set", "dev", "last", "alignment", "uniformity"];
-const TITLES = { study: "Study", label: "Arm", seed: "Seed", model: "Model", dev_set: "Dev set" };
+const USUAL = ["label", "seed", "dev", "last", "alignment", "uniformity", "study", "model", "dev_set"];
+const NAMING = ["label", "seed", "study", "model", "dev_set"];
+const TITLES = { label: "arm" }; // the others are headed by the keys that a filter takes
 const DIGITS = { alignment: 3, uniformity: 3, seconds: 0 };
 const FORMATS = { dev: ".2f", alignment: ".3f", uniformity: ".3f" };
 const ROWS_AT_ONCE = 100, MOST_SELECTED = 120;
 
 function cellText(run, key) {
-  const value = key === "dev_set" ? run.devSet : run.values[key], isResult = !(key in run.settings || key in TITLES);
+  const value = key === "dev_set" ? run.devSet : run.values[key],
+    isResult = !(key in run.settings || NAMING.includes(key));
   if (isResult && value === null) return "collapsed";
   return isResult && typeof value === "number" && key !== "step" ? value.toFixed(DIGITS[key] ?? 2) : textOf(value);
 }
@@ -59,7 +61,7 @@ export async function showExplorer(view) {
     if (key) passing = sorted(passing, key, sort !== key);
     const isNumber = shown.map((column) => runs.some((run) => typeof run.values[column] === "number"));
     const rows = passing.slice(0, limit).map((run) => [checkbox(run), ...shown.map((column) => cellText(run, column))]);
-    const table = tableOf(["Select", ...shown.map(heading)], rows, [false, ...isNumber]);
+    const table = tableOf(["select", ...shown.map(heading)], rows, [false, ...isNumber]);
     if (shown.includes(key)) {
       table.rows[0].cells[1 + shown.indexOf(key)].ariaSort = sort === key ? "ascending" : "descending";
     }
