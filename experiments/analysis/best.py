@@ -62,12 +62,13 @@ def best_values(comparer: Comparer) -> list[str]:
         return []
     places = standings(comparer, arms, "dev", "best", among=sum(arm.dev.mean is not None for arm in study.arms))
     best, lines = arms[places.index("best")], []
+    so_far = " so far" if any(cell.state in ("running", "missing") for arm in arms for cell in arm.cells) else ""
     for key in numeric:
         points = [Point(arm.swept_value(key), place) for arm, place in zip(arms, places, strict=True)]
         if (value := best.swept_value(key)) == "-":  # the best arm has no such setting
             continue
         where = "" if len(keys) == 1 else f", in the arm {quoted(best.label)}"
-        found = f"The best {key} is {_listed({value})}{where}, with {best.dev.text()} on {title_of(record.dev_set)}."
+        found = f"The best {key}{so_far} is {_listed({value})}{where}, with {best.dev.text()} on {title_of(record.dev_set)}."
         bounds = _bounds(points) if len(keys) == 1 else []
         lines.append(" ".join([found, *_rivals(points, value), *bounds, *_at_an_end(key, points, value)]))
     return lines

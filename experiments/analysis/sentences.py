@@ -82,7 +82,7 @@ def _interval_in_words(low: float, high: float, digits: int) -> str:
 
 def _meaning(comparison: Comparison) -> str:
     if comparison.verdict == NO_DIFFERENCE:
-        return f", so any difference is under {comparison.margin:g}"
+        return f", so these two differ by less than {comparison.margin:g}"
     if comparison.verdict != "inconclusive" or comparison.difference is None:
         return ""
     low, high = comparison.difference.interval
@@ -95,6 +95,6 @@ def _beside_paper(study: StudyRecord, comparison: Comparison, sign: int) -> str:
     whose = "SimCSE paper's" if study.cites_simcse else "published"
     theirs = f"; the {whose} gap is {abs(papers)}"
     if papers * sign >= 0:
-        return theirs + OURS_BESIDE_THEIRS.get(comparison.size, "")
+        return theirs + (" the same way" if papers < 0 else "") + OURS_BESIDE_THEIRS.get(comparison.size, "")
     ours = OURS_BESIDE_THEIRS[comparison.size] if comparison.size == "as in the paper" else ""
     return f"{theirs} the other way{ours}"

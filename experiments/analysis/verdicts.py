@@ -42,8 +42,8 @@ class Comparison:
         return "<0.001" if self.adjusted_p < 0.001 else f"{self.adjusted_p:.3f}"
 
 
-def seeds_to_settle_text(seeds: int | None) -> str:
-    return f"about {seeds} seeds would settle it" if seeds else "more seeds would not settle it"
+def seeds_to_settle_text(seeds: int | None, what: str = "it") -> str:
+    return f"about {seeds} seeds would settle {what}" if seeds else f"more seeds would not settle {what}"
 
 
 @dataclass
@@ -103,7 +103,7 @@ class Judged:
             return f"{tested}; {first.remark}" if first.remark else tested
         if self.verdict != "inconclusive":
             return self._count
-        return f"{self._count}; {IF_THEY_STAND}, {seeds_to_settle_text(self.seeds_needed)}"
+        return f"{self._count}; {IF_THEY_STAND}, {seeds_to_settle_text(self.seeds_needed, 'the claim')}"
 
     @property
     def _count(self) -> str:

@@ -1,11 +1,13 @@
 """Say in words what a study ran on, and how that differs from the paper."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from experiments.analysis.sentences import models_of
-from experiments.config.keys import without_later_defaults
+from experiments.config.keys import depends_on_a_choice, without_later_defaults
+from experiments.config.overrides import key_of
 from experiments.config.schema import Pairs
 from experiments.records.study import ArmRecord, StudyRecord
 from simcse_core.data.tasks import title_of
@@ -33,6 +35,16 @@ def one_line(study: StudyRecord) -> str:
     models = models_of(study.runnable_arms)
     data = "model-labelled demonstration" if study.is_demonstration else title_of(study.dev_set)
     return f"{models}, scale={study.scale}, recipe={recipe(study)}, {data}"
+
+
+def set_for_all(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
+    """What the command set, with paths cut to their last part. One such as `pairs.rate` may pass over some arms."""
+
+    def applies_to_all(key: str) -> bool:
+        return not depends_on_a_choice(key) or all(key in arm.settings for arm in arms)
+
+    shared = (override for override in study.typed if applies_to_all(key_of(override)))
+    return ", ".join(re.sub("=[^=,]*/(?=[^/])", "=", override) for override in shared)
 
 
 def setting_lines(study: StudyRecord) -> list[str]:

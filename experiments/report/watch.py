@@ -71,4 +71,4 @@ def _as_of(archive: Archive, study: StudyResults) -> StudyResults:
 def _text_of(progress: StudyProgress) -> str:
     if progress.seconds_left is None:
         return progress.counts_text
-    return f"{progress.counts_text}; about {duration(progress.seconds_left)} left"
+    return f"{progress.counts_text}; about {duration(max(1, progress.seconds_left))} left"

@@ -15,7 +15,7 @@ from experiments.report.charts.vega import Spec
 from simcse_core.data.tasks import title_of
 
 ROWS = alt.NamedData("rows")  # it stands in for the data, which Altair would copy and check value by value
-INK, GREY = "#333333", "#767676"
+INK = "#333333"
 
 
 @contextmanager

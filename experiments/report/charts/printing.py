@@ -32,6 +32,7 @@ def for_print(chart: Chart) -> Spec:
     config["text"] = {"fontSize": FONT}
     config["legend"] |= fonts | {"orient": "bottom", "labelLimit": COLUMN - 40, "symbolSize": 45, "rowPadding": 0}
     config["legend"] |= {"offset": 6, "gradientThickness": 8, "gradientLength": COLUMN / 2}
+    config["legend"]["layout"] = {"bottom": {"direction": "vertical", "margin": 2}}  # if there are two
     if is_wide(chart):
         spec["spec"] |= {"width": PAGE / 4 - 30, "height": 55}
         return spec | {"columns": 4, "spacing": 10, "padding": 1}

@@ -1,5 +1,6 @@
 """The score against what varied: a curve for one number, a heat map for two keys, and a row of dots for all else."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from experiments.analysis.arms import ArmResults
 from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
 from experiments.report.charts import parts
-from experiments.report.charts.parts import ARM, GREY, INK, Shown
+from experiments.report.charts.parts import ARM, INK, Shown
 from experiments.report.charts.vega import Chart, Spec
 from experiments.report.study_tables import value_label
 
@@ -68,6 +69,12 @@ def _papers(shown: list[Shown]) -> alt.Chart:
     return marks.encode(tooltip=parts.tooltip(shown)).transform_filter("isValid(datum.Paper)")
 
 
+def _named(line: alt.Chart, whose: str) -> alt.Chart:
+    dashes = alt.Scale(domain=["Ours", "The paper's"], range=[[1, 0], [5, 3]])
+    style = alt.StrokeDash("Whose:N", title=None, scale=dashes).legend(symbolSize=300, symbolStrokeColor=INK)
+    return line.transform_calculate(Whose=json.dumps(whose)).encode(style)
+
+
 def _curve(study: StudyResults, arms: list[ArmResults], key: str) -> Spec:
     # An arm that sets more than the key, as the fixed mask does, stands apart from the line, and is in the legend.
     rows = [_row_of(study, arm) | {"Value": arm.swept_value(key), "Apart": arm.own_keys != {key}} for arm in arms]
@@ -76,7 +83,8 @@ def _curve(study: StudyResults, arms: list[ArmResults], key: str) -> Spec:
     line = alt.Chart().mark_line(color=INK, strokeWidth=1.2).transform_filter("!datum.Apart")
     layers = [line, alt.Chart().mark_rule(color=INK).encode(parts.y("Low", title), y2="High")]
     if any(row["Paper"] is not None for row in rows):
-        dashed = line.mark_line(color=GREY, strokeWidth=1.2, strokeDash=[5, 3]).transform_filter("isValid(datum.Paper)")
+        layers[0] = _named(line, "Ours")
+        dashed = _named(line.transform_filter("isValid(datum.Paper)"), "The paper's")
         hollow = _papers(shown).encode(color=by_arm.colour, shape=by_arm.shape)
         layers += [layer.encode(parts.y("Paper", title)) for layer in (dashed, hollow)]
     across = parts.x("Value", key, **_number_scale([float(row["Value"]) for row in rows]))

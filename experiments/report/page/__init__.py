@@ -20,7 +20,7 @@ from experiments.report.content import CLAIM_METHOD, Content
 from experiments.report.markup import csv_text
 from experiments.report.page import overview
 from experiments.report.page.packed import pack
-from experiments.report.study_tables import comparisons_table
+from experiments.report.study_tables import column_notes, comparisons_table
 
 HERE = Path(__file__).parent
 SCRIPTS = ["basics", "exporting", "charts", "study", "runs", "explorer", "watching", "main"]  # each after those it uses
@@ -45,6 +45,7 @@ def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str
     )
     environment.globals |= {
         "overview": overview,
+        "column_notes": column_notes,
         "comparisons_table": comparisons_table,
         "progress_of": progress_of,
         "styles_of": styles.styles_of,

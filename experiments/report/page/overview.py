@@ -8,9 +8,8 @@ from experiments.analysis.arms import ArmResults
 from experiments.analysis.sentences import models_of, span
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
+from experiments.report.captions import set_for_all
 from experiments.report.content import Content
-
-SIZES = {"smaller": ": smaller", "larger": ": larger", "as in the paper": ": cannot be told apart"}
 
 
 def setting_of(study: StudyResults, arms: Sequence[ArmResults] = ()) -> str:
@@ -34,8 +33,13 @@ class Evidence:
     @property
     def count(self) -> str:
         tested = [one for one in self.claim.comparisons if one.difference]
-        held, total = sum(one.verdict == "holds" for one in tested), len(self.claim.comparisons)
-        return f"{held} of {total} hold" if tested and total > 1 else ""
+        held = sum(one.verdict == "holds" for one in tested)
+        return f"{held} of {len(tested)} hold" if len(tested) > 1 else ""
+
+    @property
+    def also_set(self) -> str:
+        record = self.content.study.record
+        return set_for_all(record, record.runnable_arms)
 
     @property
     def size(self) -> str:
@@ -43,8 +47,12 @@ class Evidence:
         deciding = self.claim.deciding
         if deciding.mean is None:
             return ""
-        papers = "" if deciding.paper_difference is None else f", paper {deciding.paper_difference:+}"
-        return f"gap {deciding.mean:+.{self.claim.digits}f}{papers}{SIZES.get(deciding.size, '')}"
+        gap, papers = f"gap {deciding.mean:+.{self.claim.digits}f}", deciding.paper_difference
+        if papers is None:
+            return gap
+        is_reversed = deciding.verdict == "reverses" and papers > 0
+        size = "the other way" if is_reversed else deciding.size
+        return f"{gap}, paper {papers:+}: {size}" if size else f"{gap}, paper {papers:+}"
 
 
 @dataclass

@@ -1,13 +1,11 @@
 """A paper's caption, in two sentences: what the numbers are, and what the marks on them mean."""
 
-import re
 from collections.abc import Sequence
 
 from experiments.analysis.sentences import in_prose, span, training_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import quoted
-from experiments.config.keys import depends_on_a_choice
-from experiments.config.overrides import key_of
+from experiments.report.captions import set_for_all
 from experiments.report.columns import Metric
 from experiments.report.metrics import metrics_of
 from experiments.report.paper.sheet import Entry, Panel, entries_in, is_tested
@@ -22,8 +20,8 @@ def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about
     record, entries = study.record, entries_in(panels)
     title = f"{record.title}{about}{' (outdated)' if study.outdated_code else ''}"
     setting = training_of(record, [entry.arm.record for entry in entries])
-    if typed := [override for override in record.typed if _is_of_every_arm(key_of(override), entries)]:
-        setting += f" with {', '.join(map(_without_folders, typed))}"
+    if shared := set_for_all(record, [entry.arm.record for entry in entries]):
+        setting += f" with {shared}"
     if record.is_tuned:
         setting += f", with {in_prose(record.tuned_keys)} tuned on dev"
     if record.is_demonstration:
@@ -31,15 +29,6 @@ def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about
     first = f"{title}: {_measured(study, entries).replace(' x 100', TIMES_100)}, for {setting}{_seeds(entries)}."
     marks = "; ".join(filter(None, [_bold(panels, best_in), _failed(entries), _parentheses(study, entries)]))
     return f"{first} {marks[0].upper()}{marks[1:]}." if marks else first
-
-
-def _is_of_every_arm(key: str, entries: Sequence[Entry]) -> bool:
-    """One such as `pairs.rate` passes over the arms that lack it."""
-    return not depends_on_a_choice(key) or all(key in entry.arm.record.settings for entry in entries)
-
-
-def _without_folders(override: str) -> str:
-    return re.sub("=[^=,]*/(?=[^/])", "=", override)
 
 
 def _measured(study: StudyResults, entries: Sequence[Entry]) -> str:

@@ -168,7 +168,7 @@ def test_the_explorer_filters_sorts_and_compares(page, outputs):
     expect(page.locator("#count")).to_have_text("8 of 8 runs.")
     page.locator("#filter").fill("lr=1")
     expect(page.locator("#count")).to_have_text("No run has a value of lr.")
-    page.locator("#filter").fill("study=odd train.lr!=2e-9 seed<5")
+    page.locator("#filter").fill('study=odd train.lr!=2e-9 seed < 5 dev_set="sts-b dev"')
     page.locator("#column").select_option("sts16")
     page.get_by_role("button", name="sts16").click()
     wanted = sorted(

@@ -33,6 +33,7 @@ function fitted(original, width) {
   const longest = Math.max(8, ...spec.data.values.map((row) => row.Arm.length));
   const columns = Math.max(1, Math.floor(room / (6.5 * longest + 70)));
   Object.assign(spec.config.legend, { orient: "bottom", columns, labelLimit: room - 20 });
+  spec.config.legend.layout = { bottom: { direction: "vertical", margin: 4 } }; // if there are two
   if (spec.facet) {
     spec.columns = Math.max(2, Math.floor(width / 190));
     spec.spec.width = width / spec.columns - 48;

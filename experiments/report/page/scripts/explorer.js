@@ -52,7 +52,7 @@ export async function showExplorer(view) {
   function listRuns() {
     const sort = state().get("sort") ?? "", key = sort.replace(/^-/, ""), shown = columns();
     try {
-      passing = filtered(runs, part("filter").value, keys);
+      passing = filtered(runs, part("filter").value);
       part("count").textContent = `${passing.length} of ${runs.length} runs.`;
     } catch (error) {
       passing = [];
@@ -69,7 +69,7 @@ export async function showExplorer(view) {
     part("more").hidden = passing.length <= limit;
     part("select-all").disabled = passing.length > MOST_SELECTED;
     part("select-all").textContent = passing.length > MOST_SELECTED
-      ? `Filter to ${MOST_SELECTED} to select all`
+      ? `Select these (at most ${MOST_SELECTED})`
       : "Select these";
   }
 

@@ -24,35 +24,46 @@ export function textOf(value) {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-function testOf(word, columns) {
-  const [, key, relation, wanted] = word.match(FILTER) ?? [];
-  if (!key) {
-    return ({ study, label, model, cell }) =>
-      `${study} ${label} ${model} ${cell}`.toLowerCase().includes(word.toLowerCase());
-  }
-  if (!columns.includes(key)) throw new Error(`No run has a value of ${key}.`);
-  if (relation in ORDERINGS) {
-    if (!wanted || Number.isNaN(Number(wanted))) throw new Error(`${word} needs a number after ${relation}.`);
-    return (values) => typeof values[key] === "number" && ORDERINGS[relation](values[key], Number(wanted));
-  }
-  const is = (value, text) =>
-    typeof value === "number" ? text !== "" && value === Number(text) : textOf(value) === text;
-  return (values) => [wanted, ...wanted.split(",")].some((text) => is(values[key], text)) === (relation === "=");
+/** A value may be written as it is stored or as it is shown, in either case. */
+function has(run, key, text) {
+  const value = run.values[key], shown = { arm: run.values.label, dev_set: run.devSet }[key];
+  if (typeof value === "number") return text !== "" && value === Number(text);
+  return [textOf(value), shown].some((one) => one?.toLowerCase() === text.toLowerCase());
 }
 
-/** Those that pass every word, such as `dropout.p=0.1`, `dev>70`, `label="p = 0"` or `crop`. */
-export function filtered(runs, text, columns) {
-  const words = (text.match(/(?:"[^"]*"|\S)+/g) ?? []).map((word) => word.replaceAll('"', ""));
-  const tests = words.map((word) => testOf(word, columns));
-  return runs.filter((run) => tests.every((passes) => passes(run.values)));
+function testOf(word, runs) {
+  const [, key, relation, wanted] = word.match(FILTER) ?? [];
+  if (!key) {
+    return ({ values: { study, label, model, cell } }) =>
+      `${study} ${label} ${model} ${cell}`.toLowerCase().includes(word.toLowerCase());
+  }
+  const withKey = runs.filter((run) => key in run.values);
+  if (!withKey.length) throw new Error(`No run has a value of ${key}.`);
+  if (relation in ORDERINGS) {
+    if (!wanted || Number.isNaN(Number(wanted))) throw new Error(`${word} needs a number after ${relation}.`);
+    return ({ values }) => typeof values[key] === "number" && ORDERINGS[relation](values[key], Number(wanted));
+  }
+  const matches = (run) => [wanted, ...wanted.split(",")].some((text) => has(run, key, text));
+  if (relation === "=" && !withKey.some(matches)) {
+    const some = [...new Set(withKey.map((run) => textOf(run.values[key])))].slice(0, 8);
+    throw new Error(`No run has ${word}. Some values are: ${some.join("; ")}.`);
+  }
+  return (run) => matches(run) === (relation === "=");
+}
+
+/** Those that pass every word, such as `dropout.p=0.1`, `dev > 70`, `arm="p = 0"` or `crop`. */
+export function filtered(runs, text) {
+  const closedUp = text.replace(/("[^"]*")|\s*(!=|>=|<=|=|>|<)\s*/g, "$1$2");
+  const tests = (closedUp.match(/(?:"[^"]*"|\S)+/g) ?? []).map((word) => testOf(word.replaceAll('"', ""), runs));
+  return runs.filter((run) => tests.every((passes) => passes(run)));
 }
 
 /** Runs that lack the column come last, in either direction. */
 export function sorted(runs, key, isDescending) {
-  const has = (run) => (run.values[key] ?? null) !== null;
+  const hasKey = (run) => (run.values[key] ?? null) !== null;
   const order = (a, b) => typeof a === "number" && typeof b === "number" ? a - b : textOf(a).localeCompare(textOf(b));
-  const ranked = runs.filter(has).sort((a, b) => order(a.values[key], b.values[key]) * (isDescending ? -1 : 1));
-  return [...ranked, ...runs.filter((run) => !has(run))];
+  const ranked = runs.filter(hasKey).sort((a, b) => order(a.values[key], b.values[key]) * (isDescending ? -1 : 1));
+  return [...ranked, ...runs.filter((run) => !hasKey(run))];
 }
 
 /** A Map from a name to its runs: those of one arm of one study, or each run alone. */

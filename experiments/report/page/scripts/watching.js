@@ -28,7 +28,7 @@ export function watch() {
       script.onload = script.onerror = () => script.remove();
       document.head.append(script);
     };
-    wholePage.then(() => setInterval(look, 1000 * SECONDS_BETWEEN_LOOKS));
+    wholePage.then(look).then(() => setInterval(look, 1000 * SECONDS_BETWEEN_LOOKS));
   }
   if (performance.getEntriesByType("navigation")[0]?.type !== "reload") return 0;
   const scrolled = Number(sessionStorage.getItem("scrolled"));
