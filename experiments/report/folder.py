@@ -60,6 +60,6 @@ class ReportFolder:
             for path in self.path.rglob("*"):
                 if path.relative_to(self.path).as_posix() in old:
                     path.unlink()
-        files = self.files if remove_old else old | self.files
+        files = dict(sorted((self.files if remove_old else old | self.files).items()))
         figures = {name: self.figures[name] for name in files if name in self.figures}
         Manifest(files=files, other_folders=self.other_folders, figures=figures).write(self.path / ".manifest.json")

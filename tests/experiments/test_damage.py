@@ -54,7 +54,11 @@ def drawn(chart):
 
 
 def reports():
-    return {path: path.read_bytes() for path in Path("outputs/reports").rglob("[!.]*.*") if "runs" not in path.name}
+    """Without those that hold a run's time."""
+    paths = (
+        path for path in Path("outputs/reports").rglob("[!.]*.*") if not {"runs", "packed"} & set(path.name.split("."))
+    )
+    return {path: path.read_bytes() for path in paths}
 
 
 def is_kept_aside(content):

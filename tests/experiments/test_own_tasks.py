@@ -142,7 +142,9 @@ def test_rows_that_the_probe_has_seen_and_a_standard_test_that_selects_are_named
     rows = Path("tickets.csv").read_text().splitlines()
     Path("learn.csv").write_text("\n".join(rows[:41]))
     Path("score.csv").write_text("\n".join([rows[0], *rows[36:]]))
-    Path("conf/task/mine.yaml").write_text("{kind: classification, path: score.csv, train: learn.csv}")
+    Path("conf/task/mine.yaml").write_text(
+        "{kind: classification, path: score.csv, train: learn.csv, columns: [subject, team]}"
+    )
     dev = [
         f"data.dev={toy_data}/senteval/STS/STSBenchmark/sts-test.csv",
         "data.dev_scale=[0,5]",

@@ -37,7 +37,8 @@ def test_runs_give_the_same_tables(simcse, expected, no_images):
             if name == "tuned.csv":  # that release wrongly left this column empty for the rows of a tuning grid
                 del then["recipe modified"]
             if name == "dropout.claims.csv":  # the differences stand; the rule that judges them is no stored thing
-                then = {key: then[key] for key in ("claim", "on", "higher", "lower", "difference", "seeds")}
+                arms = ["higher", "lower"] if then["difference"] else []  # one that was not run had its key for a label
+                then = {key: then[key] for key in ("claim", "on", *arms, "difference", "seeds")}
             assert then.items() <= now.items()
 
 

@@ -23,9 +23,18 @@ BINS = 48  # of cosines
 def plane_of(rows: list[Row], arms: ByArm, score_title: str) -> Spec:
     """The explorer draws this too."""
     shown = [ARM, Shown("Score", score_title, ".2f"), ALIGNMENT, UNIFORMITY]
-    bar = alt.Chart().mark_errorbar(color="#aaaaaa", tooltip=False)
-    bars = [bar.encode(xError="Uniformity sd:Q"), bar.encode(yError="Alignment sd:Q")]
-    return parts.spec_of(parts.layered(*bars, arms.points(shown, size=110), **parts.plane_axes()), rows, shown)
+    axes = parts.plane_axes()
+    bars = [
+        _bar("Uniformity").encode(parts.x("Low", parts.UNIFORMITY_AXIS, **parts.PADDED), x2="High:Q"),
+        _bar("Alignment").encode(parts.y("Low", parts.ALIGNMENT_AXIS, **parts.PADDED), y2="High:Q"),
+    ]
+    return parts.spec_of(parts.layered(*bars, arms.points(shown, size=110), **axes), rows, shown)
+
+
+def _bar(field: str) -> alt.Chart:
+    """One sd to either side."""
+    middle, sd = alt.datum[field], alt.datum[f"{field} sd"]
+    return alt.Chart().mark_rule(color="#aaaaaa").transform_calculate(Low=middle - sd, High=middle + sd)
 
 
 def plane(study: StudyResults) -> Chart | None:

@@ -16,6 +16,8 @@ from simcse_core.data.tasks import title_of
 
 ROWS = alt.NamedData("rows")  # it stands in for the data, which Altair would copy and check value by value
 INK = "#333333"
+UNIFORMITY_AXIS, ALIGNMENT_AXIS = "Uniformity (lower is better)", "Alignment (lower is better)"
+PADDED = {"padding": 14, "nice": False}
 
 
 @contextmanager
@@ -69,10 +71,7 @@ def steps() -> alt.X:
 
 
 def plane_axes() -> dict[str, Any]:
-    return {
-        "x": x("Uniformity", "Uniformity (lower is better)", padding=14, nice=False),
-        "y": y("Alignment", "Alignment (lower is better)", padding=14, nice=False),
-    }
+    return {"x": x("Uniformity", UNIFORMITY_AXIS, **PADDED), "y": y("Alignment", ALIGNMENT_AXIS, **PADDED)}
 
 
 def score_title(study: StudyResults) -> str:
