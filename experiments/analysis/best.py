@@ -68,7 +68,8 @@ def best_values(comparer: Comparer) -> list[str]:
         if (value := best.swept_value(key)) == "-":  # the best arm has no such setting
             continue
         where = "" if len(keys) == 1 else f", in the arm {quoted(best.label)}"
-        found = f"The best {key}{so_far} is {_listed({value})}{where}, with {best.dev.text()} on {title_of(record.dev_set)}."
+        score = f"{best.dev.text()} on {title_of(record.dev_set)}"
+        found = f"The best {key}{so_far} is {_listed({value})}{where}, with {score}."
         bounds = _bounds(points) if len(keys) == 1 else []
         lines.append(" ".join([found, *_rivals(points, value), *bounds, *_at_an_end(key, points, value)]))
     return lines
