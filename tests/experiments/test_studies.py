@@ -15,7 +15,7 @@ from experiments.config import CONF
 from experiments.config.compose import Composer
 from simcse_core import Encoder, load_corpus, load_sts
 
-NOT_RUN = {"objective": 0, "sources": 9, "sts": 9, "pooling": 0, "hard_negatives": 2, "temperature": 0}
+NOT_RUN = {"objective": 0, "sources": 9, "sts": 9, "pooling": 0, "hard_negatives": 1, "temperature": 0}
 NOT_RUN |= {"mlm_loss": 0, "trajectory": 0, "recipe_check": 0, "key_arms": 0, "more_arms": 0, "transfer": 5}
 
 
