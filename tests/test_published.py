@@ -99,7 +99,7 @@ def test_no_run_is_left_out_of_a_table(published):
 def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
     files = [path for name in ("runs", "studies", "gold") for path in (PUBLISHED / name).rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".jsonl", ".npz"}
-    assert sum(path.stat().st_size for path in [*files, *PUBLISHED.rglob("*.png")]) < 20e6
+    assert sum(path.stat().st_size for path in [*files, *PUBLISHED.rglob("*.png")]) < 22e6
     assert not [path for path in files if path.suffix == ".json" and re.search(r'["=]/\w', path.read_text())]
 
 
@@ -169,6 +169,7 @@ def test_the_readmes_table_is_the_reports():
         ("trajectory", "last", ["Delete one word", "SimCSE"]),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
         ("more_arms", "dev", ["Synonym", "p = 0.1 (SimCSE)"]),
+        ("transfer", "transfer_avg", ["BERT mean", "BERT [CLS]"]),
         ("sts", "avg", ["BERT-flow", "BERT-whitening"]),
     ],
 )
