@@ -83,7 +83,10 @@ def test_a_bad_file_is_refused_with_its_cause(kind, text, message):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [([("x", "a"), ("y", "c")], "the label 'c', which no training row"), ([("text 0", "a"), ("text 2", "a")], "are also in")],
+    [
+        ([("x", "a"), ("y", "c")], "the label 'c', which no training row"),
+        ([("text 0", "a"), ("text 2", "a")], "are also in"),
+    ],
 )
 def test_test_rows_must_suit_the_rows_to_learn_from(rows, message):
     Path("train.csv").write_text("text,label\n" + ROWS)
