@@ -172,6 +172,7 @@ def test_the_python(simcse, small, monkeypatch, page):
         assert set(names["results"].runs["cell"]) == {result["id"] for result in runs.results("outputs")}
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_in_jupyter_and_shows_a_bar_tables_and_charts(small):
     notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
     shrink = "import experiments\ntrain = experiments.train\n"

@@ -224,6 +224,7 @@ def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(publish
     assert "avg" not in search
 
 
+@pytest.mark.slow
 def test_a_studys_default_seeds_settle_its_main_claim_at_laptop_scale(verdicts):
     for study in runs.studies(PUBLISHED):
         if study["scale"] == "laptop" and study["source"]:

@@ -38,7 +38,7 @@ def test_every_study_is_tested():
     }
 
 
-@pytest.mark.slow  # `make test` has a dry run of each
+@pytest.mark.slow
 @pytest.mark.parametrize("study", NOT_RUN)
 def test_a_study_runs_on_the_sample_and_its_arms_differ(simcse, quick, fake_wordnet, study):
     out = simcse("train", *quick, f"study={study}", "seed=0", "train.lr=0.003", "post.flow_steps=5").out

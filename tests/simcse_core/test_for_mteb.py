@@ -66,6 +66,7 @@ def scores(result):
     return [100 * one.get_score() for one in result.task_results]
 
 
+@pytest.mark.slow
 def test_a_saved_model_gets_our_scores_as_simcse_and_as_a_sentence_transformer(mteb, tasks, models, tmp_path):
     encoder = Encoder.load(models["bert"], pooler="mean", template="so {text}")
     encoder.save(tmp_path / "model")
@@ -73,6 +74,7 @@ def test_a_saved_model_gets_our_scores_as_simcse_and_as_a_sentence_transformer(m
         assert scores(mteb.evaluate(model, tasks(), cache=None)) == ours(encoder)
 
 
+@pytest.mark.slow
 def test_mteb_does_not_reuse_the_scores_of_other_weights_or_another_pooler(mteb, tasks, tmp_path):
     cache, seen = mteb.ResultCache(tmp_path / "cache"), []
     for seed, pooler in ((0, "mean"), (0, "cls_before_pooler"), (1, "mean")):

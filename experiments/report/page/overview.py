@@ -21,6 +21,12 @@ def setting_of(study: StudyResults, arms: Sequence[ArmResults] = ()) -> str:
     return ", ".join([*words, "demonstration"] if record.is_demonstration else words)
 
 
+def source_of(study: StudyResults) -> str:
+    """The paper's table, or else the study's title. A demonstration never passes for the paper's table."""
+    record = study.record
+    return record.source if record.source and not record.is_demonstration else record.title
+
+
 @dataclass(frozen=True)
 class Evidence:
     content: Content
@@ -58,7 +64,7 @@ class Evidence:
 @dataclass
 class ClaimRow:
     text: str
-    source: str  # the paper's table, or else the study's title
+    source: str
     by_setting: dict[str, list[Evidence]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -84,7 +90,7 @@ def _matrix(title: str, contents: Sequence[Content]) -> Matrix:
         record, setting = content.study.record, setting_of(content.study)
         for place, claim in enumerate(record.claims):  # those against a baseline come after these
             key = claim.text if record.cites_simcse else f"{record.name}: {claim.text}"
-            row = rows.setdefault(key, ClaimRow(claim.text, record.source or record.title))
+            row = rows.setdefault(key, ClaimRow(claim.text, source_of(content.study)))
             row.by_setting[setting].append(Evidence(content, place))
             counts[setting] += 1
     return Matrix(title, sorted(counts, key=lambda setting: -counts[setting]), list(rows.values()))

@@ -14,6 +14,7 @@ UNTUNED = [path for path in sorted(CONF.glob("study/*.yaml")) if "tuning" not in
 
 
 @pytest.mark.parametrize("path", UNTUNED, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_every_shipped_study(simcse, quick, fake_wordnet, toy_data, path):
     real = [f"data.dir={toy_data}", "data.dev=stsb_dev", *(f"data.{key}=null" for key in ("nli", "qqp", "flickr30k"))]
     unfixed = [override for override in quick if "max_steps" not in override]  # a study may set its own

@@ -49,6 +49,7 @@ def test_killed_at_random_moments(simcse, sweep):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_killed_in_the_middle_of_each_kind_of_write(simcse, sweep):
     for name, skip in [("studies", 0), ("checkpoint.pt", 5), ("arrays.npz", 0), ("result.json", 1), ("history", 0)]:
         assert runs.finish(runs.start(sweep, partial(runs.die_while_writing, name, skip))) == -signal.SIGKILL
