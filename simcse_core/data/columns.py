@@ -99,7 +99,7 @@ class Columns:
             raise self.missing(where, ", ".join(header))
         hits = [places for places in self._hits(header) if places]
         if rivals := next((places for places in hits if len(places) > 1), None):
-            listed = " and ".join(repr(header[i]) for i in rivals[:5])
+            listed = " and ".join(repr(header[i][:40]) for i in rivals[:5])
             raise InputError(f"{where}: both {listed} could be meant. Rename one{self._or_name}")
         found = [places[0] for places in hits]
         if len(found) > self.required + MAX_NEGATIVES:
@@ -111,7 +111,7 @@ class Columns:
         if used <= self.positive_up_to and not self.chosen and (is_yes_or_no or _names_a_judgement(unused)):
             confirm = f"confirm by naming the columns with {self.setting}" if self.setting else "then remove the column"
             raise InputError(
-                f"{where}: the column {unused!r} suggests that not every row is a positive pair. "
+                f"{where}: the column {unused[:40]!r} suggests that not every row is a positive pair. "
                 f"Keep only those that are, or {confirm}{self.for_labelled}"
             )
 

@@ -96,7 +96,7 @@ def load_classification(
     examples: dict[Split, list[Example]] = {"train": scored}
     if train:
         examples = {"train": read(train, replace(reading, split="train", may_be_test=False)), "test": scored}
-    _check_spelling(name, [*examples["train"], *scored])
+    _check_spelling(f"{train} or {path}" if train and train != path else str(path), [*examples["train"], *scored])
     _check_can_learn(train or path, examples["train"])
     if train:
         _check_can_test(path, scored, train, examples["train"])
@@ -113,12 +113,14 @@ def _check_can_learn(path: Path, examples: list[Example]) -> None:
         raise InputError(f"{path} has {len(labels):,} different labels, past its limit of {most}. Is the column right?")
 
 
-def _check_spelling(name: str, examples: list[Example]) -> None:
+def _check_spelling(where: str, examples: list[Example]) -> None:
     spelt: dict[str, str] = {}
     for _, label in examples:
         loosely = unicodedata.normalize("NFKC", plain(label)).rstrip(".")
         if (other := spelt.setdefault(loosely, label)) != label:
-            raise InputError(f"{name} has the labels {other!r} and {label!r}. If they are one class, spell them alike")
+            raise InputError(
+                f"{where} has the labels {other[:40]!r} and {label[:40]!r}. If one class, spell them alike"
+            )
 
 
 def _check_can_test(path: Path, examples: list[Example], train: Path, known: list[Example]) -> None:

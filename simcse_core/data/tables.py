@@ -140,7 +140,7 @@ class _Picker:
             answers = {YES_OR_NO.get(plain(str(row[i])[:10].strip())) for row in rows}
             if None not in answers and splits_in(name) and self.reading.split != EVERY_SPLIT:
                 raise InputError(
-                    f"{where}: the column {name!r} seems to hold some rows out. "
+                    f"{where}: the column {name[:40]!r} seems to hold some rows out. "
                     "Replace it with a column `split`, of train, dev and test; or rename it"
                 )
             self.columns.check_can_leave(name, len(used), is_yes_or_no=answers == {0, 1}, where=where)
@@ -188,7 +188,7 @@ def _split_in(column: str, cell: object, where: str, number: int) -> str:
     if split := split_named(str(cell)[:100]):
         return split
     raise InputError(
-        f"{where} {number}: the column {column!r} has {str(cell)[:40]!r}, and not train, dev or test. "
+        f"{where} {number}: the column {column[:40]!r} has {str(cell)[:40]!r}, and not train, dev or test. "
         "If it does not divide the rows, rename it"
     )
 

@@ -45,7 +45,8 @@ def test_a_study_runs_on_the_sample_and_its_arms_differ(simcse, quick, fake_word
     arms, results = arms_of().values(), runs.results("outputs")
     assert sum(bool(arm["not_run"]) for arm in arms) == out.count("(not run)") == NOT_RUN[study]
     assert len(results) == len({cell["id"] for arm in arms for cell in arm["cells"]})
-    assert len({result["best"]["uniformity"] for result in results}) == len(results)
+    twins = int(study == "hard_negatives")  # the sample's NLI rows are its triplets, so two of those arms train alike
+    assert len({result["best"]["uniformity"] for result in results}) == len(results) - twins
     assert "STS-B" not in out and "Paper" not in out
 
 

@@ -79,7 +79,10 @@ def fuzz(seeds):
     assert min(read, refused) > len(seeds) / 2
 
 
+MORE_SEEDS = [pytest.param(range(start, start + 360), marks=pytest.mark.slow) for start in range(60, 1500, 360)]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
-@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 1500), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(60), *MORE_SEEDS], ids=str)
 def test_mutated_files(seeds):
     assert runs.finish(runs.call(Path(__file__), "fuzz", seeds)) == 0
