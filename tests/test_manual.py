@@ -48,6 +48,7 @@ def cases():
     for command in commands():
         if command.startswith(("simcse", "torchrun")) and "outputs/published" not in command:  # see test_published
             is_slow = " study=" in command or any(s in command for s in START_PROCESSES)
+            is_slow |= "simcse train" in command and command not in PAGES[0].read_text()  # the README's stay quick
             yield pytest.param(command, marks=[pytest.mark.slow] if is_slow else [])
 
 

@@ -219,6 +219,7 @@ json.dump([[key for key in before if before[key] != after[key]], during == [befo
 """
 
 
+@pytest.mark.slow
 def test_a_call_leaves_the_process_as_it_was_and_prints_nothing(quick):
     Path("mine.py").write_text("def f(text, rng):\n    return text + ' the'\n")
     Path("app").mkdir()

@@ -62,6 +62,7 @@ def test_a_claim_is_left_out_if_the_chosen_arms_cannot_test_it(quick):
     assert set(claims["claim"]) == {"The fixed mask is worst"}
 
 
+@pytest.mark.slow
 def test_sources_are_cut_to_the_smallest_and_absent_ones_say_how_to_supply_them(simcse, quick, toy_data):
     real = [f"data.dir={toy_data}", *(f"data.{key}=null" for key in ("triplets", "nli", "qqp", "flickr30k"))]
     command = ["train", *quick, *real, "study=sources", "seed=0", "arms=[flickr30k,all,all_full,paranmt,anli]"]

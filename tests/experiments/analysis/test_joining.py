@@ -196,6 +196,7 @@ def test_other_settings_never_pool_and_a_part_gives_way_to_the_whole(simcse, qui
     assert "STS-B" not in written and "stsb" not in written and "Table 3" not in written and "model-labelled" in written
 
 
+@pytest.mark.slow
 def test_tables_of_an_edited_corpus_are_told_apart(simcse, quick, no_images):
     def tables_after(word, count=20):
         Path("mine.txt").write_text("".join(f"a {word} number {i}\n" for i in range(count)))
