@@ -141,15 +141,16 @@ class Results:
     def verdicts(self, baseline: str | None = None) -> Table:
         """The study's claims, comparison by comparison; and every other arm against `baseline`."""
         study = self._only_study()
+        comparer = Comparer(study)
         if baseline is None:
-            judged = self._judged(next(iter(self)))
+            judged = judge_study(comparer, self._baseline_of(study))
         elif arm := find_baseline(study, baseline):
-            judged = judge_study(Comparer(study), arm)
+            judged = judge_study(comparer, arm)
         else:
             arms = ", ".join(repr(arm.name) for arm in study.arms)
             raise InputError(f"baseline={baseline} does not name one arm. Choose from: {arms}")
         method = content.CLAIM_METHOD if judged else "No claims. To compare its arms, give verdicts a baseline."
-        notes = [*filter(None, (claim.sentence for claim in judged)), *best_values(Comparer(study)), method]
+        notes = [*filter(None, (claim.sentence for claim in judged)), *best_values(comparer), method]
         return replace(claim_table(judged), title=content.heading_of(study), notes=notes)
 
     def pivot(self, *filters: str, rows: Keys = (), columns: Keys = (), metric: Keys = "dev") -> Pivot:

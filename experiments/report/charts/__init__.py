@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from experiments.analysis.studies import StudyResults
 from experiments.report import captions
-from experiments.report.charts.vega import MOST_ARMS, Chart
+from experiments.report.charts.vega import Chart
 from experiments.report.content import marked
+
+MOST_ARMS = 24  # past this, lines cannot be told apart
 
 
 def charts_of(study: StudyResults) -> list[Chart]:

@@ -55,14 +55,14 @@ def tooltip(shown: Sequence[Shown]) -> list[alt.Tooltip]:
 
 
 def x(field: str, title: str, **scale: Any) -> alt.X:
-    return alt.X(f"{field}:Q", title=title, scale=_scale(scale))
+    return alt.X(f"{field}:Q", title=title, scale=scale_of(scale))
 
 
 def y(field: str, title: str, **scale: Any) -> alt.Y:
-    return alt.Y(f"{field}:Q", title=title, scale=_scale(scale))
+    return alt.Y(f"{field}:Q", title=title, scale=scale_of(scale))
 
 
-def _scale(settings: dict[str, Any]) -> alt.Scale:
+def scale_of(settings: dict[str, Any]) -> alt.Scale:
     return alt.Scale(**settings) if settings.get("type") == "log" else alt.Scale(zero=False, **settings)
 
 

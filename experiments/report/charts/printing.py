@@ -4,9 +4,9 @@ import copy
 import json
 
 from experiments.report.charts.vega import Chart, Spec
+from experiments.report.paper.typesetting import COLUMN, PAGE
 
-COLUMN, PAGE = 219, 455  # points
-FONT = 8
+FONT = 8  # points
 LONGEST_IN_TWO_COLUMNS = 22  # characters of a name in a legend
 
 

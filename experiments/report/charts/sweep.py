@@ -133,8 +133,7 @@ def _side(rows: list[Row], field: str, key: str, values: list[float | str], is_t
     for row, value in zip(rows, values, strict=True):
         row[field] = value if is_continuous else value_label(value)
     if is_continuous:
-        settings = _number_scale(list(map(float, values)))
-        scale = alt.Scale(**settings) if settings["type"] == "log" else alt.Scale(zero=False, **settings)
+        scale = parts.scale_of(_number_scale(list(map(float, values))))
         return {"field": field, "type": "quantitative", "title": key, "scale": scale}
     in_order = sorted(values) if _are_numbers(values) else values
     domain = list(dict.fromkeys(map(value_label, in_order)))

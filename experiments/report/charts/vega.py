@@ -15,7 +15,6 @@ from simcse_core.files import replacing
 
 Spec = dict[str, Any]
 PIXELS_A_POINT = 2
-MOST_ARMS = 24  # past this, lines cannot be told apart
 
 
 @dataclass(frozen=True)

@@ -34,13 +34,14 @@ def sheets_of(comparer: Comparer, comments: list[str]) -> list[Sheet]:
         caption = caption_of(study, panels, best_in, about)
         return Sheet(panels, caption, f"tab:{study.file_stem}-{suffix}", comments if suffix == "paper" else [])
 
-    if _is_a_grid(study):
+    is_a_grid = _is_a_grid(study)
+    if is_a_grid:
         *down, across = record.swept_keys
         first = [panel_by_keys(study, study.finished, down, [across], [Metric(study, "dev")])]
     else:
         has_grid = any(block.rows for block in layout.blocks)
         first = _panels(study, layout, arms, metrics or (tests if tests and not has_grid else ["dev"]))
-    sheets = [sheet(first, layout.best_in, "paper", "" if _is_a_grid(study) else about)] if entries_in(first) else []
+    sheets = [sheet(first, layout.best_in, "paper", "" if is_a_grid else about)] if entries_in(first) else []
     if not any(entry.metric.name in tests for entry in entries_in(first)):
         second = _panels(study, Layout(), arms, tests)
         if entries_in(second):

@@ -16,6 +16,7 @@ from experiments.report.paper import typesetting
 from experiments.report.paper.caption import caption_of
 from experiments.report.paper.pivot import Pivot
 from experiments.report.paper.sheet import Line, Panel, Sheet, entry_of, label_of, mark_best
+from experiments.report.study_tables import value_label
 from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS
 from simcse_core.errors import InputError, check_choice
 
@@ -32,9 +33,7 @@ def _keys_of(arm: ArmResults) -> Row:
 
 
 def _text_of(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value_label(value) if isinstance(value, float | str) else json.dumps(value, ensure_ascii=False)
 
 
 def _in_order(places: Iterable[Place]) -> list[Place]:
