@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := torch==2.11.0 transformers==5.17.0 huggingface-hub==1.31.0
 SCRIPTS := experiments/report/page/scripts
 
-.PHONY: quickstart test test-full lock
+.PHONY: quickstart test test-full test-lowest lock
 
 quickstart: .venv/installed
 	$(BIN)/simcse train study=dropout scale=sample
@@ -16,8 +17,18 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-full: test
+test-full: test test-lowest
 	$(BIN)/pytest -n 2 --dist worksteal -m slow
+
+# The tests that touch torch and transformers, with their lowest versions in front of those in .venv.
+test-lowest: .venv/installed .venv/lowest/installed
+	PYTHONPATH=$(CURDIR)/.venv/lowest $(BIN)/pytest -n 2 --dist loadfile tests/simcse_core tests/augment \
+		tests/experiments/running tests/experiments/cli/test_doctor.py tests/test_portability.py
+
+.venv/lowest/installed: Makefile .venv/installed
+	rm -rf .venv/lowest
+	$(BIN)/pip install --quiet --no-warn-conflicts --target .venv/lowest $(LOWEST)
+	touch $@
 
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

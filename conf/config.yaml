@@ -14,7 +14,7 @@ defaults:
 seed: 0
 seeds: [0, 1, 2, 3, 4] # of a study
 arms: null # some of a study's arms, by name
-precision: auto # auto (bf16 where the hardware has it), fp32, bf16, fp16. Scoring is always in fp32.
+precision: auto # auto (bf16 where the hardware has it), fp32, bf16, fp16. It is for training.
 
 model:
   name: google-bert/bert-base-uncased # on the Hub, or a folder
@@ -81,6 +81,7 @@ train:
 
 eval:
   every: 250
+  precision: fp32 # or bf16, for the evaluations along the way; the selected and last checkpoints are reported in fp32
   # The group sts or its sts12 ... sts16, stsb_test, sickr; the group transfer or its mr, cr, subj, mpqa, sst2, trec,
   # mrpc; stsb_dev, transfer_dev, mr_dev ...; or your conf/task/NAME.yaml. Scored once, on the selected checkpoint.
   tasks: null
@@ -111,7 +112,7 @@ dry_run: false
 report: true # write reports/ after a study or a sweep
 device: auto # cpu, cuda, cuda:1, mps
 threads: null # for each cell; null divides the cores among the workers
-workers: null # cells at once under joblib and submitit_local; null is one a GPU, or one for every two cores
+workers: null # cells at once; auto is as many as the cores and memory allow; null is auto for a small model's long study on a CPU
 checkpoint_seconds: 240
 log_every: 10
 wandb:

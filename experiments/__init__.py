@@ -4,7 +4,8 @@ Each folder is a stage, and imports only the stages below it:
 
     cli/       the `simcse` command, and all that prints
     api.py     `train` and `load`; start reading here
-    bench/     our training step, timed beside other libraries'
+    bench/     our training, timed beside other libraries'
+    doctor/    the checks of a machine
     running/   launchers, and the training of one cell
     tracking/  the copy of each run in W&B
     report/    tables, captions, charts, the page, and `Results` for Python

@@ -60,14 +60,15 @@ class Embedder:
 
     def _change_embeddings(self, packed: Tensor, some: Sequence[View], first_row: int) -> Tensor:
         changed = []
-        sentences = packed.split([len(view.ids) for view in some])
+        lengths = [len(view.ids) for view in some]
+        *sentences, spare_tokens = packed.split([*lengths, len(packed) - sum(lengths)])
         for row, (x, view) in enumerate(zip(sentences, some, strict=True), first_row):
             if self.hooks.has("change_embeddings"):
                 x = self.hooks.change_embeddings(x, view, self.step, row)
             changed.append(views.cut_off(x, self._settings_of(view), self._rng("cutoff", row)))
         # The hooks have seeded torch's generator for themselves, and the layers above draw their masks from it.
         torch.manual_seed(stream_seed(self.settings.seed, "dropout of the layers", self.step, first_row))
-        return torch.cat(changed)
+        return torch.cat([*changed, spare_tokens])
 
     def _settings_of(self, view: View) -> ViewSettings:
         return {"anchor": self.settings.first_view, "positive": self.settings.second_view}.get(view.role, UNCHANGED)

@@ -15,6 +15,7 @@ from simcse_core.batching import embed_in_batches, embed_in_parts
 from simcse_core.dropout import configured_rates
 from simcse_core.errors import InputError, check_choice
 from simcse_core.hardware import send
+from simcse_core.matmul import fastest_library
 from simcse_core.model_files import changed_weights
 from simcse_core.origins import Origin, find_file, origin_of
 from simcse_core.pretrained import Pretrained
@@ -84,15 +85,17 @@ class Encoder(nn.Module):
         trained_head: bool = False,
         template: str | None = None,
         trust_remote_code: bool = False,
+        local_files_only: bool = False,
     ) -> Self:
         """Load a Hub model or a folder, in fp32.
 
         The pooler, head and template default to those that the model was trained for, or else to [CLS] with a head in
         training, and no template. The template "{text}" is none.
         `dropout` replaces every dropout rate. A head that the model lacks is drawn from `seed`; with `trained_head`,
-        a head that is kept must be the model's own.
+        a head that is kept must be the model's own. With `local_files_only`, transformers reads its cache and does not
+        ask the Hub.
         """
-        source = Pretrained(name, revision, trust_remote_code)
+        source = Pretrained(name, revision, trust_remote_code, local_files_only)
         config, tokenizer = source.config(), source.tokenizer()
         stock_rates = configured_rates(config)
         if dropout is not None:  # before the build: some architectures leave out a dropout whose rate is zero
@@ -181,7 +184,7 @@ class Encoder(nn.Module):
         change: pooling.Change | None = None,
     ) -> Tensor:
         """[B, H], before the head. `change` is applied to the embedding layer's output."""
-        tokens = Tokens(sentences, self.device, positions)
+        tokens = Tokens(sentences, self.device, positions, self.max_tokens)
         at = self._pooled_tokens(sentences, tokens, self.pooler)
         if self.fast:
             return pooling.pool_packed(self.backbone, tokens, self.pooler, at, change)
@@ -217,7 +220,7 @@ class Encoder(nn.Module):
         """[len(texts), len(poolers), H], from one pass of the backbone. `finish` makes embeddings of a pooler's."""
 
         def pool(sentences: Sequence[TokenIds]) -> Tensor:
-            tokens = Tokens(sentences, self.device)
+            tokens = Tokens(sentences, self.device, max_tokens=self.max_tokens)
             places = {pooler: self._pooled_tokens(sentences, tokens, pooler) for pooler in poolers}
             return pooling.pool_each(self.backbone, tokens, places, self.fast, self.tokenizer.pad_token_id)
 
@@ -234,7 +237,8 @@ class Encoder(nn.Module):
         was_training = self.training
         self.eval()
         try:
-            yield
+            with fastest_library(self.device, self.width):
+                yield
         finally:
             self.train(was_training)
 

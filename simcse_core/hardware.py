@@ -1,21 +1,50 @@
 """Choose the device and the precision, and describe them for the record."""
 
 import platform
+from functools import cache
 from pathlib import Path
 
 import torch
 
+from simcse_core.cards import usable_cards, why_unusable
 from simcse_core.errors import InputError
 from simcse_core.settings import Precision
 
 
+def device_choices() -> list[str]:
+    """What this machine can use, with the fastest first."""
+    cards = usable_cards()
+    of_cards = [f"cuda:{card}" for card in cards]
+    if 0 in cards:  # plain "cuda" is the process's current card, which is the first unless a launcher has set another
+        of_cards.insert(0, "cuda")
+    return [*of_cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+
+
 def pick_device(name: str = "auto") -> torch.device:
-    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    present = [kind for kind, count in counts.items() if count]
-    choices = ["auto", *present, *(f"cuda:{i}" for i in range(counts["cuda"]))]
-    if name not in choices:
-        raise InputError(f"device {name!r} is not on this machine. Choose from: {', '.join(choices)}")
-    return torch.device(present[0] if name == "auto" else name)
+    choices = device_choices()
+    if name == "auto" or name in choices:
+        return torch.device(choices[0] if name == "auto" else name)
+    for card in range(torch.cuda.device_count()):
+        if name in ("cuda", f"cuda:{card}"):
+            raise InputError(f"device {name!r} cannot be used: {why_unusable(card)}")
+    raise InputError(f"device {name!r} is not on this machine. Choose from: auto, {', '.join(choices)}")
+
+
+def device_or_cpu(name: str) -> str:
+    """For checks on a machine that may lack the device which the cells will have, as a cluster's login node does."""
+    return name if name == "auto" or name in device_choices() else "cpu"
+
+
+def fallback_warning(name: str = "auto") -> str | None:
+    """Why `auto` passes over this machine's cards, if it does."""
+    if name != "auto" or not torch.cuda.device_count() or usable_cards():
+        return None
+    return f"The GPU cannot be used, so this runs on the CPU. {why_unusable(0)}"
+
+
+def needs_few_shapes(device: torch.device) -> bool:
+    """MPS compiles a graph for each new shape of tensor, and never frees one."""
+    return device.type == "mps"
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -44,13 +73,18 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
-def describe(device: torch.device) -> dict[str, str | int]:
+@cache
+def cpu_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    cpu = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.processor() or platform.machine())
+
+
+def describe(device: torch.device) -> dict[str, str | int]:
     return {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-        "cpu": f"{cpu} ({torch.backends.cpu.get_cpu_capability()})",
+        "cpu": f"{cpu_name()} ({torch.backends.cpu.get_cpu_capability()})",
         "threads": torch.get_num_threads(),
         "system": platform.system(),
     }

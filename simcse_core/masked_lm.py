@@ -11,9 +11,12 @@ from transformers import AutoModelForMaskedLM
 from simcse_core import gradient
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError
-from simcse_core.hardware import send
+from simcse_core.hardware import needs_few_shapes, send
 from simcse_core.pretrained import Pretrained
-from simcse_core.tokens import TokenIds, Tokens
+from simcse_core.tokens import TokenIds, Tokens, round_up
+
+CHOSEN_STEP = 64  # on a device that needs few shapes, the number of chosen tokens is rounded up to a multiple of this
+IGNORED = -100  # the target of those that are added, which cross_entropy leaves out
 
 
 def corrupt(
@@ -46,7 +49,7 @@ class MaskedLM(nn.Module):
             raise InputError(f"{name} cannot be a masked language model. {str(error)[:200]}") from error
         if missing:
             raise InputError(f"{name} has no trained masked-language-model head, which loss.mlm_weight needs")
-        self.tokenizer = encoder.tokenizer
+        self.tokenizer, self.max_tokens = encoder.tokenizer, encoder.max_tokens
         setattr(self.model.to(encoder.device), self.model.base_model_prefix, encoder.backbone)
         if self.model.config.tie_word_embeddings:
             self.model.get_output_embeddings().weight = encoder.backbone.get_input_embeddings().weight
@@ -59,8 +62,11 @@ class MaskedLM(nn.Module):
             torch.manual_seed(seed + piece.start)
             originals = sentences[piece]
             found = [(row, at, originals[row][at]) for row, positions in enumerate(chosen[piece]) for at in positions]
+            if needs_few_shapes(device):
+                found += [(0, 0, IGNORED)] * (round_up(len(found), CHOSEN_STEP) - len(found))
             rows, columns, targets = send(torch.tensor(found, dtype=torch.long).view(-1, 3), device).T
-            yield self._summed_loss(Tokens(inputs[piece], device), rows, columns, targets) / total
+            tokens = Tokens(inputs[piece], device, max_tokens=self.max_tokens)
+            yield self._summed_loss(tokens, rows, columns, targets) / total
 
     def _summed_loss(self, tokens: Tokens, rows: Tensor, columns: Tensor, targets: Tensor) -> Tensor:
         decoder = self.model.get_output_embeddings()  # the largest layer, needed at the chosen tokens alone

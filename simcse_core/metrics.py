@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 
-BLOCK = 1024  # rows of the distance matrix that are held at once
+BLOCK = 128  # rows of the distance matrix that are held at once: few enough to stay in the processor's cache
 # Up to this many rows, uniformity takes every pair of them. Past it, the pairs within random groups of about GROUP.
 EXACT_UP_TO, GROUP = 10_000, 2000
 
@@ -54,7 +54,8 @@ def closeness(x: np.ndarray) -> np.ndarray:
 def _exact_closeness(x: np.ndarray) -> np.ndarray:
     x, sums = unit(x), np.zeros(len(x))
     for start in range(0, len(x), BLOCK):
-        kernel = np.triu(np.exp(4 * (x[start : start + BLOCK] @ x[start:].T) - 4), 1)  # d^2 = 2 - 2 cos
+        kernel = np.exp(4 * (x[start : start + BLOCK] @ x[start:].T) - 4)  # d^2 = 2 - 2 cos
+        kernel[:, :BLOCK] = np.triu(kernel[:, :BLOCK], 1)  # among the block's own rows, each pair counts once
         sums[start : start + BLOCK] += kernel.sum(1)
         sums[start:] += kernel.sum(0)
     return sums / (len(x) - 1)

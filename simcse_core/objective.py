@@ -16,6 +16,7 @@ from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError
 from simcse_core.hardware import autocast, send
 from simcse_core.hooks import Hooks
+from simcse_core.matmul import fastest_library
 from simcse_core.methods.base import Method, Step
 from simcse_core.seeding import stream_seed
 from simcse_core.settings import TrainSettings
@@ -82,7 +83,7 @@ class Objective(nn.Module):
             return scale * self.hooks.loss(self.last_step)
 
         blank = torch.zeros(len(views), self.encoder.width, device=device)
-        with emulation(device, settings.precision):
+        with fastest_library(device, self.encoder.width), emulation(device, settings.precision):
             loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
             if self.masked_lm is not None:
                 loss += self._masked_lm_backward([view.ids for view in views], step, scale)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -58,9 +59,29 @@ def find_file(name: str, file: str, revision: str | None) -> Path | None:
         return None
     except LocalEntryNotFoundError as error:
         status = getattr(getattr(error.__cause__, "response", None), "status_code", None)  # a mirror's plain 404
-        if status == 404 or try_to_load_from_cache(name, file, revision=revision) is _CACHED_NO_EXIST:
+        note = _note_of_absence(name, file, revision)
+        if status == 404 and note:
+            with suppress(OSError):
+                note.parent.mkdir(parents=True, exist_ok=True)
+                note.touch()
+        if status == 404 or (note and note.exists()):
+            return None
+        if try_to_load_from_cache(name, file, revision=revision) is _CACHED_NO_EXIST:
             return None
         raise HubUnreachableError(f"The Hub cannot be reached, and {file} of {name} is not in the cache") from error
+
+
+def _note_of_absence(name: str, file: str, revision: str | None) -> Path | None:
+    """The Hub's client remembers an absent file for use offline, but not if a mirror said so. Then this file does."""
+    config = try_to_load_from_cache(name, "config.json", revision=revision)  # in REPOSITORY/snapshots/COMMIT
+    if not isinstance(config, str):
+        return None
+    return Path(config).parents[2] / ".absent_on_mirror" / Path(config).parent.name / file
+
+
+def is_hub_name(name: str) -> bool:
+    """Whether it has the form of one."""
+    return re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) is not None
 
 
 def check_folder(name: str) -> None:
@@ -68,7 +89,7 @@ def check_folder(name: str) -> None:
     if folder.is_dir() and not any((folder / file).is_file() for file in ("config.json", "modules.json")):
         hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
         raise InputError(f"{name} is not a model folder: it has no config.json.{hint}")
-    if not folder.is_dir() and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
+    if not folder.is_dir() and not is_hub_name(name):
         raise InputError(f"There is no model folder {name}")
 
 

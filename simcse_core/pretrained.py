@@ -26,6 +26,7 @@ class Pretrained:
     name: str
     revision: str | None = None
     trust_remote_code: bool = False  # never None, at which transformers would ask on the terminal
+    local_files_only: bool = False
     warnings: list[str] = field(default_factory=list)  # of what has been loaded so far
 
     def config(self) -> Any:
@@ -78,7 +79,11 @@ class Pretrained:
     def _load(self, auto_class: Any, **settings: Any) -> Any:
         with self.loading():
             return auto_class.from_pretrained(
-                self.name, revision=self.revision, trust_remote_code=self.trust_remote_code, **settings
+                self.name,
+                revision=self.revision,
+                trust_remote_code=self.trust_remote_code,
+                local_files_only=self.local_files_only,
+                **settings,
             )
 
     @contextmanager

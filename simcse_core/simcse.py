@@ -17,7 +17,7 @@ from simcse_core.data.tables import rows_of_all_splits
 from simcse_core.data.text import EVERY_SPLIT, Reading
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, check_choice
-from simcse_core.hardware import pick_device
+from simcse_core.hardware import fallback_warning, pick_device
 from simcse_core.index import Hits, Index
 from simcse_core.metrics import unit
 from simcse_core.origins import Origin, origin_of
@@ -68,6 +68,8 @@ class SimCSE:
             warnings.warn(text, stacklevel=2)
         self.model, self.tokenizer = self.encoder.backbone, self.encoder.tokenizer
         self.pooler = pooler or _authors_name_of_pooler(self.encoder)
+        if device is None and (warning := fallback_warning()):
+            warnings.warn(warning, stacklevel=2)
         self.device = str(device or pick_device())
         self.index: Index | None = None
 

@@ -1,5 +1,6 @@
 """A ragged batch of token ids, laid end to end, and its padded form for the steps that need one."""
 
+import math
 from collections.abc import Sequence
 from itertools import chain
 
@@ -7,32 +8,56 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from simcse_core.hardware import send
+from simcse_core.hardware import needs_few_shapes, send
 
 TokenIds = Sequence[int]
 
+# On a device that needs few shapes, T and L are rounded up to multiples of these.
+TOKENS_STEP, LENGTH_STEP = 256, 8
+
+
+def round_up(count: int, step: int) -> int:
+    return step * math.ceil(count / step)
+
 
 class Tokens:
-    """B sentences of T tokens in all, the longest of L. Indexes are built on the host, so no device is waited for."""
+    """B sentences of T tokens in all, the longest of L. Indexes are built on the host, so no device is waited for.
+
+    Where T is rounded up, spare tokens follow the last sentence. Nothing reads their states, so they get no gradient.
+    """
 
     def __init__(
-        self, sentences: Sequence[TokenIds], device: torch.device, positions: Sequence[Sequence[int]] | None = None
+        self,
+        sentences: Sequence[TokenIds],
+        device: torch.device,
+        positions: Sequence[Sequence[int]] | None = None,
+        max_tokens: int = 0,
     ) -> None:
-        """`positions` has one for each token, counted from 0. Without it, they are in order."""
+        """`positions` has one for each token, counted from 0. Without it, they are in order.
+
+        L is never rounded up past `max_tokens`, the longest input that the model takes.
+        """
         lengths = np.array([len(ids) for ids in sentences])
+        total, longest, spare = int(lengths.sum()), int(lengths.max()), 0
+        if needs_few_shapes(device):
+            spare = round_up(total, TOKENS_STEP) - total
+            longest = max(longest, min(round_up(longest, LENGTH_STEP), max_tokens))
         starts = lengths.cumsum() - lengths
-        grid = np.arange(lengths.max())
+        grid = np.arange(longest)
         real = grid < lengths[:, None]
 
         def tensor(array: np.ndarray) -> Tensor:
             return send(torch.from_numpy(array), device)
 
-        self.ids = tensor(np.fromiter(chain.from_iterable(sentences), np.int64))  # [T]
-        self.positions = None if positions is None else tensor(np.fromiter(chain(*positions), np.int64))  # [T]
+        def for_each_token(values: np.ndarray) -> Tensor:
+            return tensor(np.concatenate([values, values[:1].repeat(spare)]))
+
+        self.ids = for_each_token(np.fromiter(chain.from_iterable(sentences), np.int64))  # [T]
+        self.positions = None if positions is None else for_each_token(np.fromiter(chain(*positions), np.int64))  # [T]
         self.starts = tensor(starts)  # [B] where each sentence begins
         self.real = tensor(real)  # [B, L] false on padding
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]
-        self._from_grid = tensor(np.flatnonzero(real))  # [T]
+        self._from_grid = for_each_token(np.flatnonzero(real))  # [T]
 
     def pad(self, x: Tensor) -> Tensor:
         """[T, ...] to [B, L, ...]. Padding repeats the sentence's first token, so the caller must mask it."""

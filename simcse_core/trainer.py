@@ -21,6 +21,7 @@ from simcse_core.settings import TrainSettings
 if TYPE_CHECKING:
     from simcse_core.masked_lm import MaskedLM
 
+CLIP_EPSILON = 1e-6  # which torch adds to the norm
 READ_BACK_EVERY = 10  # steps between reads of the loss on an accelerator, where a read waits for the device
 
 
@@ -67,8 +68,7 @@ class Trainer:
         loss = self.backward(batch)
         self.scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None])
-        if self.settings.max_grad_norm:
-            torch.nn.utils.clip_grads_with_norm_(self.parameters, self.settings.max_grad_norm, norm)
+        self._clip(norm)
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.lr_at(self.done)
         self.scaler.step(self.optimizer)
@@ -77,6 +77,12 @@ class Trainer:
         self.objective.after_step()
         self.done += 1
         return torch.stack([loss, norm])
+
+    def _clip(self, norm: Tensor) -> None:
+        """torch multiplies a short gradient too, by 1. A CPU is spared that pass; a GPU would have to be waited for."""
+        limit = self.settings.max_grad_norm
+        if limit and not (norm.is_cpu and norm + CLIP_EPSILON <= limit):
+            torch.nn.utils.clip_grads_with_norm_(self.parameters, limit, norm)
 
     def fit(
         self,

@@ -23,6 +23,7 @@ os.environ.update(
     NETRC=f"{_SCRATCH}/netrc",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     HF_HUB_DISABLE_TELEMETRY="1",
+    SLURM_CONF=os.devnull,  # so that no test reaches a cluster that it did not start
     COLUMNS="200",
     OMP_NUM_THREADS="1",
 )

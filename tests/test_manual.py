@@ -32,6 +32,7 @@ WRITES = {
     "dashboard": "outputs/wandb/w*.json",
 }
 SAYS = {"status": " done, 0 running", "pairs": "Changed: ", "eval": " x 100", "bench": "GFLOP", "table": "the best"}
+SAYS |= {"doctor": "Failed: 0.", "fetch": "fetched and checked"}
 
 
 def blocks(language, pages=PAGES):
@@ -90,6 +91,8 @@ def shrunk(command, argv, small):
         argv.append("seeds=[0]")
     if "optuna" in command:
         argv.append("hydra.sweeper.n_trials=2")
+    if "simcse bench study=" in command:
+        argv.append("arms=[p0.1]")
     if "slurm" in command:
         argv.append("dry_run=true")
     return argv
@@ -141,6 +144,8 @@ def test_a_command(simcse, small, monkeypatch, command):
         assert ("Removed" if "remove" in options else "Nothing was removed") in out
     elif name in WRITES:
         assert list(Path().glob(WRITES[name]))
+    elif name == "bench" and "study" in options:
+        assert "Cells an hour" in out
     elif name == "bench" and "eval.tasks" in options:
         assert "at once" in out
     else:

@@ -7,6 +7,7 @@ from typing import get_args
 
 from experiments.analysis.studies import StudyResults
 from experiments.records.archive import State, StoredCell
+from experiments.records.run import runs_a_model
 
 IN_WORDS = {"missing": "waiting or missing"}
 
@@ -32,12 +33,14 @@ def progress_of(study: StudyResults) -> StudyProgress:
     cells = [cell for arm in study.variants for cell in arm.cells]
     counts, finished = Counter(cell.state for cell in cells), [cell.result.seconds for cell in cells if cell.result]
     usual, cells_left, seconds = mean(finished or [0]), 0.0, 0.0
+    can_tell = bool(counts["running"] and finished)
     for arm in study.variants:
         left = sum(_share_left(cell, arm.record.steps) for cell in arm.cells)
         cells_left += left
         seconds += left * mean([result.seconds for result in arm.results] or [usual])
-    at_once = counts["running"]
-    return StudyProgress(counts, 1 - cells_left / len(cells), seconds / at_once if at_once and finished else None)
+        if left and not arm.results and runs_a_model((arm.record.identity or {}).get("augmenter")):
+            can_tell = False  # the other arms say nothing of its pace
+    return StudyProgress(counts, 1 - cells_left / len(cells), seconds / counts["running"] if can_tell else None)
 
 
 def _share_left(cell: StoredCell, steps: int) -> float:

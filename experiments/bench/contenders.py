@@ -4,16 +4,16 @@ All get the same batches, model, head, loss, clipping, fused AdamW, precision, t
 """
 
 import logging
-import resource
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import psutil
 import torch
 from torch import nn
 
@@ -58,13 +58,20 @@ class Clock:
         if self.device.type != "cpu":
             torch.accelerator.synchronize()
         seconds = time.perf_counter() - self.started
-        resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        peak = torch.cuda.max_memory_allocated() if self.device.type == "cuda" else resident
+        peak = torch.cuda.max_memory_allocated() if self.device.type == "cuda" else _peak_resident_bytes()
         self.pipe.send(Turn(seconds, peak, None if loss is None else loss.item()))
 
     def time_step(self, step: Callable[[list[str]], torch.Tensor], texts: list[str]) -> None:
         self.wait()
         self.report(step(texts))
+
+
+def _peak_resident_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def serve(name: str, work: Work, pipe: Connection) -> None:
@@ -96,21 +103,14 @@ def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
     return encoder.encode
 
 
-def _source(config: Config) -> dict[str, Any]:
-    return {"revision": config.model.revision, "trust_remote_code": config.model.trust_remote_code}
-
-
-def _rates(config: Config) -> dict[str, float]:
-    stock = Models(log.warning).source(config).config()
-    return dict.fromkeys(configured_rates(stock), config.dropout.p)
-
-
 def _plain(work: Work, clock: Clock) -> None:
     """As the authors' code does it: both views in one padded batch."""
     from transformers import AutoModel
 
     config, device, tokenizer = work.config, clock.device, Models(log.warning).tokenizer(work.config)
-    model = AutoModel.from_pretrained(config.model.name, **_source(config), **_rates(config)).float()
+    pinned = {"revision": config.model.revision, "trust_remote_code": config.model.trust_remote_code}
+    rates = dict.fromkeys(configured_rates(Models(log.warning).source(config).config()), config.dropout.p)
+    model = AutoModel.from_pretrained(config.model.name, **pinned, **rates).float()
     head = nn.Sequential(seeded_head(model.config, config.seed), nn.Tanh())
     parameters = list(nn.ModuleList([model, head]).to(device).train().parameters())
     optimizer = torch.optim.AdamW(parameters, config.train.lr, weight_decay=0.0, fused=True)
@@ -134,27 +134,13 @@ def _plain(work: Work, clock: Clock) -> None:
 
 
 def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
-    """Its real trainer, with no logging, saving or evaluation, paused between steps by a callback."""
-    import sentence_transformers as st
-    from datasets import Dataset
-    from sentence_transformers.sentence_transformer import losses, modules
-    from transformers import PrinterCallback, TrainerCallback
+    """Its trainer is paused between steps by a callback."""
+    from transformers import TrainerCallback
 
-    config, train = work.config, work.config.train
-    pinned = _source(config)
-    backbone = modules.Transformer(
-        config.model.name, config_kwargs=pinned | _rates(config), model_kwargs=pinned, processor_kwargs=pinned
-    )
-    width, longest = backbone.get_embedding_dimension(), backbone.max_seq_length
-    head = seeded_head(backbone.auto_model.config, config.seed)
-    dense = modules.Dense(width, width, init_weight=head.weight, init_bias=head.bias)
-    layers = [backbone, modules.Pooling(width, "cls"), dense]
-    model = st.SentenceTransformer(modules=layers, device=str(clock.device))
-    model.max_seq_length = train.max_length
-    model.model_card_data.set_widget_examples = lambda _: None  # it would draw a progress bar
+    from experiments.bench.peer import Peer
 
-    loss, loss_values = losses.MultipleNegativesRankingLoss(model, scale=1 / config.loss.temperature), []
-    loss.register_forward_hook(lambda _module, _inputs, value: loss_values.append(value.detach()))
+    peer, loss_values = Peer(work.config, clock.device), []
+    peer.loss.register_forward_hook(lambda _module, _inputs, value: loss_values.append(value.detach()))
 
     class Turns(TrainerCallback):
         def on_train_begin(self, *_: Any, **__: Any) -> None:
@@ -165,52 +151,20 @@ def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
             if state.global_step < len(work.batches):
                 clock.wait()
 
-    class InOrder(st.DefaultBatchSampler):
-        def __iter__(self) -> Iterator[list[int]]:
-            return (list(range(i, i + train.batch_size)) for i in range(0, len(texts), train.batch_size))
-
-    texts = [text for batch in work.batches for text in batch]
     with TemporaryDirectory() as scratch:
-        arguments = st.SentenceTransformerTrainingArguments(
-            scratch,
-            per_device_train_batch_size=train.batch_size,
-            max_steps=len(work.batches),
-            learning_rate=train.lr,
-            optim="adamw_torch_fused",
-            bf16=config.precision == "bf16",
-            fp16=config.precision == "fp16",
-            use_cpu=clock.device.type == "cpu",
-            batch_sampler=InOrder,
-            report_to="none",
-            logging_strategy="no",
-            save_strategy="no",
-            disable_tqdm=True,
-        )
-        arguments._n_gpu = min(arguments.n_gpu, 1)  # one device, as the others have
-        trainer = st.SentenceTransformerTrainer(
-            model,
-            arguments,
-            Dataset.from_dict({"anchor": texts, "positive": texts}),
-            loss=loss,
-            callbacks=[Turns()],
-        )
-        trainer.remove_callback(PrinterCallback)
-        trainer.train()
-    # Scoring has no head, no truncation and no autocast.
-    scorer = st.SentenceTransformer(modules=layers[:2], device=str(clock.device))
-    scorer.max_seq_length = longest
+        peer.train(work.batches, Turns(), scratch)
     clock.pipe.poll(None)  # tune only once it is our turn, when the others are idle
-    size = _best_batch_size(scorer, work.sentences)
-    return lambda sentences: scorer.encode(sentences, batch_size=size)
+    size = _best_batch_size(peer.encode, work.sentences)
+    return lambda sentences: peer.encode(sentences, size)
 
 
-def _best_batch_size(scorer: Any, sentences: Sequence[str]) -> int:
+def _best_batch_size(encode: Callable[[Sequence[str], int], Any], sentences: Sequence[str]) -> int:
     """Tried on sentences from the middle of the range of lengths, whose batches pad as little as the whole set's."""
     middle = sorted(sentences, key=len)[len(sentences) // 2 :][:512]
 
     def seconds(size: int) -> float:
         started = time.perf_counter()
-        scorer.encode(middle, batch_size=size)
+        encode(middle, size)
         return time.perf_counter() - started
 
     return min((32, 64, 128, 256), key=seconds)

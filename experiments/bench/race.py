@@ -9,14 +9,15 @@ from itertools import islice
 from statistics import median
 
 from experiments.bench.contenders import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
-from experiments.bench.flops import matmul_peak, step_flops
+from experiments.bench.flops import matmul_peaks, step_flops
 from experiments.config.schema import Config
 from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from experiments.records.base import Part, Record
 from experiments.records.run import Hardware
+from experiments.running.training import hardware_of
 from simcse_core.errors import InputError
-from simcse_core.hardware import DTYPES, describe, pick_device
+from simcse_core.hardware import DTYPES, pick_device
 from simcse_core.seeding import batch_order
 
 WARM_UP = 2  # rounds that are not counted
@@ -44,7 +45,8 @@ class Race(Record):
     hardware: Hardware
     contenders: dict[str, Timing]
     flops_per_step: float
-    matmul_peak: float
+    matmul_peak: float  # of the fastest library
+    matmul_peaks: dict[str, float]  # by library
     share_of_peak: float
 
 
@@ -63,7 +65,7 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
             announce(f"Round {i + 1} of {len(work.batches)}")
             for name in (OURS, EQUAL_VIEWS, *names[1:]):
                 steps[name].append(take_turn(name))
-            peaks.append(matmul_peak(device, DTYPES[config.precision], min(1.0, steps[OURS][-1].seconds / 3)))
+            peaks.append(matmul_peaks(device, DTYPES[config.precision], min(1.0, steps[OURS][-1].seconds / 3)))
         announce("Scoring")
         for _ in range(SCORING_ROUNDS):
             for name in names:
@@ -73,7 +75,9 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
     encoder, limit = inputs.models.encoder(config.replace(device="cpu")), config.train.max_length
     lengths = [[len(ids) for ids in encoder.tokenize(texts, limit)] for texts in work.batches[WARM_UP:]]
     flops = [step_flops(encoder.backbone.config, batch + batch) for batch in lengths]  # two views of each sentence
-    ours, peak = [turn.seconds for turn in steps[OURS][WARM_UP:]], median(peaks[WARM_UP:])
+    ours = [turn.seconds for turn in steps[OURS][WARM_UP:]]
+    by_library = {library: median(rates[library] for rates in peaks[WARM_UP:]) for library in peaks[0]}
+    peak = max(by_library.values())
     return Race(
         model=config.model.name,
         precision=config.precision,
@@ -81,20 +85,27 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
         batch_size=config.train.batch_size,
         mean_tokens=sum(map(sum, lengths)) / (rounds * config.train.batch_size),
         dev_set=inputs.tasks.dev(config).name,
-        hardware=Hardware.model_validate(describe(device)),
+        hardware=hardware_of(device, encoder.width),
         contenders={name: _timing(name, turns, scoring[name], ours) for name, turns in steps.items()},
         flops_per_step=median(flops),
         matmul_peak=peak,
+        matmul_peaks=by_library,
         share_of_peak=median(count / seconds for count, seconds in zip(flops, ours, strict=True)) / peak,
     )
 
 
-def _work(config: Config, inputs: Inputs, rounds: int) -> Work:
-    corpus, size = inputs.data.corpus(config), config.train.batch_size
-    if not config.same_text or (config.model.pooler, config.model.head) != ("cls", "train") or len(corpus) < size:
-        raise InputError("The peers are set up for pairs=dropout, [CLS] with a head in training, and whole batches")
+def check_suits_the_peers(config: Config) -> None:
+    if not config.same_text or (config.model.pooler, config.model.head) != ("cls", "train"):
+        raise InputError("The peers are set up for pairs=dropout, and [CLS] with a head in training")
     if not config.has_implied_method or config.views.change_anything or config.model.template or config.model.lora.rank:
         raise InputError("The peers are set up for method=simcse, with no change under `views`, template or LoRA")
+
+
+def _work(config: Config, inputs: Inputs, rounds: int) -> Work:
+    check_suits_the_peers(config)
+    corpus, size = inputs.data.corpus(config), config.train.batch_size
+    if len(corpus) < size:
+        raise InputError(f"The steps are timed on whole batches, and {corpus.name} has fewer than {size} rows")
     whole = (rows for rows in batch_order(len(corpus), size, config.seed) if len(rows) == size)
     return Work(config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], inputs.tasks.dev(config).sentences)
 

@@ -1,15 +1,17 @@
 """`simcse bench`: our step beside a plain transformers loop and sentence-transformers' trainer.
 
-With `eval.tasks`, it times the probe instead.
+With `study`, it times that whole study instead, and with `eval.tasks`, the probe.
 """
 
 from contextlib import closing
 from pathlib import Path
 
+from experiments.analysis.spread import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.config.overrides import key_of
 from experiments.config.schema import Config
+from experiments.planning.request import Request
 from experiments.report.table import Table
 from experiments.running.borrowed_process import borrowed_process
 from simcse_core.data.tasks import title_of
@@ -18,6 +20,8 @@ ROUNDS = 7
 
 
 def run(arguments: Arguments) -> int:
+    if "study" in map(key_of, arguments.words):
+        return _race_of_tables(arguments)
     config, user_folders = arguments.one_config()
     out, rounds = output_file(config.out), ROUNDS
     if config.train.max_steps and "train.max_steps" in map(key_of, arguments.words):
@@ -29,6 +33,7 @@ def run(arguments: Arguments) -> int:
     from experiments.bench.contenders import PEER
     from experiments.bench.race import race
     from experiments.planning.inputs import Inputs
+    from simcse_core import matmul
 
     with (
         borrowed_process(config.threads),
@@ -51,12 +56,45 @@ def run(arguments: Arguments) -> int:
         for name, timing in found.contenders.items()
     ]
     terminal.table(Table(["Loop", "s a step", "x ours", "Peak GB", f"s to score {title_of(found.dev_set)}"], rows))
+    peaks = ", ".join(f"{library} {rate / 1e9:,.0f}" for library, rate in found.matmul_peaks.items())
     terminal.say(
         f"A step needs {found.flops_per_step / 1e9:,.1f} GFLOP. We reach {found.share_of_peak:.0%} "
-        f"of the matrix-multiply peak, {found.matmul_peak / 1e9:,.0f} GFLOP/s."
+        f"of the fastest library's matrix-multiply peak. In GFLOP/s: {peaks}."
     )
+    if found.hardware.matmul:
+        terminal.note(f"Our large products in fp32 go to oneDNN. {matmul.VARIABLE}={matmul.DEFAULT} turns that off.")
     if PEER not in found.contenders:
         terminal.note(f'{PEER} was not run. It is an optional extra: pip install ".[bench]"')
+    if out:
+        found.write(out)
+    return 0
+
+
+def _race_of_tables(arguments: Arguments) -> int:
+    request = Request(arguments.words, arguments.config_dir, may_sweep=False)
+    out = output_file(request.config.out)
+    words = [*(["--config-dir", str(arguments.config_dir)] if arguments.config_dir else []), *arguments.words]
+
+    from experiments.bench.contenders import OURS, PEER
+    from experiments.bench.table_race import race
+    from experiments.planning.inputs import Inputs
+
+    with (
+        closing(Inputs(request.composer.user_folders)) as inputs,
+        terminal.console.status("Loading", refresh_per_second=1) as status,
+    ):
+        found = race(request, words, inputs, status.update)
+
+    terminal.say(found.command, "bold")
+    terminal.say(f"{found.hardware.device}: {found.hardware.cpu}, {found.hardware.threads} threads")
+    scores = [[cell, score_text(ours), score_text(found.peer.scores[cell])] for cell, ours in found.ours.scores.items()]
+    terminal.table(Table(["Score on dev", OURS, PEER], scores))
+    rows = [
+        [name, f"{entry.seconds:.0f}", f"{entry.cells_an_hour:.0f}", f"{entry.seconds / found.ours.seconds:.2f}"]
+        for name, entry in ((OURS, found.ours), (PEER, found.peer))
+    ]
+    terminal.say()
+    terminal.table(Table(["From command to table", "Seconds", "Cells an hour", "x ours"], rows))
     if out:
         found.write(out)
     return 0

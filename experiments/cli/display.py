@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 import rich.progress
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 
 from experiments.analysis.studies import StudyResults
 from experiments.cli import terminal
@@ -40,6 +40,7 @@ def show_table(study: StudyResults) -> None:
         f"Untrained: {untrained.pop()}." if len(untrained) == 1 else None,
         cautions.below_untrained(arms),
         cautions.unequal_seeds(arms),
+        cautions.trained_again(study),
         *cautions.of_study(record),
         cautions.caveat(record),
     ]
@@ -79,23 +80,22 @@ class TerminalProgress(Progress):
             TextColumn("{task.description}", markup=False),
             BarColumn(None),
             TaskProgressColumn(),
-            TimeRemainingColumn(),
-            TextColumn("left"),
+            TextColumn("{task.fields[left]}"),
             console=terminal.console,
             transient=True,
             refresh_per_second=2,
-            speed_estimate_period=300,  # long enough to take in evaluations, short enough to follow a slower arm
             disable=not terminal.console.is_terminal,
         )
-        self._bar_id = self._bar.add_task("Starting", total=tally.total_steps)
+        self._bar_id = self._bar.add_task("Starting", total=tally.total_steps, left="")
         self._last_line = time.monotonic()
         with nullcontext() if self._bar.disable else self._bar:
             yield
 
     def advanced(self, tally: Tally) -> None:
         description = f"{tally.label[:26]}, {tally.step_text} | {tally.cells_text}"
-        self._bar.update(self._bar_id, completed=tally.done_steps, description=description)
+        left = f"{duration(seconds)} left" if (seconds := tally.seconds_left) else ""
+        self._bar.update(self._bar_id, completed=tally.done_steps, description=description, left=left)
         if self._bar.disable and time.monotonic() - self._last_line > LOG_EVERY_SECONDS:
-            self._last_line, left = time.monotonic(), self._bar.tasks[0].time_remaining
+            self._last_line = time.monotonic()
             line = f"{tally.label}: {tally.step_text}"
-            terminal.note(f"{line}, {duration(left)} left in all" if left else line)
+            terminal.note(f"{line}, {left} in all" if left else line)

@@ -31,6 +31,11 @@ COMMANDS = {
         ["eval model.name=NAME_OR_DIR model.pooler=mean 'eval.tasks=[sts14,sickr]' out=scores.json"],
     ),
     "pairs": Command("see what an augmentation does", ["pairs pairs=synonym"]),
+    "doctor": Command(
+        "check that this machine can train, and say what to mend",
+        ["doctor", "doctor scale=paper precision=bf16"],
+    ),
+    "fetch": Command("download all that a study needs, for machines with no network", ["fetch study=augmentation"]),
     "status": Command("list done, running, failed and missing cells", ["status outputs"], reads_folders=True),
     "runs": Command(
         "list finished runs, best first",
@@ -82,8 +87,12 @@ COMMANDS = {
         "build a W&B workspace for each study", ["dashboard outputs wandb.project=simcse"], reads_folders=True
     ),
     "bench": Command(
-        "time a training step, or the probe, beside its peers",
-        ["bench scale=laptop out=bench.json", "bench scale=laptop 'eval.tasks=[cr_dev]' out=probe.json"],
+        "time a step, a whole study or the probe, beside their peers",
+        [
+            "bench scale=laptop out=bench.json",
+            "bench study=dropout scale=laptop seed=0 out=table.json",
+            "bench scale=laptop 'eval.tasks=[cr_dev]' out=probe.json",
+        ],
     ),
 }
 
@@ -115,7 +124,7 @@ def parser(name: str) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     made.add_argument("words", nargs="*", metavar="DIR" if command.reads_folders else "key=value")
-    if name == "train":
+    if name in ("train", "fetch"):
         made.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
     if name == "report":
         made.add_argument("--watch", action="store_true", help="keep the page current while cells train, until Ctrl-C")
@@ -130,7 +139,7 @@ def _choices_and_keys() -> str:
     lines = ["choices:"]
     for group in sorted({path.parent for path in CONF.glob("*/*.yaml")}):
         lines.append(f"  {group.name}={', '.join(sorted(path.stem for path in group.glob('*.yaml')))}")
-    _defaults_list, _, rest = (CONF / "config.yaml").read_text().partition("\n\n")
+    _defaults_list, _, rest = (CONF / "config.yaml").read_text(encoding="utf-8").partition("\n\n")
     settings, _, _hydras_own = rest.partition("\nhydra:")
     lines += ["", "keys and defaults (nested keys take a dot, as in dropout.p=0.2):"]
     return "\n".join([*lines, *(f"  {line}" for line in settings.splitlines() if line)])

@@ -93,6 +93,7 @@ ROLES = {
     "train.weight_decay": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER,
     "train.max_grad_norm": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER,
     "eval.every": SETTING | IDENTITY | PAPER | SHORTCUT,
+    "eval.precision": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | LATER,
     "eval.tasks": SETTING,  # more scores can be added to a finished cell
     "eval.own": DERIVED,
     # The data counts by the content that is read.

@@ -147,6 +147,7 @@ class Train(Section):
 
 class Eval(Section):
     every: Count
+    precision: Literal["fp32", "bf16"] = "fp32"
     tasks: Names | None
     own: list[TaskSpec] = Field(default_factory=list)  # the user's, among `tasks` and `data.dev`; see tasks.py
 
@@ -206,7 +207,7 @@ class Config(Section):
     report: bool
     device: str
     threads: Count | None
-    workers: Count | None
+    workers: Count | Literal["auto"] | None
     checkpoint_seconds: NonNegative
     log_every: Count
     wandb: Wandb

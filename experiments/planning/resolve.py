@@ -4,7 +4,7 @@ from experiments.config.schema import Config, Train
 from experiments.planning.inputs.models import ModelFacts
 from simcse_core.data.corpus import Corpus
 from simcse_core.errors import InputError
-from simcse_core.hardware import best_precision, pick_device
+from simcse_core.hardware import best_precision, device_or_cpu, pick_device
 from simcse_core.seeding import steps_per_epoch
 
 
@@ -19,9 +19,10 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
     if supervised and model.head == "auto" and head == "train":  # as in the paper, a supervised model keeps its head
         head = "keep"
     negatives = corpus.width > 2 and config.is_trained and not labelled
+    device = pick_device(device_or_cpu(config.device))  # a command that trains has checked that it is here
     return config.replace(
         seed=0 if config.deterministic else config.seed,
-        precision=best_precision(pick_device(config.device)) if config.precision == "auto" else config.precision,
+        precision=best_precision(device) if config.precision == "auto" else config.precision,
         model=model.replace(
             revision=revision,
             pooler=facts.pooler,

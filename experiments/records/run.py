@@ -20,6 +20,23 @@ def apart_from_seed(identity: Identity) -> Identity:
     return identity | {"seed": None}
 
 
+def runs_a_model(augmenter: dict[str, Any] | None) -> bool:
+    """By the augmenter's part of an identity. Such an augmenter can cost far more than the steps that it feeds."""
+    return _has_setting(augmenter, "model")
+
+
+def is_users_own(plug_in: dict[str, Any] | None) -> bool:
+    """Whether an augmenter or a method has code that is not ours, by its part of an identity."""
+    return _has_setting(plug_in, "_source_")
+
+
+def _has_setting(plug_in: dict[str, Any] | None, name: str) -> bool:
+    if plug_in is None:
+        return False
+    chained = plug_in["steps"] if plug_in.get("_target_") == "augment.Chain" else []
+    return name in plug_in or any(_has_setting(step, name) for step in chained)
+
+
 class Evaluation(Part):
     """The model on the dev set, at one step."""
 
@@ -73,6 +90,7 @@ class Hardware(Part):
     cpu: str
     threads: int | None = None
     system: str | None = None
+    matmul: str | None = Field(default=None, exclude_if=is_none)  # the library, where it is not torch's own choice
 
     @property
     def processor(self) -> str:
@@ -98,6 +116,9 @@ class Result(TaskScores, Record):
     versions: dict[str, str]
     source: str | None = Field(default=None, exclude_if=is_none)  # a hash of our code
     hardware: Hardware
+    # A GPU does not repeat a run. For each task, or "model", that was added by training the cell again to another
+    # result: the score on dev of that second training.
+    from_a_repeat: dict[str, float | None] = Field(default_factory=dict, exclude_if=is_empty)
     checksum: str | None = Field(default=None, exclude_if=is_none)  # `digest_of_scores`, as the file was written
 
     def at(self, moment: Moment) -> Evaluation:
@@ -115,6 +136,11 @@ class Result(TaskScores, Record):
         kept = self.only([name for name in self.scores if name not in others])
         facts = {name: facts for name, facts in self.data.tests.items() if name not in others}
         return self.model_copy(update=dict(kept) | {"data": self.data.model_copy(update={"tests": facts})})
+
+    def without_its_model(self) -> Self:
+        """For a run whose model is gone."""
+        kept = {name: dev for name, dev in self.from_a_repeat.items() if name != "model"}
+        return self.model_copy(update={"from_a_repeat": kept})
 
     def includes(self, other: "Result") -> bool:
         """Whether both are one and the same run, and this has at least the other's scores."""

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from experiments.analysis.arms import ArmResults
+from experiments.analysis.studies import StudyResults
 from experiments.config.overrides import setting_of
 from experiments.planning.tuning import points_of
 from experiments.records.study import ArmRecord, StudyRecord, Tuning
@@ -153,6 +154,15 @@ def below_untrained(arms: Sequence[ArmResults]) -> str | None:
         if selected is not None and untrained is not None and selected < untrained:
             harmed.append(arm.label)
     return f"Below the untrained model, even as selected: {'; '.join(harmed)}." if harmed else None
+
+
+def trained_again(study: StudyResults) -> str | None:
+    """Where test scores were added to a finished cell by a second training, which a GPU does not repeat."""
+    tasks = set(study.record.tasks)
+    labels = [arm.label for arm in study.arms if any(tasks & result.from_a_repeat.keys() for result in arm.results)]
+    if not labels:
+        return None
+    return f"Some test scores are from a second training, and not the one shown on dev, in: {'; '.join(labels)}."
 
 
 def unequal_seeds(arms: Sequence[ArmResults]) -> str | None:

@@ -144,6 +144,7 @@ def caption_of(study: StudyResults) -> list[str]:
             *metrics.notes_on([record.dev, *record.tests.values()]),
             *cautions.of_study(record),
             cautions.unequal_seeds(study.arms),
+            cautions.trained_again(study),
             cautions.below_untrained(study.arms),
             _code(study),
         ]

@@ -14,6 +14,7 @@ from simcse_core.settings import NLI_LABELS
 from simcse_core.templates import Template
 
 ANCHORS, POSITIVES = 0, 1  # columns
+RECENT_SENTENCES = 40_000  # whose token ids are kept: about 40 MB
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Batches:
         self.config, self.template, self.augmenter = config, template, built.augmenter if built else None
         self.corpus, self.labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
         self.changes = augment.Changes()
+        # Another method could change the tokenizer or the ids, and so spoil them for the next cell.
+        self.recent = inputs.recent_token_ids if config.has_implied_method else None
+        self.tokenizer_id = (inputs.models.pinned(config), config.model.trust_remote_code)
 
     def after(self, done: int) -> Iterator[PairBatch]:
         """A batch for each step after the first `done`."""
@@ -63,7 +67,7 @@ class Batches:
         limit = self.config.train.max_length
         if self.config.same_text:
             sentences = texts.original[ANCHORS]
-            return PairBatch(self.template.tokenize(sentences, limit), texts=sentences, max_length=limit)
+            return PairBatch(self._ids_of_originals(sentences), texts=sentences, max_length=limit)
         labels = None
         if self.labelled:
             premises, hypotheses, label_names = texts.original
@@ -80,6 +84,18 @@ class Batches:
         negatives = [ids for column in negative_columns for ids in column]
         sentences = [text for column in texts.columns for text in column]
         return PairBatch(anchors, positives, negatives or None, labels, sentences, limit)
+
+    def _ids_of_originals(self, sentences: list[str]) -> list[list[int]]:
+        """The arms of one seed read the same batches, so in a short run only the first arm tokenises them."""
+        limit = self.config.train.max_length
+        if self.recent is None:
+            return self.template.tokenize(sentences, limit)
+        key = (self.tokenizer_id, self.template.text, limit, *sentences)
+        if key not in self.recent:
+            self.recent[key] = self.template.tokenize(sentences, limit)
+            if len(self.recent) * len(sentences) > RECENT_SENTENCES:
+                del self.recent[next(iter(self.recent))]  # the oldest
+        return self.recent[key]
 
     def _count_changes(self, texts: Texts) -> dict[str, Tokenised]:
         """Returns the texts that it tokenised, which is with no template."""

@@ -27,10 +27,7 @@ def borrowed_process(threads: int | None) -> Iterator[None]:
         undo.callback(torch.set_rng_state, torch.get_rng_state())
         if torch.cuda.is_initialized():
             undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
-        if threads:
-            undo.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(threads)
-
+        undo.enter_context(torch_threads(threads))
         _use_torchs_defaults(undo)
 
         earlier_hook = set_tqdm_hook(lambda make_bar, args, kwargs: make_bar(*args, **kwargs | {"disable": True}))
@@ -39,6 +36,18 @@ def borrowed_process(threads: int | None) -> Iterator[None]:
             if logger.level == logging.WARNING:  # their default, at which every cell lists the weights it does not use
                 undo.callback(logger.setLevel, logging.WARNING)
                 logger.setLevel(logging.ERROR)
+        yield
+
+
+@contextmanager
+def torch_threads(threads: int | None) -> Iterator[None]:
+    """None leaves them as they are."""
+    import torch
+
+    with ExitStack() as undo:
+        if threads:
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
         yield
 
 

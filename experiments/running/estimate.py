@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 
@@ -14,6 +14,7 @@ from experiments.planning.jobs import Job
 from experiments.report.table import Table, duration
 from experiments.running.batches import Batches
 from experiments.running.training import set_up
+from simcse_core.hardware import device_or_cpu
 from simcse_core.trainer import Trainer
 
 TIMED_STEPS, TIMED_SECONDS = 5, 2  # whichever is reached first
@@ -53,6 +54,8 @@ def estimate(jobs: Sequence[Job], inputs: Inputs, workers: int) -> Table:
         f"Disk: about {kept_mb:,.1f} MB kept, and up to {passing_mb:,.0f} MB of checkpoints meanwhile.",
         "A dry run: nothing was written.",
     ]
+    if workers > 1:
+        notes[0] += f" The command trains up to {workers} at once, and so takes less."
     if any(_has_probe(job.cell) for job in jobs):
         notes.insert(1, "The probes of the classification tasks are not in that time.")
     return Table(["Arm and seed", "Cell", "Action", "Time"], rows, text_columns=3, notes=notes)
@@ -93,7 +96,9 @@ def _what_sets_the_speed(cell: Cell) -> list[object]:
 
 
 def _time(cell: Cell, inputs: Inputs) -> Speed:
-    trainer, batches = set_up(cell, inputs)
+    trainer, batches = set_up(
+        replace(cell, config=cell.config.replace(device=device_or_cpu(cell.config.device))), inputs
+    )
     step_seconds = _time_steps(trainer, batches) if cell.steps else 0.0
     sentences = inputs.tasks.dev(cell.config).sentences
     sample = sentences[:: max(1, len(sentences) // TIMED_SENTENCES)]

@@ -1,6 +1,7 @@
 """Hand a batch of jobs to one of Hydra's launcher plugins: joblib, or submitit on this machine or on Slurm."""
 
 import logging
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,11 +13,14 @@ from omegaconf import DictConfig, flag_override
 
 from experiments.config.compose import our_hydra
 from experiments.config.overrides import key_of, quoted
+from experiments.planning.jobs import Job
 from experiments.running.runner import Outcome
 from experiments.running.workers import WorkOrder
 from simcse_core.errors import first_line
 
 log = logging.getLogger(__name__)
+
+SUBMITIT = ("submitit_local", "submitit_slurm")
 
 # Hydra's own defaults stop a job after an hour, and never requeue it.
 OUR_DEFAULTS: dict[str, dict[str, object]] = {
@@ -46,20 +50,33 @@ class JobCallbacks:
                 log.warning(f"{type(callback).__name__}.{hook} failed ({first_line(error)})")
 
 
-def launch(raw: DictConfig, order: WorkOrder, workers: int, logs: Path) -> list[Outcome]:
-    """`raw` is Hydra's whole config. Raises whatever the plugin raises when a worker dies."""
+def settings_of(raw: DictConfig) -> DictConfig:
+    """Those under `hydra.launcher`, with our defaults in place of Hydra's. `raw` is Hydra's whole config."""
     hydra = raw.hydra
-    kind, set_by_user = hydra.runtime.choices["hydra/launcher"], set(map(key_of, hydra.overrides.hydra))
+    set_by_user = set(map(key_of, hydra.overrides.hydra))
     with flag_override(hydra, "readonly", False):
-        hydra.sweep.dir = str(logs)
-        for key, value in OUR_DEFAULTS.get(kind, {}).items():
+        for key, value in OUR_DEFAULTS.get(hydra.runtime.choices["hydra/launcher"], {}).items():
             if f"hydra.launcher.{key}" not in set_by_user:
                 hydra.launcher[key] = value
+    return hydra.launcher
+
+
+def launch(raw: DictConfig, order: WorkOrder, workers: int, logs: Path) -> Generator[tuple[Job, Outcome], None, None]:
+    """Each job with its outcome. Under a plugin other than submitit's, a worker that dies raises an error."""
+    kind, settings = raw.hydra.runtime.choices["hydra/launcher"], settings_of(raw)
+    with flag_override(raw.hydra, "readonly", False):
+        raw.hydra.sweep.dir = str(logs)
         if kind == "joblib":
-            hydra.launcher.n_jobs = workers
-    overrides = [[f"hydra.sweep.dir={quoted(str(logs))}"] for _ in order.jobs]
+            settings.n_jobs = workers
+    overrides = [f"hydra.sweep.dir={quoted(str(logs))}"]
     # Workers start with `python -m`, which would put the user's folder, and so their own augment.py, before ours.
     with our_hydra() as loader, env_override({"PYTHONSAFEPATH": "1"}):
         context = HydraContext(config_loader=loader, callbacks=cast(Any, JobCallbacks(raw)))
         plugin = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=order, config=raw)
-        return [returned.return_value for returned in plugin.launch(overrides, initial_job_idx=0)]
+        if kind in SUBMITIT:
+            from experiments.running import submitted  # which needs that optional extra
+
+            yield from submitted.run(plugin, order, overrides, cluster=kind.removeprefix("submitit_"))
+        else:
+            returned = plugin.launch([overrides] * len(order.jobs), initial_job_idx=0)
+            yield from zip(order.jobs.values(), [one.return_value for one in returned], strict=True)

@@ -1,27 +1,32 @@
 """Decide where jobs run, in this process or in workers, and follow them to their outcomes."""
 
 import logging
-import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-import torch
-
 from experiments.analysis.spread import score_text
-from experiments.config.compose import Composed
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
+from experiments.planning.request import Request
+from experiments.records.hashing import digest
+from experiments.records.run import apart_from_seed
 from experiments.records.store import Store
 from experiments.report.table import duration
-from experiments.running import distributed, hydra_launch
+from experiments.running import distributed, hydra_launch, sharing, slurm
+from experiments.running.borrowed_process import torch_threads
 from experiments.running.failures import CellsFailedError
+from experiments.running.pace import Pace
+from experiments.running.pool import Pool, Setup
 from experiments.running.progress import Progress, Tally
-from experiments.running.runner import Outcome, Runner
+from experiments.running.runner import Outcome, Runner, worker_died
+from experiments.running.sharing import Share
+from experiments.running.training import Observers
 from experiments.running.workers import WorkOrder
 from simcse_core.errors import InputError, first_line
 from simcse_core.hardware import pick_device
@@ -33,94 +38,114 @@ WATCH_EVERY_SECONDS = 2
 
 
 class Launcher:
-    def __init__(self, base: Composed, inputs: Inputs, progress: Progress) -> None:
-        self.base, self.inputs, self.progress = base, inputs, progress
-        self.kind: str = base.raw.hydra.runtime.choices["hydra/launcher"]  # "basic" is this process
+    def __init__(self, request: Request, inputs: Inputs, progress: Progress) -> None:
+        self.request, self.inputs, self.progress = request, inputs, progress
+        self.config, self.raw = request.config, request.base.raw
+        self.kind: str = self.raw.hydra.runtime.choices["hydra/launcher"]  # "basic" is none of Hydra's plugins
         self._check()
-        self.workers, self.threads = self._share_out_the_machine()
         self.runner = Runner(inputs)
-        self.logs = Store(base.config.output_dir).root.resolve() / "launcher"
+        self.logs = Store(self.config.output_dir).root.resolve() / "launcher"
         self.session_id = uuid4().hex
-        self.tally = Tally({})
+        # Of the jobs that `run` was last given.
+        self.share, self.tally = Share(1, None), Tally({})
+        self.outcomes: dict[str, Outcome] = {}
 
     def _check(self) -> None:
-        config = self.base.config
-        if config.workers and self.kind not in LOCAL_LAUNCHERS:
-            raise InputError(f"workers needs one of: {', '.join(f'hydra/launcher={name}' for name in LOCAL_LAUNCHERS)}")
-        if self.kind != "submitit_slurm":
+        config = self.config
+        if config.workers and self.kind not in ("basic", *LOCAL_LAUNCHERS):
+            limit = ". On Slurm the limit is hydra.launcher.array_parallelism" if self.kind == "submitit_slurm" else ""
+            raise InputError(f"workers is for cells on this machine, and not for hydra/launcher={self.kind}{limit}")
+        if self.kind == "submitit_slurm":
+            slurm.check_settings(config, hydra_launch.settings_of(self.raw))
+        else:
             pick_device(config.device)
-        elif config.precision == "auto":
-            raise InputError("This machine cannot tell what the cluster's nodes support: set precision=bf16 or fp32")
-        if self.kind != "basic" and distributed.is_active():
-            raise InputError("Use torchrun or a launcher, not both")
+        if distributed.is_active() and (self.kind != "basic" or config.workers):
+            raise InputError("Use torchrun, or else a launcher or workers, but not both")
 
-    def _share_out_the_machine(self) -> tuple[int, int | None]:
-        """How many cells run here at once, and with how many threads each."""
-        config = self.base.config
-        if self.kind not in LOCAL_LAUNCHERS:
-            return 1, config.threads
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        gpus = 0 if config.device == "cpu" else torch.cuda.device_count()
-        workers = self.base.raw.hydra.launcher.get("n_jobs", -1)
-        if workers <= 0:
-            workers = config.workers or gpus or max(1, cores // 2)
-        return workers, config.threads or max(1, cores // workers)
+    def share_for(self, jobs: Sequence[Job]) -> Share:
+        """How many of them run on this machine at once, and with how many threads each."""
+        cells = [job.cell for job in jobs]
+        if self.kind in LOCAL_LAUNCHERS:
+            return sharing.under_a_launcher(self.config, cells, self.inputs, self.raw.hydra.launcher.get("n_jobs", -1))
+        if self.kind != "basic" or distributed.is_active():
+            return Share(1, self.config.threads)
+        # A search proposes one trial at a time, unless it is asked for more.
+        return sharing.without_a_launcher(self.config, cells, self.inputs, may_choose=not self.request.is_search)
 
     def run(self, jobs: Sequence[Job]) -> dict[str, Outcome]:
         """By cell id. A finished cell goes to the runner too, in case W&B does not have it yet."""
         unfinished = [job for job in jobs if not job.is_complete]
-        self.tally = Tally({job.cell.id: job.cell.steps for job in unfinished})
+        self.share, self.outcomes = self.share_for(jobs), {}
+        self.tally = Tally({job.cell.id: job.cell.steps for job in unfinished}, self._pace_of(unfinished))
         with self.progress.training(self.tally) if unfinished else nullcontext():
-            outcomes = self._run_in_workers(unfinished) if self.kind != "basic" and unfinished else {}
+            if self.kind != "basic" and unfinished:
+                self._run_under_the_plugin(unfinished)
+            elif self.share.workers > 1 and len(unfinished) > 1:
+                self._run_in_the_pool(unfinished)
             # First pass over the cells that another command holds. Then wait for those, and take any that it dropped.
-            outcomes |= {job.cell.id: self._run_here(job, wait=False) for job in jobs if job.cell.id not in outcomes}
             for job in jobs:
-                if outcomes[job.cell.id].state == "busy":
+                if job.cell.id not in self.outcomes:
+                    self._run_here(job, wait=False)
+            for job in jobs:
+                if self.outcomes[job.cell.id].state == "busy":
                     log.info(f"Waiting for another command to finish {job.label}")
-                    outcomes[job.cell.id] = self._run_here(job, wait=True)
-        return outcomes
+                    self._run_here(job, wait=True)
+        return self.outcomes
 
-    def _run_here(self, job: Job, wait: bool) -> Outcome:
-        outcome = self.runner.run(job, wait, on_step=partial(self._advance, job))
-        self._announce(job, outcome)
+    def _pace_of(self, jobs: Sequence[Job]) -> Pace:
+        arms = {job.cell.id: digest(apart_from_seed(job.cell.identity)) for job in jobs}
+        time_of = self.inputs.augmenters.seconds_a_step
+        is_here = self.kind != "submitit_slurm"  # a login node's timing says nothing of a cluster's
+        return Pace(arms, {arms[job.cell.id]: time_of(job.cell.config) if is_here else 0.0 for job in jobs})
+
+    def _run_here(self, job: Job, wait: bool) -> None:
+        with torch_threads(self.share.threads):
+            outcome = self.runner.run(job, wait, Observers(on_step=partial(self._advance, job)))
+        self._ended(job, outcome)
         if outcome.state == "failed" and distributed.is_active():  # the other processes are stuck in mid-step
             raise CellsFailedError([f"{job.label}: {outcome.cause}"])
-        return outcome
 
-    def _run_in_workers(self, jobs: list[Job]) -> dict[str, Outcome]:
+    def _run_in_the_pool(self, jobs: Sequence[Job]) -> None:
+        workers, threads = min(self.share.workers, len(jobs)), self.share.threads or 1
+        log.info(f"  {workers} cells at once (workers={workers} threads={threads})")
+        cards = islice(cycle(sharing.cards_for(self.config) or [None]), workers)
+        Pool(self._advance, self._ended).run(jobs, [Setup(self.inputs.user_folders, threads, card) for card in cards])
+
+    def _run_under_the_plugin(self, jobs: list[Job]) -> None:
         log.info(f"Launching {len(jobs)} cells with {self.kind}; its logs are in {self.logs}")
-        at_once = self.workers if self.kind == "submitit_local" else len(jobs)  # it has no limit of its own
-        outcomes: dict[str, Outcome] = {}
         with self._watching_folders(jobs):
-            for start in range(0, len(jobs), at_once):
-                group = jobs[start : start + at_once]
-                outcomes |= self._launch_around_dead_workers(group)
-                for job in group:
-                    self._announce(job, outcomes[job.cell.id])
-        return outcomes
+            if self.kind == "submitit_slurm":
+                self._launch([slurm.with_checkpoints_in_time(job, hydra_launch.settings_of(self.raw)) for job in jobs])
+            elif self.kind == "submitit_local":  # it has no limit of its own
+                for start in range(0, len(jobs), self.share.workers):
+                    self._launch(jobs[start : start + self.share.workers])
+            else:
+                self._launch_around_dead_workers(jobs)
 
-    def _launch_around_dead_workers(self, jobs: list[Job]) -> dict[str, Outcome]:
-        """A worker that dies takes Hydra's launcher down. Launching the rest in halves finds the cell at fault."""
+    def _launch_around_dead_workers(self, jobs: list[Job]) -> None:
+        """A worker that dies takes all of joblib's with it. Launching the rest in halves finds the cell at fault."""
         try:
-            return self._launch(jobs)
+            self._launch(jobs)
         except Exception as error:
             if len(jobs) == 1:
-                cause = f"Its worker died or never started, perhaps for lack of memory ({first_line(error)[:150]})"
-                jobs[0].folder.fail(cause)
-                return {jobs[0].cell.id: Outcome("failed", cause)}
-        outcomes = {job.cell.id: Outcome("done") for job in jobs if job.is_complete}
-        rest = [job for job in jobs if job.cell.id not in outcomes]
+                self._ended(jobs[0], worker_died(jobs[0], f"perhaps for lack of memory: {first_line(error)[:150]}"))
+        for job in jobs:
+            if job.cell.id not in self.outcomes and job.is_complete:
+                self._ended(job, Outcome("done"))
+        rest = [job for job in jobs if job.cell.id not in self.outcomes]
         for half in (rest[: len(rest) // 2], rest[len(rest) // 2 :]):
             if half:
-                outcomes |= self._launch_around_dead_workers(half)
-        return outcomes
+                self._launch_around_dead_workers(half)
 
-    def _launch(self, jobs: list[Job]) -> dict[str, Outcome]:
+    def _launch(self, jobs: list[Job]) -> None:
         with TemporaryDirectory() as scratch:
-            gpu_slots = Path(scratch) if self.kind in LOCAL_LAUNCHERS else None
-            order = WorkOrder(jobs, self.session_id, self.inputs.user_folders, self.threads, gpu_slots)
-            outcomes = hydra_launch.launch(self.base.raw, order, self.workers, self.logs / uuid4().hex[:8])
-        return {job.cell.id: outcome for job, outcome in zip(jobs, outcomes, strict=True)}
+            has_cards = self.kind in LOCAL_LAUNCHERS and sharing.cards_for(self.config)
+            gpu_slots = Path(scratch) if has_cards else None
+            numbered = dict(enumerate(jobs))
+            order = WorkOrder(numbered, self.session_id, self.inputs.user_folders, self.share.threads, gpu_slots)
+            with closing(hydra_launch.launch(self.raw, order, self.share.workers, self.logs / uuid4().hex[:8])) as ends:
+                for job, outcome in ends:
+                    self._ended(job, outcome)
 
     @contextmanager
     def _watching_folders(self, jobs: list[Job]) -> Iterator[None]:
@@ -143,7 +168,8 @@ class Launcher:
         if self.tally.set_done(job.cell.id, job.label, done):
             self.progress.advanced(self.tally)
 
-    def _announce(self, job: Job, outcome: Outcome) -> None:
+    def _ended(self, job: Job, outcome: Outcome) -> None:
+        self.outcomes[job.cell.id] = outcome
         if outcome.state == "busy" or job.cell.id not in self.tally.steps:  # or it was finished before we started
             return
         self.tally.set_finished(job.cell.id, job.label)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from huggingface_hub import ModelCardData
 
-from experiments.analysis.spread import Spread
+from experiments.analysis.spread import Spread, score_text
 from experiments.records.run import Result
 from experiments.records.study import RecipeChoice
 from experiments.report.cautions import DEMONSTRATION
@@ -31,6 +31,12 @@ def write(folder: Path, result: Result) -> None:
     )
     metrics = metrics_of([result.data.dev, *result.data.tests.values()])
     method = f"{metrics} of one seed, at step {result.best.step}, which was selected on the first set below."
+    if result.from_a_repeat:
+        repeats = (f"{title_of(name)} ({score_text(dev)})" for name, dev in result.from_a_repeat.items())
+        method += (
+            " The run was trained again, which a GPU does not repeat exactly. These come from that, "
+            f"each with its own score on the first set: {', '.join(repeats)}."
+        )
     if result.data.is_demonstration:
         method += f"\n\n{DEMONSTRATION}"
     scores = [[title_of(name), Spread([score]).text(2)] for name, score in result.scores.items()]

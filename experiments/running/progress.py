@@ -9,13 +9,15 @@ from typing import Any
 
 from experiments.records.study import StudyRecord
 from experiments.report.table import duration
+from experiments.running.pace import Pace
 
 
 class Tally:
     """The steps done, of all the cells that a launcher has to train."""
 
-    def __init__(self, steps: dict[str, int]) -> None:
+    def __init__(self, steps: dict[str, int], pace: Pace | None = None) -> None:
         self.steps = steps  # by cell id
+        self.pace = pace
         self.done = dict.fromkeys(steps, 0)
         self.finished: set[str] = set()
         self.label, self.cell_id = "", ""  # of the cell that moved last
@@ -25,11 +27,20 @@ class Tally:
         if cell_id not in self.done or self.done[cell_id] == steps:
             return False
         self.done[cell_id], self.cell_id, self.label = steps, cell_id, label
+        if self.pace:
+            self.pace.note(cell_id, steps, monotonic())
         return True
 
     def set_finished(self, cell_id: str, label: str) -> None:
         self.finished.add(cell_id)
+        if self.pace:
+            self.pace.note_the_end(cell_id)
         self.done[cell_id], self.cell_id, self.label = self.steps[cell_id], cell_id, label
+
+    @property
+    def seconds_left(self) -> float | None:
+        left = {cell_id: steps - self.done[cell_id] for cell_id, steps in self.steps.items()}
+        return self.pace.seconds_for(left) if self.pace else None
 
     @property
     def total_steps(self) -> int:

@@ -5,7 +5,6 @@ import gc
 import logging
 import shutil
 import traceback
-from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -18,9 +17,10 @@ from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
 from experiments.records.damage import is_damaged_model, whole_result
-from experiments.records.run import Result, TaskScores
+from experiments.records.run import Result
 from experiments.records.store import RunFolder
 from experiments.running import distributed, model_card
+from experiments.running.out_of_memory import Remedies
 from experiments.running.scoring import Arrays, Scorer
 from experiments.running.training import Observers, Training
 from experiments.tracking.cells import CellMirror
@@ -30,6 +30,7 @@ from simcse_core.hardware import pick_device
 
 log = logging.getLogger(__name__)
 
+OUT_OF_MEMORY = "Out of memory"
 REPEAT_TOLERANCE = 0.05  # of the dev score, x 100; on one CPU a repeat is exact
 
 
@@ -39,16 +40,26 @@ class Outcome:
     cause: str = ""
 
 
+def worker_died(job: Job, details: str) -> Outcome:
+    """Record it, unless the worker had finished the cell first."""
+    if job.is_complete:
+        return Outcome("done")
+    cause = f"Its worker died ({details})"
+    with suppress(OSError):
+        job.folder.fail(cause)
+    return Outcome("failed", cause)
+
+
 class RepeatError(RuntimeError):
-    """Training a finished cell again did not give its stored score."""
+    """Training a finished cell again on a CPU did not give its stored score."""
 
 
 class Runner:
     def __init__(self, inputs: Inputs, in_worker: bool = False) -> None:
         self.inputs, self.in_worker = inputs, in_worker
-        self.scorer = Scorer(inputs)
+        self.scorer, self.remedies = Scorer(inputs), Remedies(inputs)
 
-    def run(self, job: Job, wait: bool, on_step: Callable[[int], None] = lambda done: None) -> Outcome:
+    def run(self, job: Job, wait: bool, observers: Observers | None = None) -> Outcome:
         """`wait` is for the lock, if another command holds it."""
         try:
             lock = job.store.lock(job.cell.id).acquire(blocking=wait)
@@ -56,7 +67,7 @@ class Runner:
             return Outcome("busy")
         except OSError as error:
             return Outcome("failed", _cause_of(error))
-        observers = Observers(on_step=on_step)
+        observers = observers or Observers()
         # A worker's signals are its launcher's. Under torchrun every process gets one at once, so no step can finish.
         leaves_signals_alone = self.in_worker or distributed.is_active()
         with lock, nullcontext() if leaves_signals_alone else observers.interrupts.deferred():
@@ -66,12 +77,15 @@ class Runner:
             except (Exception, SystemExit) as error:
                 if isinstance(error, SystemExit) and self.in_worker:
                     raise  # how submitit ends a job that it has requeued
-                with suppress(OSError):
-                    job.folder.fail(_cause_of(error), traceback.format_exc(), isinstance(error, DivergedError))
-                return Outcome("failed", _cause_of(error))
+                cause, trace, diverged = _cause_of(error), traceback.format_exc(), isinstance(error, DivergedError)
             finally:
                 gc.collect(1)  # let go of the model before the next cell loads its own
                 torch.cuda.empty_cache()
+            if cause == OUT_OF_MEMORY:  # only now, when the error no longer holds the step's tensors
+                cause += f": {self.remedies.for_cell(job.cell)}"
+            with suppress(OSError):
+                job.folder.fail(cause, trace, diverged)
+            return Outcome("failed", cause)
 
     def _reuse_or_train(self, job: Job, observers: Observers) -> None:
         stored = _stored_result(job)
@@ -103,6 +117,7 @@ class Runner:
         """Add test scores or the model to a finished cell. What is stored is never replaced."""
         cell, folder = job.cell, job.folder
         tasks = [task for task in cell.tasks if task not in stored.scores]
+        from_a_repeat: dict[str, float | None] = {}
         if folder.has_model and is_damaged_model(folder.model):
             job.store.set_aside(folder.model, DamagedError(folder.model))
         if folder.has_model:
@@ -110,19 +125,26 @@ class Runner:
             model = cell.config.model
             encoder = Encoder.load(str(folder.model), fast=model.fast, trust_remote_code=model.trust_remote_code)
             scores, arrays = self.scorer.on_tests(encoder.to(pick_device(cell.config.device)), cell, tasks)
+            if "model" in stored.from_a_repeat:
+                from_a_repeat = dict.fromkeys(tasks, stored.from_a_repeat["model"])
         else:
-            scores, arrays = self._train_again(job, stored, tasks, observers)
+            stored = stored.without_its_model()
+            lacking = job.lacking(stored)
+            repeated, arrays = self._train_again(job, stored, tasks, observers)
+            scores = repeated.only(tasks)
+            if not _scores_agree(stored.best.dev, repeated.best.dev):
+                from_a_repeat = dict.fromkeys(lacking, repeated.best.dev)
         data = stored.data.with_tests({task: cell.data.tests[task] for task in tasks})
-        completed = stored.plus(scores).model_copy(update={"data": data})
+        completed = stored.plus(scores).model_copy(
+            update={"data": data, "from_a_repeat": stored.from_a_repeat | from_a_repeat}
+        )
         if folder.has_model:
             model_card.write(folder.model, completed)
         folder.finish(completed, folder.arrays() | arrays)
         shutil.rmtree(folder.repeat.path, ignore_errors=True)
 
-    def _train_again(
-        self, job: Job, stored: Result, tasks: list[str], observers: Observers
-    ) -> tuple[TaskScores, Arrays]:
-        """The scores and predictions on `tasks`. If a model is asked for, it is moved into the run's folder."""
+    def _train_again(self, job: Job, stored: Result, tasks: list[str], observers: Observers) -> tuple[Result, Arrays]:
+        """The new result, and its predictions on `tasks`. A model that is asked for is moved into the run's folder."""
         log.info(f"{job.label} is finished but did not keep: {', '.join(job.lacking(stored))}. Training it again")
         folder, repeat = job.folder, job.folder.repeat
         repeat.clear_last_attempt()
@@ -130,15 +152,18 @@ class Runner:
         repeated = Training(job.cell, repeat, self.scorer, observers).run()
         if not _scores_agree(stored.best.dev, repeated.best.dev):
             old, new = score_text(stored.best.dev), score_text(repeated.best.dev)
-            raise RepeatError(
-                f"Trained again, it scores {new} and not the stored {old}, as a GPU or other hardware may. "
-                f"The stored run stands, and the new one is in {repeat.path}. Use another output_dir for a table"
-            )
+            differs = f"Trained again, it scores {new} and not the stored {old}"
+            if stored.hardware.device == repeated.hardware.device == "cpu":
+                raise RepeatError(
+                    f"{differs}, as another CPU may. The stored run stands, and the new one is in {repeat.path}. "
+                    "Use another output_dir for a table"
+                )
+            log.warning(f"{job.label}: {differs}, since a GPU does not repeat a run. What it lacked is the new run's")
         if job.cell.config.save_model:
             shutil.rmtree(folder.model, ignore_errors=True)
             repeat.model.rename(folder.model)
         arrays = {name: array for name, array in repeat.arrays().items() if name.rpartition(".")[0] in tasks}
-        return repeated.only(tasks), arrays
+        return repeated, arrays
 
 
 def _stored_result(job: Job) -> Result | None:
@@ -162,7 +187,7 @@ def _scores_agree(old: float | None, new: float | None) -> bool:
 
 def _cause_of(error: BaseException) -> str:
     if is_out_of_memory(error):
-        return "Out of memory: try train.micro_batch_size=32"
+        return OUT_OF_MEMORY
     if any(getattr(e, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for e in (error, error.__context__)):
         return "The disk is full: free some space and run the same command"
     return str(error) if isinstance(error, DivergedError | InputError | RepeatError) else first_line(error)

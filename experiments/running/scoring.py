@@ -12,8 +12,11 @@ from experiments.records.run import Cut, Evaluation, TaskScores
 from experiments.running import shared_embeddings
 from simcse_core import evaluation
 from simcse_core.batching import CHARACTERS_AT_ONCE
+from simcse_core.emulation import emulation
 from simcse_core.encoder import Encoder
 from simcse_core.evaluation import ScoredPairs, Task
+from simcse_core.hardware import autocast
+from simcse_core.settings import Precision
 
 Arrays = dict[str, np.ndarray]
 
@@ -45,9 +48,10 @@ class Scorer:
         ids = self._token_ids.get(_as_read(encoder, cell, dev), lambda: encoder.tokenize(dev.sentences))
         return encoder.encode_ids(ids)
 
-    def on_dev(self, encoder: Encoder, cell: Cell, step: int) -> DevPoint:
+    def on_dev(self, encoder: Encoder, cell: Cell, step: int, precision: Precision = "fp32") -> DevPoint:
         dev = self.inputs.tasks.dev(cell.config)
-        embeddings = self._embed_dev(encoder, cell, dev)
+        with emulation(encoder.device, precision), autocast(encoder.device, precision):
+            embeddings = self._embed_dev(encoder, cell, dev)
         scored, geometry = evaluation.score(dev, embeddings, str(encoder.device)), evaluation.geometry(dev, embeddings)
         numbers = Evaluation(
             step=step,

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 class Session:
     def __init__(self, request: Request, inputs: Inputs, progress: Progress) -> None:
         self.request, self.inputs, self.progress = request, inputs, progress
-        self.launcher = Launcher(request.base, inputs, progress)
+        self.launcher = Launcher(request, inputs, progress)
         self.rehearsals = Rehearsals(inputs)
         self.store = Store(request.config.output_dir)
         self.wandb = mode.resolve(request.config.wandb)
@@ -88,7 +88,8 @@ class Session:
 
     def estimate(self, studies: Sequence[Prepared]) -> Table:
         with self.progress.waiting("Timing a few steps"):
-            return estimate(self._jobs(studies), self.inputs, self.launcher.workers)
+            jobs = self._jobs(studies)
+            return estimate(jobs, self.inputs, self.launcher.share_for(jobs).workers)
 
     def run(self, studies: Sequence[Prepared]) -> None:
         self.study_files += self._run(studies)

@@ -10,6 +10,8 @@ from importlib.metadata import version
 from platform import python_version
 from statistics import median
 
+import torch
+
 from experiments.planning.cells import Cell
 from experiments.planning.identity import RESULT_VERSION, source_digest
 from experiments.planning.inputs import Inputs
@@ -20,8 +22,9 @@ from experiments.running.batches import Batches
 from experiments.running.checkpoint import Checkpoint
 from experiments.running.scoring import DevPoint, Scorer
 from experiments.running.signals import Interrupts
-from simcse_core import export, hardware, post
+from simcse_core import export, hardware, matmul, post
 from simcse_core.errors import DamagedError
+from simcse_core.settings import Precision
 from simcse_core.trainer import StepMetrics, Trainer
 
 log = logging.getLogger(__name__)
@@ -46,6 +49,13 @@ def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
     method = inputs.methods.fresh(config) if config.is_trained else None
     trainer = Trainer(encoder, config.train_settings(), inputs.models.masked_lm(config, encoder), method)
     return trainer, Batches(config, inputs, encoder.template)
+
+
+def hardware_of(device: torch.device, width: int) -> Hardware:
+    """On which a model of this width is run."""
+    library = matmul.library_for(device, width)
+    chosen = {} if library == matmul.DEFAULT else {"matmul": library}
+    return Hardware.model_validate(hardware.describe(device) | chosen)
 
 
 def follow_the_first_process(inputs: Inputs) -> None:
@@ -80,8 +90,11 @@ class Training:
         return self._finish()
 
     def _evaluate(self, step: int) -> float | None:
-        self.points["last"] = self.scorer.on_dev(self.encoder, self.cell, step)
+        self.points["last"] = self.scorer.on_dev(self.encoder, self.cell, step, self._precision_at(step))
         return self.points["last"].evaluation.dev
+
+    def _precision_at(self, step: int) -> Precision:
+        return "fp32" if step == self.cell.steps else self.cell.config.eval.precision
 
     def _after_steps(self, steps: list[StepMetrics]) -> None:
         config, interrupts = self.cell.config, self.observers.interrupts
@@ -149,6 +162,8 @@ class Training:
         self.trainer.restore_best()
         if cell.config.post.kind != "none":
             self._fit_whitening_or_flow()
+        elif self._precision_at(selected := self.points["best"].evaluation.step) != "fp32":
+            self.points["best"] = self.scorer.on_dev(self.encoder, cell, selected)
         on_dev = self.scorer.of_dev(self.encoder, cell, self.points["best"].evaluation)
         on_tests, arrays = self.scorer.on_tests(self.encoder, cell, cell.tasks)
         for moment, point in self.points.items():
@@ -196,5 +211,5 @@ class Training:
             data=cell.data,
             versions={"python": python_version(), **{name: version(name) for name in packages}},
             source=SOURCE,
-            hardware=Hardware.model_validate(hardware.describe(self.encoder.device)),
+            hardware=hardware_of(self.encoder.device, self.encoder.width),
         )

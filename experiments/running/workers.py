@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -21,15 +21,16 @@ from experiments.planning.jobs import Job
 from experiments.running import own_process
 from experiments.running.borrowed_process import borrowed_process
 from experiments.running.runner import Outcome, Runner
+from simcse_core.cards import usable_cards
 
 THIS_PROCESS = uuid4().hex
 
 
 @dataclass(frozen=True)
 class WorkOrder:
-    """Hydra's task function. Every worker gets the same one, and Hydra's job number picks its job."""
+    """Hydra's task function. Hydra's job number picks a worker's job."""
 
-    jobs: Sequence[Job]
+    jobs: Mapping[int, Job]
     session_id: str
     user_folders: tuple[Path, ...]
     threads: int | None
@@ -78,10 +79,10 @@ def _logging_to_output() -> Iterator[None]:
 def take_gpu(slots: Path | None) -> Iterator[None]:
     """Hold the lowest free slot, and make its GPU the current one."""
     with ExitStack() as held:
-        if slots and torch.cuda.device_count():
+        if slots and (cards := usable_cards()):
             for slot in count():
                 with suppress(Timeout):
                     held.enter_context(FileLock(slots / f"{slot}.lock").acquire(blocking=False))
-                    torch.cuda.set_device(slot % torch.cuda.device_count())
+                    torch.cuda.set_device(cards[slot % len(cards)])
                     break
         yield

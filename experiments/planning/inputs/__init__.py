@@ -31,6 +31,7 @@ class Inputs:
         self.models = Models(warn)
         self.vocabulary = Vocabulary(warn)
         self.augmenters = Augmenters(finder, self.data, self._undo)
+        self.recent_token_ids: dict[tuple[object, ...], list[list[int]]] = {}  # by batch; see running/batches.py
 
     def close(self) -> None:
         self._undo.close()

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -15,13 +16,16 @@ from experiments.planning.inputs.datasets import Datasets
 from experiments.planning.inputs.memo import Memo
 from experiments.planning.inputs.pinning import pin
 from experiments.planning.inputs.targets import Finder
+from experiments.records.run import runs_a_model
 from simcse_core import blame
 from simcse_core.errors import InputError, first_line
-from simcse_core.hardware import pick_device
+from simcse_core.hardware import device_or_cpu, pick_device
+from simcse_core.seeding import batch_order
 
 log = logging.getLogger(__name__)
 
 TRIAL_SIZES = (8, 256)  # sentences; the second trial is made only if the first gives cause for a warning
+TIMED_TEXTS = 64
 NO_SPACES = (
     "Words are split on spaces, and most of these sentences have none. Put spaces between their words with a "
     "segmenter for that language, or change tokens in place of words, as with views.second.token_cutoff=0.1"
@@ -38,11 +42,27 @@ class Augmenters:
     def __init__(self, finder: Finder, data: Datasets, undo: ExitStack) -> None:
         self.finder, self.data, self.undo = finder, data, undo
         self._built = Memo[Built]()
+        self._seconds = Memo[float]()
 
     def of(self, config: Config) -> Built | None:
         """None if the text is not augmented."""
         spec = config.pairs.augmenter
         return self._built.get(spec, lambda: self._build_and_try(config)) if spec else None
+
+    def seconds_a_step(self, config: Config) -> float:
+        """What it adds to a step, from a few sentences timed here. Only an augmenter that runs a model adds much."""
+        built = self.of(config)
+        if built is None or not runs_a_model(built.identity) or not config.is_trained:
+            return 0.0
+        texts = config.train.batch_size * (2 if config.pairs.views == "both" else 1)
+        return texts * self._seconds.get(config.pairs.augmenter, lambda: self._time_a_text(built.augmenter, config))
+
+    def _time_a_text(self, augmenter: augment.Augmenter, config: Config) -> float:
+        corpus = self.data.corpus(config)
+        texts = corpus.take(next(batch_order(len(corpus), TIMED_TEXTS, seed=0)))[0]
+        started = time.perf_counter()
+        augment.apply(augmenter, texts, Random(0))
+        return (time.perf_counter() - started) / len(texts)
 
     def _build_and_try(self, config: Config) -> Built:
         if config.data.dir and (folder := Path(config.data.dir).expanduser().resolve() / "nltk_data").is_dir():
@@ -50,7 +70,7 @@ class Augmenters:
 
             nltk.data.path.append(str(folder))
             self.undo.callback(nltk.data.path.remove, str(folder))
-        built = self._build(config.pairs.augmenter, str(pick_device(config.device)))
+        built = self._build(config.pairs.augmenter, str(pick_device(device_or_cpu(config.device))))
         self._try(built.augmenter, config)
         return built
 

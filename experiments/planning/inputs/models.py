@@ -9,7 +9,7 @@ from experiments.planning.inputs import pinning
 from experiments.planning.inputs.memo import Memo
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError
-from simcse_core.hardware import pick_device
+from simcse_core.hardware import fallback_warning, pick_device
 from simcse_core.masked_lm import MaskedLM
 from simcse_core.pooling import check_pooler
 from simcse_core.pretrained import Pretrained
@@ -26,6 +26,8 @@ class ModelFacts:
     fast: bool
     max_tokens: int  # beside a template's own
     width: int
+    layers: int
+    weights: int
     template: str | None
 
 
@@ -34,6 +36,7 @@ class Models:
         self.warn = warn
         self._facts = Memo[ModelFacts]()
         self._tokenizers = Memo[Any]()
+        self._fetched: set[tuple[pinning.Pinned, bool]] = set()  # for which the Hub need not be asked again
 
     def pinned(self, config: Config) -> pinning.Pinned:
         return pinning.pin(config.model.name, config.model.revision, with_code=config.model.trust_remote_code)
@@ -49,6 +52,7 @@ class Models:
     def encoder(self, config: Config, trained_head: bool = False) -> Encoder:
         """A fresh copy of the model, on the device."""
         model = config.model
+        files = (self.pinned(config), model.trust_remote_code)
         encoder = Encoder.load(
             model.name,
             revision=self.pinned(config).revision,
@@ -60,12 +64,19 @@ class Models:
             trained_head=trained_head or not config.is_trained,
             template=model.template,
             trust_remote_code=model.trust_remote_code,
+            local_files_only=files in self._fetched,
         )
+        self._fetched.add(files)
+        self._warn_of_fallback(config)
         for text in encoder.warnings:
             self.warn(text)
         if model.lora.rank and config.is_trained and not trained_head:
             encoder.add_lora(model.lora.rank, model.lora.alpha, model.lora.targets, config.seed)
         return encoder.to(pick_device(config.device))
+
+    def _warn_of_fallback(self, config: Config) -> None:
+        if warning := fallback_warning(config.device):
+            self.warn(warning)
 
     def masked_lm(self, config: Config, encoder: Encoder) -> MaskedLM | None:
         if not config.loss.mlm_weight:
@@ -73,6 +84,7 @@ class Models:
         return MaskedLM(encoder, config.model.name, self.pinned(config).revision, config.model.trust_remote_code)
 
     def facts(self, config: Config) -> ModelFacts:
+        self._warn_of_fallback(config)
         uses = [bool(config.loss.mlm_weight), config.is_trained, config.post.kind != "none" and config.post.pooler]
         key = [self.pinned(config), config.model.model_dump(), uses]
         return self._facts.get(key, lambda: self._inspect(config))
@@ -92,5 +104,7 @@ class Models:
             fast=encoder.fast,
             max_tokens=encoder.max_tokens - encoder.template.own_tokens,
             width=encoder.width,
+            layers=getattr(encoder.backbone.config, "num_hidden_layers", 1),
+            weights=sum(weight.numel() for weight in encoder.parameters()),
             template=encoder.template.text,
         )

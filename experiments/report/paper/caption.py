@@ -27,7 +27,8 @@ def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about
     if record.is_demonstration:
         setting += ", in a demonstration on model-labelled data"
     first = f"{title}: {_measured(study, entries).replace(' x 100', TIMES_100)}, for {setting}{_seeds(entries)}."
-    marks = "; ".join(filter(None, [_bold(panels, best_in), _failed(entries), _parentheses(study, entries)]))
+    parts = [_bold(panels, best_in), _failed(entries), _trained_again(entries), _parentheses(study, entries)]
+    marks = "; ".join(filter(None, parts))
     return f"{first} {marks[0].upper()}{marks[1:]}." if marks else first
 
 
@@ -66,6 +67,13 @@ def _bold(panels: Sequence[Panel], best_in: str) -> str | None:
 def _failed(entries: Sequence[Entry]) -> str | None:
     arms = [quoted(entry.arm.label) for entry in entries if entry.arm.has_failed_seeds]
     return f"failed seeds are left out of {in_prose(arms)}, which may flatter" if arms else None
+
+
+def _trained_again(entries: Sequence[Entry]) -> str | None:
+    repeated = {task for entry in entries for result in entry.arm.results for task in result.from_a_repeat} - {"model"}
+    if not any(entry.metric.name in repeated or (repeated and entry.metric.name in AVERAGES) for entry in entries):
+        return None
+    return "some test scores are from a second training of the same seed"
 
 
 def _parentheses(study: StudyResults, entries: Sequence[Entry]) -> str | None:

@@ -27,3 +27,19 @@ def test_every_contender_runs_and_computes_the_same_loss(simcse, quick):
     for peer in ("plain transformers", "sentence-transformers"):
         assert found[peer]["first_loss"] == pytest.approx(found["ours"]["first_loss"], rel=1e-4)
     assert 0.1 < found["ours"]["first_loss"] < 0.99 * math.log(8)  # neither solved nor at chance, where all would agree
+
+
+@pytest.mark.slow
+def test_the_peers_script_makes_our_table_where_no_mask_is_drawn(simcse, quick):
+    words = [*quick, "study=dropout", "arms=[p0,fixed]", "seed=0", "train.lr=0.003", "loss.temperature=0.2"]
+    simcse("bench", *words, "out=table.json")
+    found = json.loads(Path("table.json").read_text())
+    ours, peer = found["ours"], found["peer"]
+    assert ours["cells_an_hour"] == pytest.approx(2 * 3600 / ours["seconds"]) and not Path("outputs").exists()
+    assert peer["scores"]["p = 0, seed 0"] == pytest.approx(ours["scores"]["p = 0, seed 0"], abs=0.05)
+    assert peer["scores"]["Fixed 0.1, seed 0"] != peer["scores"]["p = 0, seed 0"]
+
+
+def test_a_study_that_the_peer_cannot_train_is_refused(simcse, quick):
+    assert "pairs=dropout" in simcse("bench", *quick, "study=augmentation", "arms=[crop10]", code=2).err
+    assert "The peer cannot train" in simcse("bench", *quick, "study=dropout", "train.decay_steps=9", code=2).err

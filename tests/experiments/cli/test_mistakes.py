@@ -9,14 +9,16 @@ import runs
 from experiments.config import CONF
 
 
-def test_help_and_mistakes_answer_without_importing_torch():
+def test_help_runs_and_mistakes_answer_without_importing_torch():
     script = (
         "import sys; from experiments.cli import main\n"
         "main([]); main(['train', 'dropuot.p=1']); main(['status'])\n"
+        "main(['runs', sys.argv[1], 'top=1']); main(['train', 'study=dropout', 'arms=[p9]', 'dry_run=true'])\n"
         "try: main(['train', '--help'])\n"
         "except SystemExit: print('torch' in sys.modules)"
     )
-    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    command = [sys.executable, "-c", script, CONF.parent / "outputs/published"]
+    out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert out.endswith("False\n")
     assert all(text in out for text in ("status", "scale=laptop, paper, sample, short", "shared_mask", "--config-dir"))
 
@@ -67,7 +69,11 @@ def test_help_and_mistakes_answer_without_importing_torch():
         ("data.corpus=null data.dir=absent", "not a folder"),
         ("data.dev=stsb_test", "on a test set"),
         ("device=tpu", "Choose from: auto"),
-        ("workers=2", "hydra/launcher=joblib"),
+        ("hydra/launcher=submitit_slurm workers=2", "array_parallelism"),
+        ("hydra/launcher=submitit_slurm hydra.launcher.timeout_min=2", "leaves nothing"),
+        ("hydra/launcher=submitit_slurm device=gpu", "Choose from: auto, cpu, cuda"),
+        ("workers=many", "workers"),
+        ("eval.precision=fp16", "eval.precision"),
         ("hydra/launcher=submitit_slurm precision=auto", "set precision"),
         ("wandb.mode=online", "wandb login"),
         ("--fast", "unrecognized"),

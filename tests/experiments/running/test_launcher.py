@@ -65,13 +65,13 @@ def test_a_requeued_job_resumes(simcse, quick):
 
 def test_workers_take_one_gpu_each(monkeypatch, tmp_path):
     taken = []
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("experiments.running.workers.usable_cards", lambda: [0, 2])
     monkeypatch.setattr(torch.cuda, "set_device", taken.append)
     with take_gpu(tmp_path):
         with take_gpu(tmp_path), take_gpu(tmp_path):
             pass
         with take_gpu(tmp_path):
-            assert taken == [0, 1, 0, 1]
+            assert taken == [0, 2, 0, 2]
 
 
 @slow

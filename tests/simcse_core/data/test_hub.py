@@ -9,6 +9,7 @@ import sys
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -33,7 +34,7 @@ print([main(["train", *sys.argv[1:], *more.split()]) for more in (
 
 
 @pytest.fixture
-def hub(toy_data):
+def hub(toy_data, models):
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
         for name in ("STS", "SICK"):
@@ -50,12 +51,17 @@ def hub(toy_data):
         f"/api/datasets/someone/texts/tree/{PINNED}": listing,
         f"/api/datasets/someone/texts/paths-info/{PINNED}": listing,
     }
+    for path in Path(models["bert"]).iterdir():
+        files |= {f"/mirrored/bert/resolve/{revision}/{path.name}": path.read_bytes() for revision in ("main", PINNED)}
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             body = files.get(urlsplit(self.path).path)
             self.send_response(404 if body is None else 200)
+            if body is None and "/mirrored/" in self.path:  # a mirror's 404 has none of the Hub's own headers
+                self.send_header("Content-Length", "0")
+                return self.end_headers()
             if body is None:
                 self.send_header("X-Error-Code", "EntryNotFound" if "/absent" not in self.path else "RepoNotFound")
             self.send_header("X-Repo-Commit", PINNED)
@@ -88,3 +94,19 @@ def test_the_papers_files_and_a_named_data_set(hub, quick, toy_data, tmp_path):
     absent, unfetched = done.stderr.splitlines()
     assert "neither a file nor a Hub data set" in absent
     assert "nli_for_simcse.csv" in unfetched and "data.dir" in unfetched
+
+
+@pytest.mark.slow
+def test_after_fetch_a_study_trains_with_no_network(hub, quick, tmp_path):
+    environment = os.environ | {"HF_ENDPOINT": hub, "HF_HOME": str(tmp_path), "HF_DATASETS_CACHE": str(tmp_path / "d")}
+    study = ["study=augmentation", "arms=[none,mlm15]", "seed=0", *quick, "eval.tasks=[sts16]"]
+    study += ["model.name=mirrored/bert", "model.masked_lm=mirrored/bert", "data.corpus=null", "data.dev=stsb_dev"]
+
+    def command(*words, **more):
+        return subprocess.run([runs.SIMCSE, *words], env=environment | more, capture_output=True, text=True)
+
+    assert command("train", *study, HF_HUB_OFFLINE="1").returncode == 2
+    fetched = command("fetch", *study, "device=cuda")
+    assert f"HF_HUB_CACHE={tmp_path / 'hub'}" in fetched.stdout and not Path("outputs").exists(), fetched.stderr
+    trained = command("train", *study, HF_HUB_OFFLINE="1")
+    assert len(runs.results("outputs")) == 2, trained.stdout + trained.stderr

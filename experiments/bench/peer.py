@@ -1,0 +1,95 @@
+"""sentence-transformers' real trainer, set up to do our work: the same batches, head, loss and optimiser.
+
+It does no logging and saves nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import sentence_transformers as st
+import torch
+from datasets import Dataset
+from sentence_transformers.sentence_transformer import losses, modules
+from transformers import AutoConfig, PrinterCallback
+
+from experiments.config.schema import Config
+from simcse_core.dropout import configured_rates
+from simcse_core.encoder import seeded_head
+
+
+class Peer:
+    def __init__(self, config: Config, device: torch.device) -> None:
+        self.config, self.device = config, device
+        pinned = {"revision": config.model.revision, "trust_remote_code": config.model.trust_remote_code}
+        rates = configured_rates(AutoConfig.from_pretrained(config.model.name, **pinned))
+        settings = pinned | dict.fromkeys(rates, config.dropout.p)
+        backbone = modules.Transformer(
+            config.model.name, config_kwargs=settings, model_kwargs=pinned, processor_kwargs=pinned
+        )
+        width, self._longest = backbone.get_embedding_dimension(), backbone.max_seq_length
+        head = seeded_head(backbone.auto_model.config, config.seed)
+        dense = modules.Dense(width, width, init_weight=head.weight, init_bias=head.bias)
+        layers = [backbone, modules.Pooling(width, "cls"), dense]
+        self._without_head = st.SentenceTransformer(modules=layers[:2], device=str(device))
+        self.model = st.SentenceTransformer(modules=layers, device=str(device))
+        self.model.max_seq_length = config.train.max_length
+        self.model.model_card_data.set_widget_examples = lambda _: None  # it would draw a progress bar
+        loss = OneMaskLoss if config.dropout.shared_mask else losses.MultipleNegativesRankingLoss
+        self.loss = loss(self.model, scale=1 / config.loss.temperature)
+
+    def encode(self, sentences: Sequence[str], batch_size: int) -> Any:
+        """With no head, no truncation and no autocast."""
+        self.model.max_seq_length = self._longest
+        try:
+            return self._without_head.encode(sentences, batch_size=batch_size)
+        finally:
+            self.model.max_seq_length = self.config.train.max_length
+
+    def train(self, batches: Sequence[Sequence[str]], callback: Any, scratch: str) -> None:
+        config, train = self.config, self.config.train
+        bounds = list(pairwise(accumulate(map(len, batches), initial=0)))
+
+        class InOrder(st.DefaultBatchSampler):
+            def __iter__(self) -> Iterator[list[int]]:
+                return (list(range(start, stop)) for start, stop in bounds)
+
+            def __len__(self) -> int:
+                return len(bounds)
+
+        arguments = st.SentenceTransformerTrainingArguments(
+            scratch,
+            per_device_train_batch_size=train.batch_size,
+            max_steps=len(batches),
+            learning_rate=train.lr,
+            warmup_steps=train.warmup_steps,
+            adam_beta1=train.betas[0],
+            adam_beta2=train.betas[1],
+            adam_epsilon=train.eps,
+            weight_decay=train.weight_decay,
+            max_grad_norm=train.max_grad_norm or 0,
+            optim="adamw_torch_fused",
+            seed=config.seed,
+            bf16=config.precision == "bf16",
+            fp16=config.precision == "fp16",
+            use_cpu=self.device.type == "cpu",
+            batch_sampler=InOrder,
+            report_to="none",
+            logging_strategy="no",
+            save_strategy="no",
+            disable_tqdm=True,
+        )
+        arguments._n_gpu = min(arguments.n_gpu, 1)  # one device, as the others have
+        texts = [text for batch in batches for text in batch]
+        pairs = Dataset.from_dict({"anchor": texts, "positive": texts})
+        trainer = st.SentenceTransformerTrainer(self.model, arguments, pairs, loss=self.loss, callbacks=[callback])
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+
+
+class OneMaskLoss(losses.MultipleNegativesRankingLoss):
+    """The paper's fixed mask: one pass is both views."""
+
+    def forward(self, sentence_features: Any, labels: torch.Tensor) -> torch.Tensor:
+        z = self.model(next(iter(sentence_features)))["sentence_embedding"]
+        return self.compute_loss_from_embeddings([z, z], labels)

@@ -1,0 +1,50 @@
+"""A sentence-transformers script that makes a study's table: `python -m experiments.bench.peer_table CELLS SCORES`.
+
+It trains one cell after another, on every core. It is spared the reading of the data, and it keeps no checkpoint, no
+record and no W&B run.
+"""
+
+import json
+import pickle
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from experiments.running import own_process
+
+if TYPE_CHECKING:
+    from experiments.config.schema import Config
+    from simcse_core.evaluation import ScoredPairs
+
+SCORING_BATCH = 128
+
+
+def best_score(config: "Config", batches: list[list[str]], dev: "ScoredPairs") -> float | None:
+    """Of one cell. At each evaluation it also takes alignment and uniformity, as our table has them."""
+    import torch
+    from transformers import TrainerCallback
+
+    from experiments.bench.peer import Peer
+    from simcse_core.hardware import pick_device
+
+    if config.threads:
+        torch.set_num_threads(config.threads)
+    peer, scores = Peer(config, pick_device(config.device)), []
+
+    class Evaluate(TrainerCallback):
+        def on_step_end(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
+            if state.global_step % config.eval.every == 0 or state.global_step == len(batches):
+                embeddings = peer.encode(dev.sentences, SCORING_BATCH)
+                dev.geometry(embeddings)
+                scores.append(dev.score(embeddings).score)
+
+    with TemporaryDirectory() as scratch:
+        peer.train(batches, Evaluate(), scratch)
+    return max((score for score in scores if score is not None), default=None)
+
+
+if __name__ == "__main__":
+    own_process.take_over()
+    cells_file, scores_file = map(Path, sys.argv[1:])
+    scores_file.write_text(json.dumps([best_score(*cell) for cell in pickle.loads(cells_file.read_bytes())]))

@@ -1,0 +1,153 @@
+"""The checks of the data and the model, and of a few steps with that model."""
+
+import time
+from itertools import repeat
+from pathlib import Path
+from typing import Self
+
+import torch
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError
+
+from experiments.config.schema import Config
+from experiments.doctor.findings import Finding
+from experiments.planning.inputs import Inputs
+from simcse_core import matmul
+from simcse_core.data import hub
+from simcse_core.encoder import Encoder
+from simcse_core.errors import DivergedError, InputError, cause_on_the_hub
+from simcse_core.hardware import best_precision
+from simcse_core.loss import contrastive_loss
+from simcse_core.objective import PairBatch
+from simcse_core.origins import is_hub_name
+from simcse_core.settings import TrainSettings
+from simcse_core.trainer import StepMetrics, Trainer
+
+HUB_SECONDS = 5
+SENTENCES, STEPS = 8, 3  # few enough for BERT-base on a CPU
+SAME_WITHIN = 1e-3  # relative; rounding in fp32 makes about 1e-5
+
+
+class HubConnection:
+    """Once the Hub is found to be out of reach, its client is kept offline, or each file would wait for its retries."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self._was_offline = config, constants.HF_HUB_OFFLINE
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        constants.HF_HUB_OFFLINE = self._was_offline
+
+    def check(self) -> Finding:
+        name = self.config.model.name
+        is_local = Path(name).is_dir() or not is_hub_name(name)
+        if is_local and not _papers_files(self.config):
+            return Finding("skipped", "the model and the data are on this machine")
+        if self._was_offline:
+            return Finding("ok", "HF_HUB_OFFLINE is set, so only the caches are read")
+        url = _url_of("senteval.tar") if is_local else hf_hub_url(name, "config.json")
+        try:
+            get_hf_file_metadata(url, timeout=HUB_SECONDS)
+        except HfHubHTTPError:  # it has answered, and the checks below will say what it lacks
+            pass
+        except Exception as error:  # the Hub client's errors share no base class
+            constants.HF_HUB_OFFLINE = True
+            return Finding(
+                "warning",
+                f"It cannot be reached ({cause_on_the_hub(error)}). Run `simcse fetch` where it can, "
+                "and set HF_HUB_OFFLINE=1 here",
+            )
+        return Finding("ok", "it answers")
+
+
+def _papers_files(config: Config) -> list[str]:
+    """Those of the paper's files that this config would read from the Hub."""
+    if config.data.dir:
+        return []
+    files = ["senteval.tar"] if config.data.dev == "stsb_dev" else []
+    key = "corpus" if config.pairs.source == "next" else config.pairs.source
+    if key in hub.PAPER_FILES and getattr(config.data, key) is None:
+        files.append(hub.PAPER_FILES[key])
+    return files
+
+
+def _url_of(file: str) -> str:
+    return hf_hub_url(hub.PAPER_REPO, file, repo_type="dataset", revision=hub.PAPER_REVISION)
+
+
+def data(config: Config, inputs: Inputs) -> Finding:
+    """The paper's files are only looked for, since fetching and reading them can take minutes."""
+    files = _papers_files(config)
+    found = [_look_for(file) for file in files]
+    if not set(files) & set(hub.PAPER_FILES.values()):
+        corpus = inputs.data.corpus(config)
+        found.append(f"{corpus.name} has {len(corpus):,} rows")
+    if "senteval.tar" not in files:
+        dev = inputs.tasks.dev(config)
+        found.append(f"the dev set, {dev.name}, has {len(dev.gold):,} items")
+    return Finding("ok", "; ".join(found))
+
+
+def _look_for(file: str) -> str:
+    if isinstance(try_to_load_from_cache(hub.PAPER_REPO, file, revision=hub.PAPER_REVISION, repo_type="dataset"), str):
+        return f"{file} is in the cache"
+    try:
+        get_hf_file_metadata(_url_of(file), timeout=HUB_SECONDS)
+    except Exception as error:
+        raise InputError(
+            f"{file} is not in the cache, and cannot be fetched from the Hub ({cause_on_the_hub(error)}). "
+            "Give a local folder with data.dir=DIR, or try scale=sample"
+        ) from error
+    return f"{file} can be fetched"
+
+
+def model(config: Config, inputs: Inputs) -> Finding:
+    facts = inputs.models.facts(config.replace(device="cpu"))
+    return Finding("ok", f"{config.model.name} has {facts.weights:,} weights, and {facts.pooler} pooling")
+
+
+def _sample_ids(encoder: Encoder, config: Config) -> list[list[int]]:
+    sentences = (hub.SAMPLE / "corpus.txt").read_text(encoding="utf-8").split("\n")
+    return encoder.tokenize([text for text in sentences if text][:SENTENCES], config.train.max_length)
+
+
+def steps(config: Config, inputs: Inputs) -> Finding:
+    encoder = inputs.models.encoder(config)
+    precision = best_precision(encoder.device) if config.precision == "auto" else config.precision
+    trainer, taken = Trainer(encoder, TrainSettings(max_steps=STEPS, precision=precision)), list[StepMetrics]()
+    started = time.perf_counter()
+    try:
+        trainer.fit(repeat(PairBatch(_sample_ids(encoder, config))), on_metrics=taken.extend)
+    except DivergedError as error:
+        raise InputError(f"{error}, in {precision}. Try precision=fp32, or device=cpu") from error
+    text = f"{STEPS} steps of {SENTENCES} sentences in {precision} took {time.perf_counter() - started:.1f} s"
+    if matmul.library_for(encoder.device, encoder.width) == matmul.ONEDNN:
+        text += ", with oneDNN for products in fp32"
+    return Finding("ok", f"{text}; the last loss is {taken[-1].loss:.3g}")
+
+
+def fast_pass(config: Config, inputs: Inputs) -> Finding:
+    """Without dropout, our padding-free pass must give the embeddings and the gradient of transformers' own."""
+    encoder = inputs.models.encoder(config.replace(dropout=config.dropout.replace(p=0.0))).train()
+    if not encoder.fast:
+        return Finding("skipped", "this model runs transformers' own pass")
+    ids = _sample_ids(encoder, config)
+    with matmul.fastest_library(encoder.device, encoder.width):
+        ours = _embeddings_and_gradient(encoder, ids)
+    encoder.fast = False
+    stock = _embeddings_and_gradient(encoder, ids)
+    errors = [float((a - b).norm() / b.norm()) for a, b in zip(ours, stock, strict=True)]
+    text = f"it differs from the stock pass by {errors[0]:.0e} in the embeddings, and {errors[1]:.0e} in the gradient"
+    if all(error < SAME_WITHIN for error in errors):
+        return Finding("ok", text)
+    return Finding("failed", f"{text}. Set model.fast=false on this device, and please report it with the block below")
+
+
+def _embeddings_and_gradient(encoder: Encoder, ids: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
+    encoder.zero_grad()
+    z = encoder(ids)
+    contrastive_loss(*z.chunk(2)).backward()
+    gradient = torch.cat([weight.grad.flatten() for weight in encoder.parameters() if weight.grad is not None])
+    return z.detach(), gradient

@@ -1,0 +1,32 @@
+"""Bring all that a command's cells will read into the caches, for machines with no network."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from experiments.planning import tuning
+from experiments.planning.inputs import Inputs
+from experiments.planning.plan import Study
+from experiments.planning.prepare import prepare
+from experiments.planning.request import Request
+from experiments.records.study import StudyRecord
+from experiments.running.rehearsal import Rehearsals
+
+
+def fetch(request: Request, studies: Sequence[Study]) -> list[StudyRecord]:
+    """Preparing a cell reads its data and models. A method may load more of its own, and so is rehearsed too."""
+    stages = []
+    for study in studies:
+        stages += [tuning.first_stage(study), tuning.second_stage(study)] if study.tuning else [study]
+    with closing(Inputs(request.composer.user_folders)) as inputs:
+        prepared = [prepare(stage, inputs, request.command, wandb_mode="disabled") for stage in stages]
+        Rehearsals(inputs).check(job for stage in prepared for job in stage.jobs)
+    return [stage.record for stage in prepared]
+
+
+def cache_folders() -> dict[str, Path]:
+    """By the variable that moves each."""
+    from datasets import config
+    from huggingface_hub import constants
+
+    return {"HF_HUB_CACHE": Path(constants.HF_HUB_CACHE), "HF_DATASETS_CACHE": Path(config.HF_DATASETS_CACHE)}

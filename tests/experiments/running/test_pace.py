@@ -1,0 +1,54 @@
+"""The time left, on cases worked by hand."""
+
+import re
+import time
+
+import pytest
+
+import augment
+import experiments
+from experiments.running.pace import Pace
+from experiments.running.progress import Progress
+
+ARMS = {"plain0": "plain", "mlm0": "mlm", "plain1": "plain", "mlm1": "mlm"}
+
+
+def test_an_arm_that_has_not_started_counts_its_augmenter_and_then_its_own_pace():
+    pace = Pace(ARMS, {"plain": 0, "mlm": 3})
+    pace.note("plain0", 40, now=1000)  # it resumed there
+    assert pace.seconds_for(dict.fromkeys(ARMS, 100)) is None
+    pace.note("plain0", 100, now=1006)
+    pace.note_the_end("plain0")
+    assert pace.seconds_for({"mlm0": 100, "plain1": 100, "mlm1": 100}) == pytest.approx(310 + 10 + 310)
+    pace.note("mlm0", 1, now=1010)
+    pace.note("mlm0", 11, now=1060)
+    assert pace.seconds_for({"mlm0": 89, "plain1": 100, "mlm1": 100}) == pytest.approx(445 + 10 + 500)
+
+
+def test_two_cells_at_once_halve_it_until_one_long_cell_is_left():
+    pace = Pace(ARMS, {"plain": 0, "mlm": 0})
+    for step in (1, 2, 3):
+        pace.note("plain0", step, now=step)
+        pace.note("mlm0", step, now=step + 0.5)
+    assert pace.seconds_for(dict.fromkeys(ARMS, 100)) == pytest.approx(200)
+    assert pace.seconds_for({"plain1": 10, "mlm1": 100}) == pytest.approx(100)
+
+
+def test_a_study_knows_of_its_costly_last_arm_from_the_start(quick, monkeypatch):
+    """On a clock that only the augmenter moves: a second a sentence."""
+    clock, real = [0.0], augment.MaskedReplace.batch
+
+    def batch(self, texts, rng):
+        clock[0] += len(texts)
+        return real(self, texts, rng)
+
+    class Watcher(Progress):
+        def advanced(self, tally):
+            said.append((re.sub(",.*", "", tally.label), tally.seconds_left))
+
+    said = []
+    monkeypatch.setattr(augment.MaskedReplace, "batch", batch)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr("experiments.running.progress.monotonic", lambda: clock[0])
+    experiments.train(*quick, "study=augmentation", "arms=[none,mlm15]", "seed=0", progress=Watcher())
+    assert ("None (SimCSE)", 4 * 8) in said and ("MLM 15%", 2 * 8) in said and said[-1][1] == 0
