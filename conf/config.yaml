@@ -88,7 +88,7 @@ eval:
 
 data:
   dir: ${oc.env:SIMCSE_DATA,null} # a local copy of the data; null is the Hub
-  corpus: null # a file, folder or glob, a Hub data set or `sample`; null is corpus.txt in data.dir, or the paper's
+  corpus: null # a file, folder or glob, a Hub data set, `sample` or `wiki1m_head`; null is corpus.txt in data.dir, or the paper's
   triplets: null # the same, for pairs=supervised
   nli: null # for pairs=nli: premise, hypothesis, label; null is SNLI in data.dir, or SNLI and MNLI on the Hub
   qqp: null # a file in place of the one in data.dir or on the Hub

@@ -91,7 +91,7 @@ def _weights(attention: Any, scores: Tensor, real: Tensor) -> Tensor:
 
 def _attend(attention: Any, x: Tensor, tokens: Tokens) -> Tensor:
     q, k, v = (  # [B, heads, L, d]
-        tokens.pad(linear(x)).unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2)
+        tokens.pad_heads(linear(x), attention.num_attention_heads)
         for linear in (attention.query, attention.key, attention.value)
     )
     real, p = tokens.real[:, None, None], _rate(attention.dropout)
@@ -99,7 +99,7 @@ def _attend(attention: Any, x: Tensor, tokens: Tokens) -> Tensor:
         context = _weights(attention, q @ k.mT, real) @ v
     else:
         context = nn.functional.scaled_dot_product_attention(q, k, v, real, dropout_p=p)
-    return tokens.unpad(context.transpose(1, 2).flatten(2))
+    return tokens.unpad_heads(context)
 
 
 def _attend_from_one(attention: Any, chosen: Tensor, x: Tensor, tokens: Tokens) -> Tensor:

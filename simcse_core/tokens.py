@@ -58,6 +58,7 @@ class Tokens:
         self.real = tensor(real)  # [B, L] false on padding
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]
         self._from_grid = for_each_token(np.flatnonzero(real))  # [T]
+        self._of_heads: dict[int, tuple[Tensor, Tensor]] = {}
 
     def pad(self, x: Tensor) -> Tensor:
         """[T, ...] to [B, L, ...]. Padding repeats the sentence's first token, so the caller must mask it."""
@@ -66,6 +67,25 @@ class Tokens:
     def unpad(self, x: Tensor) -> Tensor:
         """[B, L, ...] to [T, ...]."""
         return x.flatten(0, 1).index_select(0, self._from_grid)
+
+    def pad_heads(self, x: Tensor, heads: int) -> Tensor:
+        """[T, heads * d] to [B, heads, L, d]: `pad` and a transpose, in one copy."""
+        to_grid, _ = self._rows_of_heads(heads)
+        return x.reshape(len(x) * heads, -1).index_select(0, to_grid.flatten()).unflatten(0, to_grid.shape)
+
+    def unpad_heads(self, x: Tensor) -> Tensor:
+        """[B, heads, L, d] to [T, heads * d]."""
+        _, from_grid = self._rows_of_heads(x.shape[1])
+        return x.flatten(0, 2).index_select(0, from_grid.flatten()).view(len(from_grid), -1)
+
+    def _rows_of_heads(self, heads: int) -> tuple[Tensor, Tensor]:
+        """As `_to_grid` and `_from_grid`, where a row is one head of one token: [B, heads, L] and [T, heads]."""
+        if heads not in self._of_heads:
+            (sentences, longest), head = self.real.shape, torch.arange(heads, device=self.real.device)
+            to_grid = self._to_grid.view(sentences, 1, longest) * heads + head[:, None]
+            sentence, place = self._from_grid[:, None] // longest, self._from_grid[:, None] % longest
+            self._of_heads[heads] = to_grid, (sentence * heads + head) * longest + place
+        return self._of_heads[heads]
 
     def stock_inputs(self, pad_id: int | None) -> dict[str, Tensor]:
         """The arguments of a transformers model."""

@@ -22,6 +22,7 @@ from experiments.planning.request import Request
 from experiments.records.base import Part, Record
 from experiments.records.run import Hardware
 from experiments.records.store import Store
+from experiments.running.own_process import search_path
 from experiments.tracking import mode
 from simcse_core.errors import InputError
 from simcse_core.hardware import describe, pick_device
@@ -60,12 +61,12 @@ def race(request: Request, words: Sequence[str], inputs: Inputs, announce: Calla
         store, cells_file, scores_file = Store(Path(scratch, "ours")), Path(scratch, "cells"), Path(scratch, "scores")
         announce(f"Ours: {len(jobs)} cells")
         places = [f"output_dir={quoted(str(store.root))}", f"wandb.mode={wandb_mode}"]
-        our_seconds = _seconds_of("Our command", "-c", OUR_COMMAND, "train", *words, *places)
+        our_seconds = _seconds_of("Our command", inputs, "-c", OUR_COMMAND, "train", *words, *places)
         results = [store.folder(job.cell.id, job.cell.name).result() for job in jobs]
 
         announce(f"sentence-transformers: {len(jobs)} cells")
         cells_file.write_bytes(pickle.dumps([_for_the_peer(job, inputs) for job in jobs]))
-        peer_seconds = _seconds_of("The peer", "-m", "experiments.bench.peer_table", cells_file, scores_file)
+        peer_seconds = _seconds_of("The peer", inputs, "-m", "experiments.bench.peer_table", cells_file, scores_file)
         return TableRace(
             command=request.command,
             hardware=Hardware.model_validate(describe(pick_device(request.config.device))),
@@ -98,10 +99,10 @@ def _for_the_peer(job: Job, inputs: Inputs) -> tuple[object, ...]:
     return config, [corpus.take(rows)[0] for rows in order], inputs.tasks.dev(config)
 
 
-def _seconds_of(name: str, *arguments: str | Path) -> float:
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+def _seconds_of(name: str, inputs: Inputs, *arguments: str | Path) -> float:
+    variables = os.environ | search_path(inputs.user_folders)
     started = time.perf_counter()
-    done = subprocess.run([sys.executable, "-P", *arguments], capture_output=True, errors="replace", env=variables)
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, errors="replace", env=variables)
     if done.returncode:
         last_lines = (done.stderr.strip() or done.stdout.strip()).splitlines()[-3:]
         raise InputError(f"{name} failed: {' '.join(last_lines)}")

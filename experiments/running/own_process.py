@@ -6,8 +6,9 @@ import os
 import platform
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import Any, TextIO, cast
 
 QUIET_LIBRARIES = {
@@ -27,6 +28,16 @@ def take_over() -> None:
     silence_libraries()
     keep_freed_memory()
     keep_few_kernels()
+
+
+def search_path(user_folders: Sequence[Path]) -> dict[str, str]:
+    """The variables with which another Python process imports what this one does.
+
+    The user's folders are left out, or an augment.py of theirs would hide our package. They are added as it needs them.
+    """
+    ours = Path(__file__).resolve().parents[2]
+    kept = [entry for entry in sys.path if (folder := Path(entry).resolve()) == ours or folder not in user_folders]
+    return {"PYTHONPATH": os.pathsep.join(kept), "PYTHONSAFEPATH": "1"}
 
 
 def silence_libraries() -> None:

@@ -18,6 +18,7 @@ from threading import Lock
 from typing import Any
 
 from experiments.planning.jobs import Job
+from experiments.running.own_process import search_path
 from experiments.running.runner import Outcome, worker_died
 from experiments.running.signals import Interrupts
 
@@ -48,9 +49,9 @@ class Worker:
     """It is not started by `multiprocessing`, which would run a script that calls `train` again from its top."""
 
     def __init__(self, setup: Setup) -> None:
-        variables = {"PYTHONPATH": os.pathsep.join(sys.path)} | dict.fromkeys(THREAD_VARIABLES, str(setup.threads))
+        variables = search_path(setup.user_folders) | dict.fromkeys(THREAD_VARIABLES, str(setup.threads))
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "experiments.running.pool_worker"],
+            [sys.executable, "-m", "experiments.running.pool_worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | variables,

@@ -1,6 +1,8 @@
 """Where data comes from when the user gives no file: the sample in this package, and the Hugging Face Hub."""
 
+import hashlib
 import tarfile
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,9 @@ SAMPLE = Path(__file__).parent / "sample"
 PAPER_REPO = "princeton-nlp/datasets-for-simcse"
 PAPER_REVISION = "e145e8bb659b2aa2669f32ef79cb4cdef6c58fef"
 PAPER_FILES = {"corpus": "wiki1m_for_simcse.txt", "triplets": "nli_for_simcse.csv"}
+# The start of the paper's corpus, on which our repeatable results are trained.
+HEAD, HEAD_LINES = "wiki1m_head", 11_914
+HEAD_SHA256 = "423e56115d182ab21d4f413473f6f615888d140fec81f06a750297b5940aa190"
 SNLI, MNLI = "stanfordnlp/snli", "nyu-mll/multi_nli"
 QQP, FLICKR30K = "sentence-transformers/quora-duplicates:pair", "sentence-transformers/flickr30k-captions"
 REVISIONS = {
@@ -36,6 +41,25 @@ def paper_file(name: str) -> Path:
             f"Cannot fetch {name} from the Hub data set {PAPER_REPO} ({cause_on_the_hub(error)}). "
             "Give a local folder with data.dir=DIR, or try scale=sample"
         ) from error
+
+
+def head_of_the_corpus(data_dir: Path | None) -> Path:
+    """The copy in `data_dir` if it has one, or else the first lines of the Hub's file. Either must be the very text."""
+    name = f"{HEAD}.txt"
+
+    def cut(folder: Path) -> None:
+        with paper_file(PAPER_FILES["corpus"]).open("rb") as whole:
+            (folder / name).write_bytes(b"".join(islice(whole, HEAD_LINES)))
+
+    if data_dir is None or not (path := data_dir / name).is_file():
+        path = cached(f"{HEAD}-{PAPER_REVISION[:12]}", cut) / name
+    text = path.read_text(encoding="utf-8-sig", errors="replace")  # whatever its line endings
+    if hashlib.sha256(text.encode()).hexdigest() != HEAD_SHA256:
+        raise InputError(
+            f"{path} is not the text that data.corpus={HEAD} stands for, so it would not repeat our results. "
+            "To train on it all the same, give its path"
+        )
+    return path
 
 
 def paper_senteval() -> Path:

@@ -32,6 +32,8 @@ def load_default(kind: str, data: Data, columns: Sequence[str] | None, reading: 
         corpus = read_corpus(hub.SAMPLE / local, usual, STANDARD)
         corpus.name = "sample"
         return corpus
+    if kind == "corpus" and named == hub.HEAD and not Path(named).exists():
+        return read_corpus(hub.head_of_the_corpus(data_dir(data)), usual, STANDARD)
     if named:
         return read_corpus(named, usual.named(columns), reading)
     folder = data_dir(data)

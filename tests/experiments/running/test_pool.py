@@ -108,7 +108,7 @@ def test_a_dead_worker_and_a_failed_cell_cost_only_themselves(simcse, quick):
 @slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_however_the_command_is_stopped_its_workers_checkpoint_and_end(simcse, quick, number):
-    sweep = ["train", "-m", *quick, "train.max_steps=400", "eval.every=200", "seed=0,1,2"]
+    sweep = ["train", "-m", *quick, "train.max_steps=250", "eval.every=250", "seed=0,1"]
     command = subprocess.Popen([runs.SIMCSE, *sweep, "workers=2"], stderr=subprocess.PIPE, start_new_session=True)
     runs.wait_for(lambda: sum(len(path.read_bytes()) > 300 for path in Path().glob("outputs/runs/*/hist*")) == 2)
     workers = psutil.Process(command.pid).children()

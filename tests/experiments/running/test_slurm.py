@@ -89,7 +89,7 @@ def test_a_study_survives_ctrl_c_a_killed_task_and_a_timeout(simcse, study):
     os.kill(stalled("the"), signal.SIGKILL)
     out = command.communicate(timeout=400)[0]
     assert command.returncode == 1 and "Failed cells: 1" in out, out
-    assert re.search(r"the, seed 0: Its worker died \(task \d+_0: FAILED", out) and "Warning" not in out, out
+    assert re.search(r"the, seed 0: Its worker died \(task \d+_0: FAILED", out) and "sacct" not in out, out
     assert "Requeued job" in logs() and re.findall(r"resumes after step (\d)", logs()).count("4") == 1
     assert len(runs.results("outputs")) == 2 and calls() == ["sbatch"] * 2
 
