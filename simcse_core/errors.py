@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 # How torch says it in a plain RuntimeError: on a CPU, on a CPU under Windows, on MPS, and from CUDA's driver.
-OUT_OF_MEMORY = ("can't allocate memory", "not enough memory", "backend out of memory", "CUDA error: out of memory")
+NO_MEMORY_PHRASES = ("can't allocate memory", "not enough memory", "backend out of memory", "error: out of memory")
 
 
 class InputError(ValueError):
@@ -58,7 +58,7 @@ def check_range(what: str, value: object, lowest: float, highest: float = math.i
 
 def is_out_of_memory(error: BaseException) -> bool:
     is_of_a_device = type(error).__name__ == "OutOfMemoryError"  # torch's, which is not imported here
-    return isinstance(error, MemoryError) or is_of_a_device or any(words in str(error) for words in OUT_OF_MEMORY)
+    return isinstance(error, MemoryError) or is_of_a_device or any(text in str(error) for text in NO_MEMORY_PHRASES)
 
 
 def cause_on_the_hub(error: BaseException) -> str:

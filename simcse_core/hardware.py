@@ -21,6 +21,8 @@ def device_choices() -> list[str]:
 
 
 def pick_device(name: str = "auto") -> torch.device:
+    if name == "cpu":  # which must work without a look at any card
+        return torch.device(name)
     choices = device_choices()
     if name == "auto" or name in choices:
         return torch.device(choices[0] if name == "auto" else name)
@@ -32,7 +34,7 @@ def pick_device(name: str = "auto") -> torch.device:
 
 def device_or_cpu(name: str) -> str:
     """For checks on a machine that may lack the device which the cells will have, as a cluster's login node does."""
-    return name if name == "auto" or name in device_choices() else "cpu"
+    return name if name in ("auto", "cpu") or name in device_choices() else "cpu"
 
 
 def fallback_warning(name: str = "auto") -> str | None:
@@ -78,7 +80,12 @@ def cpu_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.processor() or platform.machine())
+    return next(names, platform.machine())
+
+
+def is_amd() -> bool:
+    """Linux has the maker in the chip's name. Windows has it in `processor`, and calls every x86 machine AMD64."""
+    return cpu_name().startswith("AMD ") or "AuthenticAMD" in platform.processor()
 
 
 def describe(device: torch.device) -> dict[str, str | int]:

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from simcse_core.errors import check_choice
-from simcse_core.hardware import cpu_name
+from simcse_core.hardware import is_amd
 
 DEFAULT, ONEDNN = "default", "onednn"
 VARIABLE = "SIMCSE_MATMUL"  # set to one of those two, it overrules the rule
@@ -31,7 +31,7 @@ def library_for(device: torch.device, width: int) -> str:
     if chosen := os.environ.get(VARIABLE):
         check_choice(VARIABLE, chosen, [DEFAULT, ONEDNN])
         return chosen
-    is_amd_with_avx512 = "AMD" in cpu_name() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    is_amd_with_avx512 = is_amd() and torch.backends.cpu.get_cpu_capability() == "AVX512"
     return ONEDNN if is_amd_with_avx512 and torch.backends.mkl.is_available() and width >= NARROWEST_MODEL else DEFAULT
 
 

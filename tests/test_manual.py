@@ -25,7 +25,7 @@ from experiments.report.charts import vega
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-START_PROCESSES = ("hydra/launcher", "torchrun", "simcse bench")
+START_PROCESSES = ("hydra/launcher", "workers=", "torchrun", "simcse bench")
 WRITES = {
     "report": "outputs/reports/index.html",
     "log": "outputs/wandb/offline-run-*",
@@ -155,7 +155,7 @@ def test_a_command(simcse, small, monkeypatch, command):
 def test_every_other_line_is_a_target_of_the_makefile():
     targets = {f"make {name}" for name in re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)}
     others = {command for command in commands() if not command.startswith(("simcse", "torchrun"))}
-    assert others <= {*targets, "source .venv/bin/activate"}
+    assert others <= {*targets, "source .venv/bin/activate", "pip install ."}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks("python", [page])], ids=lambda page: page.name)

@@ -39,6 +39,8 @@ class FinishedRun:
         row: Row = {"dev": result.best.dev, "alignment": result.best.alignment, "uniformity": result.best.uniformity}
         row |= {dev_set if task == result.dev_set else task: score for task, score in scores_of(result).items()}
         row |= {"dev_set": dev_set, "step": result.best.step, "last": result.last.dev, "untrained": result.start.dev}
+        if result.from_a_repeat:
+            row["from_a_repeat"] = ", ".join(result.from_a_repeat)
         return row | {"collapsed": result.best.collapsed, "seconds": result.seconds}
 
     def settings(self) -> Row:

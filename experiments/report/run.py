@@ -1,6 +1,7 @@
 """`Run`: one finished cell, as `Results.best` gives it."""
 
 import shlex
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,6 +63,9 @@ class Run:
 
         if is_damaged_model(folder := self._finished.folder.model):
             raise InputError(f"{folder} is damaged. To make it again: {self._command_that_keeps_it()}")
+        if "model" in (repeats := self.result.from_a_repeat):
+            scores = f"{score_text(repeats['model'])} on dev, and not {score_text(self.dev)}"
+            warnings.warn(f"This model is from a second training of its cell. It scores {scores}", stacklevel=2)
         return SimCSE(folder, device, trust_remote_code=trust_remote_code)
 
     def _command_that_keeps_it(self) -> str:

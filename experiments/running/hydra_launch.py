@@ -76,6 +76,9 @@ def launch(raw: DictConfig, order: WorkOrder, workers: int, logs: Path) -> Gener
         if kind in SUBMITIT:
             from experiments.running import submitted  # which needs that optional extra
 
+            logs.mkdir(parents=True, exist_ok=True)
+            if "mode" in raw.hydra.sweep:  # the plugin's own key, in octal
+                logs.chmod(int(str(raw.hydra.sweep.mode), 8))
             yield from submitted.run(plugin, order, overrides, cluster=kind.removeprefix("submitit_"))
         else:
             returned = plugin.launch([overrides] * len(order.jobs), initial_job_idx=0)

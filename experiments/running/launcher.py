@@ -22,10 +22,10 @@ from experiments.running import distributed, hydra_launch, sharing, slurm
 from experiments.running.borrowed_process import torch_threads
 from experiments.running.failures import CellsFailedError
 from experiments.running.pace import Pace
-from experiments.running.pool import Pool, Setup
+from experiments.running.pool import Pool, WorkerSetup
 from experiments.running.progress import Progress, Tally
 from experiments.running.runner import Outcome, Runner, worker_died
-from experiments.running.sharing import Share
+from experiments.running.sharing import Concurrency
 from experiments.running.training import Observers
 from experiments.running.workers import WorkOrder
 from simcse_core.errors import InputError, first_line
@@ -46,8 +46,9 @@ class Launcher:
         self.runner = Runner(inputs)
         self.logs = Store(self.config.output_dir).root.resolve() / "launcher"
         self.session_id = uuid4().hex
+        self._tally_lock = threading.Lock()  # the threads that follow workers move it too
         # Of the jobs that `run` was last given.
-        self.share, self.tally = Share(1, None), Tally({})
+        self.concurrency, self.tally = Concurrency(1, None), Tally({})
         self.outcomes: dict[str, Outcome] = {}
 
     def _check(self) -> None:
@@ -62,25 +63,25 @@ class Launcher:
         if distributed.is_active() and (self.kind != "basic" or config.workers):
             raise InputError("Use torchrun, or else a launcher or workers, but not both")
 
-    def share_for(self, jobs: Sequence[Job]) -> Share:
+    def concurrency_for(self, jobs: Sequence[Job]) -> Concurrency:
         """How many of them run on this machine at once, and with how many threads each."""
         cells = [job.cell for job in jobs]
         if self.kind in LOCAL_LAUNCHERS:
             return sharing.under_a_launcher(self.config, cells, self.inputs, self.raw.hydra.launcher.get("n_jobs", -1))
         if self.kind != "basic" or distributed.is_active():
-            return Share(1, self.config.threads)
+            return Concurrency(1, self.config.threads)
         # A search proposes one trial at a time, unless it is asked for more.
         return sharing.without_a_launcher(self.config, cells, self.inputs, may_choose=not self.request.is_search)
 
     def run(self, jobs: Sequence[Job]) -> dict[str, Outcome]:
         """By cell id. A finished cell goes to the runner too, in case W&B does not have it yet."""
         unfinished = [job for job in jobs if not job.is_complete]
-        self.share, self.outcomes = self.share_for(jobs), {}
+        self.concurrency, self.outcomes = self.concurrency_for(jobs), {}
         self.tally = Tally({job.cell.id: job.cell.steps for job in unfinished}, self._pace_of(unfinished))
         with self.progress.training(self.tally) if unfinished else nullcontext():
             if self.kind != "basic" and unfinished:
                 self._run_under_the_plugin(unfinished)
-            elif self.share.workers > 1 and len(unfinished) > 1:
+            elif self.concurrency.workers > 1 and len(unfinished) > 1:
                 self._run_in_the_pool(unfinished)
             # First pass over the cells that another command holds. Then wait for those, and take any that it dropped.
             for job in jobs:
@@ -99,17 +100,18 @@ class Launcher:
         return Pace(arms, {arms[job.cell.id]: time_of(job.cell.config) if is_here else 0.0 for job in jobs})
 
     def _run_here(self, job: Job, wait: bool) -> None:
-        with torch_threads(self.share.threads):
+        with torch_threads(self.concurrency.threads):
             outcome = self.runner.run(job, wait, Observers(on_step=partial(self._advance, job)))
         self._ended(job, outcome)
         if outcome.state == "failed" and distributed.is_active():  # the other processes are stuck in mid-step
             raise CellsFailedError([f"{job.label}: {outcome.cause}"])
 
     def _run_in_the_pool(self, jobs: Sequence[Job]) -> None:
-        workers, threads = min(self.share.workers, len(jobs)), self.share.threads or 1
+        workers, threads = min(self.concurrency.workers, len(jobs)), self.concurrency.threads or 1
         log.info(f"  {workers} cells at once (workers={workers} threads={threads})")
         cards = islice(cycle(sharing.cards_for(self.config) or [None]), workers)
-        Pool(self._advance, self._ended).run(jobs, [Setup(self.inputs.user_folders, threads, card) for card in cards])
+        pool = Pool(self._advance, self._ended, was_asked_for=self.config.workers is not None)
+        pool.run(jobs, [WorkerSetup(self.inputs.user_folders, threads, card) for card in cards])
 
     def _run_under_the_plugin(self, jobs: list[Job]) -> None:
         log.info(f"Launching {len(jobs)} cells with {self.kind}; its logs are in {self.logs}")
@@ -117,8 +119,8 @@ class Launcher:
             if self.kind == "submitit_slurm":
                 self._launch([slurm.with_checkpoints_in_time(job, hydra_launch.settings_of(self.raw)) for job in jobs])
             elif self.kind == "submitit_local":  # it has no limit of its own
-                for start in range(0, len(jobs), self.share.workers):
-                    self._launch(jobs[start : start + self.share.workers])
+                for start in range(0, len(jobs), self.concurrency.workers):
+                    self._launch(jobs[start : start + self.concurrency.workers])
             else:
                 self._launch_around_dead_workers(jobs)
 
@@ -142,8 +144,12 @@ class Launcher:
             has_cards = self.kind in LOCAL_LAUNCHERS and sharing.cards_for(self.config)
             gpu_slots = Path(scratch) if has_cards else None
             numbered = dict(enumerate(jobs))
-            order = WorkOrder(numbered, self.session_id, self.inputs.user_folders, self.share.threads, gpu_slots)
-            with closing(hydra_launch.launch(self.raw, order, self.share.workers, self.logs / uuid4().hex[:8])) as ends:
+            order = WorkOrder(numbered, self.session_id, self.inputs.user_folders, self.concurrency.threads, gpu_slots)
+            if self.kind == "submitit_local":
+                order = order.with_our_cards()
+            with closing(
+                hydra_launch.launch(self.raw, order, self.concurrency.workers, self.logs / uuid4().hex[:8])
+            ) as ends:
                 for job, outcome in ends:
                     self._ended(job, outcome)
 
@@ -165,15 +171,17 @@ class Launcher:
             stop.set()
 
     def _advance(self, job: Job, done: int) -> None:
-        if self.tally.set_done(job.cell.id, job.label, done):
-            self.progress.advanced(self.tally)
+        with self._tally_lock:
+            if job.cell.id not in self.tally.finished and self.tally.set_done(job.cell.id, job.label, done):
+                self.progress.advanced(self.tally)
 
     def _ended(self, job: Job, outcome: Outcome) -> None:
         self.outcomes[job.cell.id] = outcome
         if outcome.state == "busy" or job.cell.id not in self.tally.steps:  # or it was finished before we started
             return
-        self.tally.set_finished(job.cell.id, job.label)
-        self.progress.advanced(self.tally)
+        with self._tally_lock:
+            self.tally.set_finished(job.cell.id, job.label)
+            self.progress.advanced(self.tally)
         if outcome.state == "failed":
             log.error(f"  {job.label}: failed. {outcome.cause}")
         elif result := job.result():

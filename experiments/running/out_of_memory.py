@@ -26,6 +26,8 @@ class Remedies:
 
     def for_cell(self, cell: Cell) -> str:
         """Cells that differ only in what takes no memory are tried once."""
+        if cell.config.workers not in (None, 1):  # trials would take the others' memory, and prove nothing
+            return "try fewer `workers`. With workers=1, it is found which train.micro_batch_size fits"
         key = {key: value for key, value in cell.identity.items() if key not in ("seed", "train.lr")}
         try:
             return self._found.get(key, lambda: self._search(cell))

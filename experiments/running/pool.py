@@ -28,7 +28,7 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # NumPy's librar
 
 
 @dataclass(frozen=True)
-class Setup:
+class WorkerSetup:
     user_folders: tuple[Path, ...]
     threads: int
     card: int | None
@@ -48,7 +48,7 @@ class Logged:
 class Worker:
     """It is not started by `multiprocessing`, which would run a script that calls `train` again from its top."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: WorkerSetup) -> None:
         variables = search_path(setup.user_folders) | dict.fromkeys(THREAD_VARIABLES, str(setup.threads))
         self.process = subprocess.Popen(
             [sys.executable, "-m", "experiments.running.pool_worker"],
@@ -79,9 +79,15 @@ class Worker:
 
 
 class Pool:
-    def __init__(self, on_step: Callable[[Job, int], None], on_outcome: Callable[[Job, Outcome], None]) -> None:
-        self.on_step, self.on_outcome = on_step, on_outcome
-        self._one_at_a_time = Lock()  # for those two, which each worker's thread calls
+    def __init__(
+        self, on_step: Callable[[Job, int], None], on_outcome: Callable[[Job, Outcome], None], was_asked_for: bool
+    ) -> None:
+        """Each worker has a thread that calls those two functions.
+
+        A pool that was not asked for must cost no cell. So a worker of it that dies is not replaced, and its job gets
+        no outcome: the caller then runs it.
+        """
+        self.on_step, self.on_outcome, self.was_asked_for = on_step, on_outcome, was_asked_for
         self._interrupts, self._is_abandoned = Interrupts(), False
         self._started: list[Worker] = []
 
@@ -89,12 +95,12 @@ class Pool:
     def _is_stopping(self) -> bool:
         return bool(self._interrupts.pending) or self._is_abandoned
 
-    def run(self, jobs: Sequence[Job], setups: Sequence[Setup]) -> None:
+    def run(self, jobs: Sequence[Job], setups: Sequence[WorkerSetup]) -> None:
         """With a worker for each setup. The jobs are started in order."""
-        waiting = iter(jobs)
+        waiting, one_at_a_time = iter(jobs), Lock()
 
         def next_job() -> Job | None:
-            with self._one_at_a_time:
+            with one_at_a_time:
                 return None if self._is_stopping else next(waiting, None)
 
         with self._interrupts.deferred(), ThreadPoolExecutor(len(setups)) as threads:
@@ -110,7 +116,7 @@ class Pool:
                     worker.process.kill()
                 raise
 
-    def _feed(self, setup: Setup, next_job: Callable[[], Job | None]) -> None:
+    def _feed(self, setup: WorkerSetup, next_job: Callable[[], Job | None]) -> None:
         worker = None
         try:
             while job := next_job():
@@ -121,9 +127,11 @@ class Pool:
                     exit_code, worker = worker.close(), None
                     if self._is_stopping:
                         return
+                    if not self.was_asked_for:
+                        log.warning(f"A worker died (exit code {exit_code}). {job.label} will be trained afterwards")
+                        return
                     outcome = worker_died(job, f"exit code {exit_code}; if memory ran out, try fewer `workers`")
-                with self._one_at_a_time:
-                    self.on_outcome(job, outcome)
+                self.on_outcome(job, outcome)
         finally:
             if worker:
                 worker.close()
@@ -135,8 +143,7 @@ class Pool:
             match worker.receive():
                 case Stepped(done):
                     worker.send(not self._is_stopping)
-                    with self._one_at_a_time:
-                        self.on_step(job, done)
+                    self.on_step(job, done)
                 case Logged(level, text):
                     log.log(level, text)
                 case outcome:

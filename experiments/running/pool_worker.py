@@ -11,8 +11,8 @@ from typing import Any
 from experiments.running import own_process, signals
 
 
-class Line:
-    """To the command. It takes the two pipes for itself, so that what a plug-in prints goes to the standard error."""
+class CommandPipe:
+    """It takes the standard input and output for itself, so that what a plug-in prints goes to the standard error."""
 
     def __init__(self) -> None:
         self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
@@ -29,7 +29,7 @@ class Line:
             return pickle.load(self._in)
 
 
-def serve(line: Line) -> None:
+def serve(pipe: CommandPipe) -> None:
     # Only now, when the process is set up, is torch imported.
     import torch
 
@@ -42,7 +42,7 @@ def serve(line: Line) -> None:
     class Forwarder(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if not record.name.startswith("experiments.planning"):  # the command has said that of the inputs already
-                line.send(Logged(record.levelno, record.getMessage()))
+                pipe.send(Logged(record.levelno, record.getMessage()))
 
     logger = logging.getLogger("experiments")
     logger.addHandler(Forwarder())
@@ -52,25 +52,25 @@ def serve(line: Line) -> None:
     interrupts = signals.Interrupts()
 
     def report_and_ask(done: int) -> None:
-        line.send(Stepped(done))
-        if not line.receive():
+        pipe.send(Stepped(done))
+        if not pipe.receive():
             interrupts.pending = signal.SIGINT
 
-    if (setup := line.receive()) is None:
+    if (setup := pipe.receive()) is None:
         return
     if setup.card is not None:
         torch.cuda.set_device(setup.card)
     runner = Runner(Inputs(setup.user_folders))
     with borrowed_process(setup.threads), signals.handling_allowed():
-        while job := line.receive():
-            line.send(runner.run(job, wait=False, observers=Observers(report_and_ask, interrupts=interrupts)))
+        while job := pipe.receive():
+            pipe.send(runner.run(job, wait=False, observers=Observers(report_and_ask, interrupts=interrupts)))
 
 
 if __name__ == "__main__":
-    line_to_command = Line()
+    command_pipe = CommandPipe()
     own_process.take_over()
     with own_process.surviving_a_closed_pipe():
         try:
-            serve(line_to_command)
+            serve(command_pipe)
         except signals.Stopped as stop:
             sys.exit(stop.exit_code)

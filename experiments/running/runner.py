@@ -12,14 +12,13 @@ from typing import Literal
 import torch
 from filelock import Timeout
 
-from experiments.analysis.spread import score_text
 from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
 from experiments.records.damage import is_damaged_model, whole_result
 from experiments.records.run import Result
 from experiments.records.store import RunFolder
-from experiments.running import distributed, model_card
+from experiments.running import distributed, model_card, repeats
 from experiments.running.out_of_memory import Remedies
 from experiments.running.scoring import Arrays, Scorer
 from experiments.running.training import Observers, Training
@@ -29,9 +28,6 @@ from simcse_core.errors import DamagedError, DivergedError, InputError, first_li
 from simcse_core.hardware import pick_device
 
 log = logging.getLogger(__name__)
-
-OUT_OF_MEMORY = "Out of memory"
-REPEAT_TOLERANCE = 0.05  # of the dev score, x 100; on one CPU a repeat is exact
 
 
 @dataclass(frozen=True)
@@ -48,10 +44,6 @@ def worker_died(job: Job, details: str) -> Outcome:
     with suppress(OSError):
         job.folder.fail(cause)
     return Outcome("failed", cause)
-
-
-class RepeatError(RuntimeError):
-    """Training a finished cell again on a CPU did not give its stored score."""
 
 
 class Runner:
@@ -77,15 +69,19 @@ class Runner:
             except (Exception, SystemExit) as error:
                 if isinstance(error, SystemExit) and self.in_worker:
                     raise  # how submitit ends a job that it has requeued
-                cause, trace, diverged = _cause_of(error), traceback.format_exc(), isinstance(error, DivergedError)
+                outcome, trace = Outcome("failed", _cause_of(error)), traceback.format_exc()
+                with suppress(OSError):
+                    job.folder.fail(outcome.cause, trace, isinstance(error, DivergedError))
+                if not is_out_of_memory(error):
+                    return outcome
             finally:
                 gc.collect(1)  # let go of the model before the next cell loads its own
                 torch.cuda.empty_cache()
-            if cause == OUT_OF_MEMORY:  # only now, when the error no longer holds the step's tensors
-                cause += f": {self.remedies.for_cell(job.cell)}"
+            # Only now, when the error no longer holds the step's tensors, can smaller steps be tried.
+            outcome = Outcome("failed", f"{outcome.cause}: {self.remedies.for_cell(job.cell)}")
             with suppress(OSError):
-                job.folder.fail(cause, trace, diverged)
-            return Outcome("failed", cause)
+                job.folder.fail(outcome.cause, trace)
+            return outcome
 
     def _reuse_or_train(self, job: Job, observers: Observers) -> None:
         stored = _stored_result(job)
@@ -132,7 +128,7 @@ class Runner:
             lacking = job.lacking(stored)
             repeated, arrays = self._train_again(job, stored, tasks, observers)
             scores = repeated.only(tasks)
-            if not _scores_agree(stored.best.dev, repeated.best.dev):
+            if not repeats.is_the_same_run(stored, repeated):
                 from_a_repeat = dict.fromkeys(lacking, repeated.best.dev)
         data = stored.data.with_tests({task: cell.data.tests[task] for task in tasks})
         completed = stored.plus(scores).model_copy(
@@ -149,16 +145,9 @@ class Runner:
         folder, repeat = job.folder, job.folder.repeat
         repeat.clear_last_attempt()
         repeat.result_file.unlink(missing_ok=True)
-        repeated = Training(job.cell, repeat, self.scorer, observers).run()
-        if not _scores_agree(stored.best.dev, repeated.best.dev):
-            old, new = score_text(stored.best.dev), score_text(repeated.best.dev)
-            differs = f"Trained again, it scores {new} and not the stored {old}"
-            if stored.hardware.device == repeated.hardware.device == "cpu":
-                raise RepeatError(
-                    f"{differs}, as another CPU may. The stored run stands, and the new one is in {repeat.path}. "
-                    "Use another output_dir for a table"
-                )
-            log.warning(f"{job.label}: {differs}, since a GPU does not repeat a run. What it lacked is the new run's")
+        with repeats.as_it_was_first_trained(stored.hardware):
+            repeated = Training(job.cell, repeat, self.scorer, observers).run()
+        repeats.check(job.label, stored, repeated, repeat.path)
         if job.cell.config.save_model:
             shutil.rmtree(folder.model, ignore_errors=True)
             repeat.model.rename(folder.model)
@@ -179,15 +168,9 @@ def _stored_result(job: Job) -> Result | None:
         return _stored_result(job)  # the cell may have a second folder, under another name
 
 
-def _scores_agree(old: float | None, new: float | None) -> bool:
-    if old is None or new is None:
-        return old == new  # both collapsed
-    return abs(old - new) <= REPEAT_TOLERANCE
-
-
 def _cause_of(error: BaseException) -> str:
     if is_out_of_memory(error):
-        return OUT_OF_MEMORY
+        return "Out of memory"
     if any(getattr(e, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for e in (error, error.__context__)):
         return "The disk is full: free some space and run the same command"
-    return str(error) if isinstance(error, DivergedError | InputError | RepeatError) else first_line(error)
+    return str(error) if isinstance(error, DivergedError | InputError | repeats.RepeatError) else first_line(error)

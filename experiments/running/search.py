@@ -89,7 +89,7 @@ def _trials_at_once(session: Session) -> int:
     hydra, launcher = session.request.base.raw.hydra, session.launcher
     if "hydra.sweeper.n_jobs" in map(key_of, hydra.overrides.hydra) or launcher.kind == "submitit_slurm":
         return _count(hydra.sweeper, "n_jobs")
-    return launcher.share_for([]).workers
+    return launcher.concurrency_for([]).workers
 
 
 def _create_optuna_study(settings: Any, space: dict[str, BaseDistribution], is_grid: bool) -> optuna.Study:

@@ -89,7 +89,7 @@ class Session:
     def estimate(self, studies: Sequence[Prepared]) -> Table:
         with self.progress.waiting("Timing a few steps"):
             jobs = self._jobs(studies)
-            return estimate(jobs, self.inputs, self.launcher.share_for(jobs).workers)
+            return estimate(jobs, self.inputs, self.launcher.concurrency_for(jobs).workers)
 
     def run(self, studies: Sequence[Prepared]) -> None:
         self.study_files += self._run(studies)

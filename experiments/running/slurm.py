@@ -1,6 +1,6 @@
 """What is particular to Slurm: its settings, and an array's tasks in its queue.
 
-Of those we ask `squeue`, which unlike `sacct` needs no accounting.
+The tasks' states come from `squeue`, which unlike `sacct` works on a cluster that keeps no accounts.
 """
 
 import logging
@@ -32,6 +32,7 @@ ENDED = {
     "PREEMPTED",
     "TIMEOUT",
 }
+GONE = "no longer in the queue"
 USUAL_REASONS = {"None", "Priority", "Resources", "BeginTime", "JobArrayTaskLimit"}  # for which a task waits
 
 
@@ -83,6 +84,7 @@ class Array:
     def __init__(self, array_id: str) -> None:
         self.id = array_id
         self._said: set[str] = set()
+        self._was_listed = False
 
     def ended(self, task_ids: Collection[str]) -> dict[str, str]:
         """The state of each of these tasks that has left the queue. If Slurm does not answer, none has."""
@@ -91,8 +93,13 @@ class Array:
         except InputError as error:
             self._warn_once(f"Slurm does not answer, so a dead task cannot be seen for now ({error})")
             return {}
-        ended = dict.fromkeys(task_ids, "no longer in the queue")
-        for task_id, state, reason in (line.split("|", 2) for line in listed.splitlines() if line.count("|") >= 2):
+        rows = [line.split("|", 2) for line in listed.splitlines() if line.count("|") >= 2]
+        self._was_listed = self._was_listed or any(task_id in task_ids for task_id, _, _ in rows)
+        if not self._was_listed:  # as when it was sent to another cluster
+            self._warn_once(f"squeue does not list job {self.id}, so a dead task cannot be seen")
+            return {}
+        ended = dict.fromkeys(task_ids, GONE)
+        for task_id, state, reason in rows:
             if task_id not in ended:
                 continue
             if state in ENDED:

@@ -8,8 +8,9 @@ import io
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 import submitit
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 
 Task = submitit.Job[Any]
 LOOK_EVERY_SECONDS = 1  # for the file in which a task leaves its outcome
+LATE_FILE_SECONDS = 90  # that a network file system may take to show that file
+MAY_HAVE_SUCCEEDED = ("COMPLETED", slurm.GONE)
 ASK_EVERY_SECONDS = (2, 30)  # whether tasks have died: often at first, and seldom later, to spare the scheduler
 
 
@@ -86,25 +89,32 @@ def _executor(settings: dict[str, Any], cluster: str) -> submitit.AutoExecutor:
 def _as_they_end(
     tasks: Sequence[Task], ended_among: Callable[[list[str]], dict[str, str]]
 ) -> Iterator[tuple[Task, str | None]]:
-    """With the last state of one that died, and None for one that left its outcome.
-
-    A task has died once it has been seen ended twice in a row, since its file may be late on a network file system.
-    """
-    left, ended_before = {task.job_id: task for task in tasks}, set[str]()
+    """With the last state of one that died, and None for one that left its outcome."""
+    left, first_seen_ended = {task.job_id: task for task in tasks}, dict[str, float]()
     started = asked = time.monotonic()
     soonest, latest = ASK_EVERY_SECONDS
     while left:
         time.sleep(LOOK_EVERY_SECONDS)
         dead = {}
         if (now := time.monotonic()) - asked >= min(max(soonest, (now - started) / 10), latest):
-            ended = ended_among(list(left))
-            dead = {task_id: state for task_id, state in ended.items() if task_id in ended_before}
-            asked, ended_before = now, set(ended)
+            ended, asked = ended_among(list(left)), now
+            first_seen_ended = {task_id: first_seen_ended.get(task_id, now) for task_id in ended}
+            for task_id, state in ended.items():
+                _refresh(left[task_id].paths.folder)
+                # It is seen ended twice at least, since a task that is being requeued may look ended for a moment.
+                if now - first_seen_ended[task_id] > (LATE_FILE_SECONDS if state in MAY_HAVE_SUCCEEDED else 0):
+                    dead[task_id] = state
         for task_id, task in list(left.items()):
             if task.paths.result_pickle.exists():
                 yield left.pop(task_id), None
             elif task_id in dead:
                 yield left.pop(task_id), dead[task_id]
+
+
+def _refresh(folder: Path) -> None:
+    """NFS remembers that a file was absent, until its folder is changed."""
+    with suppress(OSError):
+        folder.chmod(folder.stat().st_mode)
 
 
 def _outcome_of(task: Task, job: Job, last_state: str | None) -> Outcome:

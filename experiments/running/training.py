@@ -52,7 +52,7 @@ def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
 
 
 def hardware_of(device: torch.device, width: int) -> Hardware:
-    """On which a model of this width is run."""
+    """For the record. The model's width is needed since it decides the matrix library."""
     library = matmul.library_for(device, width)
     chosen = {} if library == matmul.DEFAULT else {"matmul": library}
     return Hardware.model_validate(hardware.describe(device) | chosen)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -37,6 +37,11 @@ class WorkOrder:
     gpu_slots: Path | None  # a folder of locks, by which workers on one machine share out its GPUs
     working_dir: Path = field(default_factory=Path.cwd)
     sender: str = THIS_PROCESS
+    variables: Mapping[str, str | None] = field(default_factory=dict)  # to set in the worker; None unsets one
+
+    def with_our_cards(self) -> "WorkOrder":
+        """submitit_local hides every GPU from its workers. They are to see those that this process sees."""
+        return replace(self, variables={"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")})
 
     def __call__(self, _: DictConfig) -> Outcome:
         job = self.jobs[HydraConfig.get().job.num]
@@ -47,6 +52,11 @@ class WorkOrder:
                 runner = Runner(inputs, in_worker=True)
             else:
                 os.chdir(self.working_dir)  # joblib keeps its workers for the next call, which may start elsewhere
+                for name, value in self.variables.items():
+                    if value is None:
+                        os.environ.pop(name, None)
+                    else:
+                        os.environ[name] = value
                 own_process.take_over()
                 stack.enter_context(own_process.surviving_a_closed_pipe())
                 stack.enter_context(_logging_to_output())

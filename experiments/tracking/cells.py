@@ -67,6 +67,7 @@ class CellMirror(Mirror):
         summary: dict[str, Any] = {f"best/{name}": score for name, score in result.scores.items()}
         summary |= {f"best/{task}/{name}": value for task, own in result.beside.items() for name, value in own.items()}
         summary |= {f"last/{self.dev_set}": result.last.dev, "seconds_per_step": result.seconds_per_step}
+        summary |= {f"from_a_repeat/{name}": dev for name, dev in result.from_a_repeat.items()}
         for key in ("step", "alignment", "uniformity", "collapsed"):
             summary |= {f"best/{key}": getattr(result.best, key), f"last/{key}": getattr(result.last, key)}
         return summary | flatten(result.changed.model_dump(), "changed/") | {"cell": result.id}

@@ -29,7 +29,9 @@ def products(monkeypatch):
 )
 def test_the_rule(monkeypatch, cpu, instructions, width, expected):
     monkeypatch.delenv(matmul.VARIABLE, raising=False)
-    monkeypatch.setattr(matmul, "cpu_name", lambda: cpu)
+    on_windows = "Family" in cpu
+    monkeypatch.setattr("simcse_core.hardware.cpu_name", lambda: "AMD64" if on_windows else cpu)
+    monkeypatch.setattr("platform.processor", lambda: cpu if on_windows else "")
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
     monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: True)
     assert matmul.library_for(CPU, width) == expected and matmul.library_for(torch.device("cuda"), width) == "default"

@@ -7,7 +7,8 @@ import pytest
 import runs
 import torch
 
-from simcse_core import Encoder
+import experiments
+from simcse_core import Encoder, matmul
 from simcse_core.errors import is_out_of_memory
 
 
@@ -56,7 +57,7 @@ def test_a_gpus_repeat_that_differs_is_no_failure_and_every_table_says_so(simcse
     from_gpu, from_cpu = runs.folders("outputs")
     stored = from_gpu.result()
     true_score = stored["best"]["dev"]
-    stored["best"]["dev"], stored["hardware"]["device"] = true_score + 1, "NVIDIA A100"
+    stored["best"]["dev"], stored["hardware"]["device"] = true_score + 0.01, "NVIDIA A100"
     del stored["checksum"]
     from_gpu.write_result(stored)
 
@@ -64,11 +65,29 @@ def test_a_gpus_repeat_that_differs_is_no_failure_and_every_table_says_so(simcse
     assert "a GPU does not repeat" in out and "from a second training" in out
     assert from_gpu.result()["best"] == stored["best"] and "from_a_repeat" not in from_cpu.result()
     assert from_gpu.result()["from_a_repeat"] == {"sts16": true_score, "model": true_score}
+    assert "sts16, model" in simcse("runs", "format=csv").out
+    with pytest.warns(UserWarning, match="second training"):
+        next(run for run in experiments.load().ranked() if run.cell == stored["id"]).model()
     assert "trained again" in (from_gpu.model / "README.md").read_text()
     for suffix in ("md", "paper.tex"):
         assert any("second training" in path.read_text() for path in Path("outputs/reports").glob(f"*.{suffix}"))
     simcse(*sweep, "eval.tasks=[sts13]")  # from the model that is now kept
     assert from_gpu.result()["from_a_repeat"]["sts13"] == true_score
+
+
+def test_a_repeat_has_the_threads_and_the_library_of_the_first_run(simcse, quick, monkeypatch):
+    monkeypatch.setenv("SIMCSE_MATMUL", "default")
+    simcse("train", *quick, "save_model=false")
+    seen, real = set(), Encoder.pool
+
+    def pool(*arguments):
+        seen.add((torch.get_num_threads(), matmul.library_for(torch.device("cpu"), 32)))
+        return real(*arguments)
+
+    monkeypatch.setenv("SIMCSE_MATMUL", "onednn")
+    monkeypatch.setattr(Encoder, "pool", pool)
+    simcse("train", *quick, "threads=2")
+    assert seen == {(1, "default")}
 
 
 def test_evaluations_in_bf16_leave_the_start_the_selected_and_the_last_in_fp32(simcse, quick):

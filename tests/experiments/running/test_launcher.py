@@ -63,6 +63,16 @@ def test_a_requeued_job_resumes(simcse, quick):
     assert runs.numbers("outputs") == runs.numbers("unbroken")
 
 
+@slow
+def test_submitit_local_does_not_hide_the_cards(simcse, quick, monkeypatch):
+    Path("mine.py").write_text(
+        "import os\ndef f(text, rng):\n    assert os.environ['CUDA_VISIBLE_DEVICES'] == '7,8'\n    return text + text\n"
+    )
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7,8")
+    simcse("train", *quick, "pairs._target_=mine.f", "hydra/launcher=submitit_local", "+hydra.sweep.mode=700")
+    assert [path.stat().st_mode & 0o777 for path in Path("outputs/launcher").iterdir()] == [0o700]
+
+
 def test_workers_take_one_gpu_each(monkeypatch, tmp_path):
     taken = []
     monkeypatch.setattr("experiments.running.workers.usable_cards", lambda: [0, 2])

@@ -31,13 +31,15 @@ GB = 10**9
 def share(quick, monkeypatch):
     """The workers and threads that a command gets, on a machine of this many cores and GB."""
 
+    monkeypatch.setattr(sharing, "CONTAINER_LIMIT", Path("memory.max"))
+
     def of(*overrides, cores=8, memory=32):
         monkeypatch.setattr(torch, "get_num_threads", lambda: cores)
         monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=memory * GB))
         request = Request([*quick, "device=cpu", *overrides], None, may_sweep=True)
         with closing(Inputs(request.composer.user_folders)) as inputs:
             [study] = expand(request.composer, request.overrides)
-            found = Launcher(request, inputs, Progress()).share_for(prepare(study, inputs, "", "disabled").jobs)
+            found = Launcher(request, inputs, Progress()).concurrency_for(prepare(study, inputs, "", "disabled").jobs)
         return found.workers, found.threads
 
     return of
@@ -47,6 +49,21 @@ def test_a_small_models_long_study_goes_side_by_side_unasked(share):
     assert share(*LONG) == (8, 1) and share(*LONG, cores=32) == (8, 4) and share(*LONG, cores=1) == (1, None)
     assert share(*LONG, memory=4) == (2, 4)  # half of it, at a little over 0.8 GB each
     assert share("threads=null", "train.max_steps=500", "seed=0,1") == (2, 4)
+
+
+def test_the_memory_limit_of_a_container_or_a_slurm_job_counts(share, monkeypatch):
+    few = ["threads=null", "train.max_steps=250", "seed=0,1,2,3"]
+    Path("memory.max").write_text(f"{6 * GB}\n")
+    assert share(*few)[0] == 3
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "4000")
+    assert share(*few)[0] == 2
+
+
+def test_workers_that_were_not_asked_for_cost_no_cell_if_they_die(simcse, quick, monkeypatch):
+    monkeypatch.setattr(sharing, "without_a_launcher", lambda *_, **__: sharing.Concurrency(2, 1))
+    monkeypatch.setenv("PYTHONHOME", "absent")  # no Python starts
+    assert simcse("train", "-m", *quick, "seed=0,1,2").out.count("will be trained afterwards") == 2
+    assert len(runs.results("outputs")) == 3
 
 
 def test_anything_else_goes_one_at_a_time_unless_asked(share, monkeypatch):
@@ -76,7 +93,7 @@ def test_the_estimate_of_activations_covers_what_autograd_keeps(models):
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         z = encoder([[5] * 32] * 64)
-    estimate = sharing.BYTES_A_STATE * 64 * 32 * 2 * z.shape[1]
+    estimate = sharing.ACTIVATION_BYTES * 64 * 32 * 2 * z.shape[1]
     assert estimate / 3 < sum(kept.values()) < estimate
 
 

@@ -110,3 +110,17 @@ def test_after_fetch_a_study_trains_with_no_network(hub, quick, tmp_path):
     assert f"HF_HUB_CACHE={tmp_path / 'hub'}" in fetched.stdout and not Path("outputs").exists(), fetched.stderr
     trained = command("train", *study, HF_HUB_OFFLINE="1")
     assert len(runs.results("outputs")) == 2, trained.stdout + trained.stderr
+
+
+def test_wiki1m_head_is_cut_from_the_papers_file_and_must_be_the_very_text(simcse, quick, toy_data, monkeypatch):
+    lines = (toy_data / "corpus.txt").read_bytes().splitlines(keepends=True)[:40]
+    monkeypatch.setattr("simcse_core.data.hub.paper_file", lambda name: toy_data / "corpus.txt")
+    monkeypatch.setattr("simcse_core.data.hub.HEAD_LINES", 40)
+    assert "would not repeat our results" in simcse("train", *quick, "data.corpus=wiki1m_head", code=2).err
+    monkeypatch.setattr("simcse_core.data.hub.HEAD_SHA256", hashlib.sha256(b"".join(lines)).hexdigest())
+    simcse("train", *quick, "data.corpus=wiki1m_head")
+
+    monkeypatch.setattr("simcse_core.data.hub.paper_file", lambda name: pytest.fail("the Hub was asked"))
+    Path("wiki1m_head.txt").write_bytes(b"\xef\xbb\xbf" + b"".join(lines).replace(b"\n", b"\r\n"))
+    for words in (["data.corpus=wiki1m_head", "data.dir=."], ["data.corpus=wiki1m_head.txt"]):
+        assert "1 already finished" in simcse("train", *quick, *words).out
