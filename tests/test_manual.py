@@ -104,7 +104,11 @@ def check_that_its_settings_were_used(printed, small):
     configs = [flatten(result["config"]) for result in runs.results("outputs")]
     for override in printed:
         key = key_of(override)
-        if key in configs[0] and key not in [*map(key_of, small), "method.teacher"] and not re.search("interval|wiki1m", override):
+        if (
+            key in configs[0]
+            and key not in [*map(key_of, small), "method.teacher"]
+            and not re.search("interval|wiki1m", override)
+        ):
             values = list(parse(override).sweep_iterator()) if is_sweep(override) else [parse(override).value()]
             assert all(value in [config.get(key) for config in configs] for value in values), override
 
