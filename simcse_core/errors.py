@@ -8,6 +8,7 @@ from pathlib import Path
 
 # How torch says it in a plain RuntimeError: on a CPU, on a CPU under Windows, on MPS, and from CUDA's driver.
 NO_MEMORY_PHRASES = ("can't allocate memory", "not enough memory", "backend out of memory", "error: out of memory")
+NOT_FETCHED = "it is not in the cache, and HF_HUB_OFFLINE is set: run `simcse fetch` with a network, or check HF_HOME"
 
 
 class InputError(ValueError):
@@ -65,6 +66,8 @@ def cause_on_the_hub(error: BaseException) -> str:
     """The Hub client's errors open with a request's id or with advice. The cause comes later, or in an inner error."""
     while error.__cause__:
         error = error.__cause__
+    if "OfflineModeIsEnabled" in repr(error):  # `datasets` gives that error's name in the text of its own
+        return NOT_FETCHED
     text = " ".join(re.sub(r"\(Request ID: [^)]*\)", "", str(error)).split())
     return f"{type(error).__name__}: {textwrap.shorten(text, 400, placeholder=' ...')}"
 

@@ -29,7 +29,10 @@ def pick_device(name: str = "auto") -> torch.device:
     for card in range(torch.cuda.device_count()):
         if name in ("cuda", f"cuda:{card}"):
             raise InputError(f"device {name!r} cannot be used: {why_unusable(card)}")
-    raise InputError(f"device {name!r} is not on this machine. Choose from: auto, {', '.join(choices)}")
+    message = f"device {name!r} is not on this machine. Choose from: auto, {', '.join(choices)}"
+    if name.startswith("cuda") and not torch.backends.cuda.is_built():
+        message += f". If it has an NVIDIA card, torch {torch.__version__} cannot see it, being built without CUDA"
+    raise InputError(message)
 
 
 def device_or_cpu(name: str) -> str:

@@ -27,6 +27,9 @@ def run(arguments: Arguments) -> int:
     terminal.say("Where there is no network, train with HF_HUB_OFFLINE=1, and with these folders or copies of them:")
     for variable, folder in cache_folders().items():
         terminal.say(f"  {variable}={folder}")
+    if request.config.data.dir:
+        terminal.say(f"  and data.dir={request.config.data.dir}")
+    terminal.say("  and any data file or model folder of your own that the command names")
     if any(arm.settings.get("pairs.name") == "synonym" for record in records for arm in record.arms):
         terminal.say("  and WordNet: nltk_data in data.dir, or else NLTK_DATA, by default in your home folder")
     return 0

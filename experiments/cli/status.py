@@ -37,4 +37,4 @@ def _remark(cell: StoredCell, steps: int) -> str | None:
         return cell.failure.cause
     if cell.state == "running":
         return f"step {cell.folder.last_step() if cell.folder else 0} of {steps}"
-    return "has a checkpoint" if cell.folder and cell.folder.checkpoint.exists() else None
+    return "stopped, and will resume from its checkpoint" if cell.folder and cell.folder.checkpoint.exists() else None

@@ -42,8 +42,10 @@ def validate(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
     try:
         return schema.model_validate(tree)
     except ValidationError as error:
-        problem = error.errors()[0]
-    key = prefix + ".".join(map(str, problem["loc"]))
+        problems = error.errors()
+    problem = problems[0]
+    place = _place_in(tree, problem["loc"])
+    key = prefix + ".".join(map(str, place))
     if problem["type"] == "value_error":
         raise InputError(str(problem["ctx"]["error"]))
     if problem["type"] == "extra_forbidden":  # `+typo=1`, or a typo in a YAML file
@@ -52,10 +54,25 @@ def validate(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
         raise InputError(f"{key} is a group of keys. Choose from: {', '.join(_field_names(schema, problem['loc']))}")
     if problem["type"] == "missing":
         raise InputError(f"{key} is missing")
-    message = f"{key} cannot be {problem['input']!r}: {problem['msg'].replace('Input', 'it')}"
+    remedies = [other["msg"].replace("Input", "it") for other in problems if _place_in(tree, other["loc"]) == place]
+    message = f"{key} cannot be {problem['input']!r}: {', or '.join(dict.fromkeys(remedies))}"
     if isinstance(problem["input"], list) and problem["type"] in ("float_type", "int_type", "bool_type"):
         message += f". To sweep over those values, write {key}={','.join(map(str, problem['input']))}"
     raise InputError(message)
+
+
+def _place_in(tree: Any, location: Sequence[str | int]) -> list[str | int]:
+    """Pydantic's location without the types in it: a key that takes a number or a word fails once as each."""
+    place = []
+    for part in location:
+        if isinstance(tree, dict):
+            tree = tree.get(part)
+        elif isinstance(tree, list) and isinstance(part, int) and part < len(tree):
+            tree = tree[part]
+        else:
+            break
+        place.append(part)
+    return place
 
 
 def _field_names(schema: Any, path: Sequence[str | int]) -> list[str]:

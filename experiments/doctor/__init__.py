@@ -32,7 +32,7 @@ def examine(request: Request) -> Iterator[tuple[str, Finding]]:
         ]
         for name, check, depends_on in checks:
             if causes := sorted(failed & depends_on):
-                finding = Finding("skipped", f"until {' and '.join(causes)} is mended")
+                finding = Finding("skipped", f"until you have mended {' and '.join(causes)}")
             else:
                 finding = attempt(check)
             if finding.state == "failed":

@@ -41,6 +41,8 @@ def device(config: Config) -> Finding:
 
 def precision(config: Config) -> Finding:
     chosen = hardware.pick_device(config.device)
+    if config.eval.precision == "bf16" and not hardware.has_bf16(chosen):
+        return Finding("warning", "eval.precision=bf16 gains no speed on this device. Leave it out")
     if config.precision == "auto":
         return Finding("ok", f"{hardware.best_precision(chosen)}, chosen by precision=auto")
     is_emulated = {"fp32": False, "bf16": not hardware.has_bf16(chosen), "fp16": chosen.type == "cpu"}[config.precision]

@@ -14,6 +14,7 @@ from experiments.doctor.findings import Finding
 from experiments.planning.inputs import Inputs
 from simcse_core import matmul
 from simcse_core.data import hub
+from simcse_core.data.tasks import STANDARD_TASKS
 from simcse_core.encoder import Encoder
 from simcse_core.errors import DivergedError, InputError, cause_on_the_hub
 from simcse_core.hardware import best_precision
@@ -47,7 +48,7 @@ class HubConnection:
             return Finding("skipped", "the model and the data are on this machine")
         if self._was_offline:
             return Finding("ok", "HF_HUB_OFFLINE is set, so only the caches are read")
-        url = _url_of("senteval.tar") if is_local else hf_hub_url(name, "config.json")
+        url = _url_of(hub.SENTEVAL) if is_local else hf_hub_url(name, "config.json")
         try:
             get_hf_file_metadata(url, timeout=HUB_SECONDS)
         except HfHubHTTPError:  # it has answered, and the checks below will say what it lacks
@@ -66,11 +67,19 @@ def _papers_files(config: Config) -> list[str]:
     """Those of the paper's files that this config would read from the Hub."""
     if config.data.dir:
         return []
-    files = ["senteval.tar"] if config.data.dev == "stsb_dev" else []
+    files = [hub.SENTEVAL] if any(_is_from_the_hub(name, config) for name in _task_names(config)) else []
     key = "corpus" if config.pairs.source == "next" else config.pairs.source
     if key in hub.PAPER_FILES and getattr(config.data, key) is None:
         files.append(hub.PAPER_FILES[key])
     return files
+
+
+def _task_names(config: Config) -> list[str]:
+    return list(dict.fromkeys([config.data.dev, *(config.eval.tasks or [])]))
+
+
+def _is_from_the_hub(task: str, config: Config) -> bool:
+    return task in STANDARD_TASKS and not config.data.dir
 
 
 def _url_of(file: str) -> str:
@@ -84,9 +93,10 @@ def data(config: Config, inputs: Inputs) -> Finding:
     if not set(files) & set(hub.PAPER_FILES.values()):
         corpus = inputs.data.corpus(config)
         found.append(f"{corpus.name} has {len(corpus):,} rows")
-    if "senteval.tar" not in files:
-        dev = inputs.tasks.dev(config)
-        found.append(f"the dev set, {dev.name}, has {len(dev.gold):,} items")
+    for name in _task_names(config):
+        if not _is_from_the_hub(name, config):
+            task = inputs.tasks.dev(config) if name == config.data.dev else inputs.tasks.named(name, config)
+            found.append(f"the task {task.name} has {len(task.gold):,} items")
     return Finding("ok", "; ".join(found))
 
 
@@ -96,9 +106,10 @@ def _look_for(file: str) -> str:
     try:
         get_hf_file_metadata(_url_of(file), timeout=HUB_SECONDS)
     except Exception as error:
+        cause = "it is not in the cache either" if constants.HF_HUB_OFFLINE else cause_on_the_hub(error)
         raise InputError(
-            f"{file} is not in the cache, and cannot be fetched from the Hub ({cause_on_the_hub(error)}). "
-            "Give a local folder with data.dir=DIR, or try scale=sample"
+            f"{file} cannot be fetched from the Hub ({cause}). {hub.instead_of(file)}, "
+            "or run `simcse fetch` where there is a network"
         ) from error
     return f"{file} can be fetched"
 

@@ -13,6 +13,7 @@ SAMPLE = Path(__file__).parent / "sample"
 PAPER_REPO = "princeton-nlp/datasets-for-simcse"
 PAPER_REVISION = "e145e8bb659b2aa2669f32ef79cb4cdef6c58fef"
 PAPER_FILES = {"corpus": "wiki1m_for_simcse.txt", "triplets": "nli_for_simcse.csv"}
+SENTEVAL = "senteval.tar"
 # The start of the paper's corpus, on which our repeatable results are trained.
 HEAD, HEAD_LINES = "wiki1m_head", 11_914
 HEAD_SHA256 = "423e56115d182ab21d4f413473f6f615888d140fec81f06a750297b5940aa190"
@@ -38,9 +39,15 @@ def paper_file(name: str) -> Path:
         return Path(hf_hub_download(PAPER_REPO, name, repo_type="dataset", revision=PAPER_REVISION))
     except Exception as error:  # the Hub client's errors share no base class
         raise InputError(
-            f"Cannot fetch {name} from the Hub data set {PAPER_REPO} ({cause_on_the_hub(error)}). "
-            "Give a local folder with data.dir=DIR, or try scale=sample"
+            f"Cannot fetch {name} from the Hub data set {PAPER_REPO} ({cause_on_the_hub(error)}). {instead_of(name)}"
         ) from error
+
+
+def instead_of(name: str) -> str:
+    """What to do without this one of the paper's files."""
+    if name == SENTEVAL:
+        return "It holds STS-B and the other standard tasks. Give a local folder with data.dir=DIR"
+    return "Give a local folder with data.dir=DIR, or try scale=sample"
 
 
 def head_of_the_corpus(data_dir: Path | None) -> Path:
@@ -64,7 +71,7 @@ def head_of_the_corpus(data_dir: Path | None) -> Path:
 
 def paper_senteval() -> Path:
     def unpack(folder: Path) -> None:
-        path = paper_file("senteval.tar")
+        path = paper_file(SENTEVAL)
         try:
             with tarfile.open(path) as archive:
                 archive.extractall(folder, filter="data")

@@ -34,6 +34,7 @@ def test_a_sound_machine_passes_writes_nothing_and_shows_no_secret(simcse, quick
         ("device=cuda:9", {"Device", "Precision", "Steps", "Fast pass"}, "Choose from: auto"),
         ("model.name=./absent", {"Hub", "Model", "Steps", "Fast pass"}, "no model folder"),
         ("data.corpus=absent.txt", {"Data"}, "No such file: absent.txt"),
+        ("data.dir=. eval.tasks=[mr]", {"Data"}, "MR"),
         ("output_dir=file/below", {"Output"}, "since file is a file"),
         ("wandb.mode=online", {"W&B"}, "wandb login"),
         ("hydra/launcher=submitit_slurm", {"Slurm"}, "login node"),
@@ -41,7 +42,7 @@ def test_a_sound_machine_passes_writes_nothing_and_shows_no_secret(simcse, quick
 )
 def test_a_fault_is_named_with_its_remedy_and_the_other_checks_go_on(simcse, quick, override, failed, remedy):
     Path("file").touch()
-    out = simcse("doctor", *quick, override, code=1).out
+    out = simcse("doctor", *quick, *override.split(), code=1).out
     assert {name for name, state in states(out).items() if state != "ok"} == failed | {"Slurm", "Hub"}
     assert remedy in out and "Failed: 1." in out
 
@@ -53,7 +54,8 @@ def test_a_fast_pass_that_is_wrong_on_this_device_is_caught(simcse, quick, monke
     assert states(out)["Fast pass"] == "failed" and "model.fast=false" in out
 
 
-def test_without_a_network_it_asks_the_hub_once(simcse, quick, monkeypatch, tmp_path):
+@pytest.mark.parametrize("needs_the_hub", ["data.dev=stsb_dev", "eval.tasks=[sts16]"])
+def test_without_a_network_it_asks_the_hub_once(simcse, quick, monkeypatch, tmp_path, needs_the_hub):
     def no_network(url, **_):
         asked.append(constants.HF_HUB_OFFLINE)
         raise ConnectionError("no route")
@@ -62,6 +64,6 @@ def test_without_a_network_it_asks_the_hub_once(simcse, quick, monkeypatch, tmp_
     monkeypatch.setattr("experiments.doctor.training.get_hf_file_metadata", no_network)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    out = simcse("doctor", *quick, "data.dev=stsb_dev", code=1).out
+    out = simcse("doctor", *quick, needs_the_hub, code=1).out
     assert states(out)["Hub"] == "warning" and "simcse fetch" in out and "data.dir=DIR" in out
     assert asked == [False, True] and not constants.HF_HUB_OFFLINE

@@ -50,6 +50,7 @@ def test_help_runs_and_mistakes_answer_without_importing_torch():
         ("train.batch_size=1", "train.batch_size cannot be 1"),
         ("train.max_length=500", "past the 130 tokens"),
         ("train.decay_steps=2", "would be zero"),
+        ("workers=0", "workers cannot be 0: it should be greater than or equal to 1, or it should be 'auto'"),
         ("seed=-1", "seed cannot be -1"),
         ("seeds=[1,1]", "repeats a seed"),
         ("dropout.p=0,0.1", "add -m"),

@@ -64,7 +64,7 @@ def test_a_signal_finishes_the_step_and_checkpoints(simcse, sweep, monkeypatch, 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "step", lambda t, b: (t.done == 4 and os.kill(os.getpid(), number), real(t, b))[1])
         assert "same command continues" in simcse(*command, code=128 + number).err
-    assert "4 missing" in (out := simcse("status").out) and "has a checkpoint" in out
+    assert "4 missing" in (out := simcse("status").out) and "resume from its checkpoint" in out
     assert "resumes after step 5" in simcse(*command).out
     assert runs.numbers("outputs") == unbroken(simcse, command)
 

@@ -105,7 +105,8 @@ def test_after_fetch_a_study_trains_with_no_network(hub, quick, tmp_path):
     def command(*words, **more):
         return subprocess.run([runs.SIMCSE, *words], env=environment | more, capture_output=True, text=True)
 
-    assert command("train", *study, HF_HUB_OFFLINE="1").returncode == 2
+    unfetched = command("train", *study, HF_HUB_OFFLINE="1")
+    assert unfetched.returncode == 2 and "simcse fetch" in unfetched.stderr
     fetched = command("fetch", *study, "device=cuda")
     assert f"HF_HUB_CACHE={tmp_path / 'hub'}" in fetched.stdout and not Path("outputs").exists(), fetched.stderr
     trained = command("train", *study, HF_HUB_OFFLINE="1")
