@@ -8,7 +8,7 @@ import runs
 import torch
 
 import experiments
-from simcse_core import Encoder, matmul
+from simcse_core import Encoder, Trainer, matmul
 from simcse_core.errors import is_out_of_memory
 
 
@@ -90,13 +90,17 @@ def test_a_repeat_has_the_threads_and_the_library_of_the_first_run(simcse, quick
     assert seen == {(1, "default")}
 
 
-def test_evaluations_in_bf16_leave_the_start_the_selected_and_the_last_in_fp32(simcse, quick):
+def test_evaluations_in_bf16_leave_the_start_the_selected_and_the_last_in_fp32(simcse, quick, monkeypatch):
+    select = Trainer._select
+    monkeypatch.setattr(
+        Trainer, "_select", lambda trainer, score: select(trainer, score if trainer.done == 4 else None)
+    )
     command = ["train", *quick, "train.max_steps=8", "train.lr=0.01", "seed=1"]
     simcse(*command, "output_dir=fp32")
     simcse(*command, "eval.precision=bf16")
     [exact], [rough] = runs.folders("fp32"), runs.folders("outputs")
     found, expected = rough.result(), exact.result()
-    assert 0 < found["best"]["step"] < 8 and found["id"] != expected["id"]
+    assert found["best"]["step"] == 4 and found["id"] != expected["id"]
     assert (found["start"], found["last"]) == (expected["start"], expected["last"])
     curve, exact_curve = ({row["step"]: row for row in run.history() if "dev" in row} for run in (rough, exact))
     selected = exact_curve[found["best"]["step"]]

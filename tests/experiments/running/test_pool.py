@@ -61,7 +61,7 @@ def test_the_memory_limit_of_a_container_or_a_slurm_job_counts(share, monkeypatc
 
 def test_workers_that_were_not_asked_for_cost_no_cell_if_they_die(simcse, quick, monkeypatch):
     monkeypatch.setattr(sharing, "without_a_launcher", lambda *_, **__: sharing.Concurrency(2, 1))
-    monkeypatch.setenv("PYTHONHOME", "absent")  # no Python starts
+    monkeypatch.setattr(sys, "executable", "false")  # which ends at once
     assert simcse("train", "-m", *quick, "seed=0,1,2").out.count("will be trained afterwards") == 2
     assert len(runs.results("outputs")) == 3
 
