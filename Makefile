@@ -21,9 +21,10 @@ test-full: test test-lowest
 	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 # The tests that touch torch and transformers, with their lowest versions in front of those in .venv.
+# pytest's plugins are not loaded unasked, since the newer Hub client declares one that the older lacks.
 test-lowest: .venv/installed .venv/lowest/installed
-	PYTHONPATH=$(CURDIR)/.venv/lowest $(BIN)/pytest -n 2 --dist loadfile tests/simcse_core tests/augment \
-		tests/experiments/running tests/experiments/cli/test_doctor.py tests/test_portability.py
+	PYTHONPATH=$(CURDIR)/.venv/lowest $(BIN)/pytest --disable-plugin-autoload -p xdist -n 2 --dist loadfile \
+		tests/simcse_core tests/augment tests/experiments/running tests/experiments/cli/test_doctor.py tests/test_portability.py
 
 .venv/lowest/installed: Makefile .venv/installed
 	rm -rf .venv/lowest

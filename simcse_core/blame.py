@@ -6,6 +6,7 @@ import sysconfig
 import traceback
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ OUR_PACKAGES = ("augment", "experiments", "simcse_core")
 def _other_peoples_folders() -> set[Path]:
     installed = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib", "scripts")]
     installed += [*site.getsitepackages(), site.getusersitepackages()]
+    for spec in map(find_spec, ("torch", "transformers")):  # a cluster may put them on PYTHONPATH, in any folder
+        if spec and spec.submodule_search_locations:
+            installed += spec.submodule_search_locations
     ours = {Path(__file__).resolve().parents[1] / package for package in OUR_PACKAGES}
     return ours | {Path(folder).resolve() for folder in installed}
 
