@@ -1,0 +1,12 @@
+# simcse train study=steady_search scale=short
+# Trials of an optimiser whose score does not swing: p = 0.1, one seed, STS-B dev alone. See docs/recipe.md.
+# A trial is judged by the mean of its last three evaluations, and not by its best. About 50 minutes each on one core.
+title: The search for a steady optimiser
+overrides: ["seeds=[0]", log_every=1, eval.every=25, train.max_steps=200, train.max_grad_norm=1e-4, train.eps=1e-10]
+arms:
+  half:
+    label: "Constant 5e-5"
+    overrides: [train.lr=5e-5]
+  decay:
+    label: "From 1e-4 down to 0"
+    overrides: [train.lr=1e-4, train.decay_steps=200]
