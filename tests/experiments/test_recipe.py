@@ -33,8 +33,9 @@ def test_fast_changes_the_optimiser_alone(scale):
     assert {"recipe"} < changed(fast, f"scale={scale}") <= {"recipe", *OPTIMISER_KEYS}
 
 
-def test_the_search_varies_the_optimiser_on_one_arm_and_sees_no_test_set():
-    [study] = expand(Composer(), ["study=recipe", "scale=short"])
+@pytest.mark.parametrize("search", ["recipe", "steady_search"])
+def test_a_search_varies_the_optimiser_on_one_arm_and_sees_no_test_set(search):
+    [study] = expand(Composer(), [f"study={search}", "scale=short"])
     bookkeeping = {"recipe", "recipe_modified", "log_every", "eval.every", "train.max_steps"}
     assert all(changed(arm.config, "scale=short") <= OPTIMISER_KEYS | bookkeeping for arm in study.arms)
 

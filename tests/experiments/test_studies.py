@@ -34,6 +34,7 @@ def test_every_study_is_tested():
         "dropout",
         "augmentation",
         "recipe",
+        "steady_search",
         "successors",
     }
 
