@@ -122,6 +122,13 @@ def test_the_manuals_table_of_trials_is_the_runs(search):
         assert row == {step: curve(folder).get(step, "") for step in row}
 
 
+def test_the_manuals_steadier_schedules_are_the_runs():
+    for row, arm in zip(rows_in(RECIPE, "Learning rate"), study_named("steady_search")["arms"], strict=True):
+        folder = folder_of(arm["cells"][0])
+        last_three = np.mean([step["dev"] for step in folder.history() if "dev" in step][-3:])
+        assert row | {"0": "31.7"} == {"Learning rate": arm["label"], "Last three": f"{last_three:.1f}"} | curve(folder)
+
+
 def test_the_manuals_check_of_the_recipe_is_the_runs():
     cells = study_named("recipe_check")["arms"][0]["cells"]
     for row, cell in zip(rows_in(RECIPE, "Seed"), cells, strict=True):
