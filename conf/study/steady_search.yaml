@@ -10,3 +10,6 @@ arms:
   decay:
     label: "From 1e-4 down to 0"
     overrides: [train.lr=1e-4, train.decay_steps=200]
+  short:
+    label: "From 1.5e-4, in 100 steps"
+    overrides: [train.lr=1.5e-4, train.max_steps=100, train.decay_steps=100]
