@@ -45,6 +45,8 @@ class TrainSettings:
     decay_steps: int | None = None  # where the learning rate reaches zero; None is max_steps
     warmup_steps: int = 0
     lr: float = 3e-5
+    layer_decay: float = 1.0  # each layer's rate over that of the layer above it; the last layer has `lr`
+    head_lr_scale: float = 1.0  # the head's rate over `lr`
     betas: tuple[float, float] = (0.9, 0.999)
     eps: float = 1e-8
     weight_decay: float = 0.0

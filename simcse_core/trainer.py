@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from simcse_core import method_state
+from simcse_core import method_state, rates
 from simcse_core.encoder import Encoder
 from simcse_core.errors import DivergedError, InputError
 from simcse_core.methods.base import Method
@@ -46,10 +46,9 @@ class Trainer:
         self.method = default_method(settings.loss) if method is None else method
         self.objective = Objective(encoder, settings, masked_lm, self.method)
         self.parameters = [p for p in self.objective.parameters() if p.requires_grad]
-        groups = [  # as in the Transformers trainer, biases and norms never decay
-            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
-            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
-        ]
+        encoders = [encoder] if self.objective.partner is None else [encoder, self.objective.partner]
+        self.groups = rates.groups_of(self.parameters, encoders, settings)
+        groups = [{"params": group.parameters, "weight_decay": group.weight_decay} for group in self.groups]
         self.optimizer = torch.optim.AdamW(groups, settings.lr, settings.betas, settings.eps, fused=True)
         self.scaler = torch.amp.GradScaler(encoder.device.type, enabled=settings.precision == "fp16")
         self._unsaved_at_first = method_state.fingerprints_of_unsaved(self.method)
@@ -69,8 +68,8 @@ class Trainer:
         self.scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None])
         self._clip(norm)
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.settings.lr_at(self.done)
+        for group, options in zip(self.groups, self.optimizer.param_groups, strict=True):
+            options["lr"] = group.lr_scale * self.settings.lr_at(self.done)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()

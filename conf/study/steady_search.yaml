@@ -13,3 +13,9 @@ arms:
   short:
     label: "From 1.5e-4, in 100 steps"
     overrides: [train.lr=1.5e-4, train.max_steps=100, train.decay_steps=100]
+  layers:
+    label: "From 3e-4, in 100 steps; each lower layer x 0.8"
+    overrides: [train.lr=3e-4, train.layer_decay=0.8, train.max_steps=100, train.decay_steps=100]
+  head:
+    label: "From 1.5e-4, in 100 steps; the head x 20"
+    overrides: [train.lr=1.5e-4, train.head_lr_scale=20, train.max_steps=100, train.decay_steps=100]

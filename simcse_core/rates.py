@@ -1,0 +1,62 @@
+"""Learning rates that differ between parts of a model, each as a multiple of the schedule's rate."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import nn
+
+from simcse_core.encoder import Encoder
+from simcse_core.errors import InputError
+from simcse_core.settings import TrainSettings
+
+
+@dataclass(frozen=True)
+class Group:
+    """Parameters that the optimiser treats alike."""
+
+    parameters: list[nn.Parameter]
+    weight_decay: float
+    lr_scale: float
+
+
+def groups_of(parameters: Sequence[nn.Parameter], encoders: Iterable[Encoder], settings: TrainSettings) -> list[Group]:
+    """Two groups for each rate: matrices, and then biases and norms, whose weights never decay.
+
+    With one rate that makes two groups in all, which is what the checkpoints of every release hold.
+    """
+    scales: dict[nn.Parameter, float] = {}
+    for encoder in encoders:
+        if settings.layer_decay != 1:
+            scales |= _scales_by_depth(encoder.backbone, settings.layer_decay)
+        if encoder.head is not None:
+            scales |= dict.fromkeys(encoder.head.parameters(), settings.head_lr_scale)
+    groups = []
+    for scale in sorted({scales.get(p, 1.0) for p in parameters}):
+        alike = [p for p in parameters if scales.get(p, 1.0) == scale]
+        groups.append(Group([p for p in alike if p.ndim > 1], settings.weight_decay, scale))
+        groups.append(Group([p for p in alike if p.ndim <= 1], 0.0, scale))
+    return groups
+
+
+def _scales_by_depth(backbone: Any, decay: float) -> dict[nn.Parameter, float]:
+    """The last layer has 1, the one below it `decay`, and so on down. The embeddings count as one more layer."""
+    layers = layers_of(backbone)
+    scales = {p: decay**below_top for below_top, layer in enumerate(reversed(layers)) for p in layer.parameters()}
+    for parameter in backbone.parameters():
+        if parameter in scales:
+            break  # what a model lists before its layers is its embeddings; a norm after them keeps the full rate
+        scales[parameter] = decay ** len(layers)
+    return scales
+
+
+def layers_of(backbone: Any) -> nn.ModuleList:
+    """The Transformer's layers, from the first to the last."""
+    depth = getattr(backbone.config, "num_hidden_layers", None)
+    for module in backbone.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == depth:
+            return module
+    raise InputError(
+        f"train.layer_decay needs a model whose layers each have their own weights, and a {backbone.config.model_type} "
+        "model has no list of such layers. Set train.layer_decay=1"
+    )
