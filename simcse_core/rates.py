@@ -53,10 +53,11 @@ def _scales_by_depth(backbone: Any, decay: float) -> dict[nn.Parameter, float]:
 def layers_of(backbone: Any) -> nn.ModuleList:
     """The Transformer's layers, from the first to the last."""
     depth = getattr(backbone.config, "num_hidden_layers", None)
-    for module in backbone.modules():
-        if isinstance(module, nn.ModuleList) and len(module) == depth:
-            return module
-    raise InputError(
-        f"train.layer_decay needs a model whose layers each have their own weights, and a {backbone.config.model_type} "
-        "model has no list of such layers. Set train.layer_decay=1"
-    )
+    lists = [module for module in backbone.modules() if isinstance(module, nn.ModuleList) and len(module) == depth]
+    # ALBERT has no such list, since it repeats one layer. XLM has several, one for each part of a layer.
+    if not lists or not set(lists) <= set(lists[0].modules()):
+        raise InputError(
+            f"train.layer_decay needs a model that keeps its layers in one list, and {backbone.config.model_type} "
+            "does not. Set train.layer_decay=1"
+        )
+    return lists[0]

@@ -99,6 +99,8 @@ def check_suits_the_peers(config: Config) -> None:
         raise InputError("The peers are set up for pairs=dropout, and [CLS] with a head in training")
     if not config.has_implied_method or config.views.change_anything or config.model.template or config.model.lora.rank:
         raise InputError("The peers are set up for method=simcse, with no change under `views`, template or LoRA")
+    if (config.train.layer_decay, config.train.head_lr_scale) != (1, 1):
+        raise InputError("The peers have one learning rate: leave train.layer_decay and train.head_lr_scale at 1")
 
 
 def _work(config: Config, inputs: Inputs, rounds: int) -> Work:

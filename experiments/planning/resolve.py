@@ -20,6 +20,7 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
         head = "keep"
     negatives = corpus.width > 2 and config.is_trained and not labelled
     device = pick_device(device_or_cpu(config.device))  # a command that trains has checked that it is here
+    train = config.train.replace(head_lr_scale=1.0) if head == "none" else config.train
     return config.replace(
         seed=0 if config.deterministic else config.seed,
         precision=best_precision(device) if config.precision == "auto" else config.precision,
@@ -33,7 +34,7 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
         ),
         pairs=pairs.replace(hard_negatives=negatives, views=pairs.views if pairs.augmenter else "one"),
         loss=loss if negatives else loss.replace(hard_negative_weight=1.0),
-        train=_schedule(config.train, len(corpus)) if config.is_trained else config.train.replace(max_steps=0),
+        train=_schedule(train, len(corpus)) if config.is_trained else train.replace(max_steps=0),
     )
 
 

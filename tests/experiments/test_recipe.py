@@ -5,6 +5,7 @@ import pytest
 import runs
 import wandb
 from scipy.stats import gmean
+from transformers import AlbertConfig, AutoModel, AutoTokenizer
 
 import experiments
 from experiments.config.compose import Composer
@@ -13,7 +14,11 @@ from experiments.planning.expand import expand
 
 OPTIMISER_KEYS = {
     f"train.{key}"
-    for key in ("lr", "betas", "eps", "weight_decay", "max_grad_norm", "warmup_steps", "warmup_share", "decay_steps")
+    for keys in (
+        ("lr", "layer_decay", "head_lr_scale", "betas", "eps", "weight_decay", "max_grad_norm"),
+        ("warmup_steps", "warmup_share", "decay_steps"),
+    )
+    for key in keys
 }
 
 
@@ -124,3 +129,24 @@ def test_what_an_arm_varies_is_not_listed_as_unlike_the_paper():
     [study] = expand(Composer(Path("conf")), ["study=mine", "scale=paper"])
     assert study.arms[0].config.train.batch_size == 512
     assert study.arms[0].differs == {"train.lr": (1e-3, 3e-5)}
+
+
+def test_rates_by_part_make_other_cells_and_the_caption_names_them(quick, no_images):
+    results = experiments.train(*quick, "train.layer_decay=0.5,1", "train.head_lr_scale=1,4", seeds=[0])
+    assert results.runs["cell"].nunique() == results.runs["uniformity"].nunique() == 4
+    assert "train.layer_decay=0.5" in " ".join(experiments.train(*quick, "train.layer_decay=0.5").table().notes)
+
+
+def test_the_heads_rate_makes_no_new_cell_where_there_is_no_head(simcse, brief):
+    for scale in (1, 4):
+        simcse(*brief, "model.head=none", f"train.head_lr_scale={scale}")
+    assert len(runs.folders("outputs")) == 1
+
+
+def test_layer_decay_is_refused_before_training_for_a_model_that_repeats_one_layer(simcse, brief, models):
+    tokenizer = AutoTokenizer.from_pretrained(models["bert"])
+    sizes = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 8, "num_hidden_layers": 3}
+    AutoModel.from_config(AlbertConfig(vocab_size=len(tokenizer), **sizes)).save_pretrained("albert")
+    tokenizer.save_pretrained("albert")
+    error = simcse(*brief, "-m", "model.name=albert", "train.layer_decay=1,0.8", code=2).err
+    assert "albert does not. Set train.layer_decay=1" in error and not runs.folders("outputs")

@@ -13,6 +13,7 @@ from simcse_core.hardware import fallback_warning, pick_device
 from simcse_core.masked_lm import MaskedLM
 from simcse_core.pooling import check_pooler
 from simcse_core.pretrained import Pretrained
+from simcse_core.rates import layers_of
 from simcse_core.settings import Head, Pooler
 
 
@@ -85,7 +86,8 @@ class Models:
 
     def facts(self, config: Config) -> ModelFacts:
         self._warn_of_fallback(config)
-        uses = [bool(config.loss.mlm_weight), config.is_trained, config.post.kind != "none" and config.post.pooler]
+        post_pooler = config.post.kind != "none" and config.post.pooler
+        uses = [bool(config.loss.mlm_weight), config.is_trained, post_pooler, config.train.layer_decay < 1]
         key = [self.pinned(config), config.model.model_dump(), uses]
         return self._facts.get(key, lambda: self._inspect(config))
 
@@ -95,6 +97,8 @@ class Models:
             raise InputError(f"{config.model.name} has whitening or a flow on top. Start from the model without it")
         if config.loss.mlm_weight:
             self.masked_lm(config, encoder)  # a model that lacks the head for it is refused now, not at step 1
+        if config.is_trained and config.train.layer_decay < 1:
+            layers_of(encoder.backbone)  # and so is one whose layers cannot be found
         if config.post.kind != "none" and config.post.pooler:
             check_pooler(config.post.pooler, encoder.backbone, encoder.template)
         return ModelFacts(
