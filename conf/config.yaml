@@ -74,7 +74,7 @@ train:
   micro_batch_size: null # the most sentences in memory at once; the gradient stays exact
   max_length: 32 # tokens, in training
   lr: 3e-5
-  layer_decay: 1.0 # the last layer has lr, and each one below it this share of the rate above, down to the embeddings
+  layer_decay: 1.0 # the last layer has lr, and each one below it this many times the rate above, down to the embeddings
   head_lr_scale: 1.0 # the head's rate, as a multiple of lr
   betas: [0.9, 0.999]
   eps: 1e-8

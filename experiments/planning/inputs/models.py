@@ -87,7 +87,7 @@ class Models:
     def facts(self, config: Config) -> ModelFacts:
         self._warn_of_fallback(config)
         post_pooler = config.post.kind != "none" and config.post.pooler
-        uses = [bool(config.loss.mlm_weight), config.is_trained, post_pooler, config.train.layer_decay < 1]
+        uses = [bool(config.loss.mlm_weight), config.is_trained, post_pooler, config.train.layer_decay != 1]
         key = [self.pinned(config), config.model.model_dump(), uses]
         return self._facts.get(key, lambda: self._inspect(config))
 
@@ -97,7 +97,7 @@ class Models:
             raise InputError(f"{config.model.name} has whitening or a flow on top. Start from the model without it")
         if config.loss.mlm_weight:
             self.masked_lm(config, encoder)  # a model that lacks the head for it is refused now, not at step 1
-        if config.is_trained and config.train.layer_decay < 1:
+        if config.is_trained and config.train.layer_decay != 1:
             layers_of(encoder.backbone)  # and so is one whose layers cannot be found
         if config.post.kind != "none" and config.post.pooler:
             check_pooler(config.post.pooler, encoder.backbone, encoder.template)
