@@ -22,3 +22,6 @@ arms:
   lower_layers:
     label: "From 6e-5, in 100 steps; each lower layer x 1.15"
     overrides: [train.lr=6e-5, train.layer_decay=1.15, train.max_steps=100, train.decay_steps=100]
+  fixed_head:
+    label: "From 1.5e-4, in 100 steps; the head x 0"
+    overrides: [train.lr=1.5e-4, train.head_lr_scale=0, train.max_steps=100, train.decay_steps=100]
