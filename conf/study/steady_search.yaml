@@ -25,3 +25,6 @@ arms:
   fixed_head:
     label: "From 1.5e-4, in 100 steps; the head x 0"
     overrides: [train.lr=1.5e-4, train.head_lr_scale=0, train.max_steps=100, train.decay_steps=100]
+  warm:
+    label: "Up to 1.5e-4 at step 20, in 100 steps; the head x 0"
+    overrides: [train.lr=1.5e-4, train.warmup_steps=20, train.head_lr_scale=0, train.max_steps=100, train.decay_steps=100]
