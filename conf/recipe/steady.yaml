@@ -1,0 +1,12 @@
+# @package _global_
+# The best trial of study=steady_search: recipe=fast, with a rate that falls to zero. See docs/recipe.md.
+recipe: steady
+train:
+  max_steps: 200 # at any scale, since the rate was chosen for this length
+  decay_steps: null # so the rate reaches zero at the last step, wherever that is
+  lr: 1e-4
+  max_grad_norm: 1e-4 # below every gradient that the search saw, so each is scaled to one length
+  eps: 1e-10 # small beside a gradient of that length, spread over 100M weights
+cautions: # for every table that has an arm with this recipe
+  - text: recipe=steady was tuned on BERT-base with dropout pairs at p = 0.1, which favours that arm.
+    only_in_comparisons: true
