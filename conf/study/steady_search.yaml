@@ -1,6 +1,6 @@
 # simcse train study=steady_search scale=short
-# Trials of an optimiser whose score does not swing: p = 0.1, one seed, STS-B dev alone. See docs/recipe.md.
-# A trial is judged by the mean of its last three evaluations, and not by its best. About 50 minutes each on one core.
+# Every trial behind recipe=steady: p = 0.1, one seed, STS-B dev alone. See docs/recipe.md.
+# A trial is judged by its mean over the last quarter of its steps, and not by its best. 100 steps take 25 minutes on one core.
 title: The search for a steady optimiser
 overrides: ["seeds=[0]", log_every=1, eval.every=25, train.max_steps=200, train.max_grad_norm=1e-4, train.eps=1e-10]
 arms:

@@ -38,6 +38,19 @@ def test_fast_changes_the_optimiser_alone(scale):
     assert {"recipe"} < changed(fast, f"scale={scale}") <= {"recipe", *OPTIMISER_KEYS}
 
 
+@pytest.mark.parametrize("scale", ["sample", "laptop", "short", "paper"])
+def test_steady_changes_the_optimiser_and_the_length_alone(scale):
+    steady = Composer().compose([f"scale={scale}", "recipe=steady"]).config
+    assert {"recipe"} < changed(steady, f"scale={scale}") <= {"recipe", "train.max_steps", *OPTIMISER_KEYS}
+    assert (steady.train.max_steps, steady.train.decay_steps) == (200, None)
+
+
+def test_steadys_rate_falls_to_zero_however_many_steps_there_are(simcse, brief):
+    simcse(*brief, "recipe=steady", "train.max_steps=4", "log_every=1")
+    [folder] = runs.folders("outputs")
+    assert [row["lr"] for row in folder.history() if "lr" in row] == pytest.approx([1e-4, 7.5e-5, 5e-5, 2.5e-5])
+
+
 @pytest.mark.parametrize("search", ["recipe", "steady_search"])
 def test_a_search_varies_the_optimiser_on_one_arm_and_sees_no_test_set(search):
     [study] = expand(Composer(), [f"study={search}", "scale=short"])
