@@ -122,11 +122,26 @@ def test_the_manuals_table_of_trials_is_the_runs(search):
         assert row == {step: curve(folder).get(step, "") for step in row}
 
 
-def test_the_manuals_steadier_schedules_are_the_runs():
-    for row, arm in zip(rows_in(RECIPE, "Learning rate"), study_named("steady_search")["arms"], strict=True):
+def mean_of_last_quarter(folder):
+    scores = {row["step"]: row["dev"] for row in folder.history() if "dev" in row}
+    return np.mean([score for step, score in scores.items() if step >= 0.75 * max(scores)])
+
+
+def test_the_manuals_steady_trials_are_the_runs_and_none_is_left_out():
+    [planned], arms = expand(Composer(), ["study=steady_search", "scale=short"]), study_named("steady_search")["arms"]
+    assert [arm.overrides for arm in planned.arms] == [arm["overrides"] for arm in arms]
+    for row, arm in zip(rows_in(RECIPE, "Learning rate"), arms, strict=True):
         folder = folder_of(arm["cells"][0])
-        last_three = np.mean([step["dev"] for step in folder.history() if "dev" in step][-3:])
-        assert row | {"0": "31.7"} == {"Learning rate": arm["label"], "Last three": f"{last_three:.1f}"} | curve(folder)
+        assert row.pop("Learning rate") == arm["label"]
+        assert row.pop("Last quarter") == f"{mean_of_last_quarter(folder):.1f}"
+        assert row == {step: curve(folder).get(step, "") for step in row}
+
+
+def test_steady_is_the_trial_that_ends_best():
+    trials = [folder_of(arm["cells"][0]) for arm in study_named("steady_search")["arms"]]
+    best = Config(**max(trials, key=mean_of_last_quarter).result()["config"])
+    steady = Composer().compose(["scale=short", "recipe=steady"]).config
+    assert steady.train.replace(decay_steps=steady.train.max_steps) == best.train
 
 
 def test_the_manuals_check_of_the_recipe_is_the_runs():

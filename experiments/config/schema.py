@@ -139,7 +139,7 @@ class Train(Section):
     micro_batch_size: Count | None
     max_length: Annotated[int, Field(ge=3)]
     lr: Positive
-    layer_decay: Positive = 1.0
+    layer_decay: Annotated[float, Field(gt=0, le=10)] = 1.0
     head_lr_scale: NonNegative = 1.0
     betas: tuple[Rate, Rate]
     eps: Positive
