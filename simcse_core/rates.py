@@ -28,7 +28,7 @@ def groups_of(parameters: Sequence[nn.Parameter], encoders: Iterable[Encoder], s
     scales: dict[nn.Parameter, float] = {}
     for encoder in encoders:
         if settings.layer_decay != 1:
-            scales |= _scales_by_depth(encoder.backbone, settings.layer_decay)
+            scales |= scales_by_depth(encoder.backbone, settings.layer_decay)
         if encoder.head is not None:
             scales |= dict.fromkeys(encoder.head.parameters(), settings.head_lr_scale)
     groups = []
@@ -39,14 +39,17 @@ def groups_of(parameters: Sequence[nn.Parameter], encoders: Iterable[Encoder], s
     return groups
 
 
-def _scales_by_depth(backbone: Any, decay: float) -> dict[nn.Parameter, float]:
-    """The last layer has 1, the one below it `decay`, and so on down. The embeddings count as one more layer."""
+def scales_by_depth(backbone: Any, decay: float) -> dict[nn.Parameter, float]:
+    """The last layer has 1, the one below it `decay`, and so on down. The embeddings count as one more layer.
+
+    Any other weight, such as a decoder's final norm, is left out.
+    """
     layers = layers_of(backbone)
     scales = {p: decay**below_top for below_top, layer in enumerate(reversed(layers)) for p in layer.parameters()}
-    for parameter in backbone.parameters():
-        if parameter in scales:
-            break  # what a model lists before its layers is its embeddings; a norm after them keeps the full rate
-        scales[parameter] = decay ** len(layers)
+    for name, module in backbone.named_modules():
+        if isinstance(module, nn.Embedding) or "embed" in name:  # the name finds their norm or projection too
+            for parameter in module.parameters():
+                scales.setdefault(parameter, decay ** len(layers))
     return scales
 
 
@@ -55,7 +58,8 @@ def layers_of(backbone: Any) -> nn.ModuleList:
     depth = getattr(backbone.config, "num_hidden_layers", None)
     lists = [module for module in backbone.modules() if isinstance(module, nn.ModuleList) and len(module) == depth]
     # ALBERT has no such list, since it repeats one layer. XLM has several, one for each part of a layer.
-    if not lists or not set(lists) <= set(lists[0].modules()):
+    is_one_list = bool(lists) and set(lists).issubset(lists[0].modules())  # a layer may hold lists of its own
+    if not is_one_list:
         raise InputError(
             f"train.layer_decay needs a model that keeps its layers in one list, and {backbone.config.model_type} "
             "does not. Set train.layer_decay=1"

@@ -1,5 +1,6 @@
 # @package _global_
-# The best trial of study=steady_search: recipe=fast, with a rate that falls to zero. See docs/recipe.md.
+# The best trial of study=steady_search: the optimiser of recipe=fast, for 200 steps that end at a rate of zero.
+# See docs/recipe.md.
 recipe: steady
 train:
   max_steps: 200 # at any scale, since the rate was chosen for this length
@@ -10,3 +11,5 @@ train:
 cautions: # for every table that has an arm with this recipe
   - text: recipe=steady was tuned on BERT-base with dropout pairs at p = 0.1, which favours that arm.
     only_in_comparisons: true
+  - text: "recipe=steady is a short run at any scale, scored here only every {steps} steps: set scale=short eval.every=50."
+    eval_every_above: 50

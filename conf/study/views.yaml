@@ -1,13 +1,15 @@
 # simcse train study=views scale=laptop
-# The paper does not say whether it augmented one view of a sentence or both, so its numbers stand beside both.
+# The paper does not say whether it augmented one view of a sentence or both. These claims are ours.
 title: One augmented view, or both
-source: Table 1
+paper_note: >-
+  The paper's numbers are those of its Table 1, from one seed of its full recipe. It does not say how many views it
+  augmented. They stand beside both views here, and beside one in study=augmentation.
 seeds: {laptop: [0, 1, 2, 3, 4]} # those of study=augmentation, which has three of these arms
 arms:
   none: {label: None (SimCSE), overrides: [pairs=dropout], paper: 82.5}
-  crop_second: {label: "Crop 30%, one view", overrides: [pairs=crop, pairs.rate=0.3], paper: 63.6}
+  crop_second: {label: "Crop 30%, one view", overrides: [pairs=crop, pairs.rate=0.3]}
   crop_both: {label: "Crop 30%, both views", overrides: [pairs=crop, pairs.rate=0.3, pairs.views=both], paper: 63.6}
-  delete_second: {label: "Delete 30%, one view", overrides: [pairs=delete, pairs.rate=0.3], paper: 68.2}
+  delete_second: {label: "Delete 30%, one view", overrides: [pairs=delete, pairs.rate=0.3]}
   delete_both: {label: "Delete 30%, both views", overrides: [pairs=delete, pairs.rate=0.3, pairs.views=both], paper: 68.2}
 claims:
   - {text: Dropout alone beats augmenting both views, higher: none, lower: [crop_both, delete_both]}

@@ -20,6 +20,7 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
         head = "keep"
     negatives = corpus.width > 2 and config.is_trained and not labelled
     device = pick_device(device_or_cpu(config.device))  # a command that trains has checked that it is here
+    # With no head its rate changes nothing, and so must not make another cell.
     train = config.train.replace(head_lr_scale=1.0) if head == "none" else config.train
     return config.replace(
         seed=0 if config.deterministic else config.seed,

@@ -4,10 +4,10 @@ import re
 import pytest
 import torch
 import toys
-from transformers import AlbertConfig, AutoModel, XLMConfig, get_linear_schedule_with_warmup
+from transformers import AlbertConfig, AutoModel, MPNetConfig, OPTConfig, XLMConfig, get_linear_schedule_with_warmup
 
 from simcse_core import Encoder, InputError, PairBatch, Trainer, TrainSettings
-from simcse_core.rates import layers_of
+from simcse_core.rates import layers_of, scales_by_depth
 
 RATES = {"lr": 1e-3, "layer_decay": 0.5, "head_lr_scale": 3.0}
 
@@ -88,3 +88,24 @@ def test_a_saved_state_continues_exactly_at_each_rate(models):
 def test_a_model_without_one_list_of_layers_is_refused(config):
     with pytest.raises(InputError, match=f"{config.model_type} does not. Set train.layer_decay=1"):
         layers_of(AutoModel.from_config(config))
+
+
+SIZES = {"vocab_size": 9, "hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 3}
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        (OPTConfig(ffn_dim=8, **SIZES), {"decoder.final_layer_norm": 1, "decoder.embed_positions": 0.125}),
+        (
+            MPNetConfig(intermediate_size=8, **SIZES),
+            {"encoder.relative_attention_bias": 0.125, "embeddings.LayerNorm": 0.125, "encoder.layer.1.output": 0.5},
+        ),
+    ],
+    ids=["opt", "mpnet"],
+)
+def test_a_parts_rate_does_not_depend_on_where_the_model_lists_it(config, expected):
+    model = AutoModel.from_config(config)
+    scales = scales_by_depth(model, 0.5)
+    for name, scale in expected.items():
+        assert {scales.get(p, 1) for p in model.get_submodule(name).parameters()} == {scale}
