@@ -99,7 +99,8 @@ def test_no_run_is_left_out_of_a_table(published):
 def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
     files = [path for name in ("runs", "studies", "gold") for path in (PUBLISHED / name).rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".jsonl", ".npz"}
-    assert sum(path.stat().st_size for path in [*files, *PUBLISHED.rglob("*.png")]) < 22e6
+    reports = [path for kind in ("png", "md", "tex", "csv") for path in PUBLISHED.rglob(f"*.{kind}")]
+    assert sum(path.stat().st_size for path in [*files, *reports]) < 25e6
     assert not [path for path in files if path.suffix == ".json" and re.search(r'["=]/\w', path.read_text())]
 
 
@@ -142,6 +143,15 @@ def test_steady_is_the_trial_that_ends_best():
     best = Config(**max(trials, key=mean_of_last_quarter).result()["config"])
     steady = Composer().compose(["scale=short", "recipe=steady"]).config
     assert steady.train.replace(decay_steps=steady.train.max_steps) == best.train
+
+
+def test_the_manuals_check_of_steady_is_the_runs():
+    cells = study_named("steady_check")["arms"][0]["cells"]
+    *rows, means = rows_in(RECIPE, "Fresh seed")
+    for row, cell in zip(rows, cells, strict=True):
+        assert row | {"0": "31.7"} == {"Fresh seed": str(cell["seed"])} | curve(folder_of(cell))
+    curves = [[row["dev"] for row in folder_of(cell).history() if "dev" in row][1:] for cell in cells]
+    assert list(means.values())[1:] == [f"{at.mean():.1f} ± {at.std(ddof=1):.1f}" for at in np.array(curves).T]
 
 
 def test_the_manuals_check_of_the_recipe_is_the_runs():
@@ -218,7 +228,8 @@ def test_the_manual_links_every_report():
 
 
 def test_the_manual_gives_every_published_verdict_and_no_other(verdicts):
-    listed = {key: rows for key, rows in verdicts.items() if key[0] != "successors"}  # which has a table of its own
+    with_own_tables = ("successors", "views")
+    listed = {key: rows for key, rows in verdicts.items() if key[0] not in with_own_tables}
     judged = {(row["claim"], setting, row["claim verdict"]) for (_, setting), rows in listed.items() for row in rows}
     stated = {(row["Claim"], key, row[key]) for row in rows_in(RESULTS, "Claim") for key in list(row)[2:]}
     assert {entry for entry in stated if entry[2] != "-"} == judged
@@ -234,6 +245,18 @@ def test_the_manuals_table_of_successors_is_the_runs(published):
             assert row["Against SimCSE [95%]"] == "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim)
             assert row["Beats SimCSE"] == claim["verdict"]
     assert not claims
+
+
+def test_the_manuals_table_of_views_is_the_runs(published):
+    study = published["views"]
+    scores = {label: f"{dev.mean():.1f} ± {dev.std():.1f}" for label, dev in study.runs.groupby("label")["dev"]}
+    claims = {claim["higher"]: claim for claim in study.claims.to_dict("records")}
+    assert scores["None (SimCSE)"] in RESULTS.read_text()
+    for row in rows_in(RESULTS, "Augmentation"):
+        name, *cells = row.values()
+        claim = claims[f"{name}, one view"]
+        gap = "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim)
+        assert cells == [scores[f"{name}, one view"], scores[f"{name}, both views"], gap, claim["verdict"]]
 
 
 def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(published):
