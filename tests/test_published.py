@@ -99,6 +99,7 @@ def test_no_run_is_left_out_of_a_table(published):
 def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
     files = [path for name in ("runs", "studies", "gold") for path in (PUBLISHED / name).rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".jsonl", ".npz"}
+    assert sum(path.stat().st_size for path in [*files, *PUBLISHED.rglob("*.png")]) < 22e6
     reports = [path for kind in ("png", "md", "tex", "csv") for path in PUBLISHED.rglob(f"*.{kind}")]
     assert sum(path.stat().st_size for path in [*files, *reports]) < 25e6
     assert not [path for path in files if path.suffix == ".json" and re.search(r'["=]/\w', path.read_text())]
