@@ -36,8 +36,8 @@ def test_installed_it_runs_beside_a_users_own_files(tmp_path, source):
     """From the last commit. The dependencies are borrowed from this environment."""
     shell(sys.executable, "-m", "venv", "env")
     pip, simcse = tmp_path / "env/bin/pip", tmp_path / "env/bin/simcse"
+    shell("git", "clone", ROOT, "clone")
     if source == "wheel":
-        shell("git", "clone", ROOT, "clone")
         shell(pip, "wheel", "--no-deps", "./clone")
     shell(pip, "install", "--no-deps", *(tmp_path.glob("*.whl") if source == "wheel" else [f"git+{ROOT.as_uri()}"]))
     next(tmp_path.glob("env/lib/*/site-packages")).joinpath("borrowed.pth").write_text(site.getsitepackages()[0])
@@ -51,6 +51,8 @@ def test_installed_it_runs_beside_a_users_own_files(tmp_path, source):
     assert "Fixed 0.1" in shell(simcse, "train", "study=dropout", *brief, cwd=work)
     shell(simcse, "train", "-m", "--config-dir", "conf", "pairs=mine,crop", *brief, cwd=work)
     assert len(runs.results(work / "outputs")) == 11
+    in_the_clone = shell(simcse, "train", "pairs=crop", *brief, f"output_dir={work}/outputs", cwd=tmp_path / "clone")
+    assert "1 already finished" in in_the_clone
 
     (notes := tmp_path / "notes").mkdir()
     nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(NOTEBOOK)]), notes / "n.ipynb")

@@ -24,8 +24,19 @@ def is_ours(path: Path) -> bool:
 def files_of(module: str, folders: Sequence[Path]) -> list[Path]:
     """The user's files that this dotted name could mean."""
     relative = Path(*module.split("."))
-    files = [folder / file for folder in folders for file in (f"{relative}.py", relative / "__init__.py")]
-    return [file for file in files if file.is_file() and not is_ours(file)]
+    return [
+        folder / file
+        for folder in folders
+        for file in (Path(f"{relative}.py"), relative / "__init__.py")
+        if (folder / file).is_file() and not is_ours(folder / file) and not _is_copy_of_ours(folder, file)
+    ]
+
+
+def _is_copy_of_ours(folder: Path, file: Path) -> bool:
+    """After `pip install .`, a command run in the clone finds a second copy of each of our files there."""
+    is_clone = all((folder / package / "__init__.py").is_file() for package in blame.OUR_PACKAGES)
+    installed = CONF.parent / file
+    return is_clone and installed.is_file() and is_ours(installed)
 
 
 def with_imports(path: Path, folders: Sequence[Path], in_any_way: bool = True) -> list[Path]:
