@@ -67,7 +67,7 @@ def _papers_files(config: Config) -> list[str]:
     """Those of the paper's files that this config would read from the Hub."""
     if config.data.dir:
         return []
-    files = [hub.SENTEVAL] if any(_is_from_the_hub(name, config) for name in _task_names(config)) else []
+    files = [hub.SENTEVAL] if any(name in STANDARD_TASKS for name in _task_names(config)) else []
     key = "corpus" if config.pairs.source == "next" else config.pairs.source
     if key in hub.PAPER_FILES and getattr(config.data, key) is None:
         files.append(hub.PAPER_FILES[key])
@@ -76,10 +76,6 @@ def _papers_files(config: Config) -> list[str]:
 
 def _task_names(config: Config) -> list[str]:
     return list(dict.fromkeys([config.data.dev, *(config.eval.tasks or [])]))
-
-
-def _is_from_the_hub(task: str, config: Config) -> bool:
-    return task in STANDARD_TASKS and not config.data.dir
 
 
 def _url_of(file: str) -> str:
@@ -94,7 +90,8 @@ def data(config: Config, inputs: Inputs) -> Finding:
         corpus = inputs.data.corpus(config)
         found.append(f"{corpus.name} has {len(corpus):,} rows")
     for name in _task_names(config):
-        if not _is_from_the_hub(name, config):
+        is_from_the_hub = hub.SENTEVAL in files and name in STANDARD_TASKS
+        if not is_from_the_hub:
             task = inputs.tasks.dev(config) if name == config.data.dev else inputs.tasks.named(name, config)
             found.append(f"the task {task.name} has {len(task.gold):,} items")
     return Finding("ok", "; ".join(found))

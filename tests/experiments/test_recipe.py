@@ -12,14 +12,9 @@ from experiments.config.compose import Composer
 from experiments.config.schema import flatten
 from experiments.planning.expand import expand
 
-OPTIMISER_KEYS = {
-    f"train.{key}"
-    for keys in (
-        ("lr", "layer_decay", "head_lr_scale", "betas", "eps", "weight_decay", "max_grad_norm"),
-        ("warmup_steps", "warmup_share", "decay_steps"),
-    )
-    for key in keys
-}
+ADAM_KEYS = ["lr", "layer_decay", "head_lr_scale", "betas", "eps", "weight_decay", "max_grad_norm"]
+SCHEDULE_KEYS = ["warmup_steps", "warmup_share", "decay_steps"]
+OPTIMISER_KEYS = {f"train.{key}" for key in ADAM_KEYS + SCHEDULE_KEYS}
 
 
 def changed(config, *base):

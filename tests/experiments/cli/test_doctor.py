@@ -5,6 +5,8 @@ import pytest
 import torch
 from huggingface_hub import constants
 
+from experiments.config.compose import Composer
+from experiments.doctor import machine
 from simcse_core import packed
 
 
@@ -45,6 +47,24 @@ def test_a_fault_is_named_with_its_remedy_and_the_other_checks_go_on(simcse, qui
     out = simcse("doctor", *quick, *override.split(), code=1).out
     assert {name for name, state in states(out).items() if state != "ok"} == failed | {"Slurm", "Hub"}
     assert remedy in out and "Failed: 1." in out
+
+
+def test_a_driver_beside_a_torch_without_cuda_is_warned_of(monkeypatch):
+    config = Composer().compose(["device=auto"]).config
+    monkeypatch.setattr("simcse_core.hardware.pick_device", lambda name: torch.device("cpu"))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    assert machine.device(config).state == "ok"
+    monkeypatch.setattr("shutil.which", lambda name: f"/usr/bin/{name}")
+    found = machine.device(config)
+    assert found.state == "warning" and "built for the CPU alone" in found.text and "pip install" in found.text
+
+
+@pytest.mark.parametrize("key", ["precision", "eval.precision"])
+@pytest.mark.parametrize(("has_bf16", "state"), [(True, "ok"), (False, "warning")])
+def test_bf16_is_warned_of_only_where_it_is_emulated(monkeypatch, key, has_bf16, state):
+    monkeypatch.setattr("simcse_core.hardware.has_bf16", lambda device: has_bf16)
+    assert machine.precision(Composer().compose(["device=cpu", f"{key}=bf16"]).config).state == state
 
 
 def test_a_fast_pass_that_is_wrong_on_this_device_is_caught(simcse, quick, monkeypatch):
