@@ -23,6 +23,7 @@ from simcse_core.data.tasks import TEST_TASKS
 ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
+TINY_DROPOUT = "dropout-cc91e8b28af1"  # the plain name is BERT-base's
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +37,9 @@ def verdicts(published):
     found = {}
     for study in published.studies.values():
         record, path = study.record, PUBLISHED / f"reports/{study.file_stem}.claims.csv"
-        setting = "Base, fast" if record.recipe == "fast" else "Base" if record.scale == "short" else "Tiny"
+        setting = "Base" if record.scale == "short" else "Tiny"
+        if record.recipe in ("fast", "steady"):
+            setting += f", {record.recipe}"
         found[record.name, setting] = runs.rows_of(path) if path.exists() else []
     return found
 
@@ -189,17 +192,39 @@ def test_the_recipes_limits_quote_the_runs():
     assert {f"{score:.1f}" for score in dev.max(1)} <= numbers_in(RECIPE, "The fast recipe")
 
 
-def test_the_readmes_table_is_the_reports():
-    reported = rows_in(PUBLISHED / "reports/key_arms.md", "Arm")
-    for ours, theirs in zip(rows_in(README, "Training"), reported, strict=True):
-        assert (ours["Training"], ours["Ours"], ours["Paper"]) == (theirs["Arm"], theirs["STS-B dev"], theirs["Paper"])
-        assert theirs["Untrained"] in README.read_text()
+@pytest.mark.parametrize(("column", "study"), [("Ours, steady", "dropout"), ("Ours, fast", "key_arms")])
+def test_the_readmes_table_is_the_reports(column, study):
+    reported = rows_in(PUBLISHED / f"reports/{study}.md", "Arm")
+    ours = [row for row in rows_in(README, "Training") if row[column] != "not run"]
+    assert {(row["Training"].removesuffix(" (SimCSE)"), row[column], row["Paper"]) for row in ours} == {
+        (row["Arm"].removesuffix(" (SimCSE)"), row["STS-B dev"], row["Paper"]) for row in reported
+    }
+    assert all(row["Seeds"] == "3" and row["Untrained"] in README.read_text() for row in reported)
+
+
+def test_the_manuals_table_of_steady_gaps_is_the_runs(published):
+    claims = published["dropout"].claims.to_dict("records")
+    on_dev = {f"{claim['higher']} above {claim['lower']}": claim for claim in claims if claim["size"]}
+    rows = rows_in(RESULTS, "Comparison")
+    assert {row["Comparison"] for row in rows} == set(on_dev)
+    for comparison, *cells in (row.values() for row in rows):
+        claim = on_dev[comparison]
+        gap = "{difference:+.1f} [{low:+.1f}, {high:+.1f}]".format(**claim)
+        assert cells == [gap, claim["verdict"], f"{claim['paper difference']:+.1f}", claim["size"]]
+
+
+def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(published):
+    history = published["dropout"].history.dropna(subset="grad_norm")
+    below = (history["grad_norm"] < 1e-4).groupby(history["arm"]).mean()
+    assert below["p0.1"] == 0
+    assert {f"{100 * below[arm]:.0f}" for arm in ("p0", "fixed")} <= numbers_in(RECIPE, "Comparing arms with it")
 
 
 @pytest.mark.parametrize(
     ("study", "column", "arms"),
     [
         ("trajectory", "last", ["Delete one word", "SimCSE"]),
+        ("dropout", "dev", ["p = 0.1", "p = 0", "Fixed 0.1"]),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
         ("more_arms", "dev", ["Synonym", "p = 0.1 (SimCSE)"]),
         ("transfer", "transfer_avg", ["BERT mean", "BERT [CLS]"]),
@@ -291,10 +316,10 @@ def test_a_size_is_ours_beside_the_papers(verdicts):
 
 
 def test_bold_is_the_best_value_and_those_that_cannot_be_told_from_it(published):
-    means = published["dropout"].runs.groupby("arm")["dev"].mean()
-    bold = re.findall(r"textbf\{([\d.]+)\}", (PUBLISHED / "reports/dropout.paper.tex").read_text())
+    means = published[TINY_DROPOUT].runs.groupby("arm")["dev"].mean()
+    bold = re.findall(r"textbf\{([\d.]+)\}", (PUBLISHED / f"reports/{TINY_DROPOUT}.paper.tex").read_text())
     assert means.idxmax() == "p0.3" and bold == [f"{means[arm]:.1f}" for arm in ("p0.15", "p0.2", "p0.3")]
-    said = (PUBLISHED / "reports/dropout.md").read_text()
+    said = (PUBLISHED / f"reports/{TINY_DROPOUT}.md").read_text()
     assert "is 0.3, with" in said and "cannot be told from 0.15 and 0.2" in said and "above 0.1 and below 0.5" in said
 
 
@@ -324,7 +349,7 @@ def test_the_successors_first_steps_are_repeated(published, real_data):
 
 @pytest.mark.slow
 def test_a_laptop_cell_is_repeated_by_its_recorded_command(simcse, real_data):
-    study = study_named("dropout")
+    study = study_named("dropout", "laptop")
     own = ["arms=[p0.1]", "seeds=[0]", f"data.dir={real_data}", "output_dir=again", "report=false", "threads=2"]
     keys = tuple(override.partition("=")[0] + "=" for override in own)
     simcse(*(word for word in shlex.split(study["command"])[1:] if not word.startswith(keys)), *own)
