@@ -64,5 +64,9 @@ class Measure:
 
     def _arrays_of(self, result: Result) -> dict[str, np.ndarray]:
         if result.id not in self._arrays:
-            self._arrays[result.id] = self.study.archive.folder_of(result).arrays()
+            arrays = self.study.archive.folder_of(result).arrays()
+            if result.best == result.last:  # one checkpoint, whose arrays a slim copy may hold only as the best's
+                of_best = [name.removeprefix("best.") for name in arrays if name.startswith("best.")]
+                arrays = {f"last.{name}": arrays[f"best.{name}"] for name in of_best} | arrays
+            self._arrays[result.id] = arrays
         return self._arrays[result.id]

@@ -103,7 +103,9 @@ class Judged:
             return f"{tested}; {first.remark}" if first.remark else tested
         if self.verdict != "inconclusive":
             return self._count
-        return f"{self._count}; {IF_THEY_STAND}, {seeds_to_settle_text(self.seeds_needed, 'the claim')}"
+        is_judged_whole = all(comparison.verdict != NO_VERDICT for comparison in self.comparisons)
+        what = "the claim" if is_judged_whole else "the part that was judged"
+        return f"{self._count}; {IF_THEY_STAND}, {seeds_to_settle_text(self.seeds_needed, what)}"
 
     @property
     def _count(self) -> str:

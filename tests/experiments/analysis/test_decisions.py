@@ -39,6 +39,13 @@ def test_comparisons_that_must_all_hold_are_not_corrected_and_one_that_reverses_
     assert reversing.deciding is reversing.comparisons[2]
 
 
+def test_more_seeds_are_not_said_to_settle_a_claim_with_an_arm_that_was_not_run():
+    claim = judged(with_p(0.01), with_p(0.2))
+    assert claim.summary.endswith("seeds would settle the claim")
+    claim.comparisons.append(Comparison("top", "not run"))
+    assert claim.summary.endswith("seeds would settle the part that was judged")
+
+
 def test_claims_are_corrected_among_themselves_each_by_its_weakest_comparison():
     found = decisions.adjusted_p_values([[with_p(0.001), with_p(0.02)], [with_p(0.03)], [with_p(0.6)]])
     assert found == [pytest.approx([0.003, 0.06]), pytest.approx([0.06]), pytest.approx([0.6])]

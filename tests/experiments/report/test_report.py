@@ -160,11 +160,24 @@ def test_gaps_show_and_one_seed_gives_no_verdict(simcse, reports, no_images):
     assert "Out of memory" in (reports / "odd.md").read_text()
 
 
-def test_a_run_without_the_last_steps_arrays_loses_only_the_verdicts_on_that_step(simcse, reports, no_images):
-    before = runs.rows_of(reports / "odd.claims.csv")
+def keep_only_the_best_steps_arrays():
     for folder in runs.folders("outputs"):
         kept = {name: array for name, array in folder.arrays().items() if name.startswith("best.")}
         np.savez(folder.path / "arrays.npz", **kept)
+
+
+def test_a_run_that_selected_its_last_step_needs_no_arrays_of_that_step(simcse, quick):
+    Path("conf/study").mkdir(parents=True)
+    Path("conf/study/odd.yaml").write_text(STUDY)
+    simcse("train", "-cd", "conf", "study=odd", *quick, "seeds=[0,1]", "eval.every=4")
+    before = experiments.load("outputs").claims
+    keep_only_the_best_steps_arrays()
+    assert "no verdict" not in set(before["verdict"]) and experiments.load("outputs").claims.equals(before)
+
+
+def test_a_run_without_the_last_steps_arrays_loses_only_the_verdicts_on_that_step(simcse, reports, no_images):
+    before = runs.rows_of(reports / "odd.claims.csv")
+    keep_only_the_best_steps_arrays()
     assert "no stored predictions of the last step" in simcse("report").out
     after = runs.rows_of(reports / "odd.claims.csv")
     assert [row["verdict"] for row in after[:2]] == ["no verdict"] * 2
