@@ -203,8 +203,8 @@ def test_the_readmes_table_is_the_reports(column, study):
 
 
 def test_the_manuals_table_of_steady_gaps_is_the_runs(published):
-    claims = published["dropout"].claims.to_dict("records")
-    on_dev = {f"{claim['higher']} above {claim['lower']}": claim for claim in claims if claim["size"]}
+    claims = published["dropout"].claims.query("size != ''").drop_duplicates(["higher", "lower"]).to_dict("records")
+    on_dev = {f"{claim['higher']} above {claim['lower']}": claim for claim in claims}
     rows = rows_in(RESULTS, "Comparison")
     assert {row["Comparison"] for row in rows} == set(on_dev)
     for comparison, *cells in (row.values() for row in rows):
