@@ -23,13 +23,27 @@ def is_ours(path: Path) -> bool:
 
 def files_of(module: str, folders: Sequence[Path]) -> list[Path]:
     """The user's files that this dotted name could mean."""
-    relative = Path(*module.split("."))
     return [
         folder / file
-        for folder in folders
-        for file in (Path(f"{relative}.py"), relative / "__init__.py")
-        if (folder / file).is_file() and not is_ours(folder / file) and not _is_copy_of_ours(folder, file)
+        for folder, file in _places_of(module, folders)
+        if not is_ours(folder / file) and not _is_copy_of_ours(folder, file)
     ]
+
+
+def edited_copies_of(module: str, folders: Sequence[Path]) -> list[Path]:
+    """A clone's copies of this module of ours that differ from the installed one, which is the one that runs."""
+    return [
+        folder / file
+        for folder, file in _places_of(module, folders)
+        if _is_copy_of_ours(folder, file) and (folder / file).read_bytes() != (CONF.parent / file).read_bytes()
+    ]
+
+
+def _places_of(module: str, folders: Sequence[Path]) -> list[tuple[Path, Path]]:
+    """Each folder that has the module, with the module's path within it."""
+    relative = Path(*module.split("."))
+    files = (Path(f"{relative}.py"), relative / "__init__.py")
+    return [(folder, file) for folder in folders for file in files if (folder / file).is_file()]
 
 
 def _is_copy_of_ours(folder: Path, file: Path) -> bool:

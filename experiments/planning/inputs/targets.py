@@ -79,6 +79,8 @@ class Finder:
         module, _, attribute = name.rpartition(".")
         if module == "__main__" and not hasattr(sys.modules[module], "__file__"):
             raise InputError(f"{name} is in no file, so a run cannot record its source. Save it in a .py file")
+        for copy in imports.edited_copies_of(module, self.folders):
+            log.warning(f"{copy} differs from the installed copy, which is used. To use yours: pip install -e .")
         user_file = next(iter(imports.files_of(module, self.folders)), None)
         code = getattr(self._load(user_file), attribute, None) if user_file else None
         if code is not None:

@@ -58,7 +58,11 @@ def test_in_a_clone_of_ours_the_installed_code_makes_the_same_cells_as_elsewhere
     for package in ("augment", "experiments", "simcse_core"):
         shutil.copytree(CONF.parent / package, package, ignore=shutil.ignore_patterns("__pycache__"))
     for command in commands:
-        assert "1 already finished" in simcse("train", *quick, *command).out
+        done = simcse("train", *quick, *command)
+        assert "1 already finished" in done.out and "pip install -e" not in done.out + done.err
+    Path("augment/words.py").write_text("class Crop: ...")
+    done = simcse("train", *quick, "pairs=crop")
+    assert "differs from the installed copy" in " ".join((done.out + done.err).split())
     Path("augment/added.py").write_text("def back(text, rng):\n    return text[::-1]")
     simcse("train", *quick, "pairs._target_=augment.added.back")
     assert len(runs.results("outputs")) == 4
