@@ -51,8 +51,8 @@ def test_installed_it_runs_beside_a_users_own_files(tmp_path, source):
     assert "Fixed 0.1" in shell(simcse, "train", "study=dropout", *brief, cwd=work)
     shell(simcse, "train", "-m", "--config-dir", "conf", "pairs=mine,crop", *brief, cwd=work)
     assert len(runs.results(work / "outputs")) == 11
-    in_the_clone = shell(simcse, "train", "pairs=crop", *brief, f"output_dir={work}/outputs", cwd=tmp_path / "clone")
-    assert "1 already finished" in in_the_clone
+    shell(simcse, "train", "pairs=crop", *brief, f"output_dir={work}/outputs", cwd=tmp_path / "clone")
+    assert len(runs.results(work / "outputs")) == 11  # in the clone, it is the same cell
 
     (notes := tmp_path / "notes").mkdir()
     nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(NOTEBOOK)]), notes / "n.ipynb")

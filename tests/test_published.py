@@ -305,6 +305,16 @@ def test_a_studys_default_seeds_settle_its_main_claim_at_laptop_scale(verdicts):
             assert planned.seeds == study["seeds"] and first["claim verdict"] not in ("inconclusive", "no verdict")
 
 
+def test_the_overview_counts_the_comparisons_that_were_not_judged(simcse, no_images):
+    shutil.copytree(PUBLISHED / "gold", "outputs/gold")
+    for path in [*PUBLISHED.glob("studies/dropout-*"), *PUBLISHED.glob("runs/short-dropout-*")]:
+        copy = Path("outputs", path.relative_to(PUBLISHED))
+        copy.parent.mkdir(exist_ok=True)
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+    simcse("report")
+    assert "2 of 2 hold, 6 not judged" in Path("outputs/reports/index.html").read_text()
+
+
 def test_a_size_is_ours_beside_the_papers(verdicts):
     [crop] = [
         row

@@ -40,6 +40,8 @@ class Evidence:
     def count(self) -> str:
         tested = [one for one in self.claim.comparisons if one.difference]
         held = sum(one.verdict == "holds" for one in tested)
+        if tested and (untested := len(self.claim.comparisons) - len(tested)):
+            return f"{held} of {len(tested)} hold, {untested} not judged"
         return f"{held} of {len(tested)} hold" if len(tested) > 1 else ""
 
     @property
