@@ -86,6 +86,8 @@ def test_the_tables_are_regenerated_exactly(simcse, no_images):
     copy = Path(shutil.copytree(PUBLISHED, "outputs/published", ignore=shutil.ignore_patterns("reports")))
     simcse("report", copy)
     assert tables(copy) == tables(PUBLISHED) != {}
+    overview = (copy / "reports/index.html").read_text()
+    assert "2 of 2 hold, 6 not judged" in overview  # "The fixed mask is worst", under recipe=steady
 
 
 def test_every_stored_config_validates_and_still_hashes_to_its_cells_id():
@@ -202,6 +204,11 @@ def test_the_readmes_table_is_the_reports(column, study):
     assert all(row["Seeds"] == "3" and row["Untrained"] in README.read_text() for row in reported)
 
 
+def test_the_readmes_rows_are_the_key_arms_in_their_order():
+    reported = rows_in(PUBLISHED / "reports/key_arms.md", "Arm")
+    assert [row["Training"] for row in rows_in(README, "Training")] == [row["Arm"] for row in reported]
+
+
 def test_the_manuals_table_of_steady_gaps_is_the_runs(published):
     claims = published["dropout"].claims.query("size != ''").drop_duplicates(["higher", "lower"]).to_dict("records")
     on_dev = {f"{claim['higher']} above {claim['lower']}": claim for claim in claims}
@@ -303,16 +310,6 @@ def test_a_studys_default_seeds_settle_its_main_claim_at_laptop_scale(verdicts):
             [planned] = expand(Composer(), [f"study={study['name']}", "scale=laptop", arm])
             first = verdicts[study["name"], "Tiny"][0]
             assert planned.seeds == study["seeds"] and first["claim verdict"] not in ("inconclusive", "no verdict")
-
-
-def test_the_overview_counts_the_comparisons_that_were_not_judged(simcse, no_images):
-    shutil.copytree(PUBLISHED / "gold", "outputs/gold")
-    for path in [*PUBLISHED.glob("studies/dropout-*"), *PUBLISHED.glob("runs/short-dropout-*")]:
-        copy = Path("outputs", path.relative_to(PUBLISHED))
-        copy.parent.mkdir(exist_ok=True)
-        (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
-    simcse("report")
-    assert "2 of 2 hold, 6 not judged" in Path("outputs/reports/index.html").read_text()
 
 
 def test_a_size_is_ours_beside_the_papers(verdicts):

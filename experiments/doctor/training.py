@@ -90,7 +90,7 @@ def data(config: Config, inputs: Inputs) -> Finding:
         corpus = inputs.data.corpus(config)
         found.append(f"{corpus.name} has {len(corpus):,} rows")
     for name in _task_names(config):
-        is_from_the_hub = hub.SENTEVAL in files and name in STANDARD_TASKS
+        is_from_the_hub = name in STANDARD_TASKS and not config.data.dir
         if not is_from_the_hub:
             task = inputs.tasks.dev(config) if name == config.data.dev else inputs.tasks.named(name, config)
             found.append(f"the task {task.name} has {len(task.gold):,} items")
