@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-OUR_PACKAGES = ("augment", "experiments", "simcse_core")
+from simcse_core.ours import is_ours
 
 
 @cache
@@ -20,15 +20,14 @@ def _other_peoples_folders() -> set[Path]:
     for spec in map(find_spec, ("torch", "transformers")):  # a cluster may put them on PYTHONPATH, in any folder
         if spec and spec.submodule_search_locations:
             installed += spec.submodule_search_locations
-    ours = {Path(__file__).resolve().parents[1] / package for package in OUR_PACKAGES}
-    return ours | {Path(folder).resolve() for folder in installed}
+    return {Path(folder).resolve() for folder in installed}
 
 
 def is_users(file: str | Path) -> bool:
     """Whether it is neither ours, Python's, nor an installed library's. An editable install counts as the user's."""
     path = Path(file).resolve()
     is_installed = bool(_other_peoples_folders() & set(path.parents)) or "site-packages" in path.parts
-    return not is_installed and not str(file).startswith("<")
+    return not is_installed and not is_ours(path) and not str(file).startswith("<")
 
 
 def is_users_code(code: Callable[..., Any]) -> bool:

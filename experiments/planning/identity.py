@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from experiments.config import CONF
 from experiments.config.keys import IDENTITY, values_with, without_later_defaults
 from experiments.config.schema import Config
 from experiments.records.hashing import digest, slug
 from experiments.records.run import Identity
-from simcse_core.blame import OUR_PACKAGES
+from simcse_core import ours
 
 RESULT_VERSION = 1  # raise when a change of code changes results
 
@@ -47,5 +46,5 @@ def readable_name(config: Config) -> str:
 
 def source_digest() -> str:
     """Of our own code. A run records it, so that a fault found later can be traced. It is no part of the identity."""
-    files = (path for name in OUR_PACKAGES for path in (CONF.parent / name).rglob("*.py"))
-    return digest({path.relative_to(CONF.parent).as_posix(): path.read_text(encoding="utf-8") for path in files})
+    files = ours.source_files()
+    return digest({file.as_posix(): (ours.INSTALLED / file).read_text(encoding="utf-8") for file in files})

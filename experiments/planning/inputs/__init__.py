@@ -13,6 +13,7 @@ from experiments.planning.inputs.models import Models
 from experiments.planning.inputs.targets import Finder
 from experiments.planning.inputs.tasks import Tasks
 from experiments.planning.inputs.vocabulary import Vocabulary
+from simcse_core import ours
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ class Inputs:
 
     def __init__(self, user_folders: Sequence[Path]) -> None:
         self.user_folders = tuple(user_folders)
+        _warn_of_edited_copies(self.user_folders)
         self._undo = ExitStack()
         finder = Finder(self.user_folders, self._undo)
         self.methods = Methods(finder)
@@ -35,3 +37,11 @@ class Inputs:
 
     def close(self) -> None:
         self._undo.close()
+
+
+def _warn_of_edited_copies(folders: Sequence[Path]) -> None:
+    if edited := [path for folder in folders for path in ours.edited_copies_in(folder)]:
+        in_all = f" ({len(edited)} files differ)" if len(edited) > 1 else ""
+        log.warning(
+            f"{edited[0]} differs from the installed copy, which is used{in_all}. To use yours: pip install -e ."
+        )

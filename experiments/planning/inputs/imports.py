@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from experiments.config import CONF
 from simcse_core import blame
 from simcse_core.errors import InputError
+from simcse_core.ours import is_ours
 
 MOST_FILES = 2000
 IMPORT_BY_NAME = {"import_module", "__import__", "run_module"}
@@ -17,40 +17,11 @@ IMPORT_OTHERWISE = {"spec_from_file_location", "SourceFileLoader", "run_path", "
 LIBRARIES = {"torch", "transformers", "numpy", "scipy", "datasets", "nlpaug", "peft"}  # even if installed from a clone
 
 
-def is_ours(path: Path) -> bool:
-    return any(CONF.parent / package in path.resolve().parents for package in blame.OUR_PACKAGES)
-
-
 def files_of(module: str, folders: Sequence[Path]) -> list[Path]:
     """The user's files that this dotted name could mean."""
-    return [
-        folder / file
-        for folder, file in _places_of(module, folders)
-        if not is_ours(folder / file) and not _is_copy_of_ours(folder, file)
-    ]
-
-
-def edited_copies_of(module: str, folders: Sequence[Path]) -> list[Path]:
-    """A clone's copies of this module of ours that differ from the installed one, which is the one that runs."""
-    return [
-        folder / file
-        for folder, file in _places_of(module, folders)
-        if _is_copy_of_ours(folder, file) and (folder / file).read_bytes() != (CONF.parent / file).read_bytes()
-    ]
-
-
-def _places_of(module: str, folders: Sequence[Path]) -> list[tuple[Path, Path]]:
-    """Each folder that has the module, with the module's path within it."""
     relative = Path(*module.split("."))
-    files = (Path(f"{relative}.py"), relative / "__init__.py")
-    return [(folder, file) for folder in folders for file in files if (folder / file).is_file()]
-
-
-def _is_copy_of_ours(folder: Path, file: Path) -> bool:
-    """After `pip install .`, a command run in the clone finds a second copy of each of our files there."""
-    is_clone = all((folder / package / "__init__.py").is_file() for package in blame.OUR_PACKAGES)
-    installed = CONF.parent / file
-    return is_clone and installed.is_file() and is_ours(installed)
+    places = (folder / file for folder in folders for file in (Path(f"{relative}.py"), relative / "__init__.py"))
+    return [path for path in places if path.is_file() and not is_ours(path)]
 
 
 def with_imports(path: Path, folders: Sequence[Path], in_any_way: bool = True) -> list[Path]:
@@ -141,7 +112,8 @@ def _roots_of(name: str, folders: Sequence[Path]) -> Sequence[Path]:
 def _python_files_under(folder: Path) -> Iterator[Path]:
     for parent, subfolders, names in os.walk(folder):
         subfolders[:] = sorted(name for name in subfolders if _may_hold_users_code(Path(parent, name)))
-        yield from (Path(parent, name) for name in sorted(names) if name.endswith(".py"))
+        files = (Path(parent, name) for name in sorted(names) if name.endswith(".py"))
+        yield from (file for file in files if not is_ours(file))
 
 
 def _may_hold_users_code(folder: Path) -> bool:

@@ -17,6 +17,7 @@ from experiments.planning.inputs.pinning import pin
 from simcse_core import blame
 from simcse_core.errors import InputError, first_line
 from simcse_core.files import content_of, file_digest
+from simcse_core.ours import is_ours
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class Finder:
             files.update(imports.with_imports(entry, self.folders))
         if group == "pairs":
             files = self._counted_for_an_augmenter(files, defined_in, user_file)
-        if not_ours := {path for path in files if not imports.is_ours(path)}:
+        if not_ours := {path for path in files if not is_ours(path)}:
             return {"_source_": sorted(file_digest(path)[:16] for path in not_ours)}
         return {"_target_": f"{code.__module__.partition('.')[0]}.{code.__name__}"}
 
@@ -79,8 +80,6 @@ class Finder:
         module, _, attribute = name.rpartition(".")
         if module == "__main__" and not hasattr(sys.modules[module], "__file__"):
             raise InputError(f"{name} is in no file, so a run cannot record its source. Save it in a .py file")
-        for copy in imports.edited_copies_of(module, self.folders):
-            log.warning(f"{copy} differs from the installed copy, which is used. To use yours: pip install -e .")
         user_file = next(iter(imports.files_of(module, self.folders)), None)
         code = getattr(self._load(user_file), attribute, None) if user_file else None
         if code is not None:

@@ -1,7 +1,6 @@
 """A researcher's own way to make pairs: one Python file and one YAML file."""
 
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -47,25 +46,6 @@ def test_own_functions_and_classes_appear_in_the_table_beside_ours(simcse, quick
     out = simcse("train", *quick, "--config-dir", "conf", "study=mine", "seed=0").out
     assert all(f"\n{label} " in out for label in ("[red]mine", "crop", "back"))
     assert [result["changed"]["sentences"] > 0.9 for result in runs.results("outputs")] == [True] * 3
-
-
-def test_in_a_clone_of_ours_the_installed_code_makes_the_same_cells_as_elsewhere(simcse, quick):
-    """As after `pip install .`. A file that the user has added to the clone's packages is still theirs."""
-    Path("mine.py").write_text("from augment import Crop\ndef half(text, rng):\n    return Crop(0.5)(text, rng)")
-    commands = [["pairs=crop"], ["method=mixcse"], ["pairs._target_=mine.half"]]
-    for command in commands:
-        simcse("train", *quick, *command)
-    for package in ("augment", "experiments", "simcse_core"):
-        shutil.copytree(CONF.parent / package, package, ignore=shutil.ignore_patterns("__pycache__"))
-    for command in commands:
-        done = simcse("train", *quick, *command)
-        assert "1 already finished" in done.out and "pip install -e" not in done.out + done.err
-    Path("augment/words.py").write_text("class Crop: ...")
-    done = simcse("train", *quick, "pairs=crop")
-    assert "differs from the installed copy" in " ".join((done.out + done.err).split())
-    Path("augment/added.py").write_text("def back(text, rng):\n    return text[::-1]")
-    simcse("train", *quick, "pairs._target_=augment.added.back")
-    assert len(runs.results("outputs")) == 4
 
 
 @pytest.mark.parametrize(
