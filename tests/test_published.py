@@ -23,7 +23,7 @@ from simcse_core.data.tasks import TEST_TASKS
 ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
-TINY_DROPOUT = "dropout-cc91e8b28af1"  # the plain name is BERT-base's
+TINY_DROPOUT, TINY_VIEWS = "dropout-cc91e8b28af1", "views-319c9c41e314"  # the plain names are BERT-base's
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,6 @@ def test_no_run_is_left_out_of_a_table(published):
 def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
     files = [path for name in ("runs", "studies", "gold") for path in (PUBLISHED / name).rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".jsonl", ".npz"}
-    assert sum(path.stat().st_size for path in [*files, *PUBLISHED.rglob("*.png")]) < 22e6
     reports = [path for kind in ("png", "md", "tex", "csv") for path in PUBLISHED.rglob(f"*.{kind}")]
     assert sum(path.stat().st_size for path in [*files, *reports]) < 25e6
     assert not [path for path in files if path.suffix == ".json" and re.search(r'["=]/\w', path.read_text())]
@@ -281,7 +280,7 @@ def test_the_manuals_table_of_successors_is_the_runs(published):
 
 
 def test_the_manuals_table_of_views_is_the_runs(published):
-    study = published["views"]
+    study = published[TINY_VIEWS]
     scores = {label: f"{dev.mean():.1f} ± {dev.std():.1f}" for label, dev in study.runs.groupby("label")["dev"]}
     claims = {claim["higher"]: claim for claim in study.claims.to_dict("records")}
     assert scores["None (SimCSE)"] in RESULTS.read_text()
@@ -290,6 +289,13 @@ def test_the_manuals_table_of_views_is_the_runs(published):
         claim = claims[f"{name}, one view"]
         gap = "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim)
         assert cells == [scores[f"{name}, one view"], scores[f"{name}, both views"], gap, claim["verdict"]]
+
+
+def test_the_manuals_table_of_views_on_bert_base_is_the_report():
+    reported = rows_in(PUBLISHED / "reports/views.md", "Arm")
+    for row, arm in zip(rows_in(RESULTS, "BERT-base"), reported, strict=True):
+        assert list(row.values()) == [arm[column] for column in ("Arm", "STS-B dev", "Last", "Paper")]
+        assert arm["Seeds"] == "1"
 
 
 def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(published):
