@@ -193,9 +193,16 @@ def test_the_recipes_limits_quote_the_runs():
     assert {f"{score:.1f}" for score in dev.max(1)} <= numbers_in(RECIPE, "The fast recipe")
 
 
-@pytest.mark.parametrize(("column", "study"), [("Ours, steady", "dropout"), ("Ours, fast", "key_arms")])
-def test_the_readmes_table_is_the_reports(column, study):
-    reported = rows_in(PUBLISHED / f"reports/{study}.md", "Arm")
+def reported_arms(study):
+    return {row["Arm"]: row for row in rows_in(PUBLISHED / f"reports/{study}.md", "Arm")}
+
+
+@pytest.mark.parametrize(
+    ("column", "study", "from_views"),
+    [("Ours, steady", "dropout", ["Crop 30%, both views"]), ("Ours, fast", "key_arms", [])],
+)
+def test_the_readmes_table_is_the_reports(column, study, from_views):
+    reported = [*reported_arms(study).values(), *(reported_arms("views")[arm] for arm in from_views)]
     ours = [row for row in rows_in(README, "Training") if row[column] != "not run"]
     assert {(row["Training"].removesuffix(" (SimCSE)"), row[column], row["Paper"]) for row in ours} == {
         (row["Arm"].removesuffix(" (SimCSE)"), row["STS-B dev"], row["Paper"]) for row in reported
@@ -204,8 +211,8 @@ def test_the_readmes_table_is_the_reports(column, study):
 
 
 def test_the_readmes_rows_are_the_key_arms_in_their_order():
-    reported = rows_in(PUBLISHED / "reports/key_arms.md", "Arm")
-    assert [row["Training"] for row in rows_in(README, "Training")] == [row["Arm"] for row in reported]
+    arms = [*reported_arms("key_arms"), "Crop 30%, both views"]
+    assert [row["Training"] for row in rows_in(README, "Training")] == arms
 
 
 def test_the_manuals_table_of_steady_gaps_is_the_runs(published):
@@ -231,6 +238,7 @@ def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(publishe
     [
         ("trajectory", "last", ["Delete one word", "SimCSE"]),
         ("dropout", "dev", ["p = 0.1", "p = 0", "Fixed 0.1"]),
+        ("views", "dev", ["Crop 30%, both views"]),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
         ("more_arms", "dev", ["Synonym", "p = 0.1 (SimCSE)"]),
         ("transfer", "transfer_avg", ["BERT mean", "BERT [CLS]"]),
@@ -294,8 +302,16 @@ def test_the_manuals_table_of_views_is_the_runs(published):
 def test_the_manuals_table_of_views_on_bert_base_is_the_report():
     reported = rows_in(PUBLISHED / "reports/views.md", "Arm")
     for row, arm in zip(rows_in(RESULTS, "BERT-base"), reported, strict=True):
-        assert list(row.values()) == [arm[column] for column in ("Arm", "STS-B dev", "Last", "Paper")]
-        assert arm["Seeds"] == "1"
+        assert list(row.values()) == [arm[column] for column in ("Arm", "Seeds", "STS-B dev", "Last", "Paper")]
+
+
+def test_what_the_manual_says_of_cropping_both_views_is_in_the_runs(published):
+    study = published["views"]
+    [claim] = study.claims.query("lower == 'Crop 30%, both views'").to_dict("records")
+    assert "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim) in RESULTS.read_text()
+    assert (claim["verdict"], claim["size"]) == ("holds", "smaller")
+    cropped, plain = (study.runs[study.runs["arm"] == arm] for arm in ("crop_both", "none"))
+    assert (cropped["last"] < cropped["dev"]).all() and (plain["last"] == plain["dev"]).all()
 
 
 def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(published):
