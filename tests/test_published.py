@@ -300,8 +300,7 @@ def test_the_manuals_table_of_views_is_the_runs(published):
 
 
 def test_the_manuals_table_of_views_on_bert_base_is_the_report():
-    reported = rows_in(PUBLISHED / "reports/views.md", "Arm")
-    for row, arm in zip(rows_in(RESULTS, "BERT-base"), reported, strict=True):
+    for row, arm in zip(rows_in(RESULTS, "BERT-base"), reported_arms("views").values(), strict=True):
         assert list(row.values()) == [arm[column] for column in ("Arm", "Seeds", "STS-B dev", "Last", "Paper")]
 
 
