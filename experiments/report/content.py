@@ -185,5 +185,8 @@ def _agreement(study: StudyResults) -> str | None:
         both = [(arm.score(task).mean, arm.record.paper[task]) for arm in study.arms if task in arm.record.paper]
         scored = [(ours, paper) for ours, paper in both if ours is not None]
         if (rho := stats.rank_correlation([ours for ours, _ in scored], [paper for _, paper in scored])) is not None:
-            return f"Rank correlation of our {len(scored)} arms with the paper's: {rho:.2f} ({title_of(task)})."
+            found = f"Rank correlation of our {len(scored)} arms with the paper's: {rho:.2f} ({title_of(task)})."
+            if len(scored) == 3:
+                return f"{found} It says little, since 3 arms fall in the paper's order by chance 1 time in 6."
+            return found
     return None

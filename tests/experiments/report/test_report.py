@@ -86,6 +86,7 @@ def test_the_numbers_are_those_of_the_runs_and_the_setting_is_stated(reports):
     assert (row["seeds"], row["steps"], row["recipe"], row["data"]) == ("4", "4", "paper", "corpus.txt")
     means = [float(row["stsb_dev mean"]) for row in runs.rows_of(reports / "odd.csv")]
     assert f"with the paper's: {stats.spearmanr(means, [80, 70, 60]).statistic:.2f}" in text
+    assert "3 arms fall in the paper's order by chance 1 time in 6" in text
     assert "train.batch\\_size is 8, not 64" in text and "the training data is corpus.txt, not the Hub's wiki1m" in text
 
 
