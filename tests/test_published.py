@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import runs
 from scipy.stats import pearsonr
 
 import experiments
+from experiments.analysis.claims import judge_study
+from experiments.analysis.comparing import Comparer
 from experiments.config.compose import Composer
 from experiments.config.keys import OPTIMISER, values_with
 from experiments.config.schema import Config
@@ -24,6 +27,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
 TINY_DROPOUT, TINY_VIEWS = "dropout-cc91e8b28af1", "views-319c9c41e314"  # the plain names are BERT-base's
+BOTH_VIEWS = ["Crop 30%, both views", "Delete 30%, both views"]
 
 
 @pytest.fixture(scope="module")
@@ -199,7 +203,7 @@ def reported_arms(study):
 
 @pytest.mark.parametrize(
     ("column", "study", "from_views"),
-    [("Ours, steady", "dropout", ["Crop 30%, both views"]), ("Ours, fast", "key_arms", [])],
+    [("Ours, steady", "dropout", BOTH_VIEWS), ("Ours, fast", "key_arms", [])],
 )
 def test_the_readmes_table_is_the_reports(column, study, from_views):
     reported = [*reported_arms(study).values(), *(reported_arms("views")[arm] for arm in from_views)]
@@ -211,7 +215,7 @@ def test_the_readmes_table_is_the_reports(column, study, from_views):
 
 
 def test_the_readmes_rows_are_the_key_arms_in_their_order():
-    arms = [*reported_arms("key_arms"), "Crop 30%, both views"]
+    arms = [*reported_arms("key_arms"), *BOTH_VIEWS]
     assert [row["Training"] for row in rows_in(README, "Training")] == arms
 
 
@@ -238,7 +242,7 @@ def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(publishe
     [
         ("trajectory", "last", ["Delete one word", "SimCSE"]),
         ("dropout", "dev", ["p = 0.1", "p = 0", "Fixed 0.1"]),
-        ("views", "dev", ["Crop 30%, both views"]),
+        ("views", "dev", BOTH_VIEWS),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
         ("more_arms", "dev", ["Synonym", "p = 0.1 (SimCSE)"]),
         ("transfer", "transfer_avg", ["BERT mean", "BERT [CLS]"]),
@@ -304,13 +308,23 @@ def test_the_manuals_table_of_views_on_bert_base_is_the_report():
         assert list(row.values()) == [arm[column] for column in ("Arm", "Seeds", "STS-B dev", "Last", "Paper")]
 
 
-def test_what_the_manual_says_of_cropping_both_views_is_in_the_runs(published):
+def test_what_the_manual_says_of_augmenting_both_views_is_in_the_runs(published):
     study = published["views"]
-    [claim] = study.claims.query("lower == 'Crop 30%, both views'").to_dict("records")
-    assert "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim) in RESULTS.read_text()
-    assert (claim["verdict"], claim["size"]) == ("holds", "smaller")
-    cropped, plain = (study.runs[study.runs["arm"] == arm] for arm in ("crop_both", "none"))
-    assert (cropped["last"] < cropped["dev"]).all() and (plain["last"] == plain["dev"]).all()
+    claims = study.claims.query("higher == 'None (SimCSE)'").to_dict("records")
+    assert [claim["lower"] for claim in claims] == BOTH_VIEWS
+    for claim in claims:
+        assert "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim) in RESULTS.read_text()
+        assert (claim["verdict"], claim["size"]) == ("inconclusive", "smaller")
+    ends_below_best = (study.runs["last"] < study.runs["dev"]).groupby(study.runs["arm"]).sum()
+    assert ends_below_best.to_dict() == {"none": 0, "crop_both": 3, "delete_both": 2}
+
+
+def test_the_manuals_counts_of_seeds_come_from_the_runs(published):
+    claim = judge_study(Comparer(published.studies["views"]))[0]
+    assert f"about {claim.seeds_needed} seeds would settle it" in RESULTS.read_text()
+    at_the_papers_gap = [replace(comparison.difference, mean=82.5 - 81.4) for comparison in claim.comparisons]
+    seeds = {str(difference.seeds_to_settle(alpha=0.05)) for difference in at_the_papers_gap}
+    assert seeds <= numbers_in(RESULTS, "Dropout on BERT-base")
 
 
 def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(published):
