@@ -27,6 +27,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
 TINY_DROPOUT, TINY_VIEWS = "dropout-cc91e8b28af1", "views-319c9c41e314"  # the plain names are BERT-base's
+ONE_VIEW = ["Crop 30%"]
 BOTH_VIEWS = ["Crop 30%, both views", "Delete 30%, both views"]
 
 
@@ -202,11 +203,16 @@ def reported_arms(study):
 
 
 @pytest.mark.parametrize(
-    ("column", "study", "from_views"),
-    [("Ours, steady", "dropout", BOTH_VIEWS), ("Ours, fast", "key_arms", [])],
+    ("column", "study", "from_other_studies"),
+    [
+        ("Ours, steady", "dropout", {"augmentation": ONE_VIEW, "views": BOTH_VIEWS}),
+        ("Ours, fast", "key_arms", {}),
+    ],
 )
-def test_the_readmes_table_is_the_reports(column, study, from_views):
-    reported = [*reported_arms(study).values(), *(reported_arms("views")[arm] for arm in from_views)]
+def test_the_readmes_table_is_the_reports(column, study, from_other_studies):
+    reported = list(reported_arms(study).values())
+    for other, arms in from_other_studies.items():
+        reported += [reported_arms(other)[arm] for arm in arms]
     ours = [row for row in rows_in(README, "Training") if row[column] != "not run"]
     assert {(row["Training"].removesuffix(" (SimCSE)"), row[column], row["Paper"]) for row in ours} == {
         (row["Arm"].removesuffix(" (SimCSE)"), row["STS-B dev"], row["Paper"]) for row in reported
@@ -242,6 +248,7 @@ def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(publishe
     [
         ("trajectory", "last", ["Delete one word", "SimCSE"]),
         ("dropout", "dev", ["p = 0.1", "p = 0", "Fixed 0.1"]),
+        ("augmentation", "dev", ONE_VIEW),
         ("views", "dev", BOTH_VIEWS),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
         ("more_arms", "dev", ["Synonym", "p = 0.1 (SimCSE)"]),
@@ -308,23 +315,28 @@ def test_the_manuals_table_of_views_on_bert_base_is_the_report():
         assert list(row.values()) == [arm[column] for column in ("Arm", "Seeds", "STS-B dev", "Last", "Paper")]
 
 
-def test_what_the_manual_says_of_augmenting_both_views_is_in_the_runs(published):
-    study = published["views"]
-    claims = study.claims.query("higher == 'None (SimCSE)'").to_dict("records")
-    assert [claim["lower"] for claim in claims] == BOTH_VIEWS
-    for claim in claims:
-        assert "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim) in RESULTS.read_text()
-        assert (claim["verdict"], claim["size"]) == ("inconclusive", "smaller")
-    ends_below_best = (study.runs["last"] < study.runs["dev"]).groupby(study.runs["arm"]).sum()
-    assert ends_below_best.to_dict() == {"none": 0, "crop_both": 3, "delete_both": 2}
+def test_the_manuals_table_of_augmentations_gaps_is_the_reports():
+    reported = [row for name in ("augmentation", "views") for row in rows_in(PUBLISHED / f"reports/{name}.md", "Claim")]
+    judged = [row for row in reported if row["Verdict"] != "no verdict"]
+    for ours, row in zip(rows_in(RESULTS, "Gap on BERT-base"), judged, strict=True):
+        comparison, gap, seeds, paper, size = ours.values()
+        assert (comparison, paper, size) == (row["Comparison"], row["Paper"], row["Size"])
+        assert gap == row[r"Difference \[95%\]"].replace("\\", "")
+        assert (row["Verdict"], row["Remark"]) == ("inconclusive", f"about {seeds} seeds would settle it")
 
 
-def test_the_manuals_counts_of_seeds_come_from_the_runs(published):
-    claim = judge_study(Comparer(published.studies["views"]))[0]
-    assert f"about {claim.seeds_needed} seeds would settle it" in RESULTS.read_text()
-    at_the_papers_gap = [replace(comparison.difference, mean=82.5 - 81.4) for comparison in claim.comparisons]
-    seeds = {str(difference.seeds_to_settle(alpha=0.05)) for difference in at_the_papers_gap}
-    assert seeds <= numbers_in(RESULTS, "Dropout on BERT-base")
+def test_the_manual_counts_the_runs_that_end_below_their_best(published):
+    every_run = published["views"].runs
+    plain, augmented = every_run.query("arm == 'none'"), every_run.query("arm != 'none'")
+    assert plain.query("last < dev").empty
+    assert f"Of the {len(augmented)} augmented runs, {len(augmented.query('last < dev'))} end" in RESULTS.read_text()
+
+
+def test_the_manuals_seeds_for_the_best_rate_come_from_the_augmentations_noise(published):
+    claims = [claim for name in ("augmentation", "views") for claim in judge_study(Comparer(published.studies[name]))]
+    gaps = [comparison.difference for claim in claims for comparison in claim.comparisons if comparison.difference]
+    seeds = [replace(gap, mean=82.5 - 81.4).seeds_to_settle(alpha=0.05) for gap in gaps]
+    assert f"{min(seeds)} to {max(seeds)} seeds" in RESULTS.read_text()
 
 
 def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(published):
