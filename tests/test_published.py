@@ -27,7 +27,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
 TINY_DROPOUT, TINY_VIEWS = "dropout-cc91e8b28af1", "views-319c9c41e314"  # the plain names are BERT-base's
-ONE_VIEW = ["Crop 30%"]
+ONE_VIEW = ["Crop 30%", "Delete 30%"]
 BOTH_VIEWS = ["Crop 30%, both views", "Delete 30%, both views"]
 
 
@@ -221,7 +221,7 @@ def test_the_readmes_table_is_the_reports(column, study, from_other_studies):
 
 
 def test_the_readmes_rows_are_the_key_arms_in_their_order():
-    arms = [*reported_arms("key_arms"), *BOTH_VIEWS]
+    arms = [*reported_arms("key_arms"), "Delete 30%", *BOTH_VIEWS]
     assert [row["Training"] for row in rows_in(README, "Training")] == arms
 
 
@@ -322,7 +322,14 @@ def test_the_manuals_table_of_augmentations_gaps_is_the_reports():
         comparison, gap, seeds, paper, size = ours.values()
         assert (comparison, paper, size) == (row["Comparison"], row["Paper"], row["Size"])
         assert gap == row[r"Difference \[95%\]"].replace("\\", "")
-        assert (row["Verdict"], row["Remark"]) == ("inconclusive", f"about {seeds} seeds would settle it")
+        remark = "more seeds would not settle it" if seeds == "-" else f"about {seeds} seeds would settle it"
+        assert (row["Verdict"], row["Remark"]) == ("inconclusive", remark)
+
+
+@pytest.mark.parametrize("augmentation", ["crop", "delete"])
+def test_one_augmented_view_is_ahead_of_both_at_every_seed(published, augmentation):
+    dev = published["views"].runs.pivot(index="seed", columns="arm", values="dev")
+    assert (dev[f"{augmentation}_second"] > dev[f"{augmentation}_both"]).all()
 
 
 def test_the_manual_counts_the_runs_that_end_below_their_best(published):
