@@ -67,6 +67,11 @@ def numbers_in(page, heading):
     return set(re.findall(r"-?\d+(?:\.\d+)?", prose))
 
 
+def gap_in(claim):
+    """A comparison's difference and its interval, as the manual writes them."""
+    return "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim)
+
+
 def study_named(name, scale=None):
     [study] = [study for study in runs.studies(PUBLISHED) if study["name"] == name and scale in (None, study["scale"])]
     return study
@@ -240,6 +245,7 @@ def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(publishe
     history = published["dropout"].history.dropna(subset="grad_norm")
     below = (history["grad_norm"] < 1e-4).groupby(history["arm"]).mean()
     assert below["p0.1"] == 0
+    assert published["views"].history["grad_norm"].min() >= 1e-4
     assert {f"{100 * below[arm]:.0f}" for arm in ("p0", "fixed")} <= numbers_in(RECIPE, "Comparing arms with it")
 
 
@@ -293,7 +299,7 @@ def test_the_manuals_table_of_successors_is_the_runs(published):
         assert label.startswith(row["Method"]) and set(own["train.lr"]) == {float(row["Rate"])}
         assert row["Mean of the 7 sets"] == f"{own['avg'].mean():.1f} ± {own['avg'].std():.1f}"
         if claim := claims.pop(label, None):
-            assert row["Against SimCSE [95%]"] == "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim)
+            assert row["Against SimCSE [95%]"] == gap_in(claim)
             assert row["Beats SimCSE"] == claim["verdict"]
     assert not claims
 
@@ -306,8 +312,7 @@ def test_the_manuals_table_of_views_is_the_runs(published):
     for row in rows_in(RESULTS, "Augmentation"):
         name, *cells = row.values()
         claim = claims[f"{name}, one view"]
-        gap = "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim)
-        assert cells == [scores[f"{name}, one view"], scores[f"{name}, both views"], gap, claim["verdict"]]
+        assert cells == [scores[f"{name}, one view"], scores[f"{name}, both views"], gap_in(claim), claim["verdict"]]
 
 
 def test_the_manuals_table_of_views_on_bert_base_is_the_report():
@@ -315,15 +320,19 @@ def test_the_manuals_table_of_views_on_bert_base_is_the_report():
         assert list(row.values()) == [arm[column] for column in ("Arm", "Seeds", "STS-B dev", "Last", "Paper")]
 
 
-def test_the_manuals_table_of_augmentations_gaps_is_the_reports():
-    reported = [row for name in ("augmentation", "views") for row in rows_in(PUBLISHED / f"reports/{name}.md", "Claim")]
-    judged = [row for row in reported if row["Verdict"] != "no verdict"]
-    for ours, row in zip(rows_in(RESULTS, "Gap on BERT-base"), judged, strict=True):
-        comparison, gap, seeds, paper, size = ours.values()
-        assert (comparison, paper, size) == (row["Comparison"], row["Paper"], row["Size"])
-        assert gap == row[r"Difference \[95%\]"].replace("\\", "")
+def test_the_manuals_table_of_augmentations_gaps_is_the_runs(published):
+    claims = [claim for name in ("augmentation", "views") for claim in published[name].claims.to_dict("records")]
+    judged = [claim for claim in claims if claim["verdict"] != "no verdict"]
+    for row, claim in zip(rows_in(RESULTS, "Gap on BERT-base"), judged, strict=True):
+        comparison, gap, seeds, paper, size = row.values()
+        assert (comparison, gap) == (f"{claim['higher']} above {claim['lower']}", gap_in(claim))
         remark = "more seeds would not settle it" if seeds == "-" else f"about {seeds} seeds would settle it"
-        assert (row["Verdict"], row["Remark"]) == ("inconclusive", remark)
+        assert (claim["verdict"], claim["remark"]) == ("inconclusive", remark)
+        if claim["higher"] == "None (SimCSE)":
+            assert paper == f"{claim['paper difference']:+.2f}"
+            assert size == claim["size"] == "smaller"
+        else:  # the paper does not compare one view with both
+            assert (paper, size, claim["size"]) == ("-", "-", "")
 
 
 @pytest.mark.parametrize("augmentation", ["crop", "delete"])
@@ -334,9 +343,10 @@ def test_one_augmented_view_is_ahead_of_both_at_every_seed(published, augmentati
 
 def test_the_manual_counts_the_runs_that_end_below_their_best(published):
     every_run = published["views"].runs
-    plain, augmented = every_run.query("arm == 'none'"), every_run.query("arm != 'none'")
-    assert plain.query("last < dev").empty
-    assert f"Of the {len(augmented)} augmented runs, {len(augmented.query('last < dev'))} end" in RESULTS.read_text()
+    below = (every_run["last"] < every_run["dev"]).groupby(every_run["arm"]).sum()
+    assert below.to_dict() == {"none": 0, "crop_second": 3, "crop_both": 3, "delete_second": 3, "delete_both": 2}
+    augmented = every_run.query("arm != 'none'")
+    assert f"Of the {len(augmented)} augmented runs, {below.sum()} end" in RESULTS.read_text()
 
 
 def test_the_manuals_seeds_for_the_best_rate_come_from_the_augmentations_noise(published):
