@@ -97,7 +97,7 @@ def test_the_tables_are_regenerated_exactly(simcse, no_images):
     simcse("report", copy)
     assert tables(copy) == tables(PUBLISHED) != {}
     overview = (copy / "reports/index.html").read_text()
-    assert "2 of 2 hold, 6 not judged" in overview  # "The fixed mask is worst", under recipe=steady
+    assert "3 of 3 hold, 5 not judged" in overview  # "The fixed mask is worst", under recipe=steady
 
 
 def test_every_stored_config_validates_and_still_hashes_to_its_cells_id():
@@ -208,16 +208,14 @@ def reported_arms(study):
 
 
 @pytest.mark.parametrize(
-    ("column", "study", "from_other_studies"),
+    ("column", "arms_by_study"),
     [
-        ("Ours, steady", "dropout", {"augmentation": ONE_VIEW, "views": BOTH_VIEWS}),
-        ("Ours, fast", "key_arms", {}),
+        ("Ours, steady", {"dropout": ["p = 0.1", "p = 0", "Fixed 0.1"], "augmentation": ONE_VIEW, "views": BOTH_VIEWS}),
+        ("Ours, fast", {"key_arms": ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]}),
     ],
 )
-def test_the_readmes_table_is_the_reports(column, study, from_other_studies):
-    reported = list(reported_arms(study).values())
-    for other, arms in from_other_studies.items():
-        reported += [reported_arms(other)[arm] for arm in arms]
+def test_the_readmes_table_is_the_reports(column, arms_by_study):
+    reported = [reported_arms(study)[arm] for study, arms in arms_by_study.items() for arm in arms]
     ours = [row for row in rows_in(README, "Training") if row[column] != "not run"]
     assert {(row["Training"].removesuffix(" (SimCSE)"), row[column], row["Paper"]) for row in ours} == {
         (row["Arm"].removesuffix(" (SimCSE)"), row["STS-B dev"], row["Paper"]) for row in reported
@@ -241,19 +239,24 @@ def test_the_manuals_table_of_steady_gaps_is_the_runs(published):
         assert cells == [gap, claim["verdict"], f"{claim['paper difference']:+.1f}", claim["size"]]
 
 
+def test_every_seed_of_half_the_dropout_scores_best_at_the_last_step(published):
+    assert list(published["dropout"].runs.query("arm == 'p0.05'")["step"]) == [200, 200, 200]
+
+
 def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(published):
     history = published["dropout"].history.dropna(subset="grad_norm")
     below = (history["grad_norm"] < 1e-4).groupby(history["arm"]).mean()
     assert below["p0.1"] == 0
     assert published["views"].history["grad_norm"].min() >= 1e-4
-    assert {f"{100 * below[arm]:.0f}" for arm in ("p0", "fixed")} <= numbers_in(RECIPE, "Comparing arms with it")
+    quoted = numbers_in(RECIPE, "Comparing arms with it")
+    assert {f"{100 * below[arm]:.0f}" for arm in ("p0", "p0.05", "fixed")} <= quoted
 
 
 @pytest.mark.parametrize(
     ("study", "column", "arms"),
     [
         ("trajectory", "last", ["Delete one word", "SimCSE"]),
-        ("dropout", "dev", ["p = 0.1", "p = 0", "Fixed 0.1"]),
+        ("dropout", "dev", ["p = 0.1", "p = 0.05", "p = 0", "Fixed 0.1"]),
         ("augmentation", "dev", ONE_VIEW),
         ("views", "dev", BOTH_VIEWS),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
