@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,6 @@ import runs
 from scipy.stats import pearsonr
 
 import experiments
-from experiments.analysis.claims import judge_study
-from experiments.analysis.comparing import Comparer
 from experiments.config.compose import Composer
 from experiments.config.keys import OPTIMISER, values_with
 from experiments.config.schema import Config
@@ -97,7 +94,7 @@ def test_the_tables_are_regenerated_exactly(simcse, no_images):
     simcse("report", copy)
     assert tables(copy) == tables(PUBLISHED) != {}
     overview = (copy / "reports/index.html").read_text()
-    assert "3 of 3 hold, 5 not judged" in overview  # "The fixed mask is worst", under recipe=steady
+    assert "5 of 5 hold, 3 not judged" in overview  # "The fixed mask is worst", under recipe=steady
 
 
 def test_every_stored_config_validates_and_still_hashes_to_its_cells_id():
@@ -239,6 +236,21 @@ def test_the_manuals_table_of_steady_gaps_is_the_runs(published):
         assert cells == [gap, claim["verdict"], f"{claim['paper difference']:+.1f}", claim["size"]]
 
 
+def test_the_manual_says_what_would_settle_the_best_rate(published):
+    study = published["dropout"]
+    [claim] = study.claims.query("higher == 'p = 0.1' and lower == 'p = 0.2'").to_dict("records")
+    assert claim["remark"] == "about 66 seeds would settle it"
+    dev = study.runs.pivot(index="seed", columns="arm", values="dev")
+    assert list((dev["p0.2"] - dev["p0.1"]).round(1)) == [-0.8, 3.9, 0.1]
+    assert {"66", "3.9"} <= numbers_in(RESULTS, "Dropout on BERT-base")
+
+
+def test_only_the_highest_rate_ends_with_a_large_loss(published):
+    late_loss = published["dropout"].history.query("step > 175").groupby("arm")["loss"].mean()
+    assert f"{late_loss['p0.5']:.2f}" in numbers_in(RESULTS, "Dropout on BERT-base")
+    assert late_loss.drop("p0.5").max() < 0.001
+
+
 def test_every_seed_of_half_the_dropout_scores_best_at_the_last_step(published):
     assert list(published["dropout"].runs.query("arm == 'p0.05'")["step"]) == [200, 200, 200]
 
@@ -246,7 +258,7 @@ def test_every_seed_of_half_the_dropout_scores_best_at_the_last_step(published):
 def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(published):
     history = published["dropout"].history.dropna(subset="grad_norm")
     below = (history["grad_norm"] < 1e-4).groupby(history["arm"]).mean()
-    assert below["p0.1"] == 0
+    assert below["p0.1"] == below["p0.2"] == below["p0.5"] == 0
     assert published["views"].history["grad_norm"].min() >= 1e-4
     quoted = numbers_in(RECIPE, "Comparing arms with it")
     assert {f"{100 * below[arm]:.0f}" for arm in ("p0", "p0.05", "fixed")} <= quoted
@@ -256,7 +268,7 @@ def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(publishe
     ("study", "column", "arms"),
     [
         ("trajectory", "last", ["Delete one word", "SimCSE"]),
-        ("dropout", "dev", ["p = 0.1", "p = 0.05", "p = 0", "Fixed 0.1"]),
+        ("dropout", "dev", ["p = 0", "p = 0.05", "p = 0.1", "p = 0.2", "p = 0.5", "Fixed 0.1"]),
         ("augmentation", "dev", ONE_VIEW),
         ("views", "dev", BOTH_VIEWS),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
@@ -350,13 +362,6 @@ def test_the_manual_counts_the_runs_that_end_below_their_best(published):
     assert below.to_dict() == {"none": 0, "crop_second": 3, "crop_both": 3, "delete_second": 3, "delete_both": 2}
     augmented = every_run.query("arm != 'none'")
     assert f"Of the {len(augmented)} augmented runs, {below.sum()} end" in RESULTS.read_text()
-
-
-def test_the_manuals_seeds_for_the_best_rate_come_from_the_augmentations_noise(published):
-    claims = [claim for name in ("augmentation", "views") for claim in judge_study(Comparer(published.studies[name]))]
-    gaps = [comparison.difference for claim in claims for comparison in claim.comparisons if comparison.difference]
-    seeds = [replace(gap, mean=82.5 - 81.4).seeds_to_settle(alpha=0.05) for gap in gaps]
-    assert f"{min(seeds)} to {max(seeds)} seeds" in RESULTS.read_text()
 
 
 def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(published):
