@@ -245,14 +245,15 @@ def test_the_manual_says_what_would_settle_the_best_rate(published):
     assert {"66", "3.9"} <= numbers_in(RESULTS, "Dropout on BERT-base")
 
 
-def test_only_the_highest_rate_ends_with_a_large_loss(published):
-    late_loss = published["dropout"].history.query("step > 175").groupby("arm")["loss"].mean()
-    assert f"{late_loss['p0.5']:.2f}" in numbers_in(RESULTS, "Dropout on BERT-base")
-    assert late_loss.drop("p0.5").max() < 0.001
+def test_which_rates_score_best_at_the_last_step(published):
+    best_steps = published["dropout"].runs.groupby("arm")["step"].agg(list)
+    assert best_steps["p0.05"] == [200, 200, 200]
+    assert best_steps["p0.5"] == [200, 200, 100]
 
 
-def test_every_seed_of_half_the_dropout_scores_best_at_the_last_step(published):
-    assert list(published["dropout"].runs.query("arm == 'p0.05'")["step"]) == [200, 200, 200]
+def test_the_higher_rates_end_near_their_best(published):
+    higher_rates = published["dropout"].runs.query("arm in ['p0.2', 'p0.5']")
+    assert (higher_rates["dev"] - higher_rates["last"]).max() < 0.3
 
 
 def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(published):
