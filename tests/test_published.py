@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
 TINY_DROPOUT, TINY_VIEWS = "dropout-cc91e8b28af1", "views-319c9c41e314"  # the plain names are BERT-base's
-ONE_VIEW = ["Crop 30%", "Delete 30%"]
+ONE_VIEW = ["Delete one word", "Crop 30%", "Delete 30%"]
 BOTH_VIEWS = ["Crop 30%, both views", "Delete 30%, both views"]
 
 
@@ -362,7 +362,7 @@ def test_the_manual_counts_the_runs_that_end_below_their_best(published):
     below = (every_run["last"] < every_run["dev"]).groupby(every_run["arm"]).sum()
     assert below.to_dict() == {"none": 0, "crop_second": 3, "crop_both": 3, "delete_second": 3, "delete_both": 2}
     augmented = every_run.query("arm != 'none'")
-    assert f"Of the {len(augmented)} augmented runs, {below.sum()} end" in RESULTS.read_text()
+    assert f"Of the {len(augmented)} runs that crop or delete 30%, {below.sum()} end" in RESULTS.read_text()
 
 
 def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(published):
