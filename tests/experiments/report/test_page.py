@@ -236,8 +236,9 @@ def test_a_watched_page_follows_the_cells_and_ends_as_a_plain_file(page, outputs
         (folder.path / "result.json").unlink()
     running.path.joinpath("history.jsonl").write_text("".join(json.dumps(row) + "\n" for row in running.history()[:3]))
     seconds = np.mean([one.result()["seconds"] for rate in RATES[1:] for one in stored(copy, rate)])
+    seconds_left = max(1, 1.5 * seconds)  # a study that still runs never has "0 s" left
     with Store(copy).lock(results[running]["id"]):
-        said = f"4 done, 1 running, 0 failed, 1 waiting or missing; about {1.5 * seconds:.0f} s left"
+        said = f"4 done, 1 running, 0 failed, 1 waiting or missing; about {seconds_left:.0f} s left"
         assert watcher.look() == {"odd": said}
         page.goto((copy / "reports/index.html").as_uri() + "#study=odd")
         expect(page.locator("#progress")).to_contain_text(said)
