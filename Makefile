@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := torch==2.11.0 transformers==5.17.0 huggingface-hub==1.31.0
 SCRIPTS := experiments/report/page/scripts
 
-.PHONY: quickstart test test-full test-lowest lock
+.PHONY: quickstart test test-full test-gpu test-lowest lock
 
 quickstart: .venv/installed
 	$(BIN)/simcse train study=dropout scale=sample
@@ -19,6 +19,9 @@ test: .venv/installed
 
 test-full: test test-lowest
 	$(BIN)/pytest -n 2 --dist worksteal -m slow
+
+test-gpu: .venv/installed
+	SIMCSE_TEST_GPU=1 $(BIN)/pytest tests/test_cuda.py
 
 # The tests that touch torch and transformers, with their lowest versions in front of those in .venv.
 # pytest's plugins are not loaded unasked, since the newer Hub client declares one that the older lacks.

@@ -27,6 +27,8 @@ os.environ.update(
     COLUMNS="200",
     OMP_NUM_THREADS="1",
 )
+if not os.environ.get("SIMCSE_TEST_GPU"):  # most tests expect a run to repeat exactly, as it does on a CPU
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 silence_libraries()
 gc.set_threshold(100_000)  # Hydra makes many short-lived objects, and each collection walks all of torch's too
 REAL_DATA = Path(os.environ["SIMCSE_TEST_DATA"]).resolve() if os.environ.get("SIMCSE_TEST_DATA") else None

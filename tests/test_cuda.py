@@ -1,0 +1,181 @@
+"""What only an NVIDIA card can show. `make test-gpu` runs these, and `make test` skips them."""
+
+import numpy as np
+import pytest
+import runs
+import torch
+import toys
+
+from simcse_core import Encoder, PairBatch, SimCSE, Trainer, TrainSettings, cuda_graphs
+from simcse_core.cards import usable_cards
+
+pytestmark = pytest.mark.skipif(not usable_cards(), reason="needs an NVIDIA card")
+
+
+def batches_of(encoder, sizes):
+    """Each has other sentences, so a replay that kept an earlier batch would show."""
+    starts = np.cumsum([0, *sizes])
+    return [PairBatch(encoder.tokenize(toys.SENTENCES[a : a + n], 32)) for a, n in zip(starts, sizes, strict=False)]
+
+
+def gradient_of(trainer):
+    return torch.cat([weight.grad.flatten() for weight in trainer.parameters]).cpu()
+
+
+def error_of(found, expected):
+    return float((found - expected).norm() / expected.norm())
+
+
+@pytest.mark.parametrize(("precision", "within"), [("fp32", 1e-4), ("bf16", 0.2), ("fp16", 0.03)])
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert"])
+def test_the_gradient_is_that_of_the_stock_pass_on_a_cpu(models, family, precision, within):
+    def gradient(device, fast, precision):
+        encoder = Encoder.load(models[family], dropout=0, fast=fast).to(device)
+        trainer = Trainer(encoder, TrainSettings(max_steps=1, precision=precision))
+        trainer.objective.use_cuda_graphs()
+        anchors, positives = (batch.anchors for batch in batches_of(encoder, [16, 16]))
+        trainer.objective.train().backward(PairBatch(anchors, positives), 0, torch.ones((), device=device))
+        return gradient_of(trainer)
+
+    assert error_of(gradient("cuda", True, precision), gradient("cpu", False, "fp32")) < within
+
+
+@pytest.mark.parametrize(("precision", "within"), [("fp32", 1e-4), ("bf16", 0.03), ("fp16", 0.01)])
+@pytest.mark.parametrize(("family", "pooler"), [("bert", "cls"), ("roberta", "first_last")])
+def test_graphs_change_no_mask_loss_or_gradient(models, monkeypatch, family, pooler, precision, within):
+    monkeypatch.setattr("simcse_core.tokens.needs_few_shapes", lambda device: True)  # masks depend on the shape
+    settings = TrainSettings(max_steps=100, lr=0.01, precision=precision)
+    graphed, ordinary = (Trainer(Encoder.load(models[family], pooler=pooler).to("cuda"), settings) for _ in range(2))
+    graphed.objective.use_cuda_graphs()
+    one, sizes = torch.ones((), device="cuda"), [16, 16, 40, 5, 16, 40, 5, 40, 16, 16, 5, 16]
+    for step, batch in enumerate(batches_of(graphed.encoder, sizes)):
+        losses = [trainer.objective.train().backward(batch, step, one).item() for trainer in (graphed, ordinary)]
+        assert losses[0] == pytest.approx(losses[1], rel=within)
+        assert error_of(gradient_of(graphed), gradient_of(ordinary)) < within
+        ordinary.optimizer.step()  # the next replay must see new weights
+        graphed.encoder.load_state_dict(ordinary.encoder.state_dict())
+        for trainer in (graphed, ordinary):
+            trainer.optimizer.zero_grad()
+            trainer.encoder.encode(toys.SENTENCES[:50])  # and must not mind an evaluation in between
+    assert 3 <= len(graphed.objective.graphs.recordings) < len(sizes)
+
+
+def test_a_replay_draws_new_masks_at_each_step_and_the_same_ones_for_one_step(models):
+    trainer = Trainer(encoder := Encoder.load(models["bert"]).to("cuda"), TrainSettings(max_steps=1))
+    trainer.objective.use_cuda_graphs()
+    [batch], losses = batches_of(encoder, [16]), []
+    for trainer.done in (0, 1, 0):
+        losses.append(trainer.backward(batch).item())
+        trainer.optimizer.zero_grad()
+        assert not torch.equal(trainer.objective.last_step.z1, trainer.objective.last_step.z2)
+    assert losses[0] == losses[2] != losses[1]
+
+
+@pytest.mark.parametrize(("limit", "recorded"), [({}, 1), ({"MOST_SHAPES": 0}, 0), ({"MOST_TOKENS": 10}, 0)])
+def test_gradients_add_up_over_batches_with_graphs_or_past_their_limits(models, monkeypatch, limit, recorded):
+    for name, value in limit.items():
+        monkeypatch.setattr(cuda_graphs, name, value)
+    graphed, ordinary = (
+        Trainer(Encoder.load(models["bert"], dropout=0).to("cuda"), TrainSettings(max_steps=1)) for _ in range(2)
+    )
+    graphed.objective.use_cuda_graphs()
+    for batch in batches_of(graphed.encoder, [16, 16]):
+        graphed.backward(batch), ordinary.backward(batch)
+    assert error_of(gradient_of(graphed), gradient_of(ordinary)) < 1e-4
+    assert len(graphed.objective.graphs.recordings) == recorded
+
+
+def test_micro_batches_replay_their_masks(models):
+    """The gradient along itself, against the loss's own slope."""
+    encoder = Encoder.load(models["bert"]).to("cuda")
+    trainer = Trainer(encoder, TrainSettings(max_steps=1, micro_batch_size=8))
+    [batch], distance = batches_of(encoder, [16]), 1e-3
+    trainer.backward(batch)
+    length = gradient_of(trainer).norm().item()
+    direction, losses = [weight.grad / length for weight in trainer.parameters], []
+    for move in (distance, -2 * distance):
+        with torch.no_grad():
+            torch._foreach_add_(trainer.parameters, direction, alpha=move)
+        losses.append(trainer.backward(batch).item())
+    assert (losses[0] - losses[1]) / (2 * distance) == pytest.approx(length, rel=0.02)
+
+
+def test_a_step_does_not_wait_for_the_card(models):
+    encoder = Encoder.load(models["bert"]).to("cuda")
+    trainer = Trainer(encoder, TrainSettings(max_steps=2, precision="bf16"))
+    trainer.objective.use_cuda_graphs()
+    [batch] = batches_of(encoder, [16])
+    trainer.step(batch)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        found = trainer.step(batch)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert found.isfinite().all()
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "precision=bf16",
+        "precision=fp16",
+        "precision=bf16 eval.precision=bf16",
+        "precision=bf16 pairs=supervised train.batch_size=8",
+        "precision=bf16 pairs=sbert",
+        "precision=bf16 loss.mlm_weight=0.1",
+        "precision=bf16 model.encoders=2",
+        "precision=bf16 model.lora.rank=2",
+        "precision=bf16 model.fast=false",
+        "post.kind=whitening",
+        "post.kind=flow post.flow_steps=5",
+        *(f"precision=bf16 method={name}" for name in ("esimcse", "consert", "mirror", "promptbert")),
+        *(f"precision=bf16 method={name}" for name in ("mixcse", "arccse", "gaussian")),
+        "precision=bf16 method=rankcse method.teacher={teacher}",
+    ],
+)
+def test_a_cell_trains_and_its_model_embeds_alike_on_a_cpu(simcse, quick, models, more):
+    simcse("train", *quick, "device=cuda", *more.format(teacher=models["roberta"]).split())
+    [run] = runs.folders("outputs")
+    assert run.result()["hardware"]["device"] == torch.cuda.get_device_name()
+    assert run.result()["last"]["alignment"] != run.result()["start"]["alignment"]
+    on_card, on_cpu = (SimCSE(str(run.model), device=device).encode(toys.SENTENCES[:20]) for device in ("cuda", "cpu"))
+    np.testing.assert_allclose(on_card, on_cpu, atol=2e-3)
+
+
+def test_without_dropout_a_cell_scores_as_on_a_cpu(simcse, quick, toy_data):
+    command = ["train", *quick, f"data.dir={toy_data}", "dropout.p=0", "pairs=crop", "eval.tasks=[sts16,trec]"]
+    for device in ("cuda", "cpu"):
+        simcse(*command, f"device={device}", f"output_dir={device}")
+    [on_card], [on_cpu] = runs.results("cuda"), runs.results("cpu")
+    assert on_card["scores"] == pytest.approx(on_cpu["scores"], abs=0.5)
+    assert on_card["last"]["alignment"] == pytest.approx(on_cpu["last"]["alignment"], rel=1e-3)
+
+
+def test_a_checkpoint_resumes_to_the_same_weights(models):
+    def fresh():
+        trainer = Trainer(Encoder.load(models["bert"]).to("cuda"), TrainSettings(max_steps=6, lr=1e-3))
+        trainer.objective.use_cuda_graphs()
+        return trainer
+
+    whole, resumed = fresh(), fresh()
+    batches = batches_of(whole.encoder, [16] * 6)
+    for batch in batches[:3]:
+        whole.step(batch)
+    torch.save(whole.state_dict(), "checkpoint.pt")
+    resumed.load_state_dict(torch.load("checkpoint.pt", map_location="cpu"))
+    for batch in batches[3:]:
+        assert resumed.step(batch).tolist() == pytest.approx(whole.step(batch).tolist(), rel=1e-3)
+
+
+def test_out_of_memory_names_a_micro_batch_that_fits(simcse, quick):
+    command = ["train", *quick, "device=cuda", "train.batch_size=512"]
+    simcse(*command, "train.micro_batch_size=8", "output_dir=small")
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + 60e6  # for this process alone
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.get_device_properties(0).total_memory)
+    try:
+        out = simcse(*command, code=1).out
+        size = out.split("train.micro_batch_size=")[1].split(" fits")[0]
+        simcse(*command, f"train.micro_batch_size={size}")
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
