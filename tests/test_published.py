@@ -261,6 +261,7 @@ def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(publishe
     below = (history["grad_norm"] < 1e-4).groupby(history["arm"]).mean()
     assert below["p0.1"] == below["p0.2"] == below["p0.5"] == 0
     assert published["views"].history["grad_norm"].min() >= 1e-4
+    assert published["augmentation"].history["grad_norm"].min() >= 1e-4
     quoted = numbers_in(RECIPE, "Comparing arms with it")
     assert {f"{100 * below[arm]:.0f}" for arm in ("p0", "p0.05", "fixed")} <= quoted
 
