@@ -271,7 +271,7 @@ def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(publishe
     [
         ("trajectory", "last", ["Delete one word", "SimCSE"]),
         ("dropout", "dev", ["p = 0", "p = 0.05", "p = 0.1", "p = 0.2", "p = 0.5", "Fixed 0.1"]),
-        ("augmentation", "dev", ONE_VIEW),
+        ("augmentation", "dev", [*ONE_VIEW, "Synonym"]),
         ("views", "dev", BOTH_VIEWS),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
         ("more_arms", "dev", ["Synonym", "p = 0.1 (SimCSE)"]),
@@ -347,7 +347,7 @@ def test_the_manuals_table_of_augmentations_gaps_is_the_runs(published):
         assert (claim["verdict"], claim["remark"]) == ("inconclusive", remark)
         if claim["higher"] == "None (SimCSE)":
             assert paper == f"{claim['paper difference']:+.2f}"
-            assert size == claim["size"] == "smaller"
+            assert size == claim["size"] == ("as in the paper" if claim["lower"] == "Synonym" else "smaller")
         else:  # the paper does not compare one view with both
             assert (paper, size, claim["size"]) == ("-", "-", "")
 
@@ -356,6 +356,12 @@ def test_the_manuals_table_of_augmentations_gaps_is_the_runs(published):
 def test_one_augmented_view_is_ahead_of_both_at_every_seed(published, augmentation):
     dev = published["views"].runs.pivot(index="seed", columns="arm", values="dev")
     assert (dev[f"{augmentation}_second"] > dev[f"{augmentation}_both"]).all()
+
+
+def test_a_synonym_is_the_worst_augmentation_and_below_dropout_alone_at_every_seed(published):
+    dev = published["augmentation"].runs.pivot(index="seed", columns="arm", values="dev")
+    assert (dev["synonym"] < dev["none"]).all()
+    assert dev.mean().idxmin() == "synonym"
 
 
 def test_the_manual_counts_the_runs_that_end_below_their_best(published):
