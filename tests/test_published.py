@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import runs
 from scipy.stats import pearsonr
@@ -24,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
 TINY_DROPOUT, TINY_VIEWS = "dropout-cc91e8b28af1", "views-319c9c41e314"  # the plain names are BERT-base's
+STEADY_STS = "sts-a6bace86d681"  # the plain name is untrained BERT-base's
 ONE_VIEW = ["Delete one word", "Crop 30%", "Delete 30%"]
 BOTH_VIEWS = ["Crop 30%, both views", "Delete 30%, both views"]
 
@@ -157,8 +159,24 @@ def test_steady_is_the_trial_that_ends_best():
     assert steady.train.replace(decay_steps=steady.train.max_steps) == best.train
 
 
-def test_the_manuals_check_of_steady_is_the_runs():
-    cells = study_named("steady_check")["arms"][0]["cells"]
+def fresh_seeds_of_steady(published):
+    """A row for each run at p = 0.1."""
+    with_test_sets = published[STEADY_STS].runs.query("arm == 'unsup_bert'")
+    return pd.concat([published["steady_check"].runs, with_test_sets])
+
+
+def test_what_the_manual_says_of_steadys_six_seeds(published):
+    six = fresh_seeds_of_steady(published).set_index("seed")
+    assert list(six.index) == [4, 5, 6, 7, 8, 9]
+    assert f"{six['dev'].mean():.1f} ± {six['dev'].std():.1f}" in README.read_text()
+    assert f"{six['avg'].mean():.1f} ± {six['avg'].std():.1f}" in RECIPE.read_text()
+    assert f"{six['avg'].mean():.1f}" in numbers_in(RESULTS, "What we found")
+    assert list((six["dev"] - six["last"]).round()) == [0, 0, 0, 0, 0, 5]
+    assert 9.5 < six["last"].max() - six["last"].min() < 10
+
+
+def test_the_manuals_check_of_steady_is_the_runs(published):
+    cells = fresh_seeds_of_steady(published).rename(columns={"cell": "id"}).to_dict("records")
     *rows, means = rows_in(RECIPE, "Fresh seed")
     for row, cell in zip(rows, cells, strict=True):
         assert row | {"0": "31.7"} == {"Fresh seed": str(cell["seed"])} | curve(folder_of(cell))
