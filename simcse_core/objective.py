@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from simcse_core import cuda_graphs, gradient, method_state
+from simcse_core import gradient, method_state
 from simcse_core.dropout import has_noise
 from simcse_core.embedder import Embedder
 from simcse_core.emulation import emulation
@@ -54,17 +54,6 @@ class Objective(nn.Module):
         self.noisy = has_noise(encoder.backbone)
         self.last_step: Step | None = None  # kept for the method's `after_step`
         self.gradient_of_negatives: Tensor | None = None  # of the last batch's hard negatives, if it had any
-        self.graphs: cuda_graphs.GraphedEncoder | None = None
-
-    def use_cuda_graphs(self) -> None:
-        """Has an effect only where each step is one plain pass, through an encoder that the method cannot touch."""
-        settings = self.settings
-        in_pieces = settings.micro_batch_size is not None or self.partner is not None or gradient.world()[1] > 1
-        method_has_encoder = self.hooks.has("set_up") or self.hooks.has("after_step")
-        if in_pieces or method_has_encoder or Embedder(self.hooks, settings, 0).changes_views:
-            return
-        if self.masked_lm is None and cuda_graphs.can_record(self.encoder):
-            self.graphs = cuda_graphs.GraphedEncoder(self.encoder, settings.precision)
 
     def backward(self, batch: PairBatch, step: int, scale: Tensor) -> Tensor:
         """Leave `scale` times the batch's gradient on the parameters of every process, and return the loss."""
@@ -83,8 +72,6 @@ class Objective(nn.Module):
 
         def embed(rows: slice) -> Tensor:
             torch.manual_seed(stream_seed(settings.seed, "dropout", step, rows.start))
-            if self.graphs and (z := self.graphs.embed([view.ids for view in views])) is not None:
-                return z
             with autocast(device, settings.precision):
                 sides = self._encoders_of(rows, anchors=n)
                 return torch.cat([embedder.embed(encoder, views[part], part.start) for encoder, part in sides])

@@ -12,7 +12,7 @@ from simcse_core.hardware import needs_few_shapes, send
 
 TokenIds = Sequence[int]
 
-# For CUDA graphs, and on a device that needs few shapes, T and L are rounded up to multiples of these.
+# On a device that needs few shapes, T and L are rounded up to multiples of these.
 TOKENS_STEP, LENGTH_STEP = 256, 8
 
 
@@ -32,7 +32,6 @@ class Tokens:
         device: torch.device,
         positions: Sequence[Sequence[int]] | None = None,
         max_tokens: int = 0,
-        few_shapes: bool = False,
     ) -> None:
         """`positions` has one for each token, counted from 0. Without it, they are in order.
 
@@ -40,7 +39,7 @@ class Tokens:
         """
         lengths = np.array([len(ids) for ids in sentences])
         total, longest, spare = int(lengths.sum()), int(lengths.max()), 0
-        if few_shapes or needs_few_shapes(device):
+        if needs_few_shapes(device):
             spare = round_up(total, TOKENS_STEP) - total
             longest = max(longest, min(round_up(longest, LENGTH_STEP), max_tokens))
         starts = lengths.cumsum() - lengths
@@ -60,11 +59,6 @@ class Tokens:
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]
         self._from_grid = for_each_token(np.flatnonzero(real))  # [T]
         self._of_heads: dict[int, tuple[Tensor, Tensor]] = {}
-
-    def overwrite_with(self, other: "Tokens") -> None:
-        """For a CUDA graph, which reads these very tensors. Both have one shape, and no positions."""
-        for name in ("ids", "starts", "real", "_to_grid", "_from_grid"):
-            getattr(self, name).copy_(getattr(other, name))
 
     def pad(self, x: Tensor) -> Tensor:
         """[T, ...] to [B, L, ...]. Padding repeats the sentence's first token, so the caller must mask it."""

@@ -6,14 +6,14 @@ import runs
 import torch
 import toys
 
-from simcse_core import Encoder, PairBatch, SimCSE, Trainer, TrainSettings, cuda_graphs
+from simcse_core import Encoder, PairBatch, SimCSE, Trainer, TrainSettings
 from simcse_core.cards import usable_cards
 
 pytestmark = pytest.mark.skipif(not usable_cards(), reason="needs an NVIDIA card")
 
 
 def batches_of(encoder, sizes):
-    """Each has other sentences, so a replay that kept an earlier batch would show."""
+    """Each has other sentences."""
     starts = np.cumsum([0, *sizes])
     return [PairBatch(encoder.tokenize(toys.SENTENCES[a : a + n], 32)) for a, n in zip(starts, sizes, strict=False)]
 
@@ -32,7 +32,6 @@ def test_the_gradient_is_that_of_the_stock_pass_on_a_cpu(models, family, precisi
     def gradient(device, fast, precision):
         encoder = Encoder.load(models[family], dropout=0, fast=fast).to(device)
         trainer = Trainer(encoder, TrainSettings(max_steps=1, precision=precision))
-        trainer.objective.use_cuda_graphs()
         anchors, positives = (batch.anchors for batch in batches_of(encoder, [16, 16]))
         trainer.objective.train().backward(PairBatch(anchors, positives), 0, torch.ones((), device=device))
         return gradient_of(trainer)
@@ -40,49 +39,14 @@ def test_the_gradient_is_that_of_the_stock_pass_on_a_cpu(models, family, precisi
     assert error_of(gradient("cuda", True, precision), gradient("cpu", False, "fp32")) < within
 
 
-@pytest.mark.parametrize(("precision", "within"), [("fp32", 1e-4), ("bf16", 0.03), ("fp16", 0.01)])
-@pytest.mark.parametrize(("family", "pooler"), [("bert", "cls"), ("roberta", "first_last")])
-def test_graphs_change_no_mask_loss_or_gradient(models, monkeypatch, family, pooler, precision, within):
-    monkeypatch.setattr("simcse_core.tokens.needs_few_shapes", lambda device: True)  # masks depend on the shape
-    settings = TrainSettings(max_steps=100, lr=0.01, precision=precision)
-    graphed, ordinary = (Trainer(Encoder.load(models[family], pooler=pooler).to("cuda"), settings) for _ in range(2))
-    graphed.objective.use_cuda_graphs()
-    one, sizes = torch.ones((), device="cuda"), [16, 16, 40, 5, 16, 40, 5, 40, 16, 16, 5, 16]
-    for step, batch in enumerate(batches_of(graphed.encoder, sizes)):
-        losses = [trainer.objective.train().backward(batch, step, one).item() for trainer in (graphed, ordinary)]
-        assert losses[0] == pytest.approx(losses[1], rel=within)
-        assert error_of(gradient_of(graphed), gradient_of(ordinary)) < within
-        ordinary.optimizer.step()  # the next replay must see new weights
-        graphed.encoder.load_state_dict(ordinary.encoder.state_dict())
-        for trainer in (graphed, ordinary):
-            trainer.optimizer.zero_grad()
-            trainer.encoder.encode(toys.SENTENCES[:50])  # and must not mind an evaluation in between
-    assert 3 <= len(graphed.objective.graphs.recordings) < len(sizes)
-
-
-def test_a_replay_draws_new_masks_at_each_step_and_the_same_ones_for_one_step(models):
+def test_each_step_has_its_own_masks_and_draws_them_again_alike(models):
     trainer = Trainer(encoder := Encoder.load(models["bert"]).to("cuda"), TrainSettings(max_steps=1))
-    trainer.objective.use_cuda_graphs()
     [batch], losses = batches_of(encoder, [16]), []
     for trainer.done in (0, 1, 0):
         losses.append(trainer.backward(batch).item())
         trainer.optimizer.zero_grad()
         assert not torch.equal(trainer.objective.last_step.z1, trainer.objective.last_step.z2)
     assert losses[0] == losses[2] != losses[1]
-
-
-@pytest.mark.parametrize(("limit", "recorded"), [({}, 1), ({"MOST_SHAPES": 0}, 0), ({"MOST_TOKENS": 10}, 0)])
-def test_gradients_add_up_over_batches_with_graphs_or_past_their_limits(models, monkeypatch, limit, recorded):
-    for name, value in limit.items():
-        monkeypatch.setattr(cuda_graphs, name, value)
-    graphed, ordinary = (
-        Trainer(Encoder.load(models["bert"], dropout=0).to("cuda"), TrainSettings(max_steps=1)) for _ in range(2)
-    )
-    graphed.objective.use_cuda_graphs()
-    for batch in batches_of(graphed.encoder, [16, 16]):
-        graphed.backward(batch), ordinary.backward(batch)
-    assert error_of(gradient_of(graphed), gradient_of(ordinary)) < 1e-4
-    assert len(graphed.objective.graphs.recordings) == recorded
 
 
 def test_micro_batches_replay_their_masks(models):
@@ -103,7 +67,6 @@ def test_micro_batches_replay_their_masks(models):
 def test_a_step_does_not_wait_for_the_card(models):
     encoder = Encoder.load(models["bert"]).to("cuda")
     trainer = Trainer(encoder, TrainSettings(max_steps=2, precision="bf16"))
-    trainer.objective.use_cuda_graphs()
     [batch] = batches_of(encoder, [16])
     trainer.step(batch)
     torch.cuda.set_sync_debug_mode("error")
@@ -151,11 +114,9 @@ def test_without_dropout_a_cell_scores_as_on_a_cpu(simcse, quick, toy_data):
     assert on_card["last"]["alignment"] == pytest.approx(on_cpu["last"]["alignment"], rel=1e-3)
 
 
-def test_a_checkpoint_resumes_to_the_same_weights(models):
+def test_a_checkpoint_resumes_to_the_same_losses(models):
     def fresh():
-        trainer = Trainer(Encoder.load(models["bert"]).to("cuda"), TrainSettings(max_steps=6, lr=1e-3))
-        trainer.objective.use_cuda_graphs()
-        return trainer
+        return Trainer(Encoder.load(models["bert"]).to("cuda"), TrainSettings(max_steps=6, lr=1e-3))
 
     whole, resumed = fresh(), fresh()
     batches = batches_of(whole.encoder, [16] * 6)

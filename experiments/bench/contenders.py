@@ -58,7 +58,7 @@ class Clock:
         if self.device.type != "cpu":
             torch.accelerator.synchronize()
         seconds = time.perf_counter() - self.started
-        peak = torch.cuda.max_memory_reserved() if self.device.type == "cuda" else _peak_resident_bytes()
+        peak = torch.cuda.max_memory_allocated() if self.device.type == "cuda" else _peak_resident_bytes()
         self.pipe.send(Turn(seconds, peak, None if loss is None else loss.item()))
 
     def time_step(self, step: Callable[[list[str]], torch.Tensor], texts: list[str]) -> None:
@@ -91,7 +91,6 @@ def serve(name: str, work: Work, pipe: Connection) -> None:
 def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
     encoder, settings = Models(log.warning).encoder(work.config), work.config.train_settings()
     trainer = Trainer(encoder, settings)
-    trainer.objective.use_cuda_graphs()
 
     def step(texts: list[str]) -> torch.Tensor:
         loss, _norm = trainer.step(PairBatch(encoder.tokenize(texts, work.config.train.max_length)))

@@ -37,8 +37,7 @@ def matmul_peaks(device: torch.device, dtype: torch.dtype, seconds: float) -> di
         with threadpool_limits(torch.get_num_threads(), "blas"):  # NumPy gets as many threads as torch has
             for library, multiply in _ways_to_multiply(a, b).items():
                 rates[library].append(2 * m * k * n * _calls_a_second(multiply, seconds))
-        if device.type == "cpu":
-            time.sleep(SECONDS_TO_SETTLE)
+        time.sleep(SECONDS_TO_SETTLE)
     return {library: max(of_shapes) for library, of_shapes in rates.items()}
 
 

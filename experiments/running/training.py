@@ -48,7 +48,6 @@ def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
     encoder = inputs.models.encoder(config)
     method = inputs.methods.fresh(config) if config.is_trained else None
     trainer = Trainer(encoder, config.train_settings(), inputs.models.masked_lm(config, encoder), method)
-    trainer.objective.use_cuda_graphs()
     return trainer, Batches(config, inputs, encoder.template)
 
 
