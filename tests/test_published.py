@@ -168,7 +168,10 @@ def fresh_seeds_of_steady(published):
 def test_what_the_manual_says_of_steadys_six_seeds(published):
     six = fresh_seeds_of_steady(published).set_index("seed")
     assert list(six.index) == [4, 5, 6, 7, 8, 9]
-    assert f"{six['dev'].mean():.1f} ± {six['dev'].std():.1f}" in README.read_text()
+    for page in (README, RECIPE):
+        assert f"{six['dev'].mean():.1f} ± {six['dev'].std():.1f}" in page.read_text()
+    [over_whitening] = published[STEADY_STS].claims.query("lower == 'BERT-whitening'").to_dict("records")
+    assert gap_in(over_whitening) in RESULTS.read_text()
     assert f"{six['avg'].mean():.1f} ± {six['avg'].std():.1f}" in RECIPE.read_text()
     assert f"{six['avg'].mean():.1f}" in numbers_in(RESULTS, "What we found")
     assert list((six["dev"] - six["last"]).round()) == [0, 0, 0, 0, 0, 5]
@@ -380,6 +383,7 @@ def test_a_synonym_is_the_worst_augmentation_and_below_dropout_alone_at_every_se
     dev = published["augmentation"].runs.pivot(index="seed", columns="arm", values="dev")
     assert (dev["synonym"] < dev["none"]).all()
     assert dev.mean().idxmin() == "synonym"
+    assert len(published["augmentation"].runs.query("arm == 'synonym' and last < dev")) == 3
 
 
 def test_the_manual_counts_the_runs_that_end_below_their_best(published):
