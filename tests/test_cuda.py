@@ -12,10 +12,9 @@ from simcse_core.cards import usable_cards
 pytestmark = pytest.mark.skipif(not usable_cards(), reason="needs an NVIDIA card")
 
 
-def batches_of(encoder, sizes):
-    """Each has other sentences."""
-    starts = np.cumsum([0, *sizes])
-    return [PairBatch(encoder.tokenize(toys.SENTENCES[a : a + n], 32)) for a, n in zip(starts, sizes, strict=False)]
+def batch_of(encoder, number=0):
+    """Each number gives 16 other sentences."""
+    return PairBatch(encoder.tokenize(toys.SENTENCES[16 * number : 16 * (number + 1)], 32))
 
 
 def gradient_of(trainer):
@@ -32,7 +31,7 @@ def test_the_gradient_is_that_of_the_stock_pass_on_a_cpu(models, family, precisi
     def gradient(device, fast, precision):
         encoder = Encoder.load(models[family], dropout=0, fast=fast).to(device)
         trainer = Trainer(encoder, TrainSettings(max_steps=1, precision=precision))
-        anchors, positives = (batch.anchors for batch in batches_of(encoder, [16, 16]))
+        anchors, positives = batch_of(encoder, 0).anchors, batch_of(encoder, 1).anchors
         trainer.objective.train().backward(PairBatch(anchors, positives), 0, torch.ones((), device=device))
         return gradient_of(trainer)
 
@@ -41,8 +40,9 @@ def test_the_gradient_is_that_of_the_stock_pass_on_a_cpu(models, family, precisi
 
 def test_each_step_has_its_own_masks_and_draws_them_again_alike(models):
     trainer = Trainer(encoder := Encoder.load(models["bert"]).to("cuda"), TrainSettings(max_steps=1))
-    [batch], losses = batches_of(encoder, [16]), []
-    for trainer.done in (0, 1, 0):
+    batch, losses = batch_of(encoder), []
+    for step in (0, 1, 0):
+        trainer.done = step
         losses.append(trainer.backward(batch).item())
         trainer.optimizer.zero_grad()
         assert not torch.equal(trainer.objective.last_step.z1, trainer.objective.last_step.z2)
@@ -53,7 +53,7 @@ def test_micro_batches_replay_their_masks(models):
     """The gradient along itself, against the loss's own slope."""
     encoder = Encoder.load(models["bert"]).to("cuda")
     trainer = Trainer(encoder, TrainSettings(max_steps=1, micro_batch_size=8))
-    [batch], distance = batches_of(encoder, [16]), 1e-3
+    batch, distance = batch_of(encoder), 1e-3
     trainer.backward(batch)
     length = gradient_of(trainer).norm().item()
     direction, losses = [weight.grad / length for weight in trainer.parameters], []
@@ -67,7 +67,7 @@ def test_micro_batches_replay_their_masks(models):
 def test_a_step_does_not_wait_for_the_card(models):
     encoder = Encoder.load(models["bert"]).to("cuda")
     trainer = Trainer(encoder, TrainSettings(max_steps=2, precision="bf16"))
-    [batch] = batches_of(encoder, [16])
+    batch = batch_of(encoder)
     trainer.step(batch)
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -119,7 +119,7 @@ def test_a_checkpoint_resumes_to_the_same_losses(models):
         return Trainer(Encoder.load(models["bert"]).to("cuda"), TrainSettings(max_steps=6, lr=1e-3))
 
     whole, resumed = fresh(), fresh()
-    batches = batches_of(whole.encoder, [16] * 6)
+    batches = [batch_of(whole.encoder, number) for number in range(6)]
     for batch in batches[:3]:
         whole.step(batch)
     torch.save(whole.state_dict(), "checkpoint.pt")
