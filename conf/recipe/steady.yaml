@@ -11,5 +11,7 @@ train:
 cautions: # for every table that has an arm with this recipe
   - text: recipe=steady was tuned on BERT-base with dropout pairs at p = 0.1, which favours that arm.
     only_in_comparisons: true
+  - text: Under recipe=steady, six seeds of unsupervised BERT-base spanned nearly 10 points, so a few seeds may give too narrow an interval.
+    only_in_comparisons: true
   - text: "recipe=steady is a short run at any scale, scored here only every {steps} steps: set scale=short eval.every=50."
     eval_every_above: 50

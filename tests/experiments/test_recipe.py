@@ -88,6 +88,12 @@ def test_a_fast_table_says_whom_it_favours_and_draws_the_gradient_norm(simcse, b
     assert chart.spec["data"]["values"][0] == {"Arm": "p = 0", "Step": 1, "Norm": pytest.approx(gmean(norms), rel=1e-4)}
 
 
+def test_a_steady_table_says_that_its_intervals_may_be_too_narrow(simcse, brief):
+    command = [*brief, "study=dropout", "recipe=steady", "seeds=[0,1]"]
+    assert "too narrow an interval" in simcse(*command, "arms=[p0,p0.1]").out
+    assert "too narrow an interval" not in simcse(*command, "arms=[p0.1]", "output_dir=one_arm").out
+
+
 def test_a_recipes_cautions_come_from_its_yaml_and_reach_a_table_that_mixes_recipes(simcse, brief):
     for folder in ("conf/study", "conf/recipe"):
         Path(folder).mkdir(parents=True)
