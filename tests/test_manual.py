@@ -87,6 +87,8 @@ def shrunk(command, argv, small):
         argv.append("eval.tasks=[cr_dev]")
     if "study=transfer" in command:
         argv.append("arms=[bert_mean]")
+    if "bert_whitening" in command:  # on one toy model, it would equal the arm roberta_whitening
+        argv.append("arms=[unsup_bert]")
     if " study=" in command and "seed" not in command:
         argv.append("seeds=[0]")
     if "optuna" in command:
@@ -100,15 +102,11 @@ def shrunk(command, argv, small):
     return argv
 
 
-def check_that_its_settings_were_used(printed, small):
+def check_that_its_settings_were_used(printed, added):
     configs = [flatten(result["config"]) for result in runs.results("outputs")]
     for override in printed:
         key = key_of(override)
-        if (
-            key in configs[0]
-            and key not in [*map(key_of, small), "method.teacher"]
-            and not re.search("interval|wiki1m", override)
-        ):
+        if key in configs[0] and key not in map(key_of, added) and "interval" not in override:
             values = list(parse(override).sweep_iterator()) if is_sweep(override) else [parse(override).value()]
             assert all(value in [config.get(key) for config in configs] for value in values), override
 
@@ -143,7 +141,7 @@ def test_a_command(simcse, small, monkeypatch, command):
     elif "dry_run=true" in argv:
         assert "Time: about" in out and not Path("outputs").exists()
     elif name == "train":
-        check_that_its_settings_were_used(printed, small)
+        check_that_its_settings_were_used(printed, added=argv[1 + len(printed) :])
     elif name == "runs":
         assert any(result["id"] in out for result in runs.results("outputs"))
     elif name == "clean":

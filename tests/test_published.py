@@ -71,8 +71,8 @@ def gap_in(claim):
     return "{difference:+.2f} [{low:+.2f}, {high:+.2f}]".format(**claim)
 
 
-def study_named(name, scale=None):
-    [study] = [study for study in runs.studies(PUBLISHED) if study["name"] == name and scale in (None, study["scale"])]
+def study_named(name):
+    [study] = [study for study in runs.studies(PUBLISHED) if study["name"] == name]
     return study
 
 
@@ -457,11 +457,11 @@ def test_the_successors_first_steps_are_repeated(published, real_data):
 
 
 @pytest.mark.slow
-def test_a_laptop_cell_is_repeated_by_its_recorded_command(simcse, real_data):
-    study = study_named("dropout", "laptop")
+def test_a_laptop_cell_is_repeated_by_its_reports_command(simcse, real_data):
+    command = (PUBLISHED / f"reports/{TINY_DROPOUT}.md").read_text().splitlines()[-1]
     own = ["arms=[p0.1]", "seeds=[0]", f"data.dir={real_data}", "output_dir=again", "report=false", "threads=2"]
     keys = tuple(override.partition("=")[0] + "=" for override in own)
-    simcse(*(word for word in shlex.split(study["command"])[1:] if not word.startswith(keys)), *own)
+    simcse(*(word for word in shlex.split(command)[1:] if not word.startswith(keys)), *own)
     [again] = runs.results("again")
     published = folder_of(again).result()  # found by the hash of its settings, model and data
     tolerance = float(re.search(r"within \*\*([\d.]+)\*\*", RESULTS.read_text())[1])

@@ -1,5 +1,6 @@
 """studies/<name>-<hash>.json: what one command asked for. It is written before any of its cells is trained."""
 
+import re
 from typing import Any, Literal, Self
 
 import yaml
@@ -136,6 +137,11 @@ class StudyRecord(Record):
     @property
     def tuned_keys(self) -> list[str]:
         return list(self.tuning.search if self.tuning else self.grid)
+
+    @property
+    def commands(self) -> list[str]:
+        """A joined study has several. One may span lines, since a value such as a template can hold a line break."""
+        return re.split(r"\n(?=simcse train)", self.command)
 
     @property
     def runnable_arms(self) -> list[ArmRecord]:

@@ -13,6 +13,7 @@ from experiments.analysis.comparing import Comparer
 from experiments.analysis.provenance import code_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
+from experiments.config.overrides import key_of
 from experiments.report import captions, cautions, metrics
 from experiments.report.paper import layouts, typesetting
 from experiments.report.study_tables import claim_table, column_notes, main_table, test_table
@@ -91,13 +92,28 @@ def content_of(study: StudyResults, findings: Findings, baseline: str | None) ->
 
 
 def commands_of(study: StudyResults) -> list[str]:
-    """Those that made it. A data folder that came from the variable SIMCSE_DATA is written out."""
-    folder = next(filter(None, (result.config.data.dir for result in study.results)), None)
-    commands = study.record.command.splitlines()
-    if folder is None:
-        return commands
-    with_data = shlex.quote(f"data.dir={folder}")
-    return [command if "data.dir=" in command else f"{command} {with_data}" for command in commands]
+    """Those that made it, with what the machine chose written out, so that another machine trains the same cells."""
+    chosen, commands = _chosen_by_the_machine(study), []
+    for command in study.record.commands:
+        words = shlex.split(command)
+        if "precision" in chosen:
+            words = [word for word in words if word != "precision=auto"]
+        typed = {key_of(word) for word in words}
+        commands.append(shlex.join([*words, *(f"{key}={value}" for key, value in chosen.items() if key not in typed)]))
+    return commands
+
+
+def _chosen_by_the_machine(study: StudyResults) -> dict[str, str]:
+    """The values that `precision=auto` and the variable SIMCSE_DATA may have stood for."""
+    chosen: dict[str, str] = {}
+    trained = [arm for arm in study.record.runnable_arms if arm.steps]
+    precisions = {arm.settings["precision"] for arm in trained}
+    arms_set_their_own = any(key_of(override) == "precision" for arm in trained for override in arm.overrides)
+    if len(precisions) == 1 and not arms_set_their_own:
+        chosen["precision"] = precisions.pop()
+    if folder := next(filter(None, (result.config.data.dir for result in study.results)), None):
+        chosen["data.dir"] = folder
+    return chosen
 
 
 def provenance_of(study: StudyResults) -> list[str]:

@@ -11,6 +11,7 @@ from experiments.analysis.spread import score_text
 from experiments.config.overrides import key_of, value_text
 from experiments.records.damage import is_damaged_model
 from experiments.records.run import HistoryRow
+from experiments.report.content import commands_of
 from simcse_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Run:
         own = [f"arms={value_text([arm.variant_of])}"] if study.kind == "study" else arm.overrides
         own = [*own, f"seed={self.seed}", "save_model=true", f"output_dir={self.folder.parents[1]}"]
         replaced = {"seeds", *study.swept_keys, *map(key_of, own)}
-        words = shlex.split(study.command.splitlines()[-1])
+        words = shlex.split(commands_of(self._finished.study)[-1])
         kept = [
             word
             for word in words

@@ -16,6 +16,9 @@ from scipy import stats
 
 import experiments
 from experiments.cli import main
+from experiments.planning import resolve
+from experiments.report.content import commands_of
+from simcse_core.errors import InputError
 
 ODD = ["<b>50%_&$</b>", "=1+1", "[x] </script> \\ ^~{|} é \u03b1 \u4e2d"]
 STUDY = f"""
@@ -121,6 +124,47 @@ def test_the_command_to_regenerate_names_the_data_that_a_variable_gave(simcse, q
     command = Path("outputs/reports/sweep-seed.md").read_text().splitlines()[-1]
     monkeypatch.delenv("SIMCSE_DATA")
     assert "2 already finished" in simcse(*shlex.split(command)[1:]).out
+
+
+@pytest.mark.parametrize("typed", [[], ["precision=auto"], ["eval.precision=fp32"]])
+@pytest.mark.parametrize(("first", "second"), [("fp32", "bf16"), ("bf16", "fp32")])
+def test_the_printed_commands_train_the_same_cells_where_auto_is_another_precision(
+    simcse, quick, monkeypatch, no_images, typed, first, second
+):
+    without_precision = [word for word in quick if not word.startswith("precision=")]
+    monkeypatch.setattr(resolve, "best_precision", lambda _: first)
+    simcse("train", *without_precision, *typed, "seeds=[0,1]", "train.max_steps=1", "report=true")
+    to_regenerate = Path("outputs/reports/sweep-seed.md").read_text().splitlines()[-1]
+    assert to_regenerate.strip() in simcse("status").out
+    with pytest.raises(InputError, match="kept no model") as error:
+        experiments.load().best().model()
+    to_keep_the_model = str(error.value).partition("keep it: ")[2]
+
+    monkeypatch.setattr(resolve, "best_precision", lambda _: second)
+    for command in (to_regenerate, to_keep_the_model):
+        simcse(*shlex.split(command)[1:])
+    assert [result["config"]["precision"] for result in runs.results("outputs")] == [first, first]
+
+
+@pytest.mark.parametrize("arms", ["arms=[a,b]", "arms=[a]"])
+def test_the_command_to_regenerate_leaves_the_precision_to_arms_that_set_it(simcse, quick, no_images, arms):
+    Path("conf/study").mkdir(parents=True)
+    Path("conf/study/mine.yaml").write_text(
+        "arms: {a: {overrides: [precision=fp32]}, b: {overrides: [precision=bf16]}}"
+    )
+    without_precision = [word for word in quick if not word.startswith("precision=")]
+    simcse("train", *without_precision, "-cd", "conf", "study=mine", arms, "seed=0", "report=true")
+    command = Path("outputs/reports/mine.md").read_text().splitlines()[-1]
+    assert f"{len(runs.results('outputs'))} already finished" in simcse(*shlex.split(command)[1:]).out
+
+
+def test_a_line_break_in_a_value_does_not_split_the_command(simcse, quick, toy_data, monkeypatch):
+    monkeypatch.setenv("SIMCSE_DATA", str(toy_data))
+    template = "model.template='task\nquery: {text}'"
+    for seeds in ("seeds=[0]", "seeds=[1]"):
+        simcse("train", *quick, "study=dropout", "arms=[p0]", template, seeds)
+    commands = [shlex.split(command) for command in commands_of(experiments.load().studies["dropout"])]
+    assert [words[-3:] for words in commands] == [[template, f"seeds=[{s}]", f"data.dir={toy_data}"] for s in (0, 1)]
 
 
 def test_verdicts_and_their_intervals(reports):
