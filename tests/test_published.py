@@ -294,6 +294,7 @@ def test_the_manual_says_how_often_each_arms_gradient_is_below_the_clip(publishe
         ("dropout", "dev", ["p = 0", "p = 0.05", "p = 0.1", "p = 0.2", "p = 0.5", "Fixed 0.1"]),
         ("augmentation", "dev", [*ONE_VIEW, "Synonym"]),
         ("views", "dev", BOTH_VIEWS),
+        ("hard_negatives", "dev", ["None", "Contradiction, alpha 1"]),
         ("key_arms", "dev", ["p = 0.1 (SimCSE)", "p = 0", "Fixed 0.1", "Delete one word", "Crop 30%"]),
         ("more_arms", "dev", ["Synonym", "p = 0.1 (SimCSE)"]),
         ("transfer", "transfer_avg", ["BERT mean", "BERT [CLS]"]),
@@ -353,9 +354,24 @@ def test_the_manuals_table_of_views_is_the_runs(published):
         assert cells == [scores[f"{name}, one view"], scores[f"{name}, both views"], gap_in(claim), claim["verdict"]]
 
 
-def test_the_manuals_table_of_views_on_bert_base_is_the_report():
-    for row, arm in zip(rows_in(RESULTS, "BERT-base"), reported_arms("views").values(), strict=True):
+@pytest.mark.parametrize(("first_column", "study"), [("BERT-base", "views"), ("Hard negatives", "hard_negatives")])
+def test_the_manuals_tables_of_arms_on_bert_base_are_the_reports(first_column, study):
+    for row, arm in zip(rows_in(RESULTS, first_column), reported_arms(study).values(), strict=True):
         assert list(row.values()) == [arm[column] for column in ("Arm", "Seeds", "STS-B dev", "Last", "Paper")]
+
+
+def test_what_the_manual_says_of_hard_negatives_is_in_the_runs(published):
+    study = published["hard_negatives"]
+    [claim] = study.claims.to_dict("records")
+    assert gap_in(claim) in RESULTS.read_text() and claim["size"] == "as in the paper"
+    dev = study.runs.pivot(index="seed", columns="arm", values="dev")
+    assert (dev["alpha1"] > dev["none"]).all()
+    assert f"scores {dev['alpha1'].mean():.1f} in 30 steps" in README.read_text()
+    assert study.history.query("step >= 10")["dev"].dropna().between(81.7, 82.5).all()
+    assert study.history["grad_norm"].min() > 3
+    overlaps = re.findall(r"(\d+) sentences also in", (PUBLISHED / "reports/hard_negatives.md").read_text())
+    assert overlaps == ["87", "106"]
+    assert {"81.7", "82.5", *overlaps} <= numbers_in(RESULTS, "Hard negatives on BERT-base")
 
 
 def test_the_manuals_table_of_augmentations_gaps_is_the_runs(published):
