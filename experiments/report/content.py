@@ -13,7 +13,7 @@ from experiments.analysis.comparing import Comparer
 from experiments.analysis.provenance import code_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
-from experiments.config.overrides import key_of
+from experiments.config.overrides import key_of, setting_of
 from experiments.report import captions, cautions, metrics
 from experiments.report.paper import layouts, typesetting
 from experiments.report.study_tables import claim_table, column_notes, main_table, test_table
@@ -97,7 +97,7 @@ def commands_of(study: StudyResults) -> list[str]:
     for command in study.record.commands:
         words = shlex.split(command)
         if "precision" in chosen:
-            words = [word for word in words if word != "precision=auto"]
+            words = [word for word in words if setting_of(word) != ("precision", "auto")]
         typed = {key_of(word) for word in words}
         commands.append(shlex.join([*words, *(f"{key}={value}" for key, value in chosen.items() if key not in typed)]))
     return commands

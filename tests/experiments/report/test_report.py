@@ -126,7 +126,7 @@ def test_the_command_to_regenerate_names_the_data_that_a_variable_gave(simcse, q
     assert "2 already finished" in simcse(*shlex.split(command)[1:]).out
 
 
-@pytest.mark.parametrize("typed", [[], ["precision=auto"], ["eval.precision=fp32"]])
+@pytest.mark.parametrize("typed", [[], ["precision=auto"], ["++precision=auto"], ["eval.precision=fp32"]])
 @pytest.mark.parametrize(("first", "second"), [("fp32", "bf16"), ("bf16", "fp32")])
 def test_the_printed_commands_train_the_same_cells_where_auto_is_another_precision(
     simcse, quick, monkeypatch, no_images, typed, first, second
