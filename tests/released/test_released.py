@@ -1,8 +1,8 @@
 """The two promises: what a release stored opens whole in every later one, and a program written for it still runs.
 
 Each folder here was written by an earlier version, with a random model of 8 dimensions and made-up sentences.
-`format-1` has the earliest files of that format, and `50fcfa0` those of the release at that commit. `expected.json`
-has the commands, and what that version computed. Never write a folder again: add one.
+`format-1` has the earliest files of that format, and each other folder those of the release at its commit.
+`expected.json` has the commands, and what that version computed. Never write a folder again: add one.
 """
 
 import json
@@ -25,9 +25,12 @@ def unpack(name):
     return json.loads(Path("expected.json").read_text())
 
 
-@pytest.fixture(params=["format-1", "50fcfa0"])
-def expected(request):
-    return unpack(request.param)
+@pytest.fixture(params=["format-1", "50fcfa0", "1bb670a"])
+def expected(request, monkeypatch):
+    expected = unpack(request.param)
+    for name, value in expected.get("environment", {}).items():
+        monkeypatch.setenv(name, value)
+    return expected
 
 
 def test_runs_give_the_same_tables(simcse, expected, no_images):

@@ -1,0 +1,2 @@
+_target_: my_loss.scaled
+weight: 3

@@ -1,0 +1,4 @@
+_target_: mine.pad
+words: words.txt
+folder: fillers
+key: ${oc.env:MY_KEY}

@@ -1,0 +1,2 @@
+kind: pairs
+path: duplicates.csv
