@@ -20,6 +20,7 @@ from experiments.running.failures import CellsFailedError
 from experiments.running.progress import Progress, default_progress
 from experiments.tracking.mode import sync_hint
 from experiments.tracking.studies import log_table
+from simcse_core import shipped
 from simcse_core.errors import InputError, first_line
 
 if TYPE_CHECKING:
@@ -83,10 +84,12 @@ def train(
 
 
 def _train(request: Request, studies: Sequence[Study], progress: Progress) -> Results:
-    from experiments.planning.inputs import Inputs
+    from experiments.planning.inputs import Inputs, user_code
     from experiments.running import distributed, training
     from experiments.running.session import Session
 
+    user_code.check_not_called_by_a_plug_in()
+    shipped.check_is_what_runs()
     with closing(Inputs(request.composer.user_folders)) as inputs:
         if distributed.start(request.config.device) > 0:
             training.follow_the_first_process(inputs)

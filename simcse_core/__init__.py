@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from simcse_core import shipped as shipped  # before any other module, since it notes which text of each will run
+
 if TYPE_CHECKING:
     from simcse_core.data.corpus import Corpus as Corpus
     from simcse_core.data.corpus import load_corpus as load_corpus

@@ -1,7 +1,9 @@
 """Say where in a user's own code a fault lies."""
 
 import inspect
+import os
 import site
+import sys
 import sysconfig
 import traceback
 from collections.abc import Callable
@@ -23,11 +25,31 @@ def _other_peoples_folders() -> set[Path]:
     return {Path(folder).resolve() for folder in installed}
 
 
+def is_installed(file: str | Path) -> bool:
+    """Whether it is Python's or an installed library's. An editable install is neither."""
+    return _is_installed_folder(os.path.dirname(os.path.abspath(file)))  # noqa: PTH100, PTH120
+
+
+@cache
+def _is_installed_folder(name: str) -> bool:
+    folder = Path(name).resolve()
+    if "site-packages" in folder.parts or _other_peoples_folders() & {folder, *folder.parents}:
+        return True
+    # After `pip install --target`, a folder on Python's path has the package, and a record that lists its files.
+    roots = [root for root in folder.parents if str(root) in sys.path]
+    return any(folder.relative_to(root).parts[0] in _installed_in(root) for root in roots)
+
+
+@cache
+def _installed_in(root: Path) -> set[str]:
+    """The top-level names that pip has put in this folder."""
+    records = (record.read_text(encoding="utf-8") for record in root.glob("*.dist-info/RECORD"))
+    return {line.partition("/")[0] for record in records for line in record.splitlines()}
+
+
 def is_users(file: str | Path) -> bool:
-    """Whether it is neither ours, Python's, nor an installed library's. An editable install counts as the user's."""
-    path = Path(file).resolve()
-    is_installed = bool(_other_peoples_folders() & set(path.parents)) or "site-packages" in path.parts
-    return not is_installed and not is_ours(path) and not str(file).startswith("<")
+    """Whether it is neither ours, Python's, nor an installed library's."""
+    return not str(file).startswith("<") and not is_installed(file) and not is_ours(file)
 
 
 def is_users_code(code: Callable[..., Any]) -> bool:

@@ -2,11 +2,13 @@
 
 import math
 import re
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 LEVELS = 2**16
 _RATE_KEY = re.compile(r"dropout|pdrop")  # not `layerdrop` or `drop_path`, which skip whole layers
@@ -21,6 +23,13 @@ def has_noise(model: nn.Module) -> bool:
     """Whether two passes over one input can differ in training. Some models keep a rate in no module."""
     rates = [module.p for module in model.modules() if isinstance(module, nn.Dropout)]
     return any(rates) or any(configured_rates(model.config).values())
+
+
+def attention_with_exact_dropout(device: torch.device) -> AbstractContextManager[object]:
+    """Around a training pass. On CUDA, cuDNN's attention may round the rate to sixteenths, and Flash's to 256ths."""
+    if device.type != "cuda":
+        return nullcontext()
+    return sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def cheap_dropout(x: Tensor, p: float, residual: Tensor | None = None) -> Tensor:

@@ -1,5 +1,6 @@
 """Hash or check a file, and write one so that a crash leaves the old one or the new one, never a part."""
 
+import errno
 import hashlib
 import os
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZipFile
 
-from simcse_core.errors import DamagedError, InputError
+from simcse_core.errors import DamagedError, InputError, is_out_of_memory
 
 
 def file_digest(path: Path) -> str:
@@ -31,15 +32,28 @@ def _digest_of_version(path: Path, size: int, modified: int) -> str:
     return file_digest(path)
 
 
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """Around reading a file that we stored. One that is gone, or whose content is wrong, raises `DamagedError`.
+
+    A lack of permission or of memory, or a failing disk, says nothing of the content, and is raised as it is.
+    """
+    try:
+        yield
+    except Exception as error:  # which one depends on where the file is damaged
+        # A wrong offset in an archive makes a seek fail with EINVAL.
+        is_of_the_system = isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EINVAL)
+        if is_of_the_system or isinstance(error, PermissionError | InputError) or is_out_of_memory(error):
+            raise
+        raise DamagedError(path) from error
+
+
 def checked_members(path: Path) -> list[str]:
     """The names in a zip archive, as NumPy and torch write them, once each member has matched its stored CRC-32."""
-    try:
-        with ZipFile(path) as archive:
-            if archive.testzip() is None:
-                return archive.namelist()
-    except Exception as error:  # which one depends on where the file is damaged
-        raise DamagedError(path) from error
-    raise DamagedError(path)
+    with parsing(path), ZipFile(path) as archive:
+        if archive.testzip() is not None:
+            raise DamagedError(path)
+        return archive.namelist()
 
 
 @contextmanager

@@ -64,6 +64,14 @@ def best_precision(device: torch.device) -> Precision:
     return "bf16" if has_bf16(device) else "fp32"
 
 
+def faster_precision_hint(device: torch.device) -> str | None:
+    """For a card such as a T4 or a V100, whose tensor cores have fp16 and not bf16."""
+    if device.type != "cuda" or has_bf16(device) or torch.cuda.get_device_capability(device) < (7, 0):
+        return None
+    name = torch.cuda.get_device_name(device)
+    return f"The {name} has no bf16, so precision=auto trains in fp32. precision=fp16 should be faster on it"
+
+
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 

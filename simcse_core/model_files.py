@@ -23,30 +23,37 @@ def files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
-def lacks_a_file(folder: Path) -> bool:
-    """Of those that we saved, where they were recorded."""
-    return not set(json.loads((folder / RECORD).read_bytes()).get("files", [])) <= set(files_in(folder))
+def recorded_files(folder: Path) -> list[str]:
+    """Those that we saved. Empty if the record is gone or damaged, or is from the first release, which listed none."""
+    try:
+        names = json.loads((folder / RECORD).read_bytes())["files"]
+        return [name for name in names if not Path(name).is_absolute() and ".." not in Path(name).parts]
+    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
+        return []
 
 
 def changed_weights(folder: Path) -> str | None:
     """The first file that is not as we saved it. The first release recorded no digests."""
-    saved = json.loads((folder / RECORD).read_bytes()).get("digests", {})
-    found = digests_of_weights(folder) if saved else {}
-    return next((name for name in saved if found.get(name) != saved[name]), None)
+    for name, saved in json.loads((folder / RECORD).read_bytes()).get("digests", {}).items():
+        if not (folder / name).exists() or content_of(folder / name)[:16] != saved:
+            return name
+    return None
 
 
 def why_unreadable(folder: Path) -> str | None:
     """A sentence about the first file that cannot be opened."""
-    for path in sorted(path for path in (*folder.glob("*"), *folder.glob("[0-9]*_*/*")) if path.is_file()):
-        if path.suffix not in (".json", ".safetensors", ".bin", ".model"):
-            continue
-        with path.open("rb") as file:
-            start = file.read(len(LFS_POINTER))
-        if start == LFS_POINTER:
-            return f"{path} is a Git LFS pointer, and not the file itself. Run `git lfs pull` in that folder"
-        if not _opens(path, start):
-            return f"{path} is cut or damaged. Copy or download it again"
-    return None
+    files = sorted(path for path in (*folder.glob("*"), *folder.glob("[0-9]*_*/*")) if path.is_file())
+    return next(filter(None, map(why_not_opened, files)), None)
+
+
+def why_not_opened(path: Path) -> str | None:
+    if path.suffix not in (".json", ".safetensors", ".bin", ".model"):
+        return None
+    with path.open("rb") as file:
+        start = file.read(len(LFS_POINTER))
+    if start == LFS_POINTER:
+        return f"{path} is a Git LFS pointer, and not the file itself. Run `git lfs pull` in that folder"
+    return None if _opens(path, start) else f"{path} is cut or damaged. Copy or download it again"
 
 
 def _opens(path: Path, start: bytes) -> bool:
@@ -55,6 +62,8 @@ def _opens(path: Path, start: bytes) -> bool:
             json.loads(path.read_bytes())
         elif path.suffix == ".safetensors":
             safe_open(path, "numpy")
-    except (ValueError, RecursionError, SafetensorError):
+    except (ValueError, RecursionError, SafetensorError) as error:
+        if "os error" in str(error):  # how safetensors passes on a failure of the system, such as a lack of memory
+            raise OSError(f"Cannot read {path}: {error}") from error
         return False
     return is_zipfile(path) if start.startswith(b"PK") else bool(start)  # torch.save writes a zip archive

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from simcse_core import gradient, method_state
-from simcse_core.dropout import has_noise
+from simcse_core.dropout import attention_with_exact_dropout, has_noise
 from simcse_core.embedder import Embedder
 from simcse_core.emulation import emulation
 from simcse_core.encoder import Encoder
@@ -83,7 +84,8 @@ class Objective(nn.Module):
             return scale * self.hooks.loss(self.last_step)
 
         blank = torch.zeros(len(views), self.encoder.width, device=device)
-        with fastest_library(device, self.encoder.width), emulation(device, settings.precision):
+        attention = attention_with_exact_dropout(device) if self.noisy else nullcontext()
+        with attention, fastest_library(device, self.encoder.width), emulation(device, settings.precision):
             loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
             if self.masked_lm is not None:
                 loss += self._masked_lm_backward([view.ids for view in views], step, scale)

@@ -6,22 +6,16 @@ in the clone also sees. After `pip install -e .` they are the same file.
 
 from pathlib import Path
 
-PACKAGES = ("augment", "experiments", "simcse_core")
-INSTALLED = Path(__file__).resolve().parents[1]  # the folder that has those packages, and conf/
+from simcse_core.shipped import INSTALLED, PACKAGES, SHIPPED
 
 
 def is_ours(file: str | Path) -> bool:
-    """Either copy counts. A file that only the clone has is the user's, since nothing installed stands for it."""
+    """Either copy counts. A file that we did not ship is the user's, even inside one of our packages."""
     path = Path(file).resolve()
     roots = [folder.parent for folder in path.parents if folder.name in PACKAGES]
-    if INSTALLED in roots:
-        return True
-    return any(_is_clone(root) and (INSTALLED / path.relative_to(root)).is_file() for root in roots)
-
-
-def source_files() -> list[Path]:
-    """Our Python files, as paths within `INSTALLED`."""
-    return [path.relative_to(INSTALLED) for package in PACKAGES for path in (INSTALLED / package).rglob("*.py")]
+    return any(
+        path.relative_to(root).as_posix() in SHIPPED and (root == INSTALLED or _is_clone(root)) for root in roots
+    )
 
 
 def edited_copies_in(folder: Path) -> list[Path]:
@@ -29,7 +23,7 @@ def edited_copies_in(folder: Path) -> list[Path]:
     if folder.resolve() == INSTALLED or not _is_clone(folder):
         return []
     configs = [path.relative_to(INSTALLED) for path in (INSTALLED / "conf").rglob("*.yaml")]
-    in_both = [file for file in sorted(source_files() + configs) if (folder / file).is_file()]
+    in_both = [file for file in sorted([*map(Path, SHIPPED), *configs]) if (folder / file).is_file()]
     return [folder / file for file in in_both if (folder / file).read_bytes() != (INSTALLED / file).read_bytes()]
 
 

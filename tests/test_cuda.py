@@ -8,6 +8,8 @@ import toys
 
 from simcse_core import Encoder, PairBatch, SimCSE, Trainer, TrainSettings
 from simcse_core.cards import usable_cards
+from simcse_core.dropout import attention_with_exact_dropout
+from simcse_core.hardware import DTYPES
 
 pytestmark = pytest.mark.skipif(not usable_cards(), reason="needs an NVIDIA card")
 
@@ -140,3 +142,15 @@ def test_out_of_memory_names_a_micro_batch_that_fits(simcse, quick):
         simcse(*command, f"train.micro_batch_size={size}")
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("p", [0.01, 0.05, 0.1])
+def test_attention_drops_its_weights_at_the_rate_that_was_asked_for(precision, p):
+    """With equal scores, and values that are the identity, the output is the weights after dropout."""
+    q = torch.zeros(256, 8, 64, 64, device="cuda", dtype=DTYPES[precision])
+    v = torch.eye(64, device="cuda", dtype=q.dtype).expand_as(q).contiguous()
+    for mask in (None, torch.ones(256, 1, 1, 64, dtype=torch.bool, device="cuda")):
+        with attention_with_exact_dropout(q.device):
+            weights = torch.nn.functional.scaled_dot_product_attention(q, q, v, mask, dropout_p=p)
+        assert (weights == 0).float().mean().item() == pytest.approx(p, abs=5e-4)  # 5 standard errors at p = 0.1

@@ -260,7 +260,7 @@ def test_the_manuals_table_of_steady_gaps_is_the_runs(published):
 def test_the_manual_says_what_would_settle_the_best_rate(published):
     study = published["dropout"]
     [claim] = study.claims.query("higher == 'p = 0.1' and lower == 'p = 0.2'").to_dict("records")
-    assert claim["remark"] == "about 66 seeds would settle it"
+    assert claim["remark"] == "about 64 seeds would settle it"
     dev = study.runs.pivot(index="seed", columns="arm", values="dev")
     assert list((dev["p0.2"] - dev["p0.1"]).round(1)) == [-0.8, 3.9, 0.1]
     assert {"66", "3.9"} <= numbers_in(RESULTS, "Dropout on BERT-base")
@@ -363,7 +363,7 @@ def test_the_manuals_tables_of_arms_on_bert_base_are_the_reports(first_column, s
 def test_what_the_manual_says_of_hard_negatives_is_in_the_runs(published):
     study = published["hard_negatives"]
     [claim] = study.claims.to_dict("records")
-    assert gap_in(claim) in RESULTS.read_text() and claim["size"] == "as in the paper"
+    assert gap_in(claim) in RESULTS.read_text() and claim["size"] == "cannot tell"
     dev = study.runs.pivot(index="seed", columns="arm", values="dev")
     assert (dev["alpha1"] > dev["none"]).all()
     assert f"scores {dev['alpha1'].mean():.1f} in 30 steps" in README.read_text()
@@ -384,7 +384,7 @@ def test_the_manuals_table_of_augmentations_gaps_is_the_runs(published):
         assert (claim["verdict"], claim["remark"]) == ("inconclusive", remark)
         if claim["higher"] == "None (SimCSE)":
             assert paper == f"{claim['paper difference']:+.2f}"
-            assert size == claim["size"] == ("as in the paper" if claim["lower"] == "Synonym" else "smaller")
+            assert size == claim["size"] == ("cannot tell" if claim["lower"] == "Synonym" else "smaller")
         else:  # the paper does not compare one view with both
             assert (paper, size, claim["size"]) == ("-", "-", "")
 

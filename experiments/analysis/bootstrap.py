@@ -23,7 +23,7 @@ def centred_ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
         below[:, place + 1] = below[:, place] + counts[:, pair]
     own_group = group[order.argsort()]
     ends = np.append(starts[1:], len(values))
-    return ((below[:, starts[own_group]] + below[:, ends[own_group]] - len(values)) / 2).astype(float)
+    return ((below[:, starts[own_group]] + below[:, ends[own_group]] - below[:, -1:]) / 2).astype(float)
 
 
 def resampled_spearman(predictions: np.ndarray, gold_ranks: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def resampled_average_precision(predictions: np.ndarray, labels: np.ndarray, cou
 
 def resampled_mean(by_item: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """x 100, in each resample: for accuracy and nDCG, which are means over their items."""
-    return 100 * counts @ by_item.astype(float) / len(by_item)
+    return 100 * counts @ by_item.astype(float) / counts.sum(1)
 
 
 def resampled_alignment(cosines: np.ndarray, close: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -60,4 +60,4 @@ def resampled_alignment(cosines: np.ndarray, close: np.ndarray, counts: np.ndarr
 def resampled_uniformity(closeness: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """To first order. Uniformity averages over two sentences at a time, so each pair's weight counts twice."""
     mean = closeness.mean(dtype=float)
-    return np.log(mean) + 2 * (counts @ closeness / len(closeness) / mean - 1)
+    return np.log(mean) + 2 * (counts @ closeness / counts.sum(1) / mean - 1)

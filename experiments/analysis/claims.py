@@ -13,6 +13,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, Judged, seeds_to_settle_text
 from experiments.config.overrides import setting_of
 from experiments.config.specs import Claim
+from experiments.records.private import PublicPaths
 from experiments.records.run import Moment
 from experiments.records.study import StudyRecord
 from simcse_core.data.tasks import AVERAGED, AVERAGES, title_of
@@ -40,9 +41,10 @@ def find_baseline(study: StudyResults, baseline: str) -> str | None:
     """The one arm that a user means: by its name, or by overrides that only it has, such as "dropout.p=0.1"."""
     if len(study.arms) < 2:
         return None
-    wanted = set(map(setting_of, baseline.split()))
-    by_name = [arm for arm in study.arms if arm.name == baseline]
-    found = by_name or [arm for arm in study.arms if wanted <= set(map(setting_of, arm.record.overrides))]
+    public = PublicPaths(study.record.public_paths).text  # a path may be given as it was typed, or as it is shown
+    wanted = set(map(setting_of, public(baseline).split()))
+    by_name = [arm for arm in study.arms if public(arm.name) == public(baseline)]
+    found = by_name or [arm for arm in study.arms if wanted <= {setting_of(public(o)) for o in arm.record.overrides}]
     return found[0].name if len(found) == 1 else None
 
 

@@ -1,6 +1,6 @@
 """Compare two arms of a study on one metric, or say why that cannot be done."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Comparer:
             return Gap(why_untested="the embeddings collapsed, so there is no score")
         by_seed = values[:, 0] - values[:, 1]
         mean, seeds = float(by_seed.mean()), len(pairs)
+        if all(a.outcome == b.outcome for a, b in pairs):
+            return Gap(why_untested="both arms gave the very same models, so what they differ in had no effect here")
         if first.has_failed_seeds or second.has_failed_seeds:
             return Gap(mean, seeds, why_untested="a seed failed, and the others alone could flatter its arm")
         if seeds == 1 and not (first.record.deterministic and second.record.deterministic):
@@ -59,15 +61,16 @@ class Comparer:
             resampled = [measure.resampled(a, metric, at) - measure.resampled(b, metric, at) for a, b in pairs]
         except DamagedError:
             return Gap(mean, seeds, why_untested="the stored gold scores are damaged or missing")
-        found = stats.difference(by_seed, np.array(resampled))
+        if (items := measure.items_behind(runs[0], metric)) < stats.FEWEST_ITEMS:
+            few = f"it rests on {items} distinct items, and an interval needs {stats.FEWEST_ITEMS}"
+            return Gap(mean, seeds, why_untested=few)
+        found = replace(stats.difference(by_seed, np.array(resampled)), unseen=measure.unseen(runs[0], metric))
         if not (first.record.deterministic or second.record.deterministic):
             found = found.moderated(*self._borrowed(pairs, metric, at))
         return Gap(mean, seeds, found)
 
     def _borrowed(self, pairs: Pairs, metric: str, at: Moment) -> tuple[float, float]:
         first, second = pairs[0]
-        if first.id == second.id:  # two arms may be the same cells
-            return 0.0, 0.0
         seeds = tuple(result.config.seed for result, _ in pairs)
         if (metric, at, seeds) not in self._noise:
             scores = self._scores_of_arms(metric, at, seeds)

@@ -7,6 +7,7 @@ import numpy as np
 
 from experiments.analysis.stats import ALPHA, Difference
 
+AS_IN_THE_PAPER, CANNOT_TELL = "as in the paper", "cannot tell"
 PAPERS_SEED_SD = 0.8  # of one score, over the 50 seeds of github.com/hppRC/simple-simcse
 
 
@@ -54,7 +55,9 @@ def size(found: Difference, papers: float, random_arms: int) -> str:
     """Ours beside the paper's difference, in that one's direction. The paper has one seed of each random arm."""
     gap = found.less(papers, random_arms * PAPERS_SEED_SD**2)
     if gap.p_value() > ALPHA:
-        return "as in the paper"
+        # Else a wide interval would agree with any paper, even where our own gap points the other way.
+        is_on_papers_side = found.p_value() <= ALPHA and found.mean * papers > 0
+        return AS_IN_THE_PAPER if is_on_papers_side else CANNOT_TELL
     return "smaller" if gap.mean * papers < 0 else "larger"
 
 

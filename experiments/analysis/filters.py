@@ -16,7 +16,7 @@ from simcse_core.errors import InputError
 
 FILTER = re.compile(r"([^=!<>]+?)\s*(!=|>=|<=|==|=|>|<)\s*(.*)", re.DOTALL)
 ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
-COLUMN_OF_CHOICE = {"pairs": "pairs.name"}
+COLUMN_OF_CHOICE = {"pairs": "pairs.name", "method": "method.name"}
 
 
 @dataclass(frozen=True)

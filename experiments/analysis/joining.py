@@ -39,6 +39,9 @@ class Joined:
                 self.identities[_key_of_arm(record, arm)] = apart_from_seed(identity) | {"recipe": recipe}
             for name, content in contents_used(arm, identity or {}):
                 self.contents[name].add(content)
+            for result in (archive.cell(cell.id).result for cell in arm.cells):
+                for entry, content in result.manifest.entries.items() if result and result.manifest else ():
+                    self.contents["read", entry].add(content)
 
     def can_join(self, newer: "Joined") -> bool:
         shared_arms = self._runnable() & newer._runnable()
@@ -112,6 +115,7 @@ class Joined:
             "command": "\n".join(dict.fromkeys(record.command for record in needed)),
             "recipe": ",".join(dict.fromkeys(recipes[arm.name].recipe for arm in arms if arm.cells)),
             "recipes": recipes,
+            "public_paths": {path: form for record in records for path, form in record.public_paths.items()},
             "cautions": {name: record.cautions_of(name) for record in records for name in record.recipe.split(",")},
         }
         return newest.model_copy(update=joined)

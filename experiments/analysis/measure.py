@@ -47,6 +47,20 @@ class Measure:
             self._resampled[key] = self._resample(result, metric, at)
         return self._resampled[key]
 
+    def items_behind(self, result: Result, metric: str) -> int:
+        """Of an average, those of its smallest task."""
+        return min(items.items_behind(metric) for items in self._all_resamples(result, metric))
+
+    def unseen(self, result: Result, metric: str) -> float:
+        """See `Resamples.unseen`."""
+        if metric in GEOMETRY:
+            return 0.0
+        of_tasks = [items.unseen for items in self._all_resamples(result, metric)]
+        return sum(of_tasks) / len(of_tasks)
+
+    def _all_resamples(self, result: Result, metric: str) -> list[Resamples]:
+        return [self._resamples_of(result, task) for task in (["dev"] if metric in ON_DEV else self._tasks(metric))]
+
     def _resample(self, result: Result, metric: str, at: Moment) -> np.ndarray:
         arrays, items = self._arrays_of(result), self._resamples_of(result, "dev" if metric in ON_DEV else metric)
         if metric == "uniformity":

@@ -6,9 +6,13 @@ from typing import Any
 
 from experiments.config.overrides import key_of
 from experiments.config.schema import flatten
+from experiments.planning.edits import is_of_a_plug_in
 from experiments.records.hashing import digest
+from experiments.records.manifest import Manifest
 from experiments.records.run import Identity, Result
 from experiments.records.study import ArmRecord, StudyRecord
+
+OUR_CODE = "simcse-ablations"
 
 
 def source_hashes(identity: Identity) -> dict[str, str]:
@@ -28,6 +32,28 @@ def _source_hashes(plug_in: Any) -> dict[str, str]:
 def code_of(results: Iterable[Result]) -> dict[str, str]:
     """As `source_hashes`, of several runs. Where they disagree, the last one's stands."""
     return {target: source for result in results for target, source in source_hashes(result.identity).items()}
+
+
+def edits_of(identity: Identity) -> dict[str, str]:
+    """A hash of the edits to those of our files that every cell runs. Edits to a plug-in of ours go by its name."""
+    edits = dict(identity.get("edits", {}))
+    of_plug_ins = {file: edits.pop(file) for file in list(edits) if is_of_a_plug_in(file)}
+    return {OUR_CODE: digest(edits), **of_plug_ins}
+
+
+def versions_read(results: Iterable[Result]) -> dict[str, str]:
+    """A hash or version of all the code and files that these runs read, by name. The last run's stands."""
+    found: dict[str, str] = {}
+    for result in results:
+        found |= source_hashes(result.identity) | edits_of(result.identity) | (result.manifest or Manifest()).entries
+    return found
+
+
+def superseded(results: Iterable[Result]) -> set[str]:
+    """The ids of those that read another version of something than a later one of them did."""
+    oldest_first = sorted(results, key=lambda result: result.finished)
+    latest = {name: value for result in oldest_first for name, value in (result.manifest or Manifest()).entries.items()}
+    return {one.id for one in oldest_first if one.manifest and not one.manifest.entries.items() <= latest.items()}
 
 
 def data_of(study: StudyRecord) -> set[tuple[str, int, str]]:
@@ -52,6 +78,8 @@ def contents_used(arm: ArmRecord, identity: Identity) -> Iterator[tuple[tuple[ob
             yield (key,), identity[key]
     for target, source in source_hashes(identity).items():
         yield ("code", target), source
+    for name, edit in edits_of(identity).items() if identity else ():
+        yield ("code", name), edit
     for name, content in _files_named(arm.settings, flatten(identity.get("augmenter") or {}, "pairs.")):
         yield ("augmenter's file", PurePath(name).name), content
     for name, content in _files_named(arm.settings, flatten(identity.get("method") or {}, "method.")):

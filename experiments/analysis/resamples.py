@@ -18,7 +18,24 @@ class Resamples:
         self.gold, self.threshold, self.kind = np.array(stored.gold), stored.threshold, kind
         at_once = max(1, COUNTS_AT_ONCE // len(self.gold))
         sizes = [min(at_once, bootstrap.RESAMPLES - start) for start in range(0, bootstrap.RESAMPLES, at_once)]
-        self._blocks = [bootstrap.resample_counts(len(self.gold), rng, size).astype(np.uint8) for size in sizes]
+        # An item that is repeated tells no more than it did once, so it is drawn together with its copies.
+        _, self._distinct, item_of = np.unique(stored.first_copies(), return_index=True, return_inverse=True)
+        drawn = (bootstrap.resample_counts(len(self._distinct), rng, size).astype(np.uint8) for size in sizes)
+        self._blocks = [np.asfortranarray(counts[:, item_of]) for counts in drawn]
+
+    def items_behind(self, metric: str) -> int:
+        """How many distinct items the metric rests on. Of pairs that match or do not, the rarer kind decides."""
+        close = int((self.gold[self._distinct] > self.threshold).sum())
+        if metric == "alignment":
+            return close
+        if self.kind == "pairs" and metric != "uniformity":
+            return min(close, len(self._distinct) - close)
+        return len(self._distinct)
+
+    @property
+    def unseen(self) -> float:
+        """Two arms that agree on all of n items may still differ on 3 in n, and a bootstrap cannot show that."""
+        return 0.0 if self.kind == "similarity" else 100 * 3 / len(self._distinct)
 
     def _of_each(self, value: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return np.concatenate([value(counts.astype(float)) for counts in self._blocks])

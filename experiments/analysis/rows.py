@@ -1,19 +1,25 @@
 """A study as plain rows of named values, for DataFrames, CSV files and W&B's tables."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from statistics import mean
 from typing import Any
 
 from experiments.analysis.arms import ArmResults, scores_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
+from experiments.records.data import TaskFacts
 from experiments.records.run import Result
 from experiments.records.store import RunFolder
+from simcse_core.data.tasks import AVERAGES, averages_of
+from simcse_core.errors import DamagedError
 
 Row = dict[str, Any]  # by column
 
 NAMING_COLUMNS = ["arm", "label", "seed", "cell"]
 SCORE_COLUMNS = ["dev", "alignment", "uniformity"]
+ARM_COLUMNS = ["arm", "label", "seeds", "collapsed", "failed", "dev", "dev_sd"]
 CLAIM_COLUMNS = ["claim", "claim verdict", "on", "higher", "lower", "difference", "low", "high"]
 CLAIM_COLUMNS += ["seeds", "p (Holm)", "verdict", "remark", "paper difference", "size", "margin", "sentence"]
 
@@ -43,18 +49,68 @@ class FinishedRun:
             row["from_a_repeat"] = ", ".join(result.from_a_repeat)
         return row | {"collapsed": result.best.collapsed, "seconds": result.seconds}
 
+    def outcome_to_average(self) -> Row:
+        """Collapsed embeddings get the score of chance. pandas would pass over a blank, and flatter their arm."""
+        row, result = self.outcome() | {"failed": False}, self.result
+        if None not in row.values():
+            return row
+        chance = self._chance_of(self.study.record.dev_set, result.data.dev)
+        chance |= dict.fromkeys(("dev", "last", "untrained"), chance[self.study.record.dev_set])
+        for task, facts in result.data.tests.items():
+            chance |= self._chance_of(task, facts)
+        row |= {column: score for column, score in chance.items() if column in row and row[column] is None}
+        return row | {name: mean(row[task] for task in AVERAGES[name]) for name in averages_of(result.scores)}
+
+    def _chance_of(self, task: str, facts: TaskFacts) -> dict[str, float]:
+        """By column."""
+        chance: dict[str, float] = {}
+        with suppress(DamagedError):
+            chance = self.study.archive.gold(facts).chance
+        columns = {task: facts.scored_by.metric} | {f"{task}/{metric}": metric for metric in facts.scored_by.beside}
+        return {column: chance.get(metric, 0.0) for column, metric in columns.items()}
+
     def settings(self) -> Row:
         """Those that bear on results, as this study has them. Another study may have trained the cell first."""
-        record, recipe = self.study.record, self.study.record.recipe_of(self.arm.record)
-        scale = record.scale if "," not in record.scale else self.result.config.scale
-        row: Row = {"scale": scale, "recipe": recipe.recipe, "recipe_modified": recipe.recipe_modified}
-        train = self.arm.record.data.train
-        return row | self.arm.record.settings | {"train_set": train.name, "train_rows": train.rows}
+        scale = self.study.record.scale
+        return _settings_of(self.study, self.arm) | {"scale": self.result.config.scale if "," in scale else scale}
 
     def other_settings(self) -> Row:
         """Paths, logging and the like, of the command that trained it."""
         known = {"seed", "seeds", "arms", *self.settings()}
         return {key: value for key, value in self.result.config.flat().items() if key not in known}
+
+
+def _settings_of(study: StudyResults, arm: ArmResults) -> Row:
+    recipe, train = study.record.recipe_of(arm.record), arm.record.data.train
+    row: Row = {"scale": study.record.scale, "recipe": recipe.recipe, "recipe_modified": recipe.recipe_modified}
+    return (
+        row
+        | arm.record.settings
+        | {"method.name": arm.record.method, "train_set": train.name, "train_rows": train.rows}
+    )
+
+
+def failed_rows(study: StudyResults) -> Iterator[Row]:
+    """One for each cell that failed. It has the cause in place of scores."""
+    for arm in study.variants:
+        for named, cell in zip(arm.record.cells, arm.cells, strict=True):
+            if cell.failure:
+                names = {"arm": arm.name, "label": arm.label, "seed": named.seed, "cell": named.id}
+                outcome = {"dev_set": study.record.dev_set, "collapsed": False, "failed": True}
+                yield names | outcome | {"failure": cell.failure.cause} | _settings_of(study, arm)
+
+
+def summary_rows(study: StudyResults) -> Iterator[Row]:
+    """One for each arm, with the means of its table, under the names that a run's columns have."""
+    for arm in study.arms:
+        counts = {"seeds": len(arm.results), "collapsed": arm.dev.values.count(None)}
+        counts["failed"] = sum(cell.failure is not None for cell in arm.cells)
+        row: Row = {"arm": arm.name, "label": arm.label, **counts, "dev": arm.dev.mean, "dev_sd": arm.dev.sd}
+        row |= {"last": arm.at("last", "dev").mean, "untrained": arm.at("start", "dev").mean}
+        row |= {"alignment": arm.at("best", "alignment").mean, "uniformity": arm.at("best", "uniformity").mean}
+        for task in study.tasks:
+            row |= {task: arm.score(task).mean, f"{task}_sd": arm.score(task).sd}
+        yield row | {"dev_set": study.record.dev_set} | (_settings_of(study, arm) if arm.cells else {})
 
 
 def finished_runs(study: StudyResults) -> Iterator[FinishedRun]:

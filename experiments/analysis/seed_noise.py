@@ -21,7 +21,4 @@ class SeedNoise:
         pair = [first, second]
         # An arm that is noisier than the median one raises the variance, and makes the others worth less.
         excess = max(1.0, max(self.whole[pair]) / self.median_whole, max(self.unshared[pair]) / self.median_unshared)
-        typical = 2 * self.median_unshared * excess
-        # Two steady arms are not charged for noisy ones: no difference of theirs can vary more than this.
-        most = 2 * sum(self.whole[pair])
-        return float(min(typical, most)), float(min(MOST_BORROWED_DF, self.arms - 2) / excess)
+        return float(2 * self.median_unshared * excess), float(min(MOST_BORROWED_DF, self.arms - 2) / excess)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
+from experiments.analysis.decisions import AS_IN_THE_PAPER, CANNOT_TELL
 from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, quoted
 from experiments.records.study import ArmRecord, StudyRecord
 
@@ -16,7 +17,8 @@ USUAL_NAMES = {
 OURS_BESIDE_THEIRS = {
     "smaller": ", and ours is smaller",
     "larger": ", and ours is larger",
-    "as in the paper": ", and ours cannot be told from it",
+    AS_IN_THE_PAPER: ", and ours cannot be told from it",
+    CANNOT_TELL: ", and these runs cannot tell whether ours agrees",
 }
 
 
@@ -96,5 +98,5 @@ def _beside_paper(study: StudyRecord, comparison: Comparison, sign: int) -> str:
     theirs = f"; the {whose} gap is {abs(papers)}"
     if papers * sign >= 0:
         return theirs + (" the same way" if papers < 0 else "") + OURS_BESIDE_THEIRS.get(comparison.size, "")
-    ours = OURS_BESIDE_THEIRS[comparison.size] if comparison.size == "as in the paper" else ""
+    ours = OURS_BESIDE_THEIRS[CANNOT_TELL] if comparison.size == CANNOT_TELL else ""
     return f"{theirs} the other way{ours}"

@@ -12,6 +12,8 @@ from experiments.analysis.bootstrap import RESAMPLES
 
 ALPHA = 0.05
 MOST_SEEDS = 1000
+MOST_BORROWED_VARIANCE = 8  # times a comparison's own; at 6, equal arms can get a verdict over 5% of the time
+FEWEST_ITEMS = 30  # distinct ones; a bootstrap of a handful gives intervals that are far too narrow
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,18 @@ class Difference:
     seed_variance: float  # of one seed's difference
     shared_variance: float  # from the sample of items, in the part that all seeds share
     own_variance: float  # from the sample of items, in the part that averages out over seeds
-    borrowed_df: float = 0.0  # the degrees of freedom that other arms added to `seed_variance`
+    borrowed_variance: float = 0.0  # what the study's other arms suggest for `seed_variance`
+    borrowed_df: float = 0.0  # the degrees of freedom that their suggestion is worth
+    unseen: float = 0.0  # a gap of this size can lie in items that the sample happens to lack
 
     def _error_and_df(self) -> tuple[float, float]:
-        between, items = self.seed_variance / self.seeds, self.shared_variance + self.own_variance / self.seeds
-        own_df = self.seeds - 1
+        own_df, df = self.seeds - 1, max(1, self.seeds - 1 + self.borrowed_df)
+        between = (own_df * self.seed_variance + self.borrowed_df * self.borrowed_variance) / df / self.seeds
+        items = self.shared_variance + self.own_variance / self.seeds
         # Satterthwaite's degrees of freedom. Three seeds that happen to agree would claim too many, and the interval
         # would cover 92%; so here the seed variance stands at its upper 75% confidence limit.
         cautious = between * own_df / scipy.special.chdtri(own_df, 0.75) if between else 0.0
-        spread = cautious**2 / max(1, own_df + self.borrowed_df) + items**2 / (RESAMPLES - 1)
+        spread = cautious**2 / df + items**2 / (RESAMPLES - 1)
         return float(np.sqrt(between + items)), (cautious + items) ** 2 / spread if spread else np.inf
 
     @property
@@ -48,15 +53,15 @@ class Difference:
 
     def is_within(self, margin: float | None, alpha: float = ALPHA) -> bool:
         """The test of equivalence: the whole interval is closer to zero than the margin."""
-        return margin is not None and abs(self.mean) + self._half_width(alpha) < margin
+        return margin is not None and max(abs(self.mean) + self._half_width(alpha), self.unseen) < margin
 
     def moderated(self, variance: float, df: float) -> "Difference":
-        """With its seed variance averaged with another estimate, each weighted by its degrees of freedom."""
-        if not df:
-            return self
-        own_df = self.seeds - 1
-        averaged = (own_df * self.seed_variance + df * variance) / (own_df + df)
-        return replace(self, seed_variance=averaged, borrowed_df=df)
+        """Average its seed variance with another estimate, each weighted by its degrees of freedom.
+
+        An estimate that is far above its own comes from noisier arms. That one is capped, and is worth less.
+        """
+        share = min(1.0, MOST_BORROWED_VARIANCE * self.seed_variance / variance) if variance else 1.0
+        return replace(self, borrowed_variance=share * variance, borrowed_df=share * df)
 
     def less(self, value: float, variance: float) -> "Difference":
         """Its gap to a value whose own variance is known."""

@@ -3,13 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from experiments.analysis.arms import ArmResults, best_variants
 from experiments.analysis.joining import Joined, join
-from experiments.analysis.provenance import code_of, data_of
-from experiments.records.archive import Archive, StudyFile
+from experiments.analysis.provenance import data_of, superseded, versions_read
+from experiments.records.archive import Archive, StoredCell, StudyFile
 from experiments.records.hashing import slug
 from experiments.records.run import Result
 from experiments.records.study import StudyRecord
@@ -31,9 +31,8 @@ class StudyResults:
     archive: Archive
     variants: list[ArmResults]  # every arm, at every point of a tuning grid
     arms: list[ArmResults]  # the table's rows
-    outdated_code: list[str] = field(
-        default_factory=list
-    )  # each `_target_` that a later command ran in another version
+    # Each `_target_`, file or package that a later command read in another version.
+    outdated_code: list[str] = field(default_factory=list)
     ambiguous_data: list[tuple[str, str]] = field(default_factory=list)  # see `_mark_ambiguous_data`
 
     @property
@@ -119,15 +118,25 @@ def _results_of(joined: Joined, archive: Archive) -> StudyResults:
     record = joined.record().with_our_layout()
     files = sorted(joined.files, key=lambda file: file.record.first_run)
     paths = [file.path for file in files]
-    variants = [ArmResults.read(archive, arm) for arm in record.arms]
+    variants = _without_superseded_runs([ArmResults.read(archive, arm) for arm in record.arms])
     arms = best_variants(variants) if record.grid else variants
     return StudyResults(paths[0].stem, record, paths, archive, variants, arms)
 
 
+def _without_superseded_runs(arms: list[ArmResults]) -> list[ArmResults]:
+    """A file may be edited while a study runs. The runs from before the edit are never averaged with the later ones."""
+    stale = superseded(result for arm in arms for result in arm.results)
+
+    def checked(cell: StoredCell) -> StoredCell:
+        return StoredCell("outdated", cell.folder) if cell.result and cell.result.id in stale else cell
+
+    return [replace(arm, cells=list(map(checked, arm.cells))) for arm in arms]
+
+
 def _mark_outdated_code(oldest_first: list[StudyResults]) -> None:
-    latest = code_of(result for study in oldest_first for result in study.results)
+    latest = versions_read(result for study in oldest_first for result in study.results)
     for study in oldest_first:
-        study.outdated_code = [target for target, source in code_of(study.results).items() if source != latest[target]]
+        study.outdated_code = [name for name, then in versions_read(study.results).items() if then != latest[name]]
 
 
 def _mark_ambiguous_data(studies: list[StudyResults]) -> None:

@@ -12,6 +12,7 @@ from experiments.cli.arguments import Arguments, output_file
 from experiments.config.overrides import key_of
 from experiments.config.schema import Config
 from experiments.planning.request import Request
+from experiments.records.private import public_copy
 from experiments.report.table import Table
 from experiments.running.borrowed_process import borrowed_process
 from simcse_core.data.tasks import title_of
@@ -66,7 +67,7 @@ def run(arguments: Arguments) -> int:
     if PEER not in found.contenders:
         terminal.note(f'{PEER} was not run. It is an optional extra: pip install ".[bench]"')
     if out:
-        found.write(out)
+        public_copy(found).write(out)
     return 0
 
 
@@ -96,7 +97,7 @@ def _race_of_tables(arguments: Arguments) -> int:
     terminal.say()
     terminal.table(Table(["From command to table", "Seconds", "Cells an hour", "x ours"], rows))
     if out:
-        found.write(out)
+        public_copy(found).write(out)
     return 0
 
 
@@ -127,5 +128,5 @@ def _race_of_probes(config: Config, user_folders: list[Path], out: Path | None) 
     ]
     terminal.table(Table(["Task", "Fits", "Seconds", "x at once", "Dev", "Test"], rows, text_columns=2))
     if out:
-        found.write(out)
+        public_copy(found).write(out)
     return 0

@@ -15,12 +15,12 @@ MEANING = {
     "results": "what the tables are made from",
     "models": "saved models; to get one back, its cell is trained again",
     "checkpoints": "of unfinished cells, which would otherwise start again",
-    "failed": "what failed cells left, apart from their checkpoints",
+    "failed": "what failed cells left, apart from their checkpoints and the note that they failed",
     "reports": "written again by `simcse report`",
     "wandb": "W&B's files, with any runs that are not uploaded yet",
     "launcher": "the logs of joblib and submitit",
     "embeddings": "shared by the untrained cells of a command, which removes them when it finishes",
-    "damaged": "files that were found damaged, and were made again; nothing reads them",
+    "damaged": "files of ours that were found damaged, and were made again; nothing reads them",
     "other": "not ours, or only locks",
 }
 
@@ -65,15 +65,10 @@ def _show_usage(store: Store) -> None:
 
 
 def _remove(store: Store, kinds: list[str]) -> None:
-    had_failures = "failed" in kinds and any(run.failure() for run in store.folders())
     removal = disk.remove(store, kinds)
     terminal.say(f"Removed {_size(removal.size)}: {', '.join(kinds)}.")
     for folder in removal.running:
         terminal.note(f"{folder.path} is running, and was left alone.")
-    if had_failures:
-        terminal.warn(
-            "Those cells now count as missing, so verdicts will use the other seeds, which may flatter an arm"
-        )
 
 
 def _make_slim_copy(source: Store, folder: str) -> None:
@@ -87,6 +82,3 @@ def _make_slim_copy(source: Store, folder: str) -> None:
         terminal.warn(f"{path} holds another run of that cell, which stays")
     for path in copy.damaged:
         terminal.warn(f"{path} is damaged, so what needs it is left out")
-    if copy.with_absolute_paths:
-        count, first = len(copy.with_absolute_paths), copy.with_absolute_paths[0]
-        terminal.warn(f"Commands and settings are copied as they were, and {count} files name absolute paths: {first}")

@@ -8,7 +8,7 @@ import rich.progress
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 
 from experiments.analysis.studies import StudyResults
-from experiments.cli import terminal
+from experiments.cli import downloads, terminal
 from experiments.records.study import StudyRecord
 from experiments.report import captions, cautions, metrics
 from experiments.report.content import Findings
@@ -41,6 +41,8 @@ def show_table(study: StudyResults) -> None:
         cautions.below_untrained(arms),
         cautions.unequal_seeds(arms),
         cautions.trained_again(study),
+        cautions.mixed_versions(study),
+        cautions.identical_arms(study),
         *cautions.of_study(record),
         cautions.caveat(record),
     ]
@@ -71,7 +73,7 @@ class TerminalProgress(Progress):
 
     @contextmanager
     def waiting(self, text: str) -> Iterator[None]:
-        with terminal.console.status(text):
+        with downloads.waiting(text):
             yield
 
     @contextmanager

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from experiments.analysis.spread import Spread
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
+from experiments.cli.downloads import waiting
+from experiments.records.private import public_copy
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.table import Table
 from experiments.running.borrowed_process import borrowed_process
@@ -27,9 +29,9 @@ def run(arguments: Arguments) -> int:
     with (
         borrowed_process(config.threads),
         closing(Inputs(user_folders)) as inputs,
-        terminal.console.status("Loading") as status,
+        waiting("Loading") as announce,
     ):
-        found = score_model(config, inputs, status.update)
+        found = score_model(config, inputs, announce)
 
     terminal.say(f"{found.model}, pooled by {found.pooler}", "bold")
     terminal.table(_table(found))
@@ -43,7 +45,7 @@ def run(arguments: Arguments) -> int:
         terminal.note(DEMONSTRATION)
     if out:
         with replacing(out) as file:
-            file.write(found.model_dump_json(indent=1).encode())
+            file.write(public_copy(found).model_dump_json(indent=1).encode())
     return 0
 
 

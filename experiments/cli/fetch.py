@@ -1,6 +1,6 @@
 """`simcse fetch`: download and check all that `simcse train` would read, given the same words. Nothing is trained."""
 
-from experiments.cli import terminal
+from experiments.cli import downloads, terminal
 from experiments.cli.arguments import Arguments
 from experiments.planning.expand import expand
 from experiments.planning.request import Request
@@ -18,7 +18,7 @@ def run(arguments: Arguments) -> int:
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.running.fetch import cache_folders, fetch
 
-    with borrowed_process(request.config.threads), terminal.console.status("Fetching"):
+    with borrowed_process(request.config.threads), downloads.waiting("Fetching"):
         records = fetch(request, studies)
     for record in records:
         terminal.say(f"{record.name}: fetched and checked. {captions.cells_line(record)}")

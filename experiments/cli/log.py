@@ -4,7 +4,7 @@ from experiments import api
 from experiments.cli import terminal
 from experiments.cli.arguments import WANDB_KEYS, Arguments
 from experiments.records.store import Store
-from experiments.tracking.mode import sync_hint
+from experiments.tracking.mode import destination, sync_hint
 from experiments.tracking.studies import log_cells, log_table
 
 
@@ -14,6 +14,8 @@ def run(arguments: Arguments) -> int:
     if settings.mode == "disabled":
         terminal.warn("W&B is disabled, so nothing was logged")
         return 1
+    if settings.mode == "online":
+        terminal.note(f"Uploading to {destination(settings)}")
     with terminal.console.status("Logging"):
         went_well = [log_cells(study, settings) for study in results.studies.values()]
         reports = results.write_report().studies

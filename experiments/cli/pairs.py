@@ -3,7 +3,7 @@
 from contextlib import closing
 from itertools import chain, islice, repeat
 
-from experiments.cli import terminal
+from experiments.cli import downloads, terminal
 from experiments.cli.arguments import Arguments
 
 SHOWN, COUNTED = 8, 256
@@ -24,7 +24,7 @@ def run(arguments: Arguments) -> int:
     from experiments.running.batches import Batches
     from simcse_core.templates import Template
 
-    with closing(Inputs(user_folders)) as inputs, terminal.console.status("Loading"):
+    with closing(Inputs(user_folders)) as inputs, inputs.user_code.fresh(), downloads.waiting("Loading"):
         tokenizer = inputs.models.tokenizer(config)
         batches = Batches(config, inputs, Template(tokenizer, None, tokenizer.model_max_length))
         corpus, texts = batches.corpus, next(batches.texts())

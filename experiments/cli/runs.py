@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from experiments import api
 from experiments.analysis.filters import parse_filters
+from experiments.analysis.rows import Row
 from experiments.analysis.spread import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
+from experiments.records.private import made_public, without_names
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.markup import csv_text
 from experiments.report.metrics import metrics_of
@@ -29,15 +31,17 @@ def run(arguments: Arguments) -> int:
     if form is not None:
         check_choice("format" if "format" in given.options else "The suffix of out", form.lower(), FORMATS)
     with terminal.on_stderr():
-        runs = api.load(*given.folders).ranked(*given.filters)[:top]
+        results = api.load(*given.folders)
+        runs = results.ranked(*given.filters)[:top]
+    rows = [*(run.row for run in runs), *results.failed_rows(*given.filters)][:top]
     if form is None:
         _show(runs, given.filters)
     elif out is None:
-        print(_text(runs, form.lower()), end="")
+        print(_text(rows, form.lower()), end="")
     else:
         with replacing(out) as file:
-            file.write(_text(runs, form.lower()).encode())
-        terminal.say(f"Runs written to {out}: {len(runs)}")
+            file.write(_text(rows, form.lower()).encode())
+        terminal.say(f"Runs written to {out}: {len(rows)}")
     return 0
 
 
@@ -47,8 +51,9 @@ def _top(text: str | None) -> int | None:
     return int(text) if text else None
 
 
-def _text(runs: Sequence[Run], form: str) -> str:
-    rows = [run.row for run in runs]
+def _text(rows: list[Row], form: str) -> str:
+    rows = [{column: value for column, value in row.items() if column != "wandb.entity"} for row in made_public(rows)]
+    rows = [row | {"failure": without_names(row["failure"])} if row["failed"] else row for row in rows]
     if form == "json":
         return json.dumps(rows, indent=1) + "\n"
     return csv_text(rows) if rows else csv_text([], RUN_COLUMNS)

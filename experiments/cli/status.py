@@ -13,7 +13,7 @@ from experiments.report.content import commands_of
 def run(arguments: Arguments) -> int:
     for study in api.load(*arguments.of_folders().folders).studies.values():
         counts = Counter(cell.state for arm in study.variants for cell in arm.cells)
-        states = [state for state in get_args(State) if state != "damaged" or counts[state]]
+        states = [state for state in get_args(State) if state not in ("damaged", "outdated") or counts[state]]
         summary = ", ".join(f"{counts[state]} {state}" for state in states)
         terminal.say(f"{study.id} (scale={study.record.scale}): {summary}", "bold")
         for command in commands_of(study):
@@ -35,6 +35,8 @@ def _remark(cell: StoredCell, steps: int) -> str | None:
         return str(cell.damage.path)
     if cell.failure:
         return cell.failure.cause
+    if cell.state == "outdated":
+        return "a file that it read has changed since. The same command trains it again"
     if cell.state == "running":
         return f"step {cell.folder.last_step() if cell.folder else 0} of {steps}"
     return "stopped, and will resume from its checkpoint" if cell.folder and cell.folder.checkpoint.exists() else None

@@ -16,11 +16,11 @@ from hydra.version import VersionBase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from experiments.config import CONF, optuna_keys
+from experiments.config import CONF, environment, optuna_keys
 from experiments.config.keys import DERIVED, OPTIMISER, role_of
 from experiments.config.mistakes import UnknownKeyError, no_such_option, validate
 from experiments.config.overrides import key_of, quoted
-from experiments.config.schema import Config, flatten
+from experiments.config.schema import Config, Pairs, flatten
 from experiments.config.specs import Caution, StudySpec
 from experiments.config.tasks import OwnTasks
 from simcse_core.errors import InputError
@@ -102,7 +102,8 @@ class Composer:
                 arguments = [*self._always, *overrides]
                 raw = loader.load_configuration("config", arguments, RunMode.RUN, from_shell=False)
             ours = OmegaConf.masked_copy(raw, [str(key) for key in raw if key != "hydra"])
-            return raw, cast(dict[str, Any], OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
+            tree = cast(dict[str, Any], OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
+            return raw, _with_environment_unexpanded(cast(dict[str, Any], OmegaConf.to_container(ours)), tree)
         except MissingConfigException as error:
             raise no_such_option(error) from error
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
@@ -122,6 +123,16 @@ class Composer:
         for key in map(key_of, values):
             if not any(name == key or name.startswith(f"{key}.") for name in known):
                 raise UnknownKeyError(key, known)
+
+
+def _with_environment_unexpanded(typed: dict[str, Any], resolved: dict[str, Any]) -> dict[str, Any]:
+    """In the settings of an augmenter or a method, which may be secrets."""
+    variables = environment.variables_in(typed)
+    for group, ours in (("pairs", {"_target_", *Pairs.model_fields}), ("method", {"_target_"})):
+        if isinstance(typed.get(group), dict):
+            of_plug_in = {key: value for key, value in typed[group].items() if key not in ours}
+            resolved[group] = environment.as_typed(of_plug_in, resolved[group], variables)
+    return resolved
 
 
 def _check_user_folder(folder: Path) -> None:

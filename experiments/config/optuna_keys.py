@@ -20,8 +20,8 @@ SWEEPER = {
     "params": None,  # ranges by key, written as on the command line
     "search_space": None,  # the older form of `params`: a type, and low and high or choices
     "custom_search_space": None,  # the dotted name of a function (config, trial) that suggests more values
-    "direction": "maximize",  # ignored: a search always maximises the score on dev
-    "max_failure_rate": 1.0,  # ignored: a trial that fails never ends the search
+    "direction": "maximize",  # the only choice, since a trial's value is its score on dev
+    "max_failure_rate": 1.0,  # the search stops if a larger share of one batch of trials fails or collapses
 }
 
 _OF_TPE = "n_startup_trials consider_prior prior_weight consider_magic_clip consider_endpoints"

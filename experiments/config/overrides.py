@@ -17,6 +17,7 @@ from simcse_core.settings import TEXT_SLOT
 PLAIN_WORD = re.compile(r"[A-Za-z./][\w./-]*", re.ASCII)  # which Hydra reads as it stands
 QUOTED = r"""(null|'(\\.|[^'])*'|"(\\.|[^"])*")"""
 QUOTED_VALUES = re.compile(rf"{QUOTED}(\s*,\s*{QUOTED})*", re.DOTALL)  # one, or a sweep over several
+COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")  # ${oc.env:NAME,default} has one inside
 LISTS_OF_NAMES = ("data.columns", "data.dev_columns", "eval.tasks", "arms")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -77,9 +78,9 @@ def protect(override: str, may_sweep: bool) -> str:
         return f"{key}={quoted(value)}"
     if key in LISTS_OF_NAMES and value != "null" and not re.search(r"""['"]|\$\{|^\w+\(.*\)$""", value):
         return f"{key}{equals}{re.sub(r'[^],[]+', _quoted_name, value)}"
-    if PATH not in role_of(key) or not equals or value == "null" or value.startswith(("'", '"', "${")):
+    if PATH not in role_of(key) or not equals or value == "null" or value.startswith(("'", '"')):
         return override
-    paths = value.split(",") if may_sweep and not Path(value).exists() else [value]
+    paths = COMMA_OUTSIDE_BRACES.split(value) if may_sweep and not Path(value).exists() else [value]
     return f"{key}={','.join(map(_quoted_if_odd, paths))}"
 
 

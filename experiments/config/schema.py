@@ -80,6 +80,10 @@ class MethodSection(Section):
     def spec(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    @property
+    def name_of_target(self) -> str | None:
+        return self.spec.get("_target_")
+
 
 SIMCSE = {"name": "simcse", "_target_": "simcse_core.Method"}
 SBERT = {"name": "sbert", "_target_": "simcse_core.methods.sbert.SBERT"}
@@ -248,6 +252,11 @@ class Config(Section):
     @property
     def has_implied_method(self) -> bool:
         return self.method.spec == {"_target_": implied_method(self.loss.objective)["_target_"]}
+
+    @property
+    def plug_ins(self) -> dict[str, dict[str, Any]]:
+        """The `_target_` and settings of any augmenter and of the method, under the keys that an identity has them."""
+        return {key: spec for key, spec in (("augmenter", self.pairs.augmenter), ("method", self.method.spec)) if spec}
 
     @property
     def same_text(self) -> bool:

@@ -3,10 +3,10 @@
 import platform
 from collections.abc import Callable, Mapping
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from experiments.planning.identity import source_digest
+from experiments.records.private import made_public, without_names
 from simcse_core.errors import InputError, first_line
 
 PACKAGES = ["simcse-ablations", "torch", "transformers", "huggingface-hub", "datasets", "numpy", "hydra-core", "wandb"]
@@ -28,15 +28,14 @@ def attempt(check: Callable[[], Finding]) -> Finding:
 
 
 def bug_report(command: str, findings: Mapping[str, Finding]) -> str:
-    """As Markdown. It holds no variable of the environment, and the home folder is written ~."""
+    """As Markdown. It holds no variable of the environment, and no absolute path."""
     lines = [
         f"$ {command}",
         f"{platform.platform()}, Python {platform.python_version()}, source {source_digest()}",
         ", ".join(f"{name} {_version_of(name)}" for name in PACKAGES),
         *(f"{name}: {finding.state}: {finding.text}" for name, finding in findings.items()),
     ]
-    text, home = "\n".join(["```text", *lines, "```"]), Path.home()
-    return text.replace(str(home), "~") if home.name else text
+    return without_names(made_public("\n".join(["```text", *lines, "```"])))
 
 
 def _version_of(package: str) -> str:

@@ -44,7 +44,8 @@ def precision(config: Config) -> Finding:
     if config.eval.precision == "bf16" and not hardware.has_bf16(chosen):
         return Finding("warning", "eval.precision=bf16 gains no speed on this device. Leave it out")
     if config.precision == "auto":
-        return Finding("ok", f"{hardware.best_precision(chosen)}, chosen by precision=auto")
+        chosen_by_auto = f"{hardware.best_precision(chosen)}, chosen by precision=auto"
+        return Finding("ok", hardware.faster_precision_hint(chosen) or chosen_by_auto)
     is_emulated = {"fp32": False, "bf16": not hardware.has_bf16(chosen), "fp16": chosen.type == "cpu"}[config.precision]
     if is_emulated:
         return Finding("warning", f"{config.precision} may gain no speed on this device. Try precision=auto")

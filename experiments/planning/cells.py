@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 from experiments.config.schema import Config
+from experiments.planning.edits import edits_that_count
 from experiments.planning.identity import identity_of, readable_name
 from experiments.planning.inputs import Inputs
+from experiments.planning.inputs.recording import Recording
 from experiments.planning.resolve import resolve
 from experiments.records.data import CorpusFacts, DataFacts, SetFacts, TaskFacts
 from experiments.records.hashing import digest
-from experiments.records.run import Identity
+from experiments.records.run import Identity, has_code_of_a_user
 from simcse_core import gradient
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Task
-from simcse_core.evaluation.classification import Classification
 from simcse_core.settings import Pooler
 
 
@@ -20,7 +21,8 @@ from simcse_core.settings import Pooler
 class Cell:
     """One arm at one seed."""
 
-    id: str
+    id: str  # the same as `key`, unless `StoredRuns.settle` finds otherwise
+    key: str  # the hash of the job alone, which a worker can check without the store
     name: str
     config: Config  # with `auto` and null resolved
     identity: Identity
@@ -39,7 +41,8 @@ class Cell:
 
 def make_cell(config: Config, inputs: Inputs) -> Cell:
     data = _data_facts(config, inputs)
-    augmenter, pinned, model = inputs.augmenters.of(config), inputs.models.pinned(config), inputs.models.facts(config)
+    augmenter = inputs.augmenters.identity(config)
+    pinned, model = inputs.models.pinned(config), inputs.models.facts(config)
     if config.post.kind == "whitening" and data.post and data.post.rows <= model.width:
         raise InputError(f"Whitening {model.width} dimensions needs more than {data.post.rows} sentences")
     corpus, labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
@@ -48,7 +51,7 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
     fingerprints = {
         "model": pinned.fingerprint,
         "model.own_head": model.own_head,
-        "augmenter": augmenter.identity if augmenter else None,
+        "augmenter": augmenter,
         "data.train": data.train.hash,
         "data.dev": data.dev.hash,
         "processes": gradient.world()[1],
@@ -57,11 +60,22 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
         method = inputs.methods.of(config)
         if method.needs_hard_negatives and not resolved.pairs.hard_negatives:
             raise InputError(f"method={config.method.name} needs hard negatives: use pairs=supervised, with triplets")
-        fingerprints["method"] = method.identity
+        fingerprints["method"] = inputs.methods.identity(config)
     if data.post:
         fingerprints["data.post"] = data.post.hash
     identity = identity_of(resolved, fingerprints)
-    return Cell(digest(identity), readable_name(resolved), resolved, identity, data)
+    method_file = inputs.methods.file_of(config) if config.is_trained else None
+    if edits := edits_that_count(bool(identity.get("augmenter")), method_file, has_code_of_a_user(identity)):
+        identity["edits"] = edits
+    return Cell(digest(identity), digest(identity), readable_name(resolved), resolved, identity, data)
+
+
+def read_while_planning(config: Config, inputs: Inputs) -> dict[str, Recording]:
+    """What each plug-in read as it was first built. A library may keep a file in memory, and open it only then."""
+    if not config.is_trained:
+        return {}
+    tried = inputs.augmenters.tried(config)
+    return ({"augmenter": tried.recording} if tried else {}) | {"method": inputs.methods.of(config).recording}
 
 
 def _check_vocabulary(config: Config, inputs: Inputs, data: DataFacts) -> None:
@@ -88,7 +102,6 @@ def _data_facts(config: Config, inputs: Inputs) -> DataFacts:
             kind=task.kind,
             own_texts=len(set(task.sentences)) if is_own else None,
             items_in_dev=items_in_dev,
-            items_learnt=task.items_learnt if is_own and isinstance(task, Classification) else 0,
         )
 
     train = CorpusFacts(

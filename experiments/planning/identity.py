@@ -6,7 +6,7 @@ from experiments.config.keys import IDENTITY, values_with, without_later_default
 from experiments.config.schema import Config
 from experiments.records.hashing import digest, slug
 from experiments.records.run import Identity
-from simcse_core import ours
+from simcse_core import shipped
 
 RESULT_VERSION = 1  # raise when a change of code changes results
 
@@ -46,5 +46,4 @@ def readable_name(config: Config) -> str:
 
 def source_digest() -> str:
     """Of our own code. A run records it, so that a fault found later can be traced. It is no part of the identity."""
-    files = ours.source_files()
-    return digest({file.as_posix(): (ours.INSTALLED / file).read_text(encoding="utf-8") for file in files})
+    return digest({file: (shipped.INSTALLED / file).read_text(encoding="utf-8") for file in shipped.source_files()})

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from experiments.planning.cells import Cell
-from experiments.records.damage import is_damaged_model, whole_result
+from experiments.records import saved_model
+from experiments.records.damage import whole_result
 from experiments.records.run import Result
 from experiments.records.store import RunFolder, Store
 from simcse_core.errors import DamagedError, InputError
@@ -35,7 +36,7 @@ class Job:
                     f"{self.folder.path} was scored on another copy of {task}. {remedy} another output_dir"
                 )
         lacking = [task for task in self.cell.tasks if task not in result.scores]
-        if self.cell.config.save_model and (not self.folder.has_model or is_damaged_model(self.folder.model)):
+        if self.cell.config.save_model and (not self.folder.has_model or saved_model.is_damaged(self.folder.model)):
             lacking.append("model")
         return lacking
 

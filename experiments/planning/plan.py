@@ -50,6 +50,11 @@ class Study:
     optional_tasks: list[str] = field(default_factory=list)  # left out if they cannot be read
     tuning: Tuning | None = None  # with one, `arms` has every point of the search until tuning.py has chosen
 
+    @property
+    def is_search(self) -> bool:
+        """Whether it is a sweep whose points Optuna proposes."""
+        return self.kind == "sweep" and self.name.startswith("search-")
+
     def configs(self, arm: Arm) -> list[Config]:
         """One for each seed."""
         save_model = self.kind == "run" if arm.config.save_model is None else arm.config.save_model
@@ -90,5 +95,5 @@ def check_distinct(study: str, arms: Sequence[tuple[Arm, str]], chosen: Sequence
             keys = ", ".join(dict.fromkeys(map(key_of, [*twin.overrides, *arm.overrides])))
             raise InputError(
                 f"The arms {twin.name} and {arm.name} of {study} would be equal. They should differ in {keys}: "
-                "an override, or the data, takes that difference away"
+                "an override, the data or the method takes that difference away"
             )

@@ -1,7 +1,7 @@
 """Turn a planned study into what is stored and what is run: its record, and a job for each cell."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -10,12 +10,13 @@ from pathlib import Path
 from experiments.config.keys import SETTING, values_with
 from experiments.config.schema import Config
 from experiments.config.specs import DEFAULT_MARGIN
-from experiments.planning import differences
+from experiments.planning import differences, idle_keys
 from experiments.planning.cells import Cell, make_cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
 from experiments.planning.plan import Arm, Study, check_distinct
 from experiments.records.data import Gold
+from experiments.records.private import public_forms
 from experiments.records.store import Store
 from experiments.records.study import ArmRecord, CellRef, RecipeChoice, StudyRecord
 from simcse_core.data.tasks import with_average
@@ -33,17 +34,31 @@ class Prepared:
     jobs: list[Job]
 
 
-def prepare(study: Study, inputs: Inputs, command: str, wandb_mode: str) -> Prepared:
+def prepare(
+    study: Study,
+    inputs: Inputs,
+    command: str,
+    wandb_mode: str,
+    settle: Callable[[Cell], Cell] = lambda cell: cell,
+    behaviour: idle_keys.Behaviour = lambda cell: cell.id,
+) -> Prepared:
+    """A caller that stores nothing can leave out `StoredRuns.settle`, and one that trains nothing `behaviour`."""
     study = _without_unreadable_tasks(study, inputs)
     arms = [_make_cells(study, arm, inputs, wandb_mode) for arm in study.arms]
-    _check(study, arms)
+    if study.kind == "sweep" and not study.is_search:
+        kept = idle_keys.of_a_sweep([(arm, cells[0]) for arm, cells in arms], behaviour)
+        arms = [(kept[arm.name], cells) for arm, cells in arms if arm.name in kept]
+    _check(study, arms, behaviour)
+    arms = [(arm, list(map(settle, cells))) for arm, cells in arms]
     jobs = [  # seed by seed, so that a study cut short has a whole table of fewer seeds
         Job(cells[i], study.name, arm.name, f"{arm.label}, seed {cells[i].config.seed}")
         for i in range(len(study.seeds))
         for arm, cells in arms
         if i < len(cells)
     ]
-    return Prepared(_record(study, arms, command), jobs)
+    record = _record(study, arms, command)
+    with_paths = [record.model_dump(), [cells[0].config.model_dump() for _, cells in arms if cells]]
+    return Prepared(record.model_copy(update={"public_paths": public_forms(with_paths)}), jobs)
 
 
 def _without_unreadable_tasks(study: Study, inputs: Inputs) -> Study:
@@ -87,14 +102,15 @@ def _fewest_rows(study: Study, inputs: Inputs) -> int:
     return min(sizes)
 
 
-def _check(study: Study, arms: Sequence[ArmCells]) -> None:
+def _check(study: Study, arms: Sequence[ArmCells], behaviour: idle_keys.Behaviour) -> None:
     runnable = [(arm, cells[0]) for arm, cells in arms if cells]
     if not runnable:
         first, _ = arms[0]
         raise InputError(f"No arm can run. {first.name}: {first.not_run}")
     if study.kind == "study":
         # The smallest source is the same cell whether it is cut or whole, and those two arms are no mistake.
-        check_distinct(study.name, [(arm, f"{cell.id} {arm.equal_rows}") for arm, cell in runnable])
+        signed = zip(runnable, idle_keys.signatures([cell for _, cell in runnable], behaviour), strict=True)
+        check_distinct(study.name, [(arm, f"{signature} {arm.equal_rows}") for (arm, _), signature in signed])
     if len({cell.data.dev.hash for _, cell in runnable}) > 1:
         raise InputError("These arms are scored on different pairs, so they cannot share a table. Run them apart")
     tests = {(name, facts.hash) for _, cell in runnable for name, facts in cell.data.tests.items()}
@@ -138,6 +154,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
         labels=spec.labels if spec else {},
         margin=spec.margin if spec else DEFAULT_MARGIN,
         layout=spec.layout if spec else None,
+        has_manifests=True,
     )
 
 
@@ -178,9 +195,8 @@ def store_study(prepared: Prepared, store: Store, inputs: Inputs) -> Path:
 
 
 def _store_gold(task: Task, store: Store) -> None:
-    path = store.gold_path(task.digest)
-    gold = Gold(name=task.name, credit=task.credit, threshold=task.threshold, gold=task.gold)
+    path, gold = store.gold_path(task.digest), Gold.of(task)
     if (stored := store.read_or_set_aside(Gold, path)) and stored.gold != gold.gold:
         store.set_aside(path, DamagedError(path))
-    if not path.exists():
+    if not path.exists() or (stored and (stored.repeats, stored.chance) != (gold.repeats, gold.chance)):
         gold.write(path, indent=None)

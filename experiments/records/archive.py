@@ -14,7 +14,7 @@ from experiments.records.store import RunFolder, Store
 from experiments.records.study import StudyRecord
 from simcse_core.errors import DamagedError, InputError
 
-State = Literal["done", "running", "failed", "missing", "damaged"]
+State = Literal["done", "running", "failed", "missing", "damaged", "outdated"]
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Archive:
     def _read_gold(self, pairs: SetFacts) -> Gold:
         paths = [store.gold_path(pairs.hash) for store in self.stores]
         for path in paths:
-            with suppress(DamagedError, OSError):
+            with suppress(DamagedError):
                 if (gold := Gold.read(path)) and len(gold.gold) == pairs.rows:
                     return gold
         raise DamagedError(next(filter(Path.exists, paths), paths[0]))

@@ -1,10 +1,8 @@
 """Tell whether a run's files are whole. Ours are written whole or not at all, but a copy or a disk can spoil them."""
 
-from pathlib import Path
-
+from experiments.records import upgrade
 from experiments.records.run import Result
 from experiments.records.store import RunFolder
-from simcse_core import model_files
 from simcse_core.errors import DamagedError
 
 ARRAYS_OF_DEV = ("best.predictions", "best.singular_values", "best.closeness")
@@ -12,11 +10,7 @@ ARRAYS_OF_DEV = ("best.predictions", "best.singular_values", "best.closeness")
 
 def whole_result(run: RunFolder) -> Result | None:
     """None if the run is not finished. Raises `DamagedError` unless its history and arrays are whole too."""
-    try:
-        result = run.result()
-    except OSError as error:
-        raise DamagedError(run.result_file) from error
-    if result is None:
+    if (result := run.result()) is None:
         return None
     if result.id != run.cell_id or result.checksum not in (None, result.digest_of_scores()):
         raise DamagedError(run.result_file)
@@ -26,10 +20,4 @@ def whole_result(run: RunFolder) -> Result | None:
     of_tests = [f"{task}.predictions" for task in result.scores if task != result.dev_set]
     if not run.array_names() >= {*ARRAYS_OF_DEV, *of_tests}:
         raise DamagedError(run.arrays_file)
-    return result
-
-
-def is_damaged_model(folder: Path) -> bool:
-    """Of a model that we saved."""
-    checks = (model_files.why_unreadable, model_files.lacks_a_file, model_files.changed_weights)
-    return any(check(folder) for check in checks)
+    return upgrade.with_held_out_accuracy(result, run)

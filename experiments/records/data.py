@@ -1,9 +1,14 @@
 """What is recorded of the data that a cell read: names, sizes and hashes, and never a sentence."""
 
+from typing import TYPE_CHECKING
+
 from pydantic import Field
 
 from experiments.records.base import Part, Record, is_empty, is_none
 from simcse_core.data.tasks import KINDS, SAMPLE_DEV, Kind
+
+if TYPE_CHECKING:
+    from simcse_core.evaluation import Task
 
 
 class SetFacts(Part):
@@ -30,7 +35,7 @@ class TaskFacts(SetFacts):
     kind: str = Field(default="similarity", exclude_if=lambda kind: kind == "similarity")
     own_texts: int | None = Field(default=None, exclude_if=is_none)  # distinct ones, if it is the user's own task
     items_in_dev: int = Field(default=0, exclude_if=is_empty)
-    items_learnt: int = Field(default=0, exclude_if=is_empty)  # rows that repeat one that the probe learns from
+    items_learnt: int = Field(default=0, exclude_if=is_empty)  # scored rows that 0.1.0 let the probe learn
 
     @property
     def is_own(self) -> bool:
@@ -62,3 +67,17 @@ class Gold(Record):
     credit: str
     threshold: float
     gold: list[float]
+    # For each item that repeats an earlier one, the place of the first. Release 0.1.0 stored neither of these two.
+    repeats: dict[int, int] = Field(default_factory=dict, exclude_if=is_empty)
+    chance: dict[str, float] = Field(default_factory=dict, exclude_if=is_empty)  # see `Task.chance`
+
+    @classmethod
+    def of(cls, task: "Task") -> "Gold":
+        first: dict[frozenset[str], int] = {}
+        repeats = {i: first[item] for i, item in enumerate(task.items) if first.setdefault(item, i) != i}
+        facts = {"name": task.name, "credit": task.credit, "threshold": task.threshold, "gold": task.gold}
+        return cls.model_validate(facts | {"repeats": repeats, "chance": task.chance})
+
+    def first_copies(self) -> list[int]:
+        """For each item, the place of the first that has the same texts."""
+        return [self.repeats.get(i, i) for i in range(len(self.gold))]

@@ -1,12 +1,12 @@
 """What takes the space in an `output_dir`, and the removal of what a table does not need."""
 
-import shutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import Timeout
 
+from experiments.records import saved_model
 from experiments.records.store import RunFolder, Store
 
 
@@ -15,17 +15,16 @@ def _checkpoints(run: RunFolder) -> list[Path]:
 
 
 def _models(run: RunFolder) -> list[Path]:
-    return [run.model, run.repeat.model]
+    return [*saved_model.our_files(run.model), *saved_model.our_files(run.repeat.model)]
 
 
 def _failed(run: RunFolder) -> list[Path]:
     if not run.failure_file.exists():
         return []
     if run.is_finished:  # only the attempt to train it again failed
-        return [run.failure_file, run.repeat.path]
-    if run.checkpoint.exists():  # as after a full disk; the cell can go on from it, so it stays
-        return [path for path in run.path.iterdir() if path != run.checkpoint]
-    return [run.path]
+        return [run.failure_file, *run.repeat.our_files()]
+    # The cell can go on from its checkpoint. Without its failure, the arm would be judged on the seeds that survived.
+    return [path for path in run.our_files() if path not in (run.checkpoint, run.failure_file)]
 
 
 # The kinds that can be removed, and where each may lie in a run folder. A file counts for the first kind that holds it.
@@ -81,16 +80,18 @@ def remove(store: Store, kinds: Collection[str]) -> Removal:
             continue
         try:
             with store.lock(run.cell_id).acquire(blocking=False):
-                for path in _existing(run, kinds):  # listed again, since the cell may have finished meanwhile
-                    removal.size += sum(map(_size, _files(path)))
-                    _delete(path)
+                files = _existing(run, kinds)  # listed again, since the cell may have finished meanwhile
+                removal.size += sum(map(_size, files))
+                run.remove(files)
         except Timeout:
             removal.running.append(run)
     return removal
 
 
 def _existing(run: RunFolder, kinds: Collection[str]) -> list[Path]:
-    return [path for kind in kinds for path in REMOVABLE[kind](run) if path.exists()]
+    files = dict.fromkeys(path for kind in kinds for path in REMOVABLE[kind](run))
+    # Behind a link, the files are another folder's.
+    return [path for path in files if path.exists() and path.parent.resolve().is_relative_to(run.path.resolve())]
 
 
 def _is_real_folder(path: Path) -> bool:
@@ -109,11 +110,3 @@ def _size(file: Path) -> int:
         return file.lstat().st_size
     except FileNotFoundError:  # a running cell has just replaced it
         return 0
-
-
-def _delete(path: Path) -> None:
-    if _is_real_folder(path):
-        (path / "simcse.json").unlink(missing_ok=True)  # first, so that half a model never passes for a whole one
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

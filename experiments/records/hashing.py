@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from typing import Any
 
 
@@ -18,5 +19,14 @@ def _whole_if_possible(text: str) -> float:
 
 
 def slug(text: str) -> str:
-    """Text made safe for a file name."""
-    return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")[:80] or "unnamed"
+    """Text made safe for a file name. It keeps the letters, marks and digits of any alphabet."""
+    kept = (c if c in "_." or unicodedata.category(c)[0] in "LMN" else " " for c in unicodedata.normalize("NFC", text))
+    name = "-".join("".join(kept).split()).strip("-.")
+    return name.encode()[:80].decode(errors="ignore") or f"unnamed-{digest(text)[:6]}"
+
+
+def ascii_slug(text: str) -> str:
+    """For a label or a file name in LaTeX. Where letters had to go, a hash keeps two names apart."""
+    if text.isascii():
+        return text
+    return f"{re.sub(r'[^!-~]+', '', text).strip('-.')}-{digest(text)[:6]}".lstrip("-")

@@ -9,10 +9,12 @@ from experiments.config.schema import Config
 from experiments.records.base import Part, Record, is_empty, is_none
 from experiments.records.data import DataFacts, TaskFacts
 from experiments.records.hashing import digest
+from experiments.records.manifest import Manifest
+from experiments.records.private import PublicPaths, without_names
 
 Moment = Literal["start", "best", "last"]  # step 0, the checkpoint selected on dev, and the last step
 
-Identity = dict[str, Any]  # all that decides a cell's result, by key; its hash is the cell's id
+Identity = dict[str, Any]  # the job that a cell is, by key; its hash is the cell's id
 
 
 def apart_from_seed(identity: Identity) -> Identity:
@@ -28,6 +30,11 @@ def runs_a_model(augmenter: dict[str, Any] | None) -> bool:
 def is_users_own(plug_in: dict[str, Any] | None) -> bool:
     """Whether an augmenter or a method has code that is not ours, by its part of an identity."""
     return _has_setting(plug_in, "_source_")
+
+
+def has_code_of_a_user(identity: Identity) -> bool:
+    """Whether the cell runs a plug-in that is not ours, or a file of ours that was edited."""
+    return "edits" in identity or is_users_own(identity.get("augmenter")) or is_users_own(identity.get("method"))
 
 
 def _has_setting(plug_in: dict[str, Any] | None, name: str) -> bool:
@@ -112,6 +119,7 @@ class Result(TaskScores, Record):
     finished: str
     config: Config  # with `auto` and null resolved
     identity: Identity
+    manifest: Manifest | None = Field(default=None, exclude_if=is_none)  # None from release 0.1.0
     data: DataFacts
     versions: dict[str, str]
     source: str | None = Field(default=None, exclude_if=is_none)  # a hash of our code
@@ -123,6 +131,15 @@ class Result(TaskScores, Record):
 
     def at(self, moment: Moment) -> Evaluation:
         return getattr(self, moment)
+
+    @property
+    def is_from_before_manifests(self) -> bool:
+        return self.manifest is None or self.manifest.adopted
+
+    @property
+    def outcome(self) -> tuple[Evaluation, Evaluation]:
+        """Two runs agree in this, to the last bit, only if they trained the same model."""
+        return self.best, self.last
 
     def digest_of_scores(self) -> str:
         evaluations = [[one.step, one.dev, one.alignment, one.uniformity] for one in (self.start, self.best, self.last)]
@@ -136,6 +153,10 @@ class Result(TaskScores, Record):
         kept = self.only([name for name in self.scores if name not in others])
         facts = {name: facts for name, facts in self.data.tests.items() if name not in others}
         return self.model_copy(update=dict(kept) | {"data": self.data.model_copy(update={"tests": facts})})
+
+    def made_public(self, paths: PublicPaths) -> Self:
+        config = self.config.replace(wandb=self.config.wandb.replace(entity=None))
+        return paths.record(self.model_copy(update={"config": config}))
 
     def without_its_model(self) -> Self:
         """For a run whose model is gone."""
@@ -175,3 +196,6 @@ class Failure(Record):
     cause: str
     diverged: bool = False
     traceback: str = ""
+
+    def made_public(self, paths: PublicPaths) -> Self:
+        return self.model_copy(update={"cause": without_names(paths.text(self.cause)), "traceback": ""})

@@ -1,16 +1,15 @@
 """Copy what the tables need, and no more, to a folder that is small enough to commit or to mail."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from experiments.records.archive import Archive, StudyFile
+from experiments.records.damage import whole_result
 from experiments.records.data import Gold
+from experiments.records.private import PublicPaths
 from experiments.records.store import RunFolder, Store
 from simcse_core.errors import DamagedError, InputError
 from simcse_core.files import replacing
-
-ABSOLUTE_PATH = re.compile(r"""["'=](/\w|[A-Za-z]:\\)""")
 
 
 @dataclass
@@ -18,7 +17,6 @@ class SlimCopy:
     runs: int = 0
     conflicts: list[Path] = field(default_factory=list)  # another run of the same cell was there, and stays
     damaged: list[Path] = field(default_factory=list)  # left out
-    with_absolute_paths: list[Path] = field(default_factory=list)
 
 
 def slim_copy(source: Store, target: Store) -> SlimCopy:
@@ -31,6 +29,7 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
         raise InputError(next(iter(problems.values())))
     judged_at_last = _cells_judged_at_last_step([*studies, *present.studies()[0]])
     copy = SlimCopy()
+    paths = PublicPaths({path: form for file in studies for path, form in file.record.public_paths.items()})
     for cell_id in dict.fromkeys(ref.id for file in studies for arm in file.record.arms for ref in arm.cells):
         cell, there = archive.cell(cell_id), present.cell(cell_id)
         if cell.folder is None:
@@ -39,13 +38,13 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
         if cell.damage:
             copy.damaged.append(cell.damage.path)
         elif cell.failure and not there.result:  # a failed seed blocks its arm's verdicts, in the copy too
-            cell.failure.model_copy(update={"traceback": ""}).write(destination.failure_file)
+            cell.failure.made_public(paths).write(destination.failure_file)
         elif cell.result and there.result and not cell.result.includes(there.result):
             copy.conflicts.append(destination.path)
         elif cell.result:
             if there.damage:
-                target.set_aside(destination.path, there.damage)
-            _copy_run(cell.folder, destination, with_last=cell_id in judged_at_last)
+                target.set_aside_run(destination, there.damage)
+            _copy_run(cell.folder, destination, paths, with_last=cell_id in judged_at_last)
             copy.runs += 1
     for path in source.root.glob("gold/*.json"):
         try:
@@ -53,12 +52,10 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
             _copy_file(path, target.gold_path(path.stem))
         except DamagedError:
             copy.damaged.append(path)
-    for path in source.study_files():
-        _copy_file(path, target.root / path.relative_to(source.root))
-    if baselines := source.baselines() | target.baselines():
+    for file in studies:
+        file.record.made_public(paths).write(target.root / file.path.relative_to(source.root))
+    if baselines := paths.values(source.baselines()) | target.baselines():
         target.add_baselines(baselines)
-    records = [*target.study_files(), *target.root.glob("runs/*/*.json")]
-    copy.with_absolute_paths = [path for path in records if ABSOLUTE_PATH.search(path.read_text(errors="replace"))]
     return copy
 
 
@@ -68,7 +65,7 @@ def _cells_judged_at_last_step(studies: list[StudyFile]) -> set[str]:
     return {cell.id for record in records if record.name in names for arm in record.arms for cell in arm.cells}
 
 
-def _copy_run(source: RunFolder, target: RunFolder, with_last: bool) -> None:
+def _copy_run(source: RunFolder, target: RunFolder, paths: PublicPaths, with_last: bool) -> None:
     """No table reads the arrays of step 0, and only a claim about the last step reads that step's."""
     left_out = ("start.",) if with_last else ("start.", "last.")
     arrays = {name: array for name, array in source.arrays().items() if not name.startswith(left_out)}
@@ -76,7 +73,9 @@ def _copy_run(source: RunFolder, target: RunFolder, with_last: bool) -> None:
     if not arrays.keys() <= already.keys():
         target.write_arrays(already | arrays)
     _copy_file(source.history_file, target.history_file)
-    _copy_file(source.result_file, target.result_file)
+    result = whole_result(source)
+    assert result
+    result.made_public(paths).write(target.result_file)
     target.failure_file.unlink(missing_ok=True)
 
 

@@ -2,7 +2,10 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,11 +14,12 @@ from typing import Any, TypeVar
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
+from experiments.records import saved_model
 from experiments.records.base import Record
 from experiments.records.run import Failure, HistoryRow, Result
 from experiments.records.study import Baselines, StudyRecord
 from simcse_core.errors import DamagedError, InputError
-from simcse_core.files import checked_members, replacing
+from simcse_core.files import checked_members, parsing, replacing
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +65,11 @@ class RunFolder:
         return self.path / "model"
 
     @property
+    def model_draft(self) -> Path:
+        """Where a model is saved, before its files are moved in among any of the user's."""
+        return self.path / ".model.part"
+
+    @property
     def repeat(self) -> "RunFolder":
         """Where a finished cell is trained again, for a score or a model that it did not keep."""
         return RunFolder(self.path / "again")
@@ -83,10 +92,8 @@ class RunFolder:
             return Failure(cause=f"Its cause is lost, since {self.failure_file.name} is damaged")
 
     def history(self) -> list[HistoryRow]:
-        try:
+        with parsing(self.history_file):
             return [HistoryRow.model_validate_json(line) for line in self.history_file.read_bytes().splitlines()]
-        except (OSError, ValueError) as error:
-            raise DamagedError(self.history_file) from error
 
     def array_names(self) -> set[str]:
         return {name.removesuffix(".npy") for name in checked_members(self.arrays_file)}
@@ -125,13 +132,33 @@ class RunFolder:
         Failure(cause=cause, diverged=diverged, traceback=traceback).write(self.failure_file)
 
     def drafts(self) -> list[Path]:
-        """The parts of files that a killed writer left."""
-        return list(self.path.glob(".*.part"))
+        """The parts of files, and of a model, that a killed writer left."""
+        of_model = [path for path in self.model_draft.rglob("*") if path.is_file()]
+        return [*(path for path in self.path.glob(".*.part") if path.is_file()), *of_model]
+
+    def our_files(self) -> list[Path]:
+        """All that we wrote here and that is still there, but for the W&B run's id. A user may keep other files too."""
+        named = (self.result_file, self.history_file, self.arrays_file, self.failure_file, self.checkpoint)
+        of_repeat = self.repeat.our_files() if self.repeat.path.is_dir() else []
+        return [*filter(Path.is_file, named), *self.drafts(), *saved_model.our_files(self.model), *of_repeat]
+
+    def remove(self, files: Iterable[Path]) -> None:
+        """With each folder below this one that they leave empty."""
+        for file in files:
+            file.unlink(missing_ok=True)
+        for folder in sorted((self.model, self.model_draft, self.repeat.path), reverse=True):
+            _remove_empty_folders(folder)
 
     def clear_last_attempt(self) -> None:
         """Forget a failure, and drop any drafts. The caller holds the cell's lock."""
-        for path in (self.failure_file, *self.drafts()):
-            path.unlink(missing_ok=True)
+        self.remove([self.failure_file, *self.drafts()])
+
+
+def _remove_empty_folders(top: Path) -> None:
+    for folder, _, _ in os.walk(top, topdown=False) if not top.is_symlink() else ():
+        if Path(folder) == top or Path(folder).name in ("model", ".model.part") or Path(folder).name[0].isdigit():
+            with suppress(OSError):  # it is not empty
+                Path(folder).rmdir()
 
 
 class Store:
@@ -142,15 +169,25 @@ class Store:
         if file := next((path for path in (self.root, *self.root.parents) if path.is_file()), None):
             raise InputError(f"output_dir={self.root} cannot be a folder, since {file} is a file")
 
-    def set_aside(self, path: Path, cause: DamagedError) -> Path:
-        """Move a file or a folder to damaged/, where nothing reads it."""
+    def set_aside(self, path: Path, cause: DamagedError, files: Sequence[Path] | None = None) -> None:
+        """Move a file to damaged/, where nothing reads it. Of a folder, only `files` are moved."""
         name = f"{path.parent.name}-{path.name}"
         place = next(place for i in count(1) if not (place := self.root / "damaged" / f"{i}-{name}").exists())
-        place.parent.mkdir(exist_ok=True)
         state = "damaged" if cause.path.exists() else "missing"
-        path.rename(place)
+        for file in [path] if files is None else files:
+            (moved := place / file.relative_to(path)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, moved)
         log.warning(f"{cause.path} is {state}, so it is made again. What was there is kept as {place}")
-        return place
+
+    def set_aside_run(self, run: RunFolder, cause: DamagedError) -> None:
+        """All our files of a run, since they belong together."""
+        self.set_aside(run.path, cause, run.our_files())
+        run.remove([])
+
+    def set_aside_model(self, run: RunFolder) -> None:
+        if files := saved_model.our_files(run.model):
+            self.set_aside(run.model, DamagedError(run.model), files)
+            run.remove([])
 
     def read_or_set_aside(self, kind: type[R], path: Path) -> R | None:
         """For a record that is about to be written again."""

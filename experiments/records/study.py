@@ -12,9 +12,10 @@ from experiments.config.layout import Layout
 from experiments.config.overrides import key_of
 from experiments.config.schema import implied_method
 from experiments.config.specs import DEFAULT_MARGIN, Caution, Claim
-from experiments.records.base import Part, Record, is_none
+from experiments.records.base import Part, Record, is_empty, is_none
 from experiments.records.data import DataFacts, TaskFacts
 from experiments.records.hashing import digest, slug
+from experiments.records.private import PublicPaths
 from experiments.records.run import Identity
 
 Kind = Literal["study", "sweep", "run"]
@@ -119,6 +120,9 @@ class StudyRecord(Record):
     labels: dict[str, str] = Field(default_factory=dict)  # of every arm in the study's YAML file, by its name there
     margin: float = DEFAULT_MARGIN
     layout: Layout | None = Field(default=None, exclude_if=is_none)
+    # How each path in it is shown to others, as the command's working folder had it. See private.py.
+    public_paths: dict[str, str] = Field(default_factory=dict, exclude_if=is_empty)
+    has_manifests: bool = Field(default=False, exclude_if=is_empty)  # whether its release gives each run one
 
     @property
     def first_run(self) -> str:
@@ -171,6 +175,11 @@ class StudyRecord(Record):
         if self.kind != "sweep":
             return []
         return list(dict.fromkeys(key_of(override) for arm in self.arms for override in arm.overrides))
+
+    def made_public(self, paths: PublicPaths) -> Self:
+        command = "\n".join(map(paths.command, self.commands))
+        not_paths = {text: text for text, form in self.public_paths.items() if form == text}
+        return paths.record(self.model_copy(update={"command": command, "public_paths": not_paths}))
 
     def recipe_of(self, arm: ArmRecord) -> RecipeChoice:
         return self.recipes.get(arm.name) or RecipeChoice(recipe=self.recipe)

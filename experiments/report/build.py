@@ -11,8 +11,10 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from experiments.analysis.claims import find_baseline, stored_baseline
+from experiments.analysis.public import public_study
 from experiments.analysis.studies import Gathered, StudyResults, warn_of
 from experiments.records.hashing import digest
+from experiments.records.private import made_public
 from experiments.records.store import Store
 from experiments.report import cache, formats, page
 from experiments.report.charts import charts_of, vega
@@ -69,7 +71,7 @@ def build(gathered: Gathered, watched_as: str | None = None) -> Report:
     reports, parts, problems = {}, [], dict(gathered.problems)
     with _writing_to(store), store.lock("reports"):
         folder = ReportFolder(store, [str(other.root) for other in gathered.archive.stores[1:]])
-        for study in gathered.studies:
+        for study in map(public_study, gathered.studies):
             charts: list[vega.Chart] = []
             fingerprint = cache.fingerprint_of(study)
             try:
@@ -83,7 +85,7 @@ def build(gathered: Gathered, watched_as: str | None = None) -> Report:
             except Exception as error:
                 problems[study.file_stem] = _cause(error)
         explorer = cache.kept(folder, "explorer", cache.code(), TEXT, packed.pack_explorer)
-        folder.write("index.html", page.render(parts, problems, explorer, watched_as))
+        folder.write("index.html", page.render(parts, made_public(problems), explorer, watched_as))
         folder.close(remove_old=not (problems or watched_as))
     if reports:
         warn_of({name: cause for name, cause in problems.items() if name not in gathered.problems})
@@ -113,7 +115,7 @@ def _charts(folder: ReportFolder, study: StudyResults, fingerprint: str, with_fi
         if not (folder.keep_if_current(f"{stem}.png", shows) and folder.keep_if_current(f"{stem}.pdf", shows)):
             images = vega.render(chart)
             for suffix in ("pdf", "png"):
-                folder.write_checked(f"{stem}.{suffix}", images[suffix], shows)
+                folder.write(f"{stem}.{suffix}", images[suffix], shows)
     return charts
 
 

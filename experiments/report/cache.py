@@ -51,5 +51,5 @@ def kept(folder: ReportFolder, name: str, made_from: str, form: TypeAdapter[T], 
     """What `make` gives. It is read back from its file even when it is new, so both ways give the same."""
     file = f".cache/{name}.json"
     if not folder.keep_if_current(file, made_from):
-        folder.write_checked(file, form.dump_json(make()), made_from)
+        folder.write(file, form.dump_json(make()), made_from)
     return form.validate_json((folder.path / file).read_bytes())

@@ -9,9 +9,10 @@ from experiments.config.overrides import setting_of
 from experiments.planning.tuning import points_of
 from experiments.records.study import ArmRecord, StudyRecord, Tuning
 from simcse_core.data import hub
-from simcse_core.data.tasks import repeated_rows_text, title_of
+from simcse_core.data.tasks import title_of
 
 DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
+LIBRARIES_THAT_COMPUTE = ("torch", "transformers", "tokenizers", "numpy", "scipy", "nlpaug", "nltk", "peft", "zuko")
 SAME_SIZE = 0.02  # the paper rounds its counts, and a few rows are always skipped
 
 
@@ -133,7 +134,8 @@ def of_data(study: StudyRecord) -> list[str]:
         shared = f"{task.items_in_dev:,} of the {task.rows:,} {task.scored_by.items} of {title_of(task.name)}"
         lines.append(f"{shared} are also in {title_of(study.dev_set)}, which selects the checkpoint")
     for task in (task for task in (study.dev, *study.tests.values()) if task.items_learnt):
-        lines.append(repeated_rows_text(task.name, task.items_learnt, task.rows))
+        repeated = f"{task.items_learnt:,} of the {task.rows:,} scored rows of {task.name}"
+        lines.append(f"{repeated} repeat one that the probe learnt from, so that score is too high")
     return list(dict.fromkeys(lines))
 
 
@@ -171,3 +173,30 @@ def unequal_seeds(arms: Sequence[ArmResults]) -> str | None:
     if len(seeds - {()}) > 1:
         return "The arms have different seeds. A mean is over an arm's own, and a comparison over those both arms have."
     return None
+
+
+def mixed_versions(study: StudyResults) -> str | None:
+    """A run is reused after a library is upgraded, so a table can have runs from before and after."""
+    mixed = []
+    for package in LIBRARIES_THAT_COMPUTE:
+        runs = Counter(
+            result.versions[package].partition("+")[0] for result in study.results if package in result.versions
+        )
+        if len(runs) > 1:
+            mixed.append(f"{package} {' and '.join(f'{version} ({count})' for version, count in sorted(runs.items()))}")
+    return f"The runs used different versions, which may add to their gaps: {'; '.join(mixed)}." if mixed else None
+
+
+def identical_arms(study: StudyResults) -> str | None:
+    """Only training shows that a limit is never reached, say, or that a plug-in never reads one of its settings."""
+    by_outcome = defaultdict(list)
+    for arm in study.finished:
+        if not arm.record.deterministic and arm.dev.mean is not None:
+            by_outcome[repr([result.outcome for result in arm.results])].append(arm)
+    groups = [arms for arms in by_outcome.values() if len(arms) > 1]
+    listed = "; ".join(" = ".join(arm.label for arm in arms) for arms in groups)
+    return (
+        f"These arms gave the very same models, so what they differ in had no effect here: {listed}."
+        if groups
+        else None
+    )

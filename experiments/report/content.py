@@ -14,6 +14,8 @@ from experiments.analysis.provenance import code_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.config.overrides import key_of, setting_of
+from experiments.records.hashing import digest
+from experiments.records.private import ELSEWHERE, FILES_VARIABLE, PublicPaths
 from experiments.report import captions, cautions, metrics
 from experiments.report.paper import layouts, typesetting
 from experiments.report.study_tables import claim_table, column_notes, main_table, test_table
@@ -32,7 +34,8 @@ CLAIM_METHOD = (
     "No difference that matters means that the whole interval is within the study's margin; "
     "a claim is tied in part if that is so of one comparison, even after a correction for their number. "
     "Within a claim, the comparisons that hold are not corrected for their number. "
-    "Size sets our difference beside the paper's, allowing for an sd of 0.8 in each of its scores. "
+    "Size sets our difference beside the paper's, allowing for an sd of 0.8 in each of its scores; "
+    "as in the paper also needs our interval to exclude zero on the paper's side. "
     "Above means a larger number, which for alignment and uniformity is worse."
 )
 
@@ -112,7 +115,8 @@ def _chosen_by_the_machine(study: StudyResults) -> dict[str, str]:
     if len(precisions) == 1 and not arms_set_their_own:
         chosen["precision"] = precisions.pop()
     if folder := next(filter(None, (result.config.data.dir for result in study.results)), None):
-        chosen["data.dir"] = folder
+        is_private = Path(folder).is_absolute() or PublicPaths({}).text(folder) != folder or ELSEWHERE in folder
+        chosen["data.dir"] = "${oc.env:SIMCSE_DATA}" if is_private else folder
     return chosen
 
 
@@ -161,8 +165,11 @@ def caption_of(study: StudyResults) -> list[str]:
             *cautions.of_study(record),
             cautions.unequal_seeds(study.arms),
             cautions.trained_again(study),
+            cautions.mixed_versions(study),
+            cautions.identical_arms(study),
             cautions.below_untrained(study.arms),
             _code(study),
+            _files_elsewhere(study),
         ]
     )
 
@@ -182,7 +189,15 @@ def _sentences(lines: Iterable[str | None]) -> list[str]:
 def _code(study: StudyResults) -> str | None:
     releases = sorted({result.versions["simcse-ablations"] for result in study.results})
     own = "".join(f"; {target} at source hash {source}" for target, source in code_of(study.results).items())
-    return f"Code: simcse-ablations {' / '.join(releases)}{own}" if releases else None
+    edits = {file: content for result in study.results for file, content in result.identity.get("edits", {}).items()}
+    edited = f", with edits to {', '.join(sorted(edits))} (hash {digest(edits)[:8]})" if edits else ""
+    return f"Code: simcse-ablations {' / '.join(releases)}{edited}{own}" if releases else None
+
+
+def _files_elsewhere(study: StudyResults) -> str | None:
+    if FILES_VARIABLE not in study.record.command:
+        return None
+    return f"To run its command, set {FILES_VARIABLE} to a folder that has the files written here as {ELSEWHERE}NAME"
 
 
 def _processors(study: StudyResults) -> str | None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from experiments.analysis.rows import NAMING_COLUMNS, SCORE_COLUMNS, arm_rows, claim_rows, finished_runs
+from experiments.analysis.rows import NAMING_COLUMNS, SCORE_COLUMNS, arm_rows, claim_rows, failed_rows, finished_runs
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, Judged
+from experiments.records.hashing import ascii_slug
 from experiments.report import captions
 from experiments.report.content import CLAIM_METHOD, Content
 from experiments.report.markup import code_block, csv_text, latex, latex_number, markdown, markdown_table
@@ -87,7 +88,7 @@ def _float(content: Content, table: Table, method: str, label: str) -> str:
         rf"\centering{size}\setlength{{\tabcolsep}}{{3pt}}",
         _tabular(table),
         rf"\caption[{{{latex(content.heading)}}}]{{{latex(caption)}}}",
-        rf"\label{{tab:{content.study.file_stem}{label}}}",
+        rf"\label{{tab:{ascii_slug(content.study.file_stem)}{label}}}",
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"
@@ -146,5 +147,6 @@ def arms_csv(study: StudyResults) -> str:
 
 def _runs_csv(study: StudyResults) -> str:
     """A row for each arm and seed."""
-    rows = [{"study": study.file_stem} | run.names() | run.outcome() | run.settings() for run in finished_runs(study)]
+    finished = (run.names() | run.outcome_to_average() | run.settings() for run in finished_runs(study))
+    rows = [{"study": study.file_stem} | row for row in (*finished, *failed_rows(study))]
     return csv_text(rows) if rows else csv_text([], ["study", *NAMING_COLUMNS, *SCORE_COLUMNS])

@@ -32,7 +32,7 @@ def notes_on(tasks: Iterable[TaskFacts]) -> list[str]:
     if "classification" in kinds:
         notes.append("A classification task is scored by a logistic regression on frozen embeddings, as in SentEval.")
     if "pairs" in kinds:
-        notes.append("The accuracy on pairs is at the threshold that is best on those same pairs, which flatters.")
+        notes.append("For the accuracy on pairs, each tenth gets the threshold that is best on the others.")
     return notes
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from experiments.records.base import Record
+from experiments.records.hashing import ascii_slug
 from experiments.report.charts import charts_of, printing
 from experiments.report.content import CLAIM_METHOD, Content
 from experiments.report.markup import latex
@@ -65,7 +66,7 @@ def _prose(text: str) -> str:
 
 def _section(content: Content, files: dict[str, bytes]) -> Iterator[str]:
     """Its lines. The files that they name are added to `files`."""
-    stem = content.study.file_stem
+    stem = ascii_slug(content.study.file_stem)
     yield rf"\clearpage\section{{{_prose(content.study.record.title)}}}"
     files[f"tables/{stem}.tex"] = content.findings.paper_tables.encode()
     yield rf"\input{{tables/{stem}.tex}}"

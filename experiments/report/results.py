@@ -13,10 +13,22 @@ from experiments.analysis.best import best_values
 from experiments.analysis.claims import find_baseline, judge_study, stored_baseline
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.filters import parse_filters
-from experiments.analysis.rows import CLAIM_COLUMNS, NAMING_COLUMNS, SCORE_COLUMNS, Row, claim_rows, finished_runs
+from experiments.analysis.public import public_study
+from experiments.analysis.rows import (
+    ARM_COLUMNS,
+    CLAIM_COLUMNS,
+    NAMING_COLUMNS,
+    SCORE_COLUMNS,
+    Row,
+    claim_rows,
+    failed_rows,
+    finished_runs,
+    summary_rows,
+)
 from experiments.analysis.studies import Gathered, StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.records.hashing import slug
+from experiments.records.private import PublicPaths
 from experiments.records.run import HistoryRow
 from experiments.report import content, replication
 from experiments.report.build import Report, build, remember_baseline
@@ -82,8 +94,19 @@ class Results:
 
     @cached_property
     def runs(self) -> "DataFrame":
-        """A row for each study, arm and seed that is finished, with its scores and its settings."""
-        return _frame([run.row for run in self._runs], RUN_COLUMNS)
+        """A row for each study, arm and seed that has finished or failed, with its scores and its settings."""
+        return _frame([*(run.row for run in self._runs), *self.failed_rows()], RUN_COLUMNS)
+
+    @cached_property
+    def arms(self) -> "DataFrame":
+        """A row for each study and arm, with the means that its table shows."""
+        rows = [{"study": name} | row for name, study in self.studies.items() for row in summary_rows(study)]
+        return _frame(rows, ["study", *ARM_COLUMNS])
+
+    def failed_rows(self, *filters: str) -> list[Row]:
+        """Those rows of `runs` whose cells failed."""
+        rows = [{"study": name} | row for name, study in self.studies.items() for row in failed_rows(study)]
+        return [row for row in rows if all(wanted.keeps(row) for wanted in parse_filters(filters))]
 
     @cached_property
     def history(self) -> "DataFrame":
@@ -161,7 +184,8 @@ class Results:
         down, across, metrics = ([keys] if isinstance(keys, str) else list(keys) for keys in (rows, columns, metric))
         named = [text.removeprefix("study=") for text in filters if text.startswith("study=")]
         study = (self.only(*named) if named else self._varying({*down, *across}))._only_study()
-        others = [text for text in filters if not text.startswith("study=")]
+        public = PublicPaths(study.record.public_paths).text
+        others = [public(text) for text in filters if not text.startswith("study=")]
         return pivot_of(study, down, across, metrics, others, content.provenance_of(study))
 
     def _varying(self, keys: set[str]) -> "Results":
@@ -199,7 +223,7 @@ class Results:
         By default they go to paper/ in the first folder that was read.
         """
         contents = []
-        for study in (study for study in self.studies.values() if study.finished):
+        for study in (public_study(study) for study in self.studies.values() if study.finished):
             baseline = self._baseline_of(study)
             contents.append(content.content_of(study, content.findings_of(study, baseline), baseline))
         if not contents:
@@ -222,7 +246,7 @@ class Results:
             raise InputError("There is no study here")
         if len(self.studies) > 1:
             raise InputError(f"Choose one study first, as in results[{next(iter(self))!r}]: {', '.join(self)}")
-        return next(iter(self.studies.values()))
+        return public_study(next(iter(self.studies.values())))
 
     def _overview(self) -> Table:
         if self.estimate is not None:

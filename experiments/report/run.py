@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from experiments.analysis.rows import FinishedRun, Row
 from experiments.analysis.spread import score_text
 from experiments.config.overrides import key_of, value_text
-from experiments.records.damage import is_damaged_model
+from experiments.records import saved_model
 from experiments.records.run import HistoryRow
 from experiments.report.content import commands_of
 from simcse_core.errors import InputError
@@ -37,7 +37,9 @@ class Run:
     @cached_property
     def row(self) -> Row:
         run = self._finished
-        return self.names | run.outcome() | run.settings() | run.other_settings() | {"folder": str(self.folder)}
+        return (
+            self.names | run.outcome_to_average() | run.settings() | run.other_settings() | {"folder": str(self.folder)}
+        )
 
     def __getitem__(self, column: str) -> Any:
         return self.row[column]
@@ -62,7 +64,7 @@ class Run:
             )
         from simcse_core.simcse import SimCSE
 
-        if is_damaged_model(folder := self._finished.folder.model):
+        if saved_model.is_damaged(folder := self._finished.folder.model):
             raise InputError(f"{folder} is damaged. To make it again: {self._command_that_keeps_it()}")
         if "model" in (repeats := self.result.from_a_repeat):
             scores = f"{score_text(repeats['model'])} on dev, and not {score_text(self.dev)}"

@@ -63,7 +63,9 @@ def _as_of(archive: Archive, study: StudyResults) -> StudyResults:
 
     def refreshed(arm: ArmResults) -> ArmResults:
         both = zip(arm.cells, arm.record.cells, strict=True)
-        return replace(arm, cells=[cell if cell.result else archive.cell(named.id) for cell, named in both])
+        return replace(
+            arm, cells=[cell if cell.state in ("done", "outdated") else archive.cell(named.id) for cell, named in both]
+        )
 
     return replace(study, variants=list(map(refreshed, study.variants)))
 

@@ -37,8 +37,9 @@ class Tokenised(NamedTuple):
 
 class Batches:
     def __init__(self, config: Config, inputs: Inputs, template: Template) -> None:
-        built = inputs.augmenters.of(config)
-        self.config, self.template, self.augmenter = config, template, built.augmenter if built else None
+        """Make it and use it within `UserCode.fresh`."""
+        self.config, self.template = config, template
+        self.augmenter = inputs.augmenters.fresh(config)
         self.corpus, self.labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
         self.changes = augment.Changes()
         # Another method could change the tokenizer or the ids, and so spoil them for the next cell.

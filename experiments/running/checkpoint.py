@@ -8,10 +8,11 @@ import torch
 
 from augment import Changes
 from experiments.records.base import FORMAT_VERSION
+from experiments.records.manifest import Manifest
 from experiments.records.run import Evaluation, HistoryRow, Moment
 from experiments.running.scoring import DevPoint
-from simcse_core.errors import DamagedError, InputError
-from simcse_core.files import checked_members, replacing
+from simcse_core.errors import InputError
+from simcse_core.files import checked_members, parsing, replacing
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Checkpoint:
     step_seconds: list[float]
     changes: Changes
     seconds: float  # spent on the cell so far
+    manifest: Manifest  # of what it has read so far
 
     def save(self, path: Path) -> None:
         points = {moment: _stored(point) for moment, point in self.points.items()}
@@ -31,6 +33,7 @@ class Checkpoint:
             "record": ([row.logged() for row in self.history], points, self.step_seconds),
             "changes": asdict(self.changes),
             "seconds": self.seconds,
+            "manifest": self.manifest.model_dump(),
         }
         with replacing(path) as file:
             torch.save(state, file)
@@ -38,10 +41,8 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path, dev_set: str) -> Self:
         checked_members(path)  # torch stores a digest of each tensor, and does not check it
-        try:
+        with parsing(path):
             state = torch.load(path, map_location="cpu", weights_only=True)
-        except Exception as error:  # what torch raises depends on where the file is damaged
-            raise DamagedError(path) from error
         if state.get("format_version", 1) > FORMAT_VERSION:  # the first checkpoints had no number
             raise InputError(f"{path} was written by a newer release: upgrade to resume it")
         history, points, step_seconds = state["record"]
@@ -52,6 +53,7 @@ class Checkpoint:
             step_seconds=step_seconds,
             changes=Changes(**state["changes"]),
             seconds=state["seconds"],
+            manifest=Manifest(**state.get("manifest", {"adopted": True})),
         )
 
 

@@ -96,10 +96,10 @@ def _what_sets_the_speed(cell: Cell) -> list[object]:
 
 
 def _time(cell: Cell, inputs: Inputs) -> Speed:
-    trainer, batches = set_up(
-        replace(cell, config=cell.config.replace(device=device_or_cpu(cell.config.device))), inputs
-    )
-    step_seconds = _time_steps(trainer, batches) if cell.steps else 0.0
+    config = cell.config.replace(device=device_or_cpu(cell.config.device))
+    with inputs.user_code.fresh():
+        trainer, batches = set_up(replace(cell, config=config), inputs)
+        step_seconds = _time_steps(trainer, batches) if cell.steps else 0.0
     sentences = inputs.tasks.dev(cell.config).sentences
     sample = sentences[:: max(1, len(sentences) // TIMED_SENTENCES)]
     started = time.perf_counter()

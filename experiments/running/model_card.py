@@ -1,17 +1,21 @@
 """The model card of a saved model."""
 
+import re
 from pathlib import Path
 
 from huggingface_hub import ModelCardData
 
 from experiments.analysis.spread import Spread, score_text
+from experiments.records.private import made_public, public_copy
 from experiments.records.run import Result
+from experiments.records.saved_model import CARD, has_users_card, sealed
 from experiments.records.study import RecipeChoice
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.markup import markdown_table
 from experiments.report.metrics import metrics_of
 from simcse_core.data.tasks import title_of
 from simcse_core.export import why_only_simcse_loads
+from simcse_core.files import replacing
 
 USAGE = """```python
 from simcse_core import SimCSE
@@ -22,6 +26,10 @@ OTHER_LIBRARY = "`sentence_transformers.SentenceTransformer` loads this folder w
 
 
 def write(folder: Path, result: Result) -> None:
+    """A card that the user has edited stays as it is."""
+    if has_users_card(folder):
+        return
+    result = public_copy(result)
     config, train = result.config, result.data.train
     only_ours, is_from_hub = why_only_simcse_loads(folder), config.model.revision is not None
     metadata = ModelCardData(
@@ -31,6 +39,10 @@ def write(folder: Path, result: Result) -> None:
     )
     metrics = metrics_of([result.data.dev, *result.data.tests.values()])
     method = f"{metrics} of one seed, at step {result.best.step}, which was selected on the first set below."
+    if result.start.dev is not None and (result.best.dev is None or result.best.dev < result.start.dev):
+        method += (
+            f" **On that set it is worse than the model that it started from**, which scores {result.start.dev:.2f}."
+        )
     if result.from_a_repeat:
         repeats = (f"{title_of(name)} ({score_text(dev)})" for name, dev in result.from_a_repeat.items())
         method += (
@@ -60,4 +72,20 @@ def write(folder: Path, result: Result) -> None:
         "## Settings",
         markdown_table(["Key", "Value"], [[key, str(value)] for key, value in settings.items()]),
     ]
-    (folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    with replacing(folder / CARD) as file:
+        file.write(sealed("\n\n".join(parts) + "\n"))
+
+
+def replace_plug_ins(folder: Path, result: Result) -> None:
+    """In a card of release 0.1.0, whose rows for them may hold text from the environment. The rest stays as it is."""
+    if not (card := folder / CARD).exists():
+        return
+    text = before = card.read_bytes()
+    for key in result.config.plug_ins.keys() & result.identity.keys():
+        row = (
+            markdown_table(["Key", "Value"], [[key, str(made_public(result.identity[key]))]]).splitlines()[-1].encode()
+        )
+        text = re.sub(rf"(?m)^\| {key} \| \{{.*\}} \|".encode(), row.replace(b"\\", b"\\\\"), text)
+    if text != before:
+        with replacing(card) as file:
+            file.write(text)

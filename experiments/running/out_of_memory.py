@@ -58,9 +58,9 @@ class Remedies:
         torch.cuda.empty_cache()
         config = cell.config.replace(train=cell.config.train.replace(micro_batch_size=micro_batch_size))
         try:
-            trainer, batches = set_up(replace(cell, config=config), self.inputs)
-            batch = _at_its_longest(next(batches.after(0)), config.train.max_length + batches.template.own_tokens)
-            with gradient.alone():
+            with self.inputs.user_code.fresh(), gradient.alone():
+                trainer, batches = set_up(replace(cell, config=config), self.inputs)
+                batch = _at_its_longest(next(batches.after(0)), config.train.max_length + batches.template.own_tokens)
                 for _ in range(STEPS):
                     trainer.step(batch).tolist()  # reading the loss waits for the device
         except Exception as error:

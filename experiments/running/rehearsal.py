@@ -1,6 +1,7 @@
 """Rehearse each method for two steps before any cell is trained, so that a fault in it does not wait for its turn."""
 
 import logging
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -8,8 +9,9 @@ from functools import partial
 from experiments.planning.cells import Cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.inputs.memo import Memo
-from experiments.planning.inputs.user_code import watching_imports
 from experiments.planning.jobs import Job
+from experiments.records.hashing import digest
+from experiments.running.batches import Batches
 from experiments.running.training import set_up
 from simcse_core import gradient, method_state
 from simcse_core.errors import DivergedError, InputError, first_line, is_out_of_memory
@@ -19,6 +21,7 @@ from simcse_core.trainer import Trainer
 log = logging.getLogger(__name__)
 
 STEPS = 2  # the second is the first to meet the method's state
+ROWS_COMPARED = 16
 MICRO_BATCH_SIZE = 64  # the machine that plans may have less memory than those that train
 
 
@@ -26,6 +29,7 @@ class Rehearsals:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self._tried = Memo[None]()
+        self._behaviours = Memo[str]()
 
     def check(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
@@ -34,12 +38,23 @@ class Rehearsals:
             if cell.steps and has_something_new and not job.is_complete:
                 self._tried.get(_what_can_break(cell), partial(self._try, cell))
 
+    def behaviour(self, cell: Cell) -> str:
+        """A hash of what the method computes. It tells whether a setting that the method is given has any effect."""
+        return self._behaviours.get(cell.id, partial(self._behaviour, cell))
+
+    def _behaviour(self, cell: Cell) -> str:
+        try:
+            with gradient.alone(), self.inputs.user_code.fresh():
+                return _behaviour_of(cell, self.inputs)
+        except Exception:  # `check` will name the fault
+            return cell.id
+
     def _try(self, cell: Cell) -> None:
         method = cell.config.method
         settings = ", ".join(f"{key}={value!r}" for key, value in method.spec.items() if key != "_target_")
         name = f"method={method.name} ({settings})" if settings else f"method={method.name}"
         try:
-            with gradient.alone(), watching_imports():
+            with gradient.alone(), self.inputs.user_code.fresh():
                 _take_steps(cell, self.inputs)
         except (InputError, DivergedError) as error:
             raise InputError(f"{name}: {error}") from error
@@ -55,13 +70,31 @@ def _what_can_break(cell: Cell) -> object:
     return identity
 
 
-def _take_steps(cell: Cell, inputs: Inputs) -> None:
+def _set_up_here(cell: Cell, inputs: Inputs, batch_size: int) -> tuple[Trainer, Batches]:
     """At a learning rate of zero, so that a rate that is too high is not taken for a fault of the method."""
     device = "cpu" if cell.config.device == "cpu" else "auto"  # a cluster's cells are planned where there is no GPU
-    train = cell.config.train.replace(micro_batch_size=cell.config.train.micro_batch_size or MICRO_BATCH_SIZE)
+    micro_batch_size = cell.config.train.micro_batch_size or MICRO_BATCH_SIZE
+    train = cell.config.train.replace(batch_size=batch_size, micro_batch_size=micro_batch_size)
     config = cell.config.replace(train=train, device=device, precision="fp32")
     trainer, batches = set_up(replace(cell, config=config), inputs)
     trainer.settings = replace(trainer.settings, lr=0.0, max_steps=STEPS)  # the method has seen the real ones
+    return trainer, batches
+
+
+def _behaviour_of(cell: Cell, inputs: Inputs) -> str:
+    """Steps from the start, the middle and the end of the run are tried, since a method may have a schedule."""
+    trainer, batches = _set_up_here(cell, inputs, min(cell.config.train.batch_size, ROWS_COMPARED))
+    losses_and_norms = []
+    for done, batch in zip((0, 1, cell.steps // 2, cell.steps - 1), batches.after(0), strict=False):
+        trainer.done = done
+        losses_and_norms.append(trainer.step(batch).tolist())
+    if not any(0 < norm < math.inf for _, norm in losses_and_norms):  # a loss that is saturated shows nothing
+        return cell.id
+    return digest([repr(losses_and_norms), method_state.fingerprints(trainer.method)])
+
+
+def _take_steps(cell: Cell, inputs: Inputs) -> None:
+    trainer, batches = _set_up_here(cell, inputs, cell.config.train.batch_size)
     try:
         trainer.fit(batches.after(0))
     except RuntimeError as error:
@@ -71,7 +104,7 @@ def _take_steps(cell: Cell, inputs: Inputs) -> None:
         raise InputError(f"The gradient of the method at {places} cannot be taken: {first_line(error)}") from error
     _check_state(trainer, next(batches.after(0)))
     if (of_negatives := trainer.objective.gradient_of_negatives) is not None and not of_negatives.any():
-        log.warning(f"method={config.method.name} ignores the data's hard negatives (z3), which SimCSE uses")
+        log.warning(f"method={cell.config.method.name} ignores the data's hard negatives (z3), which SimCSE uses")
 
 
 def _check_state(trainer: Trainer, batch: PairBatch) -> None:

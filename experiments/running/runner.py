@@ -3,7 +3,6 @@
 import errno
 import gc
 import logging
-import shutil
 import traceback
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -12,16 +11,17 @@ from typing import Literal
 import torch
 from filelock import Timeout
 
+from experiments.config.environment import hidden
 from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
-from experiments.records.damage import is_damaged_model, whole_result
+from experiments.records import saved_model
+from experiments.records.damage import whole_result
 from experiments.records.run import Result
-from experiments.records.store import RunFolder
 from experiments.running import distributed, model_card, repeats
 from experiments.running.out_of_memory import Remedies
 from experiments.running.scoring import Arrays, Scorer
-from experiments.running.training import Observers, Training
+from experiments.running.training import Observers, train_cell
 from experiments.tracking.cells import CellMirror
 from simcse_core.encoder import Encoder
 from simcse_core.errors import DamagedError, DivergedError, InputError, first_line, is_out_of_memory
@@ -50,6 +50,7 @@ class Runner:
     def __init__(self, inputs: Inputs, in_worker: bool = False) -> None:
         self.inputs, self.in_worker = inputs, in_worker
         self.scorer, self.remedies = Scorer(inputs), Remedies(inputs)
+        self.server_has_failed = False  # W&B's; later cells then log offline, so that each does not wait for it in turn
 
     def run(self, job: Job, wait: bool, observers: Observers | None = None) -> Outcome:
         """`wait` is for the lock, if another command holds it."""
@@ -69,7 +70,7 @@ class Runner:
             except (Exception, SystemExit) as error:
                 if isinstance(error, SystemExit) and self.in_worker:
                     raise  # how submitit ends a job that it has requeued
-                outcome, trace = Outcome("failed", _cause_of(error)), traceback.format_exc()
+                outcome, trace = Outcome("failed", hidden(_cause_of(error))), hidden(traceback.format_exc())
                 with suppress(OSError):
                     job.folder.fail(outcome.cause, trace, isinstance(error, DivergedError))
                 if not is_out_of_memory(error):
@@ -93,7 +94,7 @@ class Runner:
         with CellMirror(
             job.store,
             folder,
-            cell.config.wandb,
+            cell.config.wandb.replace(mode="offline") if self.server_has_failed else cell.config.wandb,
             study=job.study,
             arm=job.arm,
             config=cell.config,
@@ -102,20 +103,21 @@ class Runner:
         ) as mirror:
             if stored is None:
                 self._check_inputs_are_unchanged(job)
-                Training(cell, folder, self.scorer, replace(observers, on_row=mirror.log)).run()
+                train_cell(cell, folder, self.scorer, replace(observers, on_row=mirror.log))
             mirror.finish()
+        self.server_has_failed |= mirror.off and cell.config.wandb.mode == "online"
 
     def _check_inputs_are_unchanged(self, job: Job) -> None:
-        if make_cell(job.cell.config, self.inputs).id != job.cell.id:
-            raise InputError("The data, the model or a plug-in's file changed after the command started")
+        if make_cell(job.cell.config, self.inputs).key != job.cell.key:
+            raise InputError("The data, the model, our code or a plug-in's file changed after the command started")
 
     def _add_what_it_lacks(self, job: Job, stored: Result, observers: Observers) -> None:
         """Add test scores or the model to a finished cell. What is stored is never replaced."""
         cell, folder = job.cell, job.folder
         tasks = [task for task in cell.tasks if task not in stored.scores]
         from_a_repeat: dict[str, float | None] = {}
-        if folder.has_model and is_damaged_model(folder.model):
-            job.store.set_aside(folder.model, DamagedError(folder.model))
+        if folder.has_model and saved_model.is_damaged(folder.model):
+            job.store.set_aside_model(folder)
         if folder.has_model:
             log.info(f"{job.label} is finished. Scoring its saved model on: {', '.join(tasks)}")
             model = cell.config.model
@@ -137,34 +139,30 @@ class Runner:
         if folder.has_model:
             model_card.write(folder.model, completed)
         folder.finish(completed, folder.arrays() | arrays)
-        shutil.rmtree(folder.repeat.path, ignore_errors=True)
+        folder.remove(folder.repeat.our_files())
 
     def _train_again(self, job: Job, stored: Result, tasks: list[str], observers: Observers) -> tuple[Result, Arrays]:
         """The new result, and its predictions on `tasks`. A model that is asked for is moved into the run's folder."""
         log.info(f"{job.label} is finished but did not keep: {', '.join(job.lacking(stored))}. Training it again")
         folder, repeat = job.folder, job.folder.repeat
         repeat.clear_last_attempt()
-        repeat.result_file.unlink(missing_ok=True)
+        repeat.remove([repeat.result_file, *saved_model.our_files(repeat.model)])
         with repeats.as_it_was_first_trained(stored.hardware):
-            repeated = Training(job.cell, repeat, self.scorer, observers).run()
+            repeated = train_cell(job.cell, repeat, self.scorer, observers)
         repeats.check(job.label, stored, repeated, repeat.path)
         if job.cell.config.save_model:
-            shutil.rmtree(folder.model, ignore_errors=True)
-            repeat.model.rename(folder.model)
+            job.store.set_aside_model(folder)  # what is left of one that lost its record
+            saved_model.move(repeat.model, folder.model)
         arrays = {name: array for name, array in repeat.arrays().items() if name.rpartition(".")[0] in tasks}
         return repeated, arrays
 
 
 def _stored_result(job: Job) -> Result | None:
-    """A damaged run is set aside whole, since its files belong together. It keeps its W&B run."""
-    folder = job.folder
+    """A damaged run is set aside, to be trained again."""
     try:
-        return whole_result(folder)
+        return whole_result(job.folder)
     except DamagedError as error:
-        aside = RunFolder(job.store.set_aside(folder.path, error))
-        if aside.wandb_file.exists() and not job.folder.path.exists():
-            folder.path.mkdir()
-            shutil.copy(aside.wandb_file, folder.wandb_file)
+        job.store.set_aside_run(job.folder, error)
         return _stored_result(job)  # the cell may have a second folder, under another name
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
+from itertools import islice, product
 from pkgutil import resolve_name
 from typing import Any
 
@@ -16,14 +17,18 @@ from optuna.trial import TrialState
 
 from experiments.analysis.spread import Spread
 from experiments.config.overrides import key_of
+from experiments.planning import idle_keys
+from experiments.planning.cells import Cell, make_cell
 from experiments.planning.expand import Point, plan_sweep
 from experiments.planning.plan import Arm, check_size
 from experiments.planning.prepare import Prepared
-from experiments.running.search_space import grid_values, space_of
+from experiments.running.search_space import Space, grid_values, some_values, space_of
 from experiments.running.session import Session
-from simcse_core.errors import InputError, first_line
+from simcse_core.errors import InputError, check_range, first_line
 
 log = logging.getLogger(__name__)
+
+MOST_POINTS_PROBED = 64
 
 
 def search(session: Session) -> None:
@@ -33,10 +38,17 @@ def search(session: Session) -> None:
     fixed, space = space_of(request.overrides, settings.search_space or {}, is_grid)
     if not space or "seed" in space:
         raise InputError("Give Optuna a range such as 'dropout.p=interval(0,0.3)'. Average over seeds with seeds=[0,1]")
+    if str(settings.direction).lower() != "maximize":
+        raise InputError(
+            f"hydra.sweeper.direction cannot be {settings.direction}: a trial's value is its score on dev, and a "
+            "higher one is always better. Leave the key out"
+        )
+    check_range("hydra.sweeper.max_failure_rate", settings.max_failure_rate, 0, 1)
     left, at_once = _count(settings, "n_trials"), _trials_at_once(session)
     check_size(left)
     if is_grid:
         left = min(left, math.prod(map(len, grid_values(space).values())))
+    _check_keys_have_an_effect(session, fixed, space)
     sweep = GrowingSweep(session, fixed)
     with _optuna_quiet():
         optimiser = _create_optuna_study(settings, space, is_grid)
@@ -47,10 +59,34 @@ def search(session: Session) -> None:
                 for trial in trials:
                     resolve_name(settings.custom_search_space)(request.base.raw, trial)
             points = [[f"{key}={value}" for key, value in trial.params.items()] for trial in trials]
-            for trial, score in zip(trials, sweep.score(points), strict=True):
+            scores = sweep.score(points)
+            for trial, score in zip(trials, scores, strict=True):
                 # After its last point, a grid tries to stop a loop of Optuna's that we do not use.
                 with suppress(RuntimeError) if is_grid else nullcontext():
                     optimiser.tell(trial, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
+            if scores.count(None) / len(scores) > settings.max_failure_rate:
+                log.error("The search stops, since more of its last trials failed than hydra.sweeper.max_failure_rate")
+                return
+
+
+def _check_keys_have_an_effect(session: Session, fixed: Sequence[str], space: Space) -> None:
+    """A key may have one only at some values of the others, so several of those are tried."""
+    axes = {key: [f"{key}={value}" for value in some_values(values)] for key, values in space.items()}
+
+    def cells_along(axis: list[str], others: Sequence[str]) -> list[Cell]:
+        study = plan_sweep(session.request.composer, fixed, [[*others, one] for one in axis], None, "search")
+        return [make_cell(study.configs(arm)[0], session.inputs) for arm in study.arms]
+
+    for key, axis in axes.items():
+        cells = []
+        for others in islice(product(*(axes[other] for other in axes if other != key)), MOST_POINTS_PROBED):
+            with suppress(InputError):  # a trial at such a point will say what is wrong with it
+                cells = cells_along(axis, others)
+                if len(set(idle_keys.signatures(cells, session.rehearsals.behaviour))) > 1:
+                    break
+        else:
+            if len(cells) > 1:
+                raise idle_keys.no_effect(key.lstrip("+"), cells[0])
 
 
 class GrowingSweep:

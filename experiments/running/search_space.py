@@ -51,6 +51,17 @@ def _declared(spec: Mapping[str, Any]) -> BaseDistribution:
     return FloatDistribution(spec["low"], spec["high"], spec.get("log", False), spec.get("step"))
 
 
+def some_values(distribution: BaseDistribution) -> list[Any]:
+    """A few that are far apart. The ends of an interval are left out, since a setting may not allow them."""
+    if isinstance(distribution, CategoricalDistribution):
+        return list(dict.fromkeys([*distribution.choices[:4], distribution.choices[-1]]))
+    assert isinstance(distribution, IntDistribution | FloatDistribution)
+    low, high = distribution.low, distribution.high
+    if isinstance(distribution, IntDistribution):
+        return list(dict.fromkeys([low, high]))
+    return list(dict.fromkeys([low + (high - low) / 100, high - (high - low) / 100]))
+
+
 def grid_values(space: Space) -> dict[str, list[Any]]:
     """For the grid sampler."""
     values = {}

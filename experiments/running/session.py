@@ -11,11 +11,13 @@ from experiments.planning.jobs import Job, one_per_cell
 from experiments.planning.plan import Study
 from experiments.planning.prepare import Prepared, prepare, store_study
 from experiments.planning.request import Request
+from experiments.planning.stored import StoredRuns
 from experiments.records.archive import Archive
-from experiments.records.store import Store
+from experiments.records.run import Result
+from experiments.records.store import RunFolder, Store
 from experiments.report import cautions
 from experiments.report.table import Table
-from experiments.running import shared_embeddings
+from experiments.running import model_card, shared_embeddings
 from experiments.running.estimate import estimate
 from experiments.running.launcher import Launcher
 from experiments.running.progress import Progress
@@ -31,7 +33,10 @@ class Session:
         self.launcher = Launcher(request, inputs, progress)
         self.rehearsals = Rehearsals(inputs)
         self.store = Store(request.config.output_dir)
+        self.stored = StoredRuns(self.store, inputs)
         self.wandb = mode.resolve(request.config.wandb)
+        if (request.config.wandb.mode, self.wandb.mode) == ("auto", "online") and not request.config.dry_run:
+            log.warning(f"Runs go to W&B: {mode.destination(self.wandb)}. To keep them here, set wandb.mode=offline")
         self.study_files: list[Path] = []  # that it has written, other than of the searches that tune a study
         self.failures: dict[str, str] = {}  # the label and the cause, by cell id
 
@@ -74,7 +79,8 @@ class Session:
     def prepare(self, studies: Sequence[Study], announce: bool = True) -> list[Prepared]:
         """Check every input of every cell. Nothing is written yet."""
         with self.progress.waiting("Checking the data and the model"):
-            prepared = [prepare(study, self.inputs, self.request.command, self.wandb.mode) for study in studies]
+            command, settle, behaviour = self.request.command, self.stored.settle, self.rehearsals.behaviour
+            prepared = [prepare(study, self.inputs, command, self.wandb.mode, settle, behaviour) for study in studies]
             self.rehearsals.check(self._jobs(prepared))
         if announce:
             for study in prepared:
@@ -96,6 +102,9 @@ class Session:
 
     def _run(self, studies: Sequence[Prepared]) -> list[Path]:
         """Returns the studies' files."""
+        for path, record in self.stored.write_upgrades().items():
+            if isinstance(record, Result):
+                model_card.replace_plug_ins(RunFolder(path.parent).model, record)
         files = [store_study(study, self.store, self.inputs) for study in studies]
         jobs = shared_embeddings.with_shared_poolers(self._jobs(studies))
         outcomes = self.launcher.run(jobs)

@@ -1,7 +1,6 @@
 """Train one cell into its run folder, from step 0 or from its checkpoint."""
 
 import logging
-import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,9 +11,12 @@ from statistics import median
 
 import torch
 
-from experiments.planning.cells import Cell
+from experiments.planning.cells import Cell, read_while_planning
 from experiments.planning.identity import RESULT_VERSION, source_digest
 from experiments.planning.inputs import Inputs
+from experiments.planning.inputs.recording import Recording
+from experiments.records import saved_model
+from experiments.records.manifest import Manifest
 from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result, TaskScores
 from experiments.records.store import RunFolder, Store
 from experiments.running import distributed, model_card
@@ -44,6 +46,7 @@ class Observers:
 
 
 def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
+    """Call it, and use what it returns, within `inputs.user_code.fresh()`."""
     config = cell.config
     encoder = inputs.models.encoder(config)
     method = inputs.methods.fresh(config) if config.is_trained else None
@@ -61,15 +64,25 @@ def hardware_of(device: torch.device, width: int) -> Hardware:
 def follow_the_first_process(inputs: Inputs) -> None:
     """Under torchrun, the whole work of every other process: its share of each step."""
     for cell, checkpoint in distributed.orders():
-        trainer, batches = set_up(cell, inputs)
-        if checkpoint:
-            trainer.load_state_dict(Checkpoint.load(checkpoint, cell.data.dev.name).trainer)
-        trainer.fit(batches.after(trainer.done))
+        with inputs.user_code.fresh():
+            trainer, batches = set_up(cell, inputs)
+            if checkpoint:
+                trainer.load_state_dict(Checkpoint.load(checkpoint, cell.data.dev.name).trainer)
+            trainer.fit(batches.after(trainer.done))
+
+
+def train_cell(cell: Cell, folder: RunFolder, scorer: Scorer, observers: Observers) -> Result:
+    with scorer.inputs.user_code.fresh() as recording:
+        return Training(cell, folder, scorer, observers, recording).run()
 
 
 class Training:
-    def __init__(self, cell: Cell, folder: RunFolder, scorer: Scorer, observers: Observers) -> None:
+    def __init__(
+        self, cell: Cell, folder: RunFolder, scorer: Scorer, observers: Observers, recording: Recording
+    ) -> None:
         self.cell, self.folder, self.scorer, self.observers = cell, folder, scorer, observers
+        self.recordings = [*read_while_planning(cell.config, scorer.inputs).values(), recording]
+        self.read_before_resuming = Manifest()
         self.started = self.last_saved = time.monotonic()
         self.trainer, self.batches = set_up(cell, scorer.inputs)
         self.encoder = self.trainer.encoder
@@ -137,6 +150,7 @@ class Training:
             step_seconds=self.step_seconds,
             changes=self.batches.changes,
             seconds=self.last_saved - self.started,
+            manifest=self._manifest(),
         ).save(self.folder.checkpoint)
 
     def _resume(self) -> bool:
@@ -149,6 +163,10 @@ class Training:
             Store(self.cell.config.output_dir).set_aside(self.folder.checkpoint, error)
             log.info(f"  {self.cell.name} starts again")
             return False
+        if changed := self.scorer.inputs.manifests.changes(saved.manifest):
+            log.info(f"  {self.cell.name} starts again, since {next(iter(changed))} has changed after its checkpoint")
+            return False
+        self.read_before_resuming = saved.manifest
         self.trainer.load_state_dict(saved.trainer)
         self.history, self.points, self.step_seconds = saved.history, saved.points, saved.step_seconds
         self.batches.changes = saved.changes
@@ -169,15 +187,22 @@ class Training:
         for moment, point in self.points.items():
             arrays |= {f"{moment}.{name}": array for name, array in point.arrays.items()}
         result = self._result(on_dev.plus(on_tests))
-        shutil.rmtree(self.folder.model, ignore_errors=True)  # what a killed attempt left of one
+        # A model that is there already is from an attempt that has no result, and may not be this one.
+        Store(cell.config.output_dir).set_aside_model(self.folder)
         if cell.config.save_model:
-            self.encoder.save(self.folder.model)
-            model_card.write(self.folder.model, result)
-            if reason := export.why_only_simcse_loads(self.folder.model):
-                log.info(f"{reason}.")
+            self._save_model(result)
         self.folder.write_history(self.history)
         self.folder.finish(result, arrays)
         return result
+
+    def _save_model(self, result: Result) -> None:
+        draft = self.folder.model_draft
+        self.encoder.save(draft)
+        model_card.write(draft, result)
+        if reason := export.why_only_simcse_loads(draft):
+            log.info(f"{reason}.")
+        saved_model.move(draft, self.folder.model)
+        self.folder.remove(self.folder.drafts())
 
     def _fit_whitening_or_flow(self) -> None:
         """On top of the selected checkpoint, which is then scored again. `start` and `last` stay without it."""
@@ -190,6 +215,9 @@ class Training:
         else:
             encoder.post = post.fit_flow(embeddings, config.post.flow_steps, config.seed).to(encoder.device)
         self.points["best"] = self.scorer.on_dev(encoder, self.cell, self.points["best"].evaluation.step)
+
+    def _manifest(self) -> Manifest:
+        return self.read_before_resuming.plus(self.scorer.inputs.manifests.of(*self.recordings))
 
     def _result(self, scores: TaskScores) -> Result:
         cell, best = self.cell, self.points["best"].evaluation
@@ -208,6 +236,7 @@ class Training:
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             config=cell.config,
             identity=cell.identity,
+            manifest=self._manifest(),
             data=cell.data,
             versions={"python": python_version(), **{name: version(name) for name in packages}},
             source=SOURCE,

@@ -3,8 +3,10 @@
 from typing import Any
 
 from experiments.config.schema import Config, Wandb, flatten
+from experiments.records.damage import whole_result
 from experiments.records.data import TaskFacts
 from experiments.records.hashing import digest
+from experiments.records.private import made_public
 from experiments.records.run import HistoryRow, Identity, Result, apart_from_seed
 from experiments.records.store import RunFolder, Store
 from experiments.tracking.mirror import Mirror
@@ -28,15 +30,17 @@ class CellMirror(Mirror):
         place = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev.name}
         details = {"name": f"{arm} seed {config.seed}", "group": study, "job_type": "cell"}
         # W&B's panels look for `p` inside `dropout`, and users' filters for the dotted key `dropout.p`. Give both.
+        config = config.replace(wandb=config.wandb.replace(entity=None))
         logged = config.model_dump(mode="json", exclude={"eval": {"own"}}) | config.flat() | place
-        super().__init__(store, folder.wandb_file, settings, config=logged, **details)
+        super().__init__(store, folder.wandb_file, settings, **made_public(details | {"config": logged}))
         self.folder, self.dev_set, self.metric = folder, dev.name, dev.scored_by.key
 
-    def log(self, row: HistoryRow) -> None:
+    def log(self, row: HistoryRow, is_stored: bool = False) -> None:
+        """`is_stored` says that the row is a finished cell's, and not one that is being trained."""
         if self.off:
             return
         with self.guard():
-            run = self.run or self.open()
+            run = self.run or self.open(starts_over=not is_stored)
             values = row.model_dump(exclude={"step"}, exclude_none=True)
             run.log({self._name_of(key): value for key, value in values.items()}, step=row.step, commit=True)
 
@@ -50,7 +54,7 @@ class CellMirror(Mirror):
         if self.off:
             return
         with self.guard():
-            result = self.folder.result()
+            result = whole_result(self.folder)
             assert result is not None
             summary = self._summary(result)
             content = [summary, "nested config"]  # so that a run that was logged without one is logged again
@@ -58,7 +62,7 @@ class CellMirror(Mirror):
                 return
             if self.run is None:
                 for row in self.folder.history():
-                    self.log(row)
+                    self.log(row, is_stored=True)
             if not self.off:
                 self.run.summary.update({key: value for key, value in summary.items() if value is not None})
                 self.close(content)

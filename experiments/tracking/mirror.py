@@ -12,12 +12,17 @@ from experiments.config.schema import Wandb
 from experiments.records.base import Record
 from experiments.records.hashing import digest
 from experiments.records.store import Store
-from experiments.tracking.mode import under_agent
+from experiments.tracking.mode import entity_of, under_agent
 from simcse_core.errors import first_line
 
 log = logging.getLogger(__name__)
 
-QUIET = {"silent": True, "console": "off", "disable_git": True, "disable_code": True, "init_timeout": 30}
+QUIET = {"silent": True, "console": "off"}
+# W&B gets the config and the metrics. By default it would also take the command line, the paths, the host's name, the
+# user's, SLURM_* variables, the git remote, the code and the list of packages.
+PRIVATE = {"x_disable_meta": True, "x_disable_machine_info": True, "x_disable_stats": True, "host": "hidden"}
+PRIVATE |= {"disable_git": True, "disable_code": True, "x_save_requirements": False}
+TIME_LIMITS = {"init_timeout": 30, "finish_timeout": 60, "finish_timeout_raises": True}  # seconds
 
 
 class Marker(Record):
@@ -68,23 +73,25 @@ class Mirror:
         if marker is None or marker.logged != self._receipt(content) or under_agent():
             return False
         if self.settings.mode == "online":
-            return marker.mode == "online" and (not ask_server or self._is_on_server(marker.id))
+            return marker.mode == "online" and (not ask_server or bool(self._on_server(marker.id)))
         return marker.mode == "online" or bool(self._offline_folders(marker.id))
 
-    def _is_on_server(self, run_id: str) -> bool:
+    def _on_server(self, run_id: str) -> list[Any]:
+        """The run of that id, if it is there."""
         import wandb
 
         api = wandb.Api()
-        project = f"{self.settings.entity or api.default_entity}/{self.settings.project}"
+        project = f"{entity_of(self.settings) or api.default_entity}/{self.settings.project}"
         try:
-            return len(api.runs(project, {"name": run_id})) > 0
+            return list(api.runs(project, {"name": run_id}))
         except ValueError:  # how the client says that there is no such project
-            return False
+            return []
 
     def _offline_folders(self, run_id: str) -> list[Path]:
         return list((self.store.root / "wandb").glob(f"offline-run-*-{run_id}"))
 
-    def open(self) -> Any:
+    def open(self, starts_over: bool = False) -> Any:
+        """With `starts_over`, what an earlier attempt logged is no longer true."""
         import wandb
 
         earlier = self._read_marker()
@@ -94,8 +101,8 @@ class Mirror:
             run_id = os.environ["WANDB_RUN_ID"]
             attempts = self._offline_folders(run_id)
         else:
-            if earlier and self.settings.mode == "online" and not self._is_on_server(run_id):
-                run_id = os.urandom(6).hex()  # it may have been deleted, and W&B never takes such an id again
+            if earlier and not self._can_go_on_with(earlier, starts_over):
+                run_id = os.urandom(6).hex()  # W&B never takes the id of a deleted run again
             Marker(id=run_id).write(self.marker)
         # Offline, a run cannot be resumed. Its earlier attempt goes, and the whole history is logged again.
         for attempt in attempts:
@@ -108,10 +115,20 @@ class Mirror:
             project=self.settings.project,
             entity=self.settings.entity,
             reinit="create_new",
-            settings=wandb.Settings(**QUIET),
+            settings=wandb.Settings(**QUIET, **PRIVATE, **TIME_LIMITS),
             **self.details,
         )
         return self.run
+
+    def _can_go_on_with(self, earlier: Marker, starts_over: bool) -> bool:
+        """The server keeps a step's first values, and drops any later ones. So a killed attempt's run is replaced."""
+        is_spoilt = starts_over or earlier.logged is None
+        if self.settings.mode != "online":
+            return not is_spoilt
+        on_server = self._on_server(earlier.id)
+        for run in on_server if is_spoilt else []:
+            run.delete()
+        return bool(on_server) and not is_spoilt
 
     def close(self, content: Any) -> None:
         run, self.run = self.run, None

@@ -28,6 +28,21 @@ def resolve(settings: Wandb) -> Wandb:
     return settings.replace(mode="online" if logged_in else "offline")
 
 
+def entity_of(settings: Wandb) -> str | None:
+    """The team or user that `wandb.init` logs to. None is the default of whoever is logged in."""
+    import wandb
+
+    return settings.entity or os.environ.get("WANDB_ENTITY") or wandb.setup().settings.entity
+
+
+def destination(settings: Wandb) -> str:
+    """Where an online run goes, in words. It asks no server."""
+    import wandb
+
+    owner = entity_of(settings) or "your default entity"
+    return f"the project {settings.project} of {owner}, at {wandb.setup().settings.base_url}"
+
+
 def under_agent() -> bool:
     """A W&B Sweeps agent made the run already, and waits for its metric."""
     return "WANDB_SWEEP_ID" in os.environ and "WANDB_RUN_ID" in os.environ

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from experiments.analysis.public import public_study
 from experiments.analysis.rows import arm_rows, claim_rows, finished_runs
 from experiments.analysis.studies import StudyResults
 from experiments.config.schema import Wandb
@@ -35,10 +36,11 @@ def log_cells(study: StudyResults, settings: Wandb) -> bool:
 
 def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None, ask_server: bool = False) -> bool:
     """One more run in the study's group, with its table, verdicts and figures. Returns whether all went well."""
+    study = public_study(study)
     record, store = study.record, study.archive.own
     if settings.mode == "disabled" or record.kind == "run" or under_agent():
         return True
-    config = record.model_dump(include={"scale", "recipe", "dev_set", "command"})
+    config = record.model_dump(include={"scale", "recipe", "dev_set"})
     config |= {"study": record.name, "setting": captions.one_line(record)}
     details = {"name": f"{record.name} table", "group": record.name, "job_type": "table", "config": config}
     tables, images = {"table": arm_rows(study)}, report.images if report else {}

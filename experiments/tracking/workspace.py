@@ -5,11 +5,14 @@ from pathlib import Path
 import wandb
 import wandb_workspaces.reports.v2 as wr
 import wandb_workspaces.workspaces as ws
+from pydantic import Field
 
 from experiments.analysis.studies import StudyResults
 from experiments.config.overrides import key_of
 from experiments.config.schema import Wandb
+from experiments.records.base import Record
 from experiments.records.hashing import slug
+from experiments.tracking.mode import entity_of
 from simcse_core.data.tasks import title_of
 from simcse_core.errors import InputError, first_line
 from simcse_core.files import replacing
@@ -17,12 +20,35 @@ from simcse_core.files import replacing
 MOST_SCATTERS, MOST_COLUMNS = 2, 6
 
 
+class SavedWorkspaces(Record):
+    """wandb/workspaces.json: the address of each one that we saved, by entity, project and study file."""
+
+    urls: dict[str, str] = Field(default_factory=dict)
+
+
 def save_on_server(study: StudyResults, settings: Wandb) -> str:
-    """Returns its address."""
+    """Returns its address. It takes the place of the one that was saved for this table before."""
+    store = study.archive.own
+    path = store.root / "wandb" / "workspaces.json"
+    urls = (store.read_or_set_aside(SavedWorkspaces, path) or SavedWorkspaces()).urls
     try:
-        return workspace(study, settings.entity or wandb.Api().default_entity, settings.project).save().url
+        entity = entity_of(settings) or wandb.Api().default_entity
+        key, view = f"{entity}/{settings.project}/{study.id}", workspace(study, entity, settings.project)
+        if key in urls and (earlier := _saved_at(urls[key])):
+            earlier.name, earlier.sections, earlier.runset_settings = view.name, view.sections, view.runset_settings
+            view = earlier
+        url = view.save().url
     except Exception as error:  # the client's errors share no base class
         raise InputError(f"W&B did not save the workspace ({first_line(error)})") from error
+    SavedWorkspaces(urls=urls | {key: url}).write(path)
+    return url
+
+
+def _saved_at(url: str) -> ws.Workspace | None:
+    try:
+        return ws.Workspace.from_url(url)
+    except ValueError:  # how the client says that it was deleted
+        return None
 
 
 def write_file(study: StudyResults, settings: Wandb) -> Path:

@@ -100,7 +100,23 @@ def load_classification(
     _check_can_learn(train or path, examples["train"])
     if train:
         _check_can_test(path, scored, train, examples["train"])
+    to_learn = _without_scored_texts(examples["train"], scored if train else None)
+    if left_out := len(examples["train"]) - len(to_learn):
+        reading.warn(f"{left_out:,} rows of {(train or path).name} repeat a text that is scored, and are left out")
+        _check_can_learn(train or path, to_learn)
+        examples["train"] = to_learn
     return classification_of(name, examples, nested=not train, mode="test", credit="")
+
+
+def _without_scored_texts(to_learn: list[Example], scored: list[Example] | None) -> list[Example]:
+    """The probe must not have seen the answers. With no `scored`, every row is, in turn, so each text is kept once."""
+    if scored is None:
+        first_of_each: dict[tuple[str, ...], Example] = {}
+        for example in to_learn:
+            first_of_each.setdefault(example[0], example)
+        return list(first_of_each.values())
+    scored_texts = {texts for texts, _ in scored}
+    return [example for example in to_learn if example[0] not in scored_texts]
 
 
 def _check_can_learn(path: Path, examples: list[Example]) -> None:

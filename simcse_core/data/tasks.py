@@ -130,10 +130,6 @@ def title_of(name: str) -> str:
     return _TITLES.get(name, name)
 
 
-def repeated_rows_text(name: str, repeated: int, rows: int) -> str:
-    return f"{repeated:,} of the {rows:,} scored rows of {name} repeat one that the probe learns from, which flatters"
-
-
 def without_groups(names: Iterable[str]) -> list[str]:
     """A group, such as "sts", gives way to its tasks. Each task is named once."""
     return list(dict.fromkeys(task for name in names for task in GROUPS.get(name, [name])))

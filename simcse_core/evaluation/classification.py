@@ -1,6 +1,5 @@
 """Texts with labels, scored by the accuracy of a probe on their embeddings, by SentEval's protocol."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -53,13 +52,6 @@ class Classification:
     def items(self) -> list[frozenset[str]]:
         return [frozenset(self.texts[row]) for row in self.scored_rows]
 
-    @cached_property
-    def items_learnt(self) -> int:
-        """How many of the scored rows the probe also learns from. With cross-validation, that is those that repeat."""
-        learnt = Counter(self.texts[row] for row in np.flatnonzero(self._rows_of("train")))
-        itself = int(self.splits[self.scored_rows[0]] == "train")
-        return sum(learnt[self.texts[row]] > itself for row in self.scored_rows)
-
     @property
     def gold(self) -> list[float]:
         """1 where another item has the same label, and so the item counts for alignment."""
@@ -68,6 +60,13 @@ class Classification:
     @cached_property
     def digest(self) -> str:
         return digest_of(self.kind, self.texts, self.labels, self.splits, self.mode, self.nested)
+
+    @property
+    def chance(self) -> dict[str, float]:
+        """That of always giving the label that is commonest among the rows to learn from."""
+        labels = np.array(self.labels)
+        commonest = np.bincount(labels[self._rows_of("train")]).argmax()
+        return {"Accuracy": 100 * float((labels[self.scored_rows] == commonest).mean())}
 
     def _rows_of(self, split: str) -> np.ndarray:
         return np.array(self.splits) == split

@@ -8,6 +8,7 @@ import numpy as np
 
 from simcse_core.evaluation.similarity import ScoredPairs
 from simcse_core.evaluation.task import Scored, digest_of
+from simcse_core.evaluation.thresholds import held_out_accuracy
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class LabelledPairs(ScoredPairs):
     def digest(self) -> str:
         return digest_of(self.kind, self.first, self.second, self.gold)
 
+    @property
+    def chance(self) -> dict[str, float]:
+        matches = 100 * float(np.mean(self.gold))
+        return {"Average precision": matches, "AUC": 50.0, "accuracy": max(matches, 100 - matches)}
+
     def _score_cosines(self, cosines: np.ndarray) -> Scored:
         """Lower a threshold through the cosines, and count what lies above it. Equal cosines pass together."""
         _, level = np.unique(-cosines, return_inverse=True)
@@ -29,6 +35,5 @@ class LabelledPairs(ScoredPairs):
 
         average_precision = matches @ (true / (true + false)) / positives
         auc = np.trapezoid(np.append(0, true), np.append(0, false)) / (positives * negatives)
-        correct = (true + negatives - false)[:-1]  # for each threshold between two levels
-        beside = {"AUC": 100 * float(auc), "accuracy": 100 * float(correct.max()) / len(cosines)}
+        beside = {"AUC": 100 * float(auc), "accuracy": held_out_accuracy(cosines, np.array(self.gold))}
         return Scored(100 * float(average_precision), cosines, beside)

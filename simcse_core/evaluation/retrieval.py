@@ -43,13 +43,25 @@ class Retrieval:
         grades = [sorted(of_query.items()) for of_query in self.relevant]
         return digest_of(self.kind, self.queries, [digest_of(text) for text in self.documents], grades, self.itself)
 
+    @property
+    def chance(self) -> dict[str, float]:
+        """The means over all orders of the documents."""
+        count, of_queries = len(self.documents), []
+        ranks = np.arange(min(DEPTH, count))
+        for grades in self.relevant:
+            ndcg = sum(grades.values()) / count * DISCOUNTS[ranks].sum() / _ideal_gain(grades)
+            hit = (len(grades) / (count - ranks)).clip(max=1)  # at each rank, if there was none before it
+            first_hit = hit * np.cumprod(np.append(1, 1 - hit[:-1]))
+            of_queries.append([ndcg, first_hit @ (1 / (ranks + 1)), len(ranks) / count])
+        names = (f"nDCG@{DEPTH}", f"MRR@{DEPTH}", f"recall@{DEPTH}")
+        return dict(zip(names, (100 * np.mean(of_queries, 0)).tolist(), strict=True))
+
     def score(self, embeddings: np.ndarray, device: str = "cpu") -> Scored:
         """A query's prediction is its nDCG. A document gains its grade, as in trec_eval and BEIR."""
         ndcg, reciprocal_rank, recall = np.zeros((3, len(self.queries)))
         for i, (found, grades) in enumerate(zip(self._search(embeddings, device), self.relevant, strict=True)):
             gains = np.array([grades.get(document, 0.0) for document in found])
-            ideal = np.array(sorted(grades.values(), reverse=True)[:DEPTH])
-            ndcg[i] = (gains @ DISCOUNTS[: len(gains)]) / (ideal @ DISCOUNTS[: len(ideal)])
+            ndcg[i] = (gains @ DISCOUNTS[: len(gains)]) / _ideal_gain(grades)
             if len(hits := np.flatnonzero(gains)):
                 reciprocal_rank[i], recall[i] = 1 / (hits[0] + 1), len(hits) / len(grades)
         if metrics.is_collapsed(embeddings):
@@ -71,3 +83,8 @@ class Retrieval:
         queries, documents = np.split(embeddings, [len(self.queries)])
         best = [max(sorted(grades), key=grades.__getitem__) for grades in self.relevant]
         return Geometry.of(queries, documents[best], np.ones(len(queries), bool), spread=queries)
+
+
+def _ideal_gain(grades: dict[int, float]) -> float:
+    ideal = np.array(sorted(grades.values(), reverse=True)[:DEPTH])
+    return ideal @ DISCOUNTS[: len(ideal)]

@@ -32,6 +32,10 @@ class ScoredPairs:
     def digest(self) -> str:
         return digest_of(self.first, self.second, self.gold, float(self.threshold))
 
+    @property
+    def chance(self) -> dict[str, float]:
+        return {}
+
     def score(self, embeddings: np.ndarray, device: str = "cpu") -> Scored:
         """Over all the pairs at once. A pair's prediction is its cosine."""
         cosines = metrics.cosines(*np.split(embeddings, 2))

@@ -72,6 +72,10 @@ class Task(Protocol):
     def digest(self) -> str:
         """A hash of all that decides its score."""
 
+    @property
+    def chance(self) -> dict[str, float]:
+        """What embeddings that say nothing would score, by the metric's name. A metric that is left out would be 0."""
+
     def score(self, embeddings: np.ndarray, device: str) -> Scored: ...
 
     def geometry(self, embeddings: np.ndarray) -> Geometry: ...

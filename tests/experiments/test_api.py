@@ -149,7 +149,9 @@ def test_a_mistake_is_an_exception(call, message):
 def test_a_failed_cell_raises_once_the_others_are_finished(quick):
     with pytest.raises(experiments.CellsFailedError, match=r"train\.lr=1e\+30, seed 0: .* not finite") as raised:
         experiments.train(*quick, "train.lr=1e30,1e-3")
-    assert list(raised.value.results.runs["train.lr"]) == [1e-3]
+    rows = raised.value.results.runs
+    assert list(zip(rows["train.lr"], rows["failed"], rows["dev"].isna(), strict=True)) == [(1e-3, 0, 0), (1e30, 1, 1)]
+    assert "not finite" in rows["failure"][1]
     assert str(pickle.loads(pickle.dumps(experiments.CellsFailedError(["a: b"])))).endswith("a: b")
 
 

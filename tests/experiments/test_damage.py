@@ -97,7 +97,9 @@ def test_the_same_command_ends_with_the_unbroken_numbers(simcse, command, output
     path, spoilt = harm(pattern, how)
     simcse("train", *command)
     assert runs.numbers(outputs) == runs.numbers(unbroken)
-    assert {p: text for p, text in reports().items() if p.suffix != ".html"}.items() <= before.items()
+    assert {
+        p: text for p, text in reports().items() if p.suffix != ".html" and "edited" not in p.parts
+    }.items() <= before.items()
     assert path.read_bytes() != spoilt and (path.suffix == ".png" or is_kept_aside(spoilt))
     assert others == {path: path.stat().st_mtime_ns for path in others}
     if "model" in path.parts:

@@ -138,7 +138,7 @@ def test_two_folders_with_different_tests_of_one_name_each_keep_their_score(trai
     assert list(scores.dropna()) == stored[:1] and len(scores) == 2
 
 
-def test_rows_that_the_probe_has_seen_and_a_standard_test_that_selects_are_named(train, toy_data):
+def test_the_probe_learns_from_no_scored_row_and_a_standard_test_that_selects_is_named(train, toy_data):
     rows = Path("tickets.csv").read_text().splitlines()
     Path("learn.csv").write_text("\n".join(rows[:41]))
     Path("score.csv").write_text("\n".join([rows[0], *rows[36:]]))
@@ -152,7 +152,7 @@ def test_rows_that_the_probe_has_seen_and_a_standard_test_that_selects_are_named
     ]
     said = train("eval.tasks=[mine,stsb_test]", f"data.dir={toy_data}", *dev).out
     said = " ".join(said.split())
-    assert "5 of the 25 scored rows of mine repeat one that the probe learns from" in said
+    assert "5 rows of learn.csv repeat a text that is scored" in said and "only 35 rows to learn from" in said
     assert "1,379 of the 1,379 pairs of STS-B test are also in sts-test.csv, which selects" in said
 
 

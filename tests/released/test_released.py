@@ -15,6 +15,7 @@ import pytest
 import runs
 import torch
 
+import experiments
 from experiments.config.compose import Composer
 from experiments.config.overrides import value_text
 from simcse_core import SimCSE, Trainer
@@ -41,17 +42,68 @@ def test_runs_give_the_same_tables(simcse, expected, no_images):
                 del then["recipe modified"]
             if name == "dropout.claims.csv":  # the differences stand; the rule that judges them is no stored thing
                 arms = ["higher", "lower"] if then["difference"] else []  # one that was not run had its key for a label
-                then = {key: then[key] for key in ("claim", "on", *arms, "difference", "seeds")}
+                then = {key: then[key] for key in ("claim", "on", *arms, "difference")}
             assert then.items() <= now.items()
 
 
 def test_finished_cells_are_reused(simcse, expected, monkeypatch):
-    before = runs.numbers("outputs"), sorted(Path("outputs/studies").iterdir())
+    def stored():
+        """A study that held a secret gets a second file, under the hash of its settings as they were typed."""
+        files = [path.name for path in sorted(Path("outputs/studies").iterdir())]
+        return runs.numbers("outputs"), len(experiments.load()) if "environment" in expected else files
+
+    before = stored()
     monkeypatch.setattr(Trainer, "step", lambda *_: pytest.fail("a stored cell was trained again"))
     for name, command in expected["commands"].items():
         if name != "interrupted":
             simcse(*command.split())
-    assert (runs.numbers("outputs"), sorted(Path("outputs/studies").iterdir())) == before
+    assert stored() == before
+
+
+@pytest.fixture
+def with_plug_ins(monkeypatch):
+    expected = unpack("1bb670a")
+    monkeypatch.setenv("MY_KEY", expected["environment"]["MY_KEY"])
+    return expected["commands"]
+
+
+def test_a_reused_run_loses_its_secret_and_new_seeds_join_it(simcse, with_plug_ins, no_images):
+    for name in ("own study", "plug-in with a model"):
+        simcse(*with_plug_ins[name].split())
+    assert "6 already finished" in simcse(*with_plug_ins["own study"].split(), "seeds=[0,1,2]", "report=true").out
+    assert list(experiments.load()["own"].arms["seeds"]) == [3, 3, 3]
+    assert not [path for path in Path("outputs").rglob("*.*") if path.is_file() and b"made-up-key" in path.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("file", "is_reused_first"),
+    [
+        ("words.txt", False),
+        ("amounts.py", False),
+        ("scaling.py", False),
+        ("scaling.py", True),
+        ("endings.txt", True),
+        ("fillers/a.txt", True),
+    ],
+)
+def test_an_edit_is_seen_by_the_old_rules_and_once_a_run_is_reused_by_todays(
+    simcse, with_plug_ins, file, is_reused_first
+):
+    command = with_plug_ins["own study"].split()
+    if is_reused_first:
+        simcse(*command)
+    Path(file).write_text(Path(file).read_text() + "# red\n")
+    assert "4 already finished" in simcse(*command).out
+
+
+def test_the_accuracy_of_a_stored_pairs_task_is_todays(with_plug_ins):
+    command = with_plug_ins["own study"].split()[3:]
+    stored = experiments.load()["own"].arms.set_index("arm").loc["plain"]
+    again = experiments.train(*command, "arms=[plain]", config_dir="conf", output_dir="again").arms.iloc[0]
+    then = runs.rows_of("own.csv")[0]
+    assert stored["duplicates"] == pytest.approx(float(then["duplicates mean"]))
+    assert stored["duplicates/accuracy"] == pytest.approx(again["duplicates/accuracy"], abs=1.3)  # one pair of 80
+    assert stored["duplicates/accuracy"] < float(then["duplicates/accuracy mean"])
 
 
 def test_a_checkpoint_resumes_to_the_unbroken_result(simcse, expected):

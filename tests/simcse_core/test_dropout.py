@@ -2,8 +2,8 @@ import pytest
 import torch
 import toys
 
-from simcse_core import Encoder
-from simcse_core.dropout import cheap_dropout, has_noise
+from simcse_core import Encoder, PairBatch, Trainer, TrainSettings, objective
+from simcse_core.dropout import attention_with_exact_dropout, cheap_dropout, has_noise
 
 
 @pytest.mark.parametrize("p", [0.01, 0.1, 0.5, 0.9])
@@ -51,3 +51,15 @@ def test_p_zero_has_no_noise(models, family, fast):
     ids = encoder.tokenize(toys.SENTENCES[:4])
     assert torch.equal(encoder(ids), encoder(ids))
     assert not has_noise(encoder.backbone)
+
+
+def test_a_training_pass_on_cuda_may_use_no_attention_that_rounds_the_rate(models, monkeypatch):
+    """The switches are torch's own on any machine, so a CPU can stand in for the card."""
+    monkeypatch.setattr(
+        objective, "attention_with_exact_dropout", lambda _: attention_with_exact_dropout(torch.device("cuda"))
+    )
+    encoder, seen = Encoder.load(models["distilbert"]), []
+    switches = (torch.backends.cuda.cudnn_sdp_enabled, torch.backends.cuda.flash_sdp_enabled)
+    encoder.register_forward_hook(lambda *_: seen.append([is_on() for is_on in switches]))
+    Trainer(encoder, TrainSettings(max_steps=1)).step(PairBatch(encoder.tokenize(["a dog", "the water"])))
+    assert seen == [[False, False]] and all(is_on() for is_on in switches)

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from experiments.planning.inputs.augmenters import Augmenters
 from experiments.planning.inputs.datasets import Datasets
+from experiments.planning.inputs.manifests import Manifests
 from experiments.planning.inputs.methods import Methods
 from experiments.planning.inputs.models import Models
 from experiments.planning.inputs.targets import Finder
 from experiments.planning.inputs.tasks import Tasks
+from experiments.planning.inputs.user_code import UserCode
 from experiments.planning.inputs.vocabulary import Vocabulary
 from simcse_core import ours
 
@@ -19,13 +21,15 @@ log = logging.getLogger(__name__)
 
 
 class Inputs:
-    """Close it after use, which takes the user's folders off the search paths of Python and NLTK."""
+    """Close it after use, which takes the user's folders off NLTK's search path."""
 
     def __init__(self, user_folders: Sequence[Path]) -> None:
         self.user_folders = tuple(user_folders)
         _warn_of_edited_copies(self.user_folders)
         self._undo = ExitStack()
-        finder = Finder(self.user_folders, self._undo)
+        self.user_code = UserCode(self.user_folders)
+        self.manifests = Manifests(self.user_code)
+        finder = Finder(self.user_code)
         self.methods = Methods(finder)
         warn = cache(log.warning)  # so each warning is given once
         self.data = Datasets(self.methods.needs_labels, warn)

@@ -11,16 +11,19 @@ from random import Random
 from typing import Any, cast
 
 import augment
+from experiments.config import environment
 from experiments.config.schema import Config
 from experiments.planning.inputs.datasets import Datasets
 from experiments.planning.inputs.memo import Memo
-from experiments.planning.inputs.pinning import pin
+from experiments.planning.inputs.pinning import Pinned, pin
+from experiments.planning.inputs.recording import Recording
 from experiments.planning.inputs.targets import Finder
-from experiments.records.run import runs_a_model
+from experiments.records.run import is_users_own, runs_a_model
 from simcse_core import blame
 from simcse_core.errors import InputError, first_line
 from simcse_core.hardware import device_or_cpu, pick_device
-from simcse_core.seeding import batch_order
+from simcse_core.hooks import seeded
+from simcse_core.seeding import batch_order, stream_seed
 
 log = logging.getLogger(__name__)
 
@@ -33,63 +36,81 @@ NO_SPACES = (
 
 
 @dataclass(frozen=True)
-class Built:
+class Tried:
     augmenter: augment.Augmenter
-    identity: dict[str, Any]
+    recording: Recording  # of what it read as it was built and tried
 
 
 class Augmenters:
     def __init__(self, finder: Finder, data: Datasets, undo: ExitStack) -> None:
         self.finder, self.data, self.undo = finder, data, undo
-        self._built = Memo[Built]()
+        self._tried = Memo[Tried]()
         self._seconds = Memo[float]()
 
-    def of(self, config: Config) -> Built | None:
+    def tried(self, config: Config) -> Tried | None:
         """None if the text is not augmented."""
         spec = config.pairs.augmenter
-        return self._built.get(spec, lambda: self._build_and_try(config)) if spec else None
+        return self._tried.get(spec, lambda: self._build_and_try(config)) if spec else None
+
+    def identity(self, config: Config) -> dict[str, Any] | None:
+        return self._identity(config.pairs.augmenter) if self.tried(config) else None
+
+    def fresh(self, config: Config) -> augment.Augmenter | None:
+        """For one cell, within `UserCode.fresh`. Ours keep no state that bears on a result, so cells share those."""
+        if (tried := self.tried(config)) is None:
+            return None
+        if not is_users_own(self.identity(config)):
+            return tried.augmenter
+        return self._build(config.pairs.augmenter, config)
 
     def seconds_a_step(self, config: Config) -> float:
         """What it adds to a step, from a few sentences timed here. Only an augmenter that runs a model adds much."""
-        built = self.of(config)
-        if built is None or not runs_a_model(built.identity) or not config.is_trained:
+        if not runs_a_model(self.identity(config)) or not config.is_trained:
             return 0.0
         texts = config.train.batch_size * (2 if config.pairs.views == "both" else 1)
-        return texts * self._seconds.get(config.pairs.augmenter, lambda: self._time_a_text(built.augmenter, config))
+        return texts * self._seconds.get(config.pairs.augmenter, lambda: self._time_a_text(config))
 
-    def _time_a_text(self, augmenter: augment.Augmenter, config: Config) -> float:
+    def _time_a_text(self, config: Config) -> float:
         corpus = self.data.corpus(config)
         texts = corpus.take(next(batch_order(len(corpus), TIMED_TEXTS, seed=0)))[0]
-        started = time.perf_counter()
-        with suppress(Exception):  # a cell that meets the fault will report it
-            augment.apply(augmenter, texts, Random(0))
-        return (time.perf_counter() - started) / len(texts)
+        with self.finder.user_code.fresh():
+            augmenter, started = self.fresh(config), time.perf_counter()
+            assert augmenter
+            with suppress(Exception):  # a cell that meets the fault will report it
+                augment.apply(augmenter, texts, Random(0))
+            return (time.perf_counter() - started) / len(texts)
 
-    def _build_and_try(self, config: Config) -> Built:
+    def _build_and_try(self, config: Config) -> Tried:
         if config.data.dir and (folder := Path(config.data.dir).expanduser().resolve() / "nltk_data").is_dir():
             import nltk
 
             nltk.data.path.append(str(folder))
             self.undo.callback(nltk.data.path.remove, str(folder))
-        built = self._build(config.pairs.augmenter, str(pick_device(device_or_cpu(config.device))))
-        self._try(built.augmenter, config)
-        return built
+        with self.finder.user_code.fresh() as recording:
+            augmenter = self._build(config.pairs.augmenter, config)
+            self._try(augmenter, config)
+        return Tried(augmenter, recording)
 
-    def _build(self, spec: dict[str, Any], device: str) -> Built:
+    def _identity(self, spec: dict[str, Any]) -> dict[str, Any]:
+        code, identity = self.finder.source("pairs", spec).code, self.finder.identity("pairs", spec)
+        if code is augment.Chain:
+            identity["steps"] = list(map(self._identity, _steps_of(spec)))
+        if code is augment.MaskedReplace:
+            identity.pop("revision", None)
+            identity["model"] = _masked_model(environment.expanded(spec)).fingerprint
+        return identity
+
+    def _build(self, spec: dict[str, Any], config: Config) -> augment.Augmenter:
         target = self.finder.find("pairs", spec)
-        arguments, identity = dict(target.arguments), dict(target.identity)
-        if target.code is augment.Chain and isinstance(arguments["steps"], list):
-            specs = [step if isinstance(step, dict) else {"step": step} for step in arguments["steps"]]
-            steps = [self._build(step, device) for step in specs]
-            arguments["steps"] = [step.augmenter for step in steps]
-            identity["steps"] = [step.identity for step in steps]
+        arguments = dict(target.arguments)
+        if target.code is augment.Chain:
+            arguments["steps"] = [self._build(step, config) for step in _steps_of(spec)]
         if target.code is augment.MaskedReplace:
-            model = arguments.get("model", inspect.signature(target.code).parameters["model"].default)
-            pinned = pin(model, identity.pop("revision", None))
-            identity["model"] = pinned.fingerprint
-            arguments |= {"revision": pinned.revision, "device": device}
+            device = str(pick_device(device_or_cpu(config.device)))
+            arguments |= {"revision": _masked_model(arguments).revision, "device": device}
         try:
-            return Built(_instantiate(target.code, arguments), identity)
+            with seeded(stream_seed(config.seed, "augmenter")):
+                return _instantiate(target.code, arguments)
         except Exception as error:
             cause = str(error) if isinstance(error, augment.AugmentError) else first_line(error)
             raise InputError(f"pairs ({target.name}): {cause}") from error
@@ -114,6 +135,16 @@ class Augmenters:
             f"{config.pairs.augmenter['_target_']} changed {f'only {changed}' if changed else 'none'} of the first "
             f"{len(texts)} sentences. {NO_SPACES if without_spaces else 'Check its settings with `simcse pairs`'}"
         )
+
+
+def _steps_of(chain: dict[str, Any]) -> list[dict[str, Any]]:
+    steps = chain["steps"] if isinstance(chain["steps"], list) else []
+    return [step if isinstance(step, dict) else {"step": step} for step in steps]
+
+
+def _masked_model(settings: dict[str, Any]) -> Pinned:
+    default = inspect.signature(augment.MaskedReplace).parameters["model"].default
+    return pin(settings.get("model", default), settings.get("revision"))
 
 
 def _instantiate(code: Any, arguments: dict[str, Any]) -> augment.Augmenter:

@@ -1,15 +1,16 @@
 """The method that a config names, with its settings checked."""
 
-import copy
 import inspect
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from experiments.config import environment
 from experiments.config.schema import Config
 from experiments.planning.inputs.memo import Memo
 from experiments.planning.inputs.pinning import pin
+from experiments.planning.inputs.recording import Recording
 from experiments.planning.inputs.targets import Finder, Target
 from experiments.records.store import RunFolder
 from simcse_core import blame
@@ -21,13 +22,9 @@ from simcse_core.seeding import stream_seed
 
 @dataclass(frozen=True)
 class CheckedMethod:
-    target: Target
     needs_labels: bool
     needs_hard_negatives: bool
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        return self.target.identity
+    recording: Recording  # of what it read as it was built
 
 
 class Methods:
@@ -36,22 +33,32 @@ class Methods:
         self._checked = Memo[CheckedMethod]()
 
     def of(self, config: Config) -> CheckedMethod:
-        return self._checked.get(config.method.spec, lambda: self._check(config.method.spec))
+        return self._checked.get(config.method.spec, lambda: self._check(config))
+
+    def identity(self, config: Config) -> dict[str, Any]:
+        """A model among the settings counts by its content."""
+        spec = config.method.spec
+        models = _models_named(self.finder.source("method", spec).code, environment.expanded(spec))
+        return self.finder.identity("method", spec) | {key: pin(name, None).fingerprint for key, name in models.items()}
+
+    def file_of(self, config: Config) -> Path:
+        return self.finder.source("method", config.method.spec).defined_in
 
     def fresh(self, config: Config) -> Method:
-        """One with no state yet, for one cell."""
-        return _make(self.of(config).target, config.seed)
+        """One with no state yet, for one cell, within `UserCode.fresh`."""
+        target = self.finder.find("method", config.method.spec)
+        if inspect.isclass(target.code) and target.code is not Method:
+            _check_class(target.name, target.code)
+        arguments = target.arguments | _models_named(target.code, target.arguments)
+        return _make(replace(target, arguments=arguments), config.seed)
 
     def needs_labels(self, config: Config) -> bool:
         return config.is_trained and self.of(config).needs_labels
 
-    def _check(self, spec: dict[str, Any]) -> CheckedMethod:
-        target = self.finder.find("method", spec)
-        if inspect.isclass(target.code) and target.code is not Method:
-            _check_class(target.name, target.code)
-        target = _with_models_pinned(target)
-        method = _make(target, seed=0)
-        return CheckedMethod(target, method.needs_labels, method.needs_hard_negatives)
+    def _check(self, config: Config) -> CheckedMethod:
+        with self.finder.user_code.fresh() as recording:
+            method = self.fresh(config)
+        return CheckedMethod(method.needs_labels, method.needs_hard_negatives, recording)
 
 
 def _check_class(name: str, code: type) -> None:
@@ -69,24 +76,24 @@ def _check_class(name: str, code: type) -> None:
             raise InputError(f"{named} has `{own}`, which is never called. Did you mean {meant[0]}?")
 
 
-def _with_models_pinned(target: Target) -> Target:
-    """A model among the settings counts by its content. A run's folder stands for the model that it kept."""
-    arguments, identity = dict(target.arguments), dict(target.identity)
-    for key in getattr(target.code, "model_settings", ()):
-        parameter = inspect.signature(target.code).parameters.get(key)
-        if (name := arguments.get(key, parameter and parameter.default)) is None:
+def _models_named(code: Any, settings: dict[str, Any]) -> dict[str, str]:
+    """By the key of each of its `model_settings`. A run's folder stands for the model that it kept."""
+    models = {}
+    for key in getattr(code, "model_settings", ()):
+        parameter = inspect.signature(code).parameters.get(key)
+        if (name := settings.get(key, parameter and parameter.default)) is None:
             continue
         run = RunFolder(Path(str(name)).expanduser())
         if run.is_finished and not run.has_model:
             raise InputError(f"method.{key}={name} is a run that kept no model. Run it again with save_model=true")
         if run.path.is_dir():
             name = run.model if run.has_model else run.path
-        arguments[key], identity[key] = str(name), pin(str(name), None).fingerprint
-    return replace(target, arguments=arguments, identity=identity)
+        models[key] = str(name)
+    return models
 
 
 def _make(target: Target, seed: int) -> Method:
-    arguments = copy.deepcopy(target.arguments)  # so that no cell changes a list for the next one
+    arguments = target.arguments
     if not isinstance(target.code, type):
         return LossFunction(target.code, **arguments)
     try:

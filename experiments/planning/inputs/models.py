@@ -9,7 +9,7 @@ from experiments.planning.inputs import pinning
 from experiments.planning.inputs.memo import Memo
 from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError
-from simcse_core.hardware import fallback_warning, pick_device
+from simcse_core.hardware import device_or_cpu, fallback_warning, faster_precision_hint, pick_device
 from simcse_core.masked_lm import MaskedLM
 from simcse_core.pooling import check_pooler
 from simcse_core.pretrained import Pretrained
@@ -86,6 +86,9 @@ class Models:
 
     def facts(self, config: Config) -> ModelFacts:
         self._warn_of_fallback(config)
+        is_chosen_by_us = config.is_trained and config.precision == "auto"
+        if is_chosen_by_us and (hint := faster_precision_hint(pick_device(device_or_cpu(config.device)))):
+            self.warn(hint)
         post_pooler = config.post.kind != "none" and config.post.pooler
         uses = [bool(config.loss.mlm_weight), config.is_trained, post_pooler, config.train.layer_decay != 1]
         key = [self.pinned(config), config.model.model_dump(), uses]

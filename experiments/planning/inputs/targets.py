@@ -1,25 +1,25 @@
 """Find the code that a `_target_` names, be it ours, a library's or the user's. Check its settings, and hash it."""
 
 import inspect
-import logging
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from types import ModuleType
 from typing import Any
 
+from experiments.config import environment
 from experiments.config.schema import Config
-from experiments.planning.inputs import imports, user_code
-from experiments.planning.inputs.pinning import pin
-from simcse_core import blame
+from experiments.planning.inputs import fingerprints
+from experiments.planning.inputs.pinning import MODEL_FILES, pin
+from experiments.planning.inputs.recording import absolute
+from experiments.planning.inputs.user_code import UserCode
+from experiments.records import private
+from experiments.records.hashing import digest
+from simcse_core import blame, shipped
 from simcse_core.errors import InputError, first_line
-from simcse_core.files import content_of, file_digest
 from simcse_core.ours import is_ours
-
-log = logging.getLogger(__name__)
 
 # What a plain function is given before its settings, by the group that it plugs into.
 GIVEN = {"pairs": ("text", "rng"), "method": ("z1", "z2", "z3", "temperature")}
@@ -29,80 +29,168 @@ GIVEN = {"pairs": ("text", "rng"), "method": ("z1", "z2", "z3", "temperature")}
 class Target:
     name: str
     code: Any  # a function or a class
-    arguments: dict[str, Any]
-    identity: dict[str, Any]  # the settings, with content hashes for models, files and source code
+    arguments: dict[str, Any]  # with any text from the environment expanded
+
+
+@dataclass(frozen=True)
+class Source:
+    """What loading a `_target_` on its own showed."""
+
+    code: Any
+    defined_in: Path
+    digests: list[str]  # of the files that were loaded and are not ours
 
 
 class Finder:
-    def __init__(self, folders: Sequence[Path], undo: ExitStack) -> None:
-        self.folders = folders  # where the user's modules may be
-        self.undo = undo  # takes those folders off `sys.path` again
+    def __init__(self, user_code: UserCode) -> None:
+        self.user_code = user_code
+        self._sources: dict[str, Source] = {}
+        self._contents: dict[Path, str | None] = {}  # of the paths that settings name
 
     def find(self, group: str, spec: dict[str, Any]) -> Target:
-        """`spec` has the `_target_` and its arguments."""
-        arguments = dict(spec)
-        if not isinstance(name := arguments.pop("_target_", None), str):
-            raise InputError(f"{group} has the keys {', '.join(arguments)}, and no _target_ to take them")
-        code, user_file = self._locate(name)
+        """`spec` has the `_target_` and its arguments. Call it within `UserCode.fresh`."""
+        name = _name_in(group, spec)
+        arguments = environment.expanded({key: value for key, value in spec.items() if key != "_target_"})
+        code = self._locate(group, name)
+        _check_arguments(group, name, code, arguments)
+        if not is_ours(_file_of(code)):
+            self._note_named_paths(arguments)
+        return Target(name, code, arguments)
+
+    def identity(self, group: str, spec: dict[str, Any]) -> dict[str, Any]:
+        """The settings, with digests for files, models and text from the environment, and those of any source code."""
+        source = self.source(group, spec)
+        settings = {key: value for key, value in spec.items() if key != "_target_"}
+        if is_ours(source.defined_in) and not source.digests:  # it counts by its public name
+            name = f"{source.code.__module__.partition('.')[0]}.{source.code.__name__}"
+            return {"_target_": name, **self._hashed(settings, may_name_files=False)}
+        return {"_target_": spec["_target_"], **self._hashed(settings, may_name_files=True), "_source_": source.digests}
+
+    def source(self, group: str, spec: dict[str, Any]) -> Source:
+        name = _name_in(group, spec)
+        if name not in self._sources:
+            with self.user_code.fresh() as recording:
+                defined_in = _file_of(code := self._locate(group, name))
+            files = dict(recording.modules)
+            if not is_ours(defined_in):
+                files.setdefault(defined_in, self.user_code.digest_of(defined_in))
+            self._sources[name] = Source(code, defined_in, sorted(files.values()))
+        return self._sources[name]
+
+    def _hashed(self, value: Any, may_name_files: bool) -> Any:
+        if isinstance(value, list):
+            return [self._hashed(item, may_name_files) for item in value]
+        if isinstance(value, dict):
+            return {key: self._hashed(item, may_name_files) for key, item in value.items()}
+        given = environment.expanded(value)
+        if may_name_files and (path := _as_path(given)) and (content := self._content_of(path)):
+            return content
+        if environment.is_from_environment(value):
+            return environment.slow_digest(str(given))
+        # An identity is shared with its run, and so must have no path that sharing would rewrite.
+        return digest(value) if isinstance(value, str) and private.PATH.search(value) else value
+
+    def _content_of(self, path: Path) -> str | None:
+        """Of a file or a model. A file that the plug-in writes is its output, and keeps its first digest."""
+        if path not in self.user_code.written:
+            self._contents[path] = None
+            if path.is_file():  # its name counts too, since the setting may be a word that only happens to name a file
+                self._contents[path] = f"{fingerprints.of_file(path)}-{digest(path.name)[:6]}"
+            elif _is_model(path):
+                self._contents[path] = pin(str(path), None).fingerprint
+        return self._contents.get(path)
+
+    def _note_named_paths(self, value: Any) -> None:
+        """A file or a model counts in the identity, wherever it lies. Any other folder counts in the manifest."""
+        recording = self.user_code.scope.recording
+        if isinstance(value, list | dict):
+            for item in value.values() if isinstance(value, dict) else value:
+                self._note_named_paths(item)
+        elif path := _as_path(value):
+            if path.is_file():
+                recording.in_identity.add(path)
+            elif _is_model(path):
+                recording.in_identity.update(file for file in path.iterdir() if file.suffix in MODEL_FILES)
+            elif content := fingerprints.of_folder(path):
+                recording.named_folders[path] = content
+
+    def _locate(self, group: str, name: str) -> Any:
+        module, _, attribute = name.rpartition(".")
+        user_file = self._users_file_of(module)
+        code = self._load(user_file, module, attribute) if user_file else None
+        if code is None:
+            code = self._import(name, user_file)
         if not (inspect.isclass(code) or inspect.isfunction(inspect.unwrap(code))):
             raise InputError(f"The _target_ {name} must be a function ({', '.join(GIVEN[group])}) or a class")
-        _check_arguments(group, name, code, arguments)
-        identity = {key: _content(value) for key, value in spec.items()} | self._code_identity(group, code, user_file)
-        return Target(name, code, arguments, identity)
+        if not is_ours(defined_in := _file_of(code)):
+            scope = self.user_code.scope
+            scope.isolate()
+            scope.recording.code.add(inspect.getfile(inspect.unwrap(code)))
+            scope.recording.imported.add(code.__module__.partition(".")[0])
+            if blame.is_users(defined_in) and not scope.recording.modules:  # one of our packages exports it
+                return self._load(defined_in, code.__module__, code.__name__) or code
+        return code
 
-    def _code_identity(self, group: str, code: Any, user_file: Path | None) -> dict[str, Any]:
-        """Our own code counts by its public name, and any other by its source."""
-        defined_in = Path(inspect.getfile(inspect.unwrap(code))).resolve()
-        files = {defined_in}
-        if entry := user_file or (defined_in if blame.is_users(defined_in) else None):
-            files.update(imports.with_imports(entry, self.folders))
-        if group == "pairs":
-            files = self._counted_for_an_augmenter(files, defined_in, user_file)
-        if not_ours := {path for path in files if not is_ours(path)}:
-            return {"_source_": sorted(file_digest(path)[:16] for path in not_ours)}
-        return {"_target_": f"{code.__module__.partition('.')[0]}.{code.__name__}"}
+    def _users_file_of(self, module: str) -> Path | None:
+        if module == "__main__":
+            if not (script := getattr(sys.modules[module], "__file__", None)):
+                raise InputError("A _target_ in no file has no source that a run could record. Save it in a .py file")
+            return Path(script).absolute()
+        relative, folders = Path(*module.split(".")), list(self.user_code.folders)
+        if relative.parts[:1] and relative.parts[0] in shipped.PACKAGES:  # they may have added a file to our packages
+            folders.append(shipped.INSTALLED)
+        places = (folder / file for folder in folders for file in (Path(f"{relative}.py"), relative / "__init__.py"))
+        return next((path for path in places if path.is_file() and not is_ours(path)), None)
 
-    def _counted_for_an_augmenter(self, reached: set[Path], defined_in: Path, user_file: Path | None) -> set[Path]:
-        """The first release followed only `import` statements within the folders, and its cells keep their ids."""
-        counted = {defined_in, *(imports.with_imports(user_file, self.folders, in_any_way=False) if user_file else [])}
-        if missed := sorted(reached - counted):
-            log.warning(
-                f"{defined_in.name} may import {missed[0]}, which does not count for an augmenter's cells. "
-                "After editing it, use a new output_dir"
-            )
-        return counted
+    def _load(self, user_file: Path, module: str, attribute: str) -> Any:
+        """None if the file does not define it."""
+        with _blaming_the_import(user_file):
+            return getattr(self.user_code.scope.load(user_file, module.rpartition(".")[0]), attribute, None)
 
-    def _locate(self, name: str) -> tuple[Any, Path | None]:
-        """The function or class, and the user's file that has it, if one does.
-
-        That file is loaded by its path, so their `augment.py` neither hides our package nor is hidden by it.
-        """
+    def _import(self, name: str, user_file: Path | None) -> Any:
         module, _, attribute = name.rpartition(".")
-        if module == "__main__" and not hasattr(sys.modules[module], "__file__"):
-            raise InputError(f"{name} is in no file, so a run cannot record its source. Save it in a .py file")
-        user_file = next(iter(imports.files_of(module, self.folders)), None)
-        code = getattr(self._load(user_file), attribute, None) if user_file else None
-        if code is not None:
-            return code, user_file
-        try:
-            return resolve_name(name), None
-        except (ImportError, AttributeError, ValueError) as error:
-            absent = f"there is no {module.replace('.', '/')}.py here, and {error}"
-            cause = f"{user_file} does not define {attribute}" if user_file else absent
-            raise InputError(f"Cannot find the _target_ {name}: {cause}") from error
+        if name.partition(".")[0] not in shipped.PACKAGES:
+            self.user_code.scope.isolate()
+        with _blaming_the_import(module):
+            try:
+                return resolve_name(name)
+            except (ImportError, AttributeError, ValueError) as error:
+                absent = f"there is no {module.replace('.', '/')}.py here, and {error}"
+                cause = f"{user_file} does not define {attribute}" if user_file else absent
+                raise InputError(f"Cannot find the _target_ {name}: {cause}") from error
 
-    def _load(self, user_file: Path) -> ModuleType:
-        for folder in map(str, self.folders):  # the file may import its neighbours
-            if folder not in sys.path:
-                sys.path.append(folder)  # last on the path, it hides nothing
-                self.undo.callback(sys.path.remove, folder)
-        try:
-            return user_code.load(user_file, self.folders)
-        except InputError:
-            raise
-        except Exception as error:
-            place = blame.place_of_error(error)
-            raise InputError(f"Cannot import {user_file}, at {place}: {first_line(error)}") from error
+
+@contextmanager
+def _blaming_the_import(module: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"Cannot import {module}, at {blame.place_of_error(error)}: {first_line(error)}") from error
+
+
+def _name_in(group: str, spec: dict[str, Any]) -> str:
+    if not isinstance(name := spec.get("_target_"), str):
+        keys = ", ".join(key for key in spec if key != "_target_")
+        raise InputError(f"{group} has the keys {keys}, and no _target_ to take them")
+    return name
+
+
+def _file_of(code: Any) -> Path:
+    return Path(inspect.getfile(inspect.unwrap(code))).absolute()
+
+
+def _as_path(value: object) -> Path | None:
+    """What a setting would name if it were a path. Never a folder that holds the working one, as "." and "/" do."""
+    with suppress(OSError, ValueError, RuntimeError):  # it is too long for a path, or no path at all
+        if isinstance(value, str) and (path := absolute(Path(value).expanduser())).exists():
+            return None if Path.cwd().is_relative_to(path) else path
+    return None
+
+
+def _is_model(path: Path) -> bool:
+    return (path / "config.json").is_file()
 
 
 def _check_arguments(group: str, name: str, code: Any, arguments: dict[str, Any]) -> None:
@@ -120,17 +208,3 @@ def _check_arguments(group: str, name: str, code: Any, arguments: dict[str, Any]
         if any(isinstance(arguments[key], dict) for key in arguments.keys() & Config.model_fields.keys()):
             call += f" To set other keys, start the file with `# @package _global_`, and put these under `{group}:`."
         raise InputError(f"{group} ({name}{place}): {error}. It takes {takes}.{call}") from error
-
-
-def _content(value: Any) -> Any:
-    """An argument that names a file, such as a word list, or a model's folder, counts by its content."""
-    if isinstance(value, list):
-        return list(map(_content, value))
-    if isinstance(value, dict):
-        return {key: _content(item) for key, item in value.items()}
-    with suppress(OSError, TypeError, ValueError):  # it is no path
-        if Path(value).is_file():
-            return content_of(Path(value))[:16]
-        if value and (Path(value) / "config.json").is_file():
-            return pin(value, None).fingerprint
-    return value

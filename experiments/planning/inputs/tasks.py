@@ -8,7 +8,7 @@ from experiments.planning.inputs import training_data
 from experiments.planning.inputs.memo import Memo
 from simcse_core.data import own_tasks, retrieval, shards, sts
 from simcse_core.data.splits import split_named
-from simcse_core.data.tasks import STANDARD_TESTS, TASKS, TRANSFER_DEV_TASKS, repeated_rows_text
+from simcse_core.data.tasks import STANDARD_TESTS, TASKS, TRANSFER_DEV_TASKS
 from simcse_core.data.text import Reading
 from simcse_core.data.transfer import load_transfer
 from simcse_core.errors import InputError
@@ -48,8 +48,6 @@ class Tasks:
             self.warn(f"{task.name} has only 0 and 1. For average precision, make it a task of `kind: pairs`")
         if isinstance(task, Classification) and (rows := task.splits.count("train")) < ENOUGH_ROWS:
             self.warn(f"{task.name} has only {rows} rows to learn from, so the probe may stop before it has learnt")
-        if isinstance(task, Classification) and task.items_learnt and not self.dev_selects:  # else a caption says it
-            self.warn(repeated_rows_text(task.name, task.items_learnt, len(task.gold)))
         return task
 
     def dev(self, config: Config) -> Task:

@@ -7,6 +7,7 @@ from experiments.analysis.arms import ArmResults
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.studies import StudyResults
 from experiments.config.layout import Block, Layout
+from experiments.records.hashing import ascii_slug
 from experiments.report.columns import Metric, metrics_in
 from experiments.report.paper.caption import caption_of
 from experiments.report.paper.pivoting import panel_by_keys
@@ -32,7 +33,9 @@ def sheets_of(comparer: Comparer, comments: list[str]) -> list[Sheet]:
     def sheet(panels: list[Panel], best_in: str, suffix: str, about: str) -> Sheet:
         mark_best(comparer, panels, best_in)
         caption = caption_of(study, panels, best_in, about)
-        return Sheet(panels, caption, f"tab:{study.file_stem}-{suffix}", comments if suffix == "paper" else [])
+        return Sheet(
+            panels, caption, f"tab:{ascii_slug(study.file_stem)}-{suffix}", comments if suffix == "paper" else []
+        )
 
     is_a_grid = _is_a_grid(study)
     if is_a_grid:

@@ -10,7 +10,7 @@ from experiments.analysis.filters import Filter, parse_filters
 from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
 from experiments.config.overrides import setting_of
-from experiments.records.hashing import slug
+from experiments.records.hashing import ascii_slug, slug
 from experiments.report.columns import Metric, metrics_in
 from experiments.report.paper import typesetting
 from experiments.report.paper.caption import caption_of
@@ -127,5 +127,5 @@ def pivot_of(
     if "seed" not in (*down, *across):
         mark_best(Comparer(study), panels, "table")
     caption = caption_of(study, panels, "table", f", at {' and '.join(filters)}" if filters else "")
-    label = "-".join([f"tab:{study.file_stem}", *map(slug, (*down, *across, *names, *filters))])
+    label = "tab:" + ascii_slug("-".join([study.file_stem, *map(slug, (*down, *across, *names, *filters))]))
     return Pivot(Sheet(panels, caption, label, notes))

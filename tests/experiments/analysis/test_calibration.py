@@ -30,6 +30,9 @@ CASES = {
     "one 5 times, seeds move all": Case(ONE_NOISY, shared=3),
     "one 5 times, noisy items": Case(ONE_NOISY, items=2),
     "from 0.18 to 3.2": Case(tuple(np.geomspace(3.2, 0.18, 9))),
+    "two of four 10 times": Case((10, 10, 1, 1)),
+    "two of four 10 times, seeds move all": Case((10, 10, 1, 1), shared=3),
+    "seven of nine 10 times, seeds move all": Case((*(10,) * 7, 1, 1), shared=3),
     "heavy tails": Case(EQUAL, heavy_tails=True),
     "heavy tails, one 5 times": Case(ONE_NOISY, heavy_tails=True),
 }
@@ -63,7 +66,9 @@ def pooled(scores, case):
     """The residual variance of a two-way analysis of variance."""
     (arms, seeds), own = scores.shape, separate(scores, case)
     variance = 2 * (scores - scores.mean(0)).var(1, ddof=1).sum() / (arms - 1)
-    return lambda a, b: replace(own(a, b), seed_variance=variance, borrowed_df=(arms - 2) * (seeds - 1))
+    return lambda a, b: replace(
+        own(a, b), seed_variance=variance, borrowed_variance=variance, borrowed_df=(arms - 2) * (seeds - 1)
+    )
 
 
 def worst_coverage(rule, case, seeds, count):
@@ -104,6 +109,17 @@ def powers(case, seeds, count):
 def test_borrowing_keeps_a_noisy_arms_interval_where_pooling_does_not():
     case = CASES["one 5 times"]
     assert worst_coverage(moderated, case, 3, 2000) >= 0.935 and worst_coverage(pooled, case, 3, 2000) < 0.8
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if "10 times" in name])
+def test_noisy_arms_cost_two_steady_ones_neither_their_interval_nor_many_seeds(name):
+    case, widths, seeds = CASES[name], [], []
+    for scores in studies(case, 3, 200):
+        scores[-2] += 3
+        ours, alone = (rule(scores, case)(-2, -1) for rule in (moderated, separate))
+        widths.append(np.ptp(ours.interval) / np.ptp(alone.interval))
+        seeds.append(min(ours.seeds_to_settle(ALPHA), 1000) / min(alone.seeds_to_settle(ALPHA), 1000))
+    assert max(widths) < 1.4 and max(seeds) <= 1.75
 
 
 def test_equal_arms_seldom_get_a_verdict_and_a_gap_is_found_more_often():

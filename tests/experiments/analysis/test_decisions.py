@@ -1,5 +1,7 @@
 """The rules behind a verdict, on cases worked by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -79,6 +81,15 @@ def test_size_allows_for_the_papers_one_seed(ours, papers, random_arms, size):
     assert decisions.size(Difference(ours, 5, 0, 0, 0), papers, random_arms) == size
 
 
+@pytest.mark.parametrize("ours", [around(-0.5, 3), around(0.5, 3), around(-0.5, 0.1)])
+def test_a_gap_is_as_in_the_paper_only_if_its_interval_excludes_zero_on_the_papers_side(ours):
+    assert decisions.size(ours, 1, 2) == "cannot tell" and decisions.size(around(0.5, 0.4), 1, 2) == "as in the paper"
+
+
+def test_arms_that_agree_on_a_few_items_are_not_said_to_be_equal():
+    assert judged(replace(around(0, 0.1), unseen=3.0)).verdict == "inconclusive"
+
+
 def test_borrowing_by_hand():
     # Each arm has a variance of 1, and the seeds' means are equal. So an arm's unshared variance is 4 / 3.
     noise = SeedNoise(np.array([[-1, 0, 1], [1, 0, -1], [0, 1, -1], [0, -1, 1]], float))
@@ -91,4 +102,5 @@ def test_borrowing_by_hand():
 def test_two_arms_borrow_nothing_and_noisy_arms_cost_two_steady_ones_little(seed):
     scores = np.random.default_rng(seed).normal(size=(9, 3)) * np.array([0.01] * 2 + [10] * 7)[:, None]
     assert SeedNoise(scores[:2]).borrowed(0, 1)[1] == 0
-    assert SeedNoise(scores).borrowed(0, 1)[0] < 0.01
+    alone = Difference(0, 3, np.var(scores[0] - scores[1], ddof=1), 0, 0)
+    assert alone.moderated(*SeedNoise(scores).borrowed(0, 1)).interval[1] < 1.4 * alone.interval[1]

@@ -3,6 +3,8 @@ import pytest
 from scipy import stats as scipy_stats
 
 from experiments.analysis import bootstrap, stats
+from experiments.analysis.resamples import Resamples
+from experiments.records.data import Gold
 from simcse_core import metrics
 
 
@@ -16,6 +18,28 @@ def test_resampled_metrics_are_those_of_the_explicit_resample(seed):
     assert spearman == pytest.approx([100 * scipy_stats.spearmanr(cosines[i], gold[i]).statistic for i in rows])
     alignment = bootstrap.resampled_alignment(cosines, gold > 3, counts)
     assert alignment == pytest.approx([np.mean(2 - 2 * cosines[i][gold[i] > 3]) for i in rows])
+
+
+@pytest.mark.parametrize("kind", ["similarity", "pairs", "classification"])
+def test_an_item_that_is_repeated_is_resampled_as_one(kind):
+    rng = np.random.default_rng(0)
+    gold, predictions = rng.integers(0, 2, 40).astype(float), rng.random(40)
+
+    def resampled(times):
+        repeats = {i: i % 40 for i in range(40, 40 * times)}
+        stored = Gold(name="", credit="", threshold=0.5, gold=list(np.tile(gold, times)), repeats=repeats)
+        return Resamples(stored, kind, np.random.default_rng(1)).score(np.tile(predictions, times))
+
+    assert resampled(times=10) == pytest.approx(resampled(times=1))
+
+
+@pytest.mark.slow
+def test_the_fewest_items_that_get_a_verdict_are_enough_for_the_interval():
+    def covered(pairs):
+        truth, found = simulate(1000, 3, 0.01, 0.1, np.random.default_rng(0), pairs)
+        return np.mean([d.interval[0] <= truth <= d.interval[1] for d in found])
+
+    assert covered(stats.FEWEST_ITEMS) >= 0.94
 
 
 def test_uniformitys_error_is_its_spread_over_fresh_samples():

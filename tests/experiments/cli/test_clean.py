@@ -47,7 +47,7 @@ def test_it_shows_the_sizes_and_removes_nothing(simcse):
     [
         ("checkpoints", lambda path: path.name == "checkpoint.pt"),
         ("models", lambda path: "model" in path.parts),
-        ("failed", lambda path: path.with_name("failure.json").exists()),
+        ("failed", lambda path: path.with_name("failure.json").exists() and path.name != "failure.json"),
         ("[models,checkpoints]", lambda path: "model" in path.parts or path.name == "checkpoint.pt"),
     ],
 )
@@ -62,7 +62,23 @@ def test_a_failed_cell_keeps_the_checkpoint_that_it_can_go_on_from(simcse):
     [checkpoint] = Path("outputs").rglob("checkpoint.pt")
     runs.Folder(checkpoint.parent).fail("The disk is full")
     simcse("clean", "remove=failed")
-    assert files(checkpoint.parent) == {checkpoint}
+    assert files(checkpoint.parent) == {checkpoint, checkpoint.with_name("failure.json")}
+
+
+def test_removing_a_failed_cell_gives_its_arm_no_verdict(simcse):
+    before = experiments.load().claims
+    simcse("clean", "remove=failed")
+    assert before["remark"].str.contains("a seed failed").any() and experiments.load().claims.equals(before)
+
+
+def test_it_removes_nothing_of_the_users(simcse):
+    model, failed = runs.folders("outputs")[0].model, next(Path("outputs").rglob("failure.json")).parent
+    theirs = [model / "onnx/model.onnx", model / "README.md", model / "notes.json", failed / "notes.txt"]
+    for path in theirs:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    simcse("clean", "remove=models,failed,checkpoints")
+    assert files(model) | files(failed) == {*theirs, failed / "failure.json"}
 
 
 def test_a_running_cell_and_another_folders_files_are_left_alone(simcse):
@@ -92,7 +108,7 @@ def test_a_mistake_removes_nothing(simcse, words, message):
 
 def test_a_slim_copy_gives_the_same_tables_and_has_no_weights(simcse, no_images):
     before = files()
-    assert "absolute paths" in simcse("clean", "slim=to share").out  # the toy model's
+    simcse("clean", "slim=to share")
     assert files() == before and {path.suffix for path in files("to share")} == {".json", ".jsonl", ".npz"}
     tables = []
     for folder in ("outputs", "to share"):

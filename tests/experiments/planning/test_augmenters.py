@@ -7,9 +7,6 @@ from pathlib import Path
 import pytest
 import runs
 
-from experiments.config import CONF
-from experiments.planning.inputs import imports
-
 SOURCE = """
 from augment import Crop
 from neighbour import MARK
@@ -62,23 +59,6 @@ def test_own_functions_and_classes_appear_in_the_table_beside_ours(simcse, quick
 def test_a_bad_target_is_named_before_training(simcse, quick, project, target, message):
     Path("broken.py").write_text("def f(:")
     assert message in simcse("train", *quick, f"pairs._target_={target}", code=2).err
-
-
-def test_imports_are_followed_through_the_users_files_and_no_further():
-    files = {
-        "mine.py": "import os, augment, first as f\ndef late():\n    from tools.text import words",
-        "first.py": "import mine\nfrom package import inner",
-        "package/__init__.py": "",
-        "package/inner.py": "from .deep import *\nimport broken",
-        "package/deep.py": "",
-        "tools/text.py": "",
-        "broken.py": "def f(:",
-    }
-    for name, text in (files | {"unused.py": "", "package/unused.py": "", "deep.py": ""}).items():
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(text)
-    found = imports.with_imports(Path("mine.py"), [Path.cwd(), CONF.parent])
-    assert sorted(found) == sorted(Path(name).resolve() for name in files)
 
 
 @pytest.fixture

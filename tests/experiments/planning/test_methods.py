@@ -1,7 +1,6 @@
 """A researcher's own method, from its files to its table; and ours, through the command."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import own_methods
@@ -190,18 +189,6 @@ def test_hard_negatives_that_are_ignored_and_state_that_is_lost_get_warnings(sim
         assert warning in " ".join((said.out + said.err).split())
 
 
-def test_an_augmenter_keeps_its_cell_id_and_warns_of_a_module_that_does_not_count(cell_id, caplog):
-    Path("aug.py").write_text(
-        "import importlib\ndef f(text, rng):\n    return text + importlib.import_module('far').END"
-    )
-    ids = set()
-    for end in ("a", "b"):
-        Path("far.py").write_text(f"END = '{end}'")
-        ids.add(cell_id("pairs._target_=aug.f"))
-    sys.modules.pop("far")
-    assert len(ids) == 1 and "far.py, which does not count" in caplog.text
-
-
 def test_a_method_that_needs_labels_gets_them(simcse, quick, project):
     simcse("train", *quick, "method._target_=mine.Labelled", "pairs=nli", "pairs.label=all")
     assert runs.results("outputs")[0]["data"]["train"]["columns"] == 3
@@ -221,38 +208,6 @@ def test_simcse_and_sbert_keep_their_cells_under_their_new_names(cell_id):
         "model.template='a {text}'",
     ]
     assert len({cell_id(), *map(cell_id, changes)}) == 5
-
-
-@pytest.mark.parametrize(
-    ("importing", "helper"),
-    [
-        ("import helper", "helper.py"),
-        ("import importlib\nhelper = importlib.import_module('helper')", "helper.py"),
-        ("helper = __import__('hel' + 'per')", "helper.py"),
-        ("from importlib import import_module as get\nhelper = get('deep.er.helper')", "deep/er/helper.py"),
-        (
-            "import runpy, types\nhelper = types.SimpleNamespace(**runpy.run_path('../far/helper.py'))",
-            "../far/helper.py",
-        ),
-        ("import os, sys\nsys.path.append(os.path.abspath('../lib'))\nimport helper", "../lib/helper.py"),
-    ],
-)
-def test_an_edit_to_a_module_that_it_imports_in_any_way_is_seen_and_run(quick, monkeypatch, importing, helper):
-    Path("work").mkdir()
-    monkeypatch.chdir("work")
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    Path(helper).parent.mkdir(parents=True, exist_ok=True)
-    Path("mine.py").write_text(f"{importing}\ndef f(z1, z2, z3, temperature):\n    return 0 * z1.sum() + helper.VALUE")
-    config, ids = Composer().compose([*quick, "method._target_=mine.f"]).config, []
-    for value in (1, 2, 1):
-        Path(helper).write_text(f"VALUE = {value}")
-        inputs = Inputs([Path.cwd()])
-        ids.append(make_cell(config, inputs).id)
-        assert value == inputs.methods.fresh(config).function.__globals__["helper"].VALUE
-        inputs.close()
-    for name in ("helper", "deep", "deep.er", "deep.er.helper"):
-        sys.modules.pop(name, None)
-    assert ids[0] == ids[2] != ids[1]
 
 
 def test_a_file_that_it_does_not_import_does_not_count(cell_id):

@@ -127,11 +127,11 @@ def test_an_arm_with_a_failed_seed_is_never_the_best_and_its_caption_says_so(res
 
 
 def test_a_word_among_swept_numbers_is_named_and_auto_keeps_its_place(quick, no_images):
-    swept = ["train.max_grad_norm=0.001,1,null", "model.head=auto,train", "train.max_steps=1", "report=true"]
+    swept = ["train.max_grad_norm=0.001,1,null", "model.head=auto,keep", "train.max_steps=1", "report=true"]
     results = experiments.train(*quick, *swept)
     assert not results.report.problems and list(
         results.pivot(columns="model.head", rows="train.max_grad_norm").frame()
-    ) == ["auto", "train"]
+    ) == ["auto", "keep"]
     [said] = [note for note in results.verdicts().notes if note.startswith("The best")]
     assert "null" in said
 

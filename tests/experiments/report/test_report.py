@@ -122,8 +122,9 @@ def test_the_command_to_regenerate_names_the_data_that_a_variable_gave(simcse, q
     monkeypatch.setenv("SIMCSE_DATA", str(toy_data))
     simcse("train", *quick, "data.corpus=null", "seeds=[0,1]", "train.max_steps=1", "report=true")
     command = Path("outputs/reports/sweep-seed.md").read_text().splitlines()[-1]
-    monkeypatch.delenv("SIMCSE_DATA")
-    assert "2 already finished" in simcse(*shlex.split(command)[1:]).out
+    assert str(toy_data) not in command and "2 already finished" in simcse(*shlex.split(command)[1:]).out
+    monkeypatch.delenv("SIMCSE_DATA")  # the Hub's data is not taken in its place
+    assert "SIMCSE_DATA" in simcse(*shlex.split(command)[1:], code=2).err
 
 
 @pytest.mark.parametrize("typed", [[], ["precision=auto"], ["++precision=auto"], ["eval.precision=fp32"]])
@@ -135,13 +136,13 @@ def test_the_printed_commands_train_the_same_cells_where_auto_is_another_precisi
     monkeypatch.setattr(resolve, "best_precision", lambda _: first)
     simcse("train", *without_precision, *typed, "seeds=[0,1]", "train.max_steps=1", "report=true")
     to_regenerate = Path("outputs/reports/sweep-seed.md").read_text().splitlines()[-1]
-    assert to_regenerate.strip() in simcse("status").out
+    of_status = simcse("status").out.splitlines()[1]
     with pytest.raises(InputError, match="kept no model") as error:
         experiments.load().best().model()
     to_keep_the_model = str(error.value).partition("keep it: ")[2]
 
     monkeypatch.setattr(resolve, "best_precision", lambda _: second)
-    for command in (to_regenerate, to_keep_the_model):
+    for command in (to_regenerate, of_status, to_keep_the_model):
         simcse(*shlex.split(command)[1:])
     assert [result["config"]["precision"] for result in runs.results("outputs")] == [first, first]
 
@@ -164,7 +165,8 @@ def test_a_line_break_in_a_value_does_not_split_the_command(simcse, quick, toy_d
     for seeds in ("seeds=[0]", "seeds=[1]"):
         simcse("train", *quick, "study=dropout", "arms=[p0]", template, seeds)
     commands = [shlex.split(command) for command in commands_of(experiments.load().studies["dropout"])]
-    assert [words[-3:] for words in commands] == [[template, f"seeds=[{s}]", f"data.dir={toy_data}"] for s in (0, 1)]
+    data = "data.dir=${oc.env:SIMCSE_DATA}"
+    assert [words[-3:] for words in commands] == [[template, f"seeds=[{seed}]", data] for seed in (0, 1)]
 
 
 def test_verdicts_and_their_intervals(reports):

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ import runs
 import wandb
 import yaml
 from PIL import Image
+from wandb_workspaces.workspaces import Workspace
 
 from experiments.config import CONF
 from experiments.config.schema import Wandb
@@ -109,18 +111,31 @@ def test_every_key_that_a_panel_asks_for_is_in_a_logged_run(simcse, quick, words
     assert all("dropout.p" in run["config"] for run in cells)
 
 
-def test_a_run_that_was_deleted_on_the_server_is_logged_again_under_a_new_id(simcse, quick, monkeypatch):
-    """The server is a stand-in, which like the real one refuses an id that it has deleted."""
-    on_server, deleted, init = set(), set(), wandb.init
+@pytest.fixture
+def server(monkeypatch):
+    """A stand-in, which like the real one refuses an id that it has deleted. The runs are really logged offline."""
+    server, init = SimpleNamespace(ids=set(), deleted=set(), projects=set(), started=[]), wandb.init
 
     def init_as_if_online(**options):
-        assert options["id"] not in deleted
-        on_server.add(options["id"])
+        assert options["id"] not in server.deleted
+        server.started.append(options)
+        server.ids.add(options["id"])
         return init(**options | {"mode": "offline", "resume": None})
 
-    api = SimpleNamespace(default_entity="team", runs=lambda project, filters: on_server & {filters["name"]})
+    def runs_of(project, filters):
+        server.projects.add(project)
+        found = server.ids & {filters["name"]}
+        return [SimpleNamespace(delete=lambda id=id: (server.ids.remove(id), server.deleted.add(id))) for id in found]
+
+    api = SimpleNamespace(default_entity="me", runs=runs_of)
     for name, stand_in in {"init": init_as_if_online, "login": lambda **_: True, "Api": lambda: api}.items():
         monkeypatch.setattr(wandb, name, stand_in)
+    return server
+
+
+def test_a_run_that_was_deleted_on_the_server_is_logged_again_under_a_new_id(simcse, quick, monkeypatch, server):
+    on_server, deleted = server.ids, server.deleted
+    monkeypatch.setenv("WANDB_ENTITY", "team")
     Image.new("1", (1, 1)).save("dot.png")
     monkeypatch.setattr(
         "experiments.report.charts.vega.render", lambda _: {"png": Path("dot.png").read_bytes(), "pdf": b""}
@@ -133,7 +148,74 @@ def test_a_run_that_was_deleted_on_the_server_is_logged_again_under_a_new_id(sim
     simcse("log", "wandb.mode=online")
     assert (len(before), len(on_server), len(on_server & before)) == (3, 3, 1)
     [again] = [run for run in logged() if run["config"].get("seed") == 1]
-    assert again["id"] in on_server and len(again["history"]) == 4
+    assert again["id"] in on_server and len(again["history"]) == 4 and server.projects == {"team/simcse"}
+
+
+def test_the_points_of_a_killed_attempt_leave_the_server(simcse, quick, monkeypatch, server):
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "step", lambda t, b, real=Trainer.step: 1 / 0 if t.done == 3 else real(t, b))
+        simcse("train", *quick, "wandb.mode=online", code=1)
+    [killed] = server.ids
+    simcse("train", *quick, "wandb.mode=online")
+    [run] = logged()
+    assert (server.ids, server.deleted) == ({run["id"]}, {killed}) and len(run["history"]) == 4
+
+
+def test_an_upload_that_hangs_is_given_up_and_is_not_waited_for_again(simcse, quick, monkeypatch, server):
+    def finish(run, real=wandb.Run.finish, **options):
+        real(run, **options)
+        if len(server.started) == 1:
+            raise TimeoutError
+
+    monkeypatch.setattr(wandb.Run, "finish", finish)
+    assert "W&B failed" in simcse("train", *quick, "wandb.mode=online", "seeds=[0,1]").out
+    first, second, *_ = server.started
+    assert first["settings"].finish_timeout > 0 and first["settings"].finish_timeout_raises
+    assert (first["mode"], second["mode"]) == ("online", "offline")
+
+
+def test_auto_says_where_it_uploads_before_it_does(simcse, quick, monkeypatch, server):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setattr(wandb, "setup", lambda: SimpleNamespace(settings=SimpleNamespace(entity=None, base_url="URL")))
+    monkeypatch.setattr(wandb, "init", lambda **_: print("uploading") or 1 / 0)
+    said = simcse("train", *quick, "wandb.entity=team", "wandb.project=mine").out
+    assert 0 < said.index("project mine of team, at URL") < said.index("uploading")
+
+
+def test_a_dashboard_takes_the_place_of_the_last_one(simcse, quick, monkeypatch, server):
+    views = {}
+
+    def save(view):
+        view._internal_name = view._internal_name or f"nw-{len(views)}-v"
+        views[view._internal_name] = view
+        return view
+
+    monkeypatch.setattr(Workspace, "save", save)
+    monkeypatch.setattr(Workspace, "url", property(lambda view: view._internal_name))
+    monkeypatch.setattr(Workspace, "from_url", views.get)
+    for seeds in ("seeds=[0,1]", "seeds=[2,3]"):
+        simcse("train", *quick, seeds, "wandb.mode=disabled")
+        simcse("dashboard", "wandb.mode=online")
+    [view] = views.values()
+    assert all(result["id"] in str(view.runset_settings.filters) for result in runs.results("outputs"))
+
+
+def test_it_gets_no_command_line_path_host_or_variable(simcse, quick, models, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ACCOUNT", "the-labs-account")
+    monkeypatch.setattr(socket, "gethostname", lambda: "node-of-the-lab")
+    monkeypatch.setattr(sys, "argv", ["simcse", "train", "a-word-of-the-command"])
+    simcse("train", *quick, "seeds=[0,1]")
+    uploaded = [path for run in logged() for path in (*run["path"].glob("*.wandb"), *run["path"].glob("files/**/*"))]
+    content = b"".join(path.read_bytes() for path in uploaded if path.is_file())
+    private = [
+        "the-labs-account",
+        "node-of-the-lab",
+        "a-word-of-the-command",
+        models["bert"],
+        sys.prefix,
+        "simcse train",
+    ]
+    assert [text for text in private if text.encode() in content] == []
 
 
 def test_a_resumed_cell_shows_once_with_its_whole_curve(simcse, quick, monkeypatch):

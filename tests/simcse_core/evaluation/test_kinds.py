@@ -7,6 +7,7 @@ import toys
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import evaluation as theirs
 from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score
+from sklearn.model_selection import PredefinedSplit
 
 from simcse_core import Encoder, ScoredPairs, geometry, metrics, score
 from simcse_core.evaluation import retrieval
@@ -27,7 +28,26 @@ def test_pairs_worked_by_hand():
     task = LabelledPairs("toy", texts(4), texts(4), [1, 0, 1, 0])
     scored = score(task, at_angles(0, 0, 0, 0, 10, 20, 30, 40))
     assert scored.score == pytest.approx(100 * (1 + 2 / 3) / 2)
-    assert scored.beside == pytest.approx({"AUC": 75, "accuracy": 75})
+    # Each pair is a fold. The others put the threshold at 15 to 35 degrees, and only the first pair is on its side.
+    assert scored.beside == pytest.approx({"AUC": 75, "accuracy": 25})
+
+
+def test_labels_that_have_nothing_to_do_with_the_cosines_get_the_accuracy_of_chance():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(200):
+        task = LabelledPairs("toy", texts(40), texts(40), rng.integers(0, 2, 40).tolist())
+        found.append(score(task, at_angles(*[0] * 40, *rng.uniform(0, 90, 40))).beside["accuracy"])
+    assert np.mean(found) == pytest.approx(50, abs=2)  # the best threshold on the same pairs gives 61
+
+
+def test_chance_is_the_mean_over_random_embeddings():
+    rng, relevant = np.random.default_rng(0), [{0: 2.0, 3: 1.0}, {5: 1.0}, {1: 1.0, 2: 1.0, 7: 1.0}]
+    task = Retrieval("toy", texts(3), texts(25), relevant)
+    scored = [score(task, rng.normal(size=(28, 8))) for _ in range(2000)]
+    means = np.mean([[one.score, *one.beside.values()] for one in scored], 0)
+    assert list(task.chance.values()) == pytest.approx(means, abs=1)
+    pairs = LabelledPairs("toy", texts(4), texts(4), [1, 0, 0, 0])
+    assert pairs.chance == {"Average precision": 25, "AUC": 50, "accuracy": 75}
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -38,8 +58,15 @@ def test_pairs_match_scikit_learn_with_ties(seed):
     scored = score(LabelledPairs("toy", texts(60), texts(60), list(gold)), at_angles(*[0] * 60, *angles))
     assert scored.score == pytest.approx(100 * average_precision_score(gold, -angles))
     assert scored.beside["AUC"] == pytest.approx(100 * roc_auc_score(gold, -angles))
-    best = max(np.mean((angles <= cut) == gold) for cut in np.unique(angles)[:-1])
-    assert scored.beside["accuracy"] == pytest.approx(100 * best)
+    distinct, right = list(dict.fromkeys(angles)), 0
+    folds = np.array([distinct.index(angle) % 10 for angle in angles])
+    cosines = np.cos(np.radians(angles))
+    for known, held_out in PredefinedSplit(folds).split():
+        levels = np.unique(cosines[known])
+        cuts = [-2, *(levels[1:] + levels[:-1]) / 2, 2]
+        cut = max(cuts, key=lambda cut: np.sum((cosines[known] > cut) == gold[known]))
+        right += np.sum((cosines[held_out] > cut + 1e-9) == gold[held_out])
+    assert scored.beside["accuracy"] == pytest.approx(100 * right / 60)
 
 
 def test_retrieval_worked_by_hand():
@@ -92,7 +119,8 @@ def test_each_kind_matches_sentence_transformers_evaluator(models):
     labels = [int(shared > 2) for shared in gold]
     average_precision, _, accuracy = ours(LabelledPairs("toy", first, second, labels))
     pairs = theirs.BinaryClassificationEvaluator(first, second, labels)
-    assert [average_precision, accuracy] == expected(pairs, "cosine_ap", "cosine_accuracy")
+    assert [average_precision] == expected(pairs, "cosine_ap")
+    assert accuracy < 100 * pairs(model)["cosine_accuracy"]  # whose threshold has seen the pairs
 
     relevant = [{i: 1, (i + 7) % 120: 1} for i in range(120)]
     by_id = [dict(zip(texts(120), own, strict=True)) for own in (first, second, [set(map(str, r)) for r in relevant])]

@@ -11,8 +11,8 @@ export async function loadRuns() {
   return parts.flatMap(({ devSet, arms }, i) =>
     arms.flatMap(({ arm, label, model, style, settings, runs }) =>
       runs.map(({ seed, cell, results, curves }) => {
-        const names = { study: studies[i], arm, label, model, seed, cell, pairs: settings["pairs.name"] };
-        const values = { ...settings, ...results, ...names };
+        const choices = { pairs: settings["pairs.name"], method: settings["method.name"] };
+        const values = { ...settings, ...results, ...choices, study: studies[i], arm, label, model, seed, cell };
         return { id: `${studies[i]}:${arm}:${seed}`, devSet, style, settings, curves, values };
       })
     )

@@ -1,0 +1,57 @@
+"""A run's model/ folder. Users add to it and edit its card, so only the files that we wrote are moved or removed."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from simcse_core import model_files
+from simcse_core.model_files import RECORD
+
+CARD = "README.md"
+SEAL = re.compile(rb"\n<!-- simcse-ablations rewrites this card until you edit it: (\w+) -->\n")
+# What we write, for a model whose record is damaged or lists no files.
+USUAL_FILES = ["config.json", "model*.safetensors*", "head.safetensors", "post.safetensors", "modules.json"]
+USUAL_FILES += ["tokenizer*", "vocab.*", "merges.txt", "special_tokens_map.json", "sentence_bert_config.json"]
+USUAL_FILES += ["config_sentence_transformers.json", "[0-9]_*/config.json", "[0-9]_*/model.safetensors"]
+
+
+def sealed(card: str) -> bytes:
+    """With a last line from which an edit can be told."""
+    text = card.encode()
+    return text + b"\n<!-- simcse-ablations rewrites this card until you edit it: %b -->\n" % _digest(text)
+
+
+def _digest(text: bytes) -> bytes:
+    return hashlib.sha256(text).hexdigest()[:12].encode()
+
+
+def has_users_card(folder: Path) -> bool:
+    """One with no seal counts as theirs too, since it cannot be told whether they edited it."""
+    if not (folder / CARD).exists():
+        return False
+    text = (folder / CARD).read_bytes()
+    seal = SEAL.search(text)
+    return not (seal and seal.end() == len(text) and seal[1] == _digest(text[: seal.start()]))
+
+
+def our_files(folder: Path) -> list[Path]:
+    """Those that are there. The record comes first, so that half a model never passes for a whole one."""
+    listed = model_files.recorded_files(folder)
+    files = [folder / name for name in listed] if listed else [p for usual in USUAL_FILES for p in folder.glob(usual)]
+    card = [] if has_users_card(folder) else [folder / CARD]
+    return [path for path in (folder / RECORD, *files, *card) if path.is_file()]
+
+
+def is_damaged(folder: Path) -> bool:
+    """Only a file of ours that is gone, or that fails its digest or its parse, is damage."""
+    is_gone = (not (folder / name).exists() for name in model_files.recorded_files(folder))
+    unreadable = map(model_files.why_not_opened, our_files(folder))
+    return any(is_gone) or any(unreadable) or model_files.changed_weights(folder) is not None
+
+
+def move(source: Path, target: Path) -> None:
+    """Move a model that we saved in among any files of the user's. A card of theirs stays."""
+    for path in reversed(our_files(source)):
+        if path.name != CARD or not has_users_card(target):
+            (place := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            path.replace(place)

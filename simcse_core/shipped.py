@@ -1,0 +1,69 @@
+"""The Python files that this release shipped, and which of them someone has edited since.
+
+shipped.txt lists every file, with a digest for each one that can change a result. A cell counts the files that differ
+from that list. So an edit to a clone makes new cells, while an upgrade, which brings its own list, reuses the old ones.
+"""
+
+import hashlib
+from pathlib import Path
+
+from simcse_core.errors import InputError
+
+PACKAGES = ("augment", "experiments", "simcse_core")
+INSTALLED = Path(__file__).resolve().parents[1]  # the folder that has those packages, and conf/
+LIST = Path(__file__).with_suffix(".txt")
+NO_DIGEST = "-"
+
+# The beginnings of the paths of the files that can change a result, and the exceptions among those.
+DECIDE_RESULTS = (
+    "augment/",
+    "simcse_core/",
+    "experiments/config/schema.py",
+    "experiments/planning/resolve.py",
+    *(f"experiments/planning/inputs/{name}.py" for name in ("augmenters", "methods", "models", "targets")),
+    *(f"experiments/planning/inputs/{name}.py" for name in ("datasets", "tasks", "training_data")),
+    *(f"experiments/running/{name}.py" for name in ("batches", "scoring", "shared_embeddings", "training")),
+)
+DECIDE_NOTHING = tuple(f"simcse_core/{name}.py" for name in ("blame", "cards", "for_mteb", "index", "ours", "simcse"))
+
+
+def source_files() -> list[str]:
+    """The Python files in our packages, with any that a user has added, as paths within `INSTALLED`."""
+    paths = (path for package in PACKAGES for path in (INSTALLED / package).rglob("*.py") if path.is_file())
+    return sorted(path.relative_to(INSTALLED).as_posix() for path in paths)
+
+
+def _digests_on_disk() -> dict[str, str]:
+    """Line endings do not count, since git may change them on Windows."""
+    deciding = [file for file in source_files() if file.startswith(DECIDE_RESULTS) and file not in DECIDE_NOTHING]
+    texts = {file: (INSTALLED / file).read_bytes().replace(b"\r\n", b"\n") for file in deciding}
+    return {file: hashlib.sha256(text).hexdigest()[:16] for file, text in texts.items()}
+
+
+def list_as_it_should_be() -> str:
+    """The text of shipped.txt for the files as they are now. `make shipped` writes it."""
+    digests = _digests_on_disk()
+    return "".join(f"{file} {digests.get(file, NO_DIGEST)}\n" for file in source_files())
+
+
+SHIPPED = dict(line.split() for line in LIST.read_text(encoding="utf-8").splitlines())
+# Taken as Python starts to import our code, since that is the text that runs, whatever is edited afterwards.
+_RUNNING = _digests_on_disk()
+
+
+def edited() -> dict[str, str]:
+    """The digest of each shipped file that can change a result, and that is not as we shipped it."""
+    return {file: digest for file, digest in _RUNNING.items() if SHIPPED.get(file, digest) != digest}
+
+
+def added() -> dict[str, str]:
+    """The digest of each file that a user has put among those that can change a result."""
+    return {file: digest for file, digest in _RUNNING.items() if file not in SHIPPED}
+
+
+def check_is_what_runs() -> None:
+    """A notebook goes on running the text that it imported, which a result must not pass off as the edited one."""
+    on_disk = _digests_on_disk()
+    for file in sorted(_RUNNING.keys() & SHIPPED.keys()):
+        if on_disk.get(file) != _RUNNING[file]:
+            raise InputError(f"{file} was edited after this process imported it. Restart Python, to run the new text")
