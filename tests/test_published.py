@@ -263,7 +263,7 @@ def test_the_manual_says_what_would_settle_the_best_rate(published):
     assert claim["remark"] == "about 64 seeds would settle it"
     dev = study.runs.pivot(index="seed", columns="arm", values="dev")
     assert list((dev["p0.2"] - dev["p0.1"]).round(1)) == [-0.8, 3.9, 0.1]
-    assert {"66", "3.9"} <= numbers_in(RESULTS, "Dropout on BERT-base")
+    assert {"64", "3.9"} <= numbers_in(RESULTS, "Dropout on BERT-base")
 
 
 def test_which_rates_score_best_at_the_last_step(published):
