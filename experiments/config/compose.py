@@ -1,5 +1,6 @@
 """Compose the YAML files and a list of overrides into a typed config, with Hydra."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,9 +18,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from experiments.config import CONF, environment, optuna_keys
-from experiments.config.keys import DERIVED, OPTIMISER, role_of
+from experiments.config.keys import DERIVED, OPTIMISER, depends_on_a_choice, role_of
 from experiments.config.mistakes import UnknownKeyError, no_such_option, validate
-from experiments.config.overrides import key_of, quoted
+from experiments.config.overrides import NUMBER, key_of, quoted
 from experiments.config.schema import Config, Pairs, flatten
 from experiments.config.specs import Caution, StudySpec
 from experiments.config.tasks import OwnTasks
@@ -107,6 +108,8 @@ class Composer:
         except MissingConfigException as error:
             raise no_such_option(error) from error
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            if unset := re.search(r"Environment variable '(\w+)' not found", f"{error} {error.__cause__}"):
+                raise InputError(f"A setting needs the environment variable {unset[1]}, which is not set") from error
             self._check_keys(overrides)
             cause = f"{error} {error.__cause__ or ''}"
             raise InputError(" ".join(cause.split("full_key:")[0].split())) from error
@@ -132,7 +135,30 @@ def _with_environment_unexpanded(typed: dict[str, Any], resolved: dict[str, Any]
         if isinstance(typed.get(group), dict):
             of_plug_in = {key: value for key, value in typed[group].items() if key not in ours}
             resolved[group] = environment.as_typed(of_plug_in, resolved[group], variables)
+    if isinstance(typed.get("study"), dict):
+        resolved["study"] = _study_as_typed(typed["study"], resolved["study"], variables)
     return resolved
+
+
+def _study_as_typed(typed: Any, resolved: Any, variables: dict[str, str]) -> Any:
+    """A study sets a plug-in's key in an override, or gives it values in a grid or a search."""
+    if isinstance(typed, dict):
+        found = {}
+        for key, value in typed.items():
+            put_back = environment.as_typed if depends_on_a_choice(str(key)) else _study_as_typed
+            found[key] = put_back(value, resolved[key], variables)
+        return found
+    if isinstance(typed, list):
+        return [_study_as_typed(*pair, variables) for pair in zip(typed, resolved, strict=True)]
+    return override_as_typed(resolved, variables) if isinstance(resolved, str) and typed != resolved else resolved
+
+
+def override_as_typed(override: str, variables: dict[str, str]) -> str:
+    """If it gives a plug-in text from one of these variables, it names the variable again."""
+    key, _, value = override.partition("=")
+    if not depends_on_a_choice(key_of(override)) or all(map(NUMBER.fullmatch, value.split(","))):
+        return override
+    return f"{key}={environment.with_variables_named(value, variables)}"
 
 
 def _check_user_folder(folder: Path) -> None:

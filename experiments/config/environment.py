@@ -6,8 +6,10 @@ A config holds such a setting as it was typed: `${oc.env:MY_KEY}`. It is expande
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -76,10 +78,10 @@ def expanded(value: Any) -> Any:
 
 
 def hidden(message: str) -> str:
-    """A message with no value that a plug-in was given, as an error from a server may repeat the key."""
-    return with_variables_named(
-        message, {text: name for text, name in _expanded.items() if len(text) >= SHORTEST_HIDDEN}
-    )
+    """A message with no value that a plug-in was given. An error from a server may repeat a key, or a URL with it."""
+    secrets = {os.fsencode(text): name for text, name in _expanded.items() if len(text) >= SHORTEST_HIDDEN}
+    spellings: list[Callable[[bytes], str]] = [os.fsdecode, quote, quote_plus, lambda text: repr(text)[2:-1]]
+    return with_variables_named(message, {spell(text): name for text, name in secrets.items() for spell in spellings})
 
 
 @cache

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from experiments.config.compose import Composer
+from experiments.config.compose import Composer, override_as_typed
+from experiments.config.environment import variables_in
 from experiments.config.keys import depends_on_a_choice
 from experiments.config.overrides import is_sweep, key_of, last_of_each_key, protect
 from simcse_core.errors import InputError
@@ -44,7 +45,8 @@ class Request:
         if self.is_search and not find_spec("optuna"):
             raise InputError('hydra/sweeper=optuna is an optional extra: pip install ".[optuna]"')
 
-        from_yaml = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
+        params = hydra.sweeper.get("params") or {}
+        from_yaml = [override_as_typed(f"{key}={value}", variables_in(params)) for key, value in params.items()]
         self.overrides = [*from_yaml, *(override for override in overrides if not key_of(override).startswith("hydra"))]
 
         words = ["simcse", "train"]

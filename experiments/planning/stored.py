@@ -6,13 +6,13 @@ and otherwise starts a new one, under `identity["reads"]`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from experiments.config import environment
 from experiments.planning.cells import Cell, read_while_planning
@@ -34,8 +34,8 @@ MOST_FILES_SEARCHED = 20_000  # for the modules of a run that has no manifest
 class StoredRuns:
     """The folder as it was when a command first needed it, so that the command's ids never change as it runs."""
 
-    def __init__(self, store: Store, inputs: Inputs) -> None:
-        self.store, self.inputs = store, inputs
+    def __init__(self, store: Store, inputs: Inputs, rehearse: Callable[[Cell], Recording]) -> None:
+        self.store, self.inputs, self.rehearse = store, inputs, rehearse
         self._settled: dict[str, Identity] = {}  # what each job adds to its identity
         self._upgraded: dict[Path, Record] = {}
         self._plug_ins_seen: set[str] = set()
@@ -47,7 +47,7 @@ class StoredRuns:
             return cell
         for key, recording in read_while_planning(cell.config, self.inputs).items():
             if is_users_own(identity := cell.identity.get(key)) or (identity and environment.variables_in(specs[key])):
-                self._upgrade(key, specs[key], cell.identity[key], recording)
+                self._upgrade(cell, key, recording)
         if (job := _job_of(cell.identity)) not in self._settled:
             self._settled[job] = self._version_of(job)
         identity = cell.identity | self._settled[job]
@@ -69,11 +69,13 @@ class StoredRuns:
             changed |= changes
         return {"reads": digest([changed, sorted(map(str, manifests))])} if manifests else {}
 
-    def _upgrade(self, key: str, typed: dict[str, Any], identity: dict[str, Any], recording: Recording) -> None:
+    def _upgrade(self, cell: Cell, key: str, recording: Recording) -> None:
         """Give a plug-in today's identity in the records of an earlier release. Their cells keep their ids."""
+        typed, identity, manifests = cell.config.plug_ins[key], cell.identity[key], self.inputs.manifests
         if (seen := digest([typed, identity])) in self._plug_ins_seen:
             return
-        plug_in = upgrade.PlugIn(key, typed, identity, self.inputs.manifests.of(recording), lambda: self._users_modules)
+        rehearsed = cache(lambda: manifests.of(self.rehearse(cell)))
+        plug_in = upgrade.PlugIn(key, typed, identity, manifests.of(recording), rehearsed, lambda: self._users_modules)
         self._plug_ins_seen.add(seen)
         trained_as = {result.id: result for result in self._results.values()}
         for path, study in self._studies.items():

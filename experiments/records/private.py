@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -23,11 +23,10 @@ M = TypeVar("M", bound=BaseModel)
 
 ELSEWHERE, FILES_VARIABLE = ".../", "SIMCSE_FILES"
 _PART = r"""[^\s/\\'",;:=()\[\]{}<>|]+"""
-# An absolute path, or one that climbs out of the working folder. A space ends it, which does no harm, since
-# what is replaced is its beginning.
-PATH = re.compile(
-    rf"""(?:(?<![^\s'",=(\[])|(?<=://))(?:(?:/|(?:\.\./)+){_PART}(?:/{_PART})*|[A-Za-z]:(?:[\\/]+{_PART})+)(?<!\.)"""
-)
+_START = r"(?:/|~\w+/|(?:\.\./)+|[A-Za-z]:[\\/]+)"  # of an absolute path, or of one that leaves the working folder
+_AFTER_A_GAP = r"""(?:(?<![^\s'",=(\[])|(?<=://))"""
+WHOLE_PATH = re.compile(rf"{_START}[^\s/].*")  # a setting's whole value, which may hold spaces
+PATH = re.compile(rf"{_AFTER_A_GAP}{_START}{_PART}(?:[\\/]+{_PART})*(?<!\.)")  # within a message
 # These say whose account, cluster or database was used, and change no cell.
 PRIVATE_KEYS = ("wandb.entity", "hydra.launcher.", "hydra.sweeper.storage", "hydra.callbacks.", "hydra.job.env_")
 KEPT_KEYS = ("hydra.launcher.n_jobs",)  # it sets how many trials a search proposes at once
@@ -50,22 +49,37 @@ def without_names(text: str) -> str:
     return text
 
 
+def has_a_path(text: str) -> bool:
+    return bool(_paths_in(text))
+
+
 def public_forms(content: object) -> dict[str, str]:
     """For each path in these settings or this record, as the working folder and the machine are now."""
-    found: dict[str, str] = {}
+    paths = _paths_in(content)
+    return {path: _public_form(path, others=paths) for path in paths}
+
+
+def _paths_in(content: object) -> list[str]:
+    """The texts that are one path come first. Where such a path stands in a longer text, it is then known whole."""
+    texts: list[str] = []
 
     def note(text: str) -> str:
-        for path in PATH.findall(text):
-            if path not in found:
-                found[path] = _public_form(path, taken=set(found.values()))
+        texts.append(text)
         return text
 
     _each_text(content, note)
-    return found
+    whole = list(dict.fromkeys(filter(WHOLE_PATH.fullmatch, texts)))
+    pattern = _pattern_of(whole)
+    return list(dict.fromkeys([*whole, *(path for text in dict.fromkeys(texts) for path in pattern.findall(text))]))
 
 
-def _public_form(text: str, taken: set[str]) -> str:
-    path = Path(os.path.abspath(text))  # noqa: PTH100
+def _pattern_of(known: Iterable[str]) -> re.Pattern[str]:
+    odd = sorted((path for path in known if not PATH.fullmatch(path)), key=len, reverse=True)
+    return re.compile("|".join([*(_AFTER_A_GAP + re.escape(path) for path in odd), PATH.pattern]))
+
+
+def _public_form(text: str, others: Iterable[str]) -> str:
+    path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
     if not Path(*path.parts[:2]).exists() and Path(text).is_absolute():  # it only looks like one, as "/v1/chat" does
         return text
     forms = []
@@ -75,32 +89,45 @@ def _public_form(text: str, taken: set[str]) -> str:
         forms.append(Path(os.path.relpath(path)).as_posix())
     if path.is_relative_to(Path.home()):
         forms.append(f"~/{path.relative_to(Path.home()).as_posix()}")
-    return next((form for form in forms if without_names(form) == form), None) or _by_last_parts(text, taken)
+    return next((form for form in forms if without_names(form) == form), None) or _by_last_parts(text, others)
 
 
-def _by_last_parts(path: str, taken: set[str]) -> str:
+def _by_last_parts(path: str, others: Iterable[str]) -> str:
     """As few as tell it from the other paths."""
-    parts = PurePosixPath(without_names(re.sub(r"\\+", "/", path))).parts[1:]
-    forms = [ELSEWHERE + "/".join(parts[-count:]) for count in range(1, len(parts) + 1)]
-    return next((form for form in forms if form not in taken), forms[-1])
+
+    def parts_of(text: str) -> tuple[str, ...]:
+        return PurePosixPath(re.sub(r"\\+", "/", text)).parts[1:]
+
+    parts, of_others = parts_of(path), set(map(parts_of, others))
+    count = 1
+    while count < len(parts) and any(other[-count:] == parts[-count:] for other in of_others - {parts}):
+        count += 1
+    return ELSEWHERE + without_names("/".join(parts[-count:]))
 
 
 class PublicPaths:
     def __init__(self, forms: Mapping[str, str]) -> None:
         """`forms` are from `public_forms`. Any other path may be another machine's, and keeps only its last part."""
         self.forms = dict(forms)
+        self._pattern = _pattern_of(self.forms)
 
     def _form_of(self, path: str) -> str:
         if path not in self.forms:
-            is_harmless = (path.startswith("..") or len(re.split(r"[\\/]", path)) == 2) and without_names(path) == path
-            self.forms[path] = path if is_harmless else _by_last_parts(path, set(self.forms.values()))
+            is_harmless = (path.startswith("..") or re.fullmatch(r"/[^/]*", path)) and without_names(path) == path
+            self.forms[path] = path if is_harmless else _by_last_parts(path, self.forms)
         return self.forms[path]
 
     def text(self, text: str) -> str:
-        return PATH.sub(lambda found: self._form_of(found[0]), text)
+        return self._pattern.sub(lambda found: self._form_of(found[0]), text)
+
+    def _learn(self, content: object) -> None:
+        for path in _paths_in(content):
+            self._form_of(path)
+        self._pattern = _pattern_of(self.forms)
 
     def values(self, content: Any) -> Any:
         """In every text of a dict or a list."""
+        self._learn(content)
         return _each_text(content, self.text)
 
     def record(self, record: M) -> M:
@@ -111,6 +138,7 @@ class PublicPaths:
     def command(self, command: str) -> str:
         """One that trains the same cells."""
         words = [word for word in shlex.split(command) if not _is_private(key_of(word))]
+        self._learn([value.strip("'\"[]") for word in words for value in word.split("=", 1)[-1].split(",")])
         return shlex.join(filter(None, map(self._word, words)))
 
     def _word(self, word: str) -> str | None:
@@ -122,7 +150,7 @@ class PublicPaths:
             return self.text(word).replace(ELSEWHERE, "")
         if key_of(word) == "output_dir" and ELSEWHERE in self.text(word):
             return None
-        return PATH.sub(in_command, word)
+        return self._pattern.sub(in_command, word)
 
 
 def made_public(content: Any) -> Any:

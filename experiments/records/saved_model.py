@@ -10,8 +10,8 @@ from simcse_core.model_files import RECORD
 CARD = "README.md"
 SEAL = re.compile(rb"\n<!-- simcse-ablations rewrites this card until you edit it: (\w+) -->\n")
 # What we write, for a model whose record is damaged or lists no files.
-USUAL_FILES = ["config.json", "model*.safetensors*", "head.safetensors", "post.safetensors", "modules.json"]
-USUAL_FILES += ["tokenizer*", "vocab.*", "merges.txt", "special_tokens_map.json", "sentence_bert_config.json"]
+USUAL_FILES = ["config.json", "model.safetensors", "head.safetensors", "post.safetensors", "modules.json"]
+USUAL_FILES += ["tokenizer.json", "tokenizer_config.json", "sentence_bert_config.json"]
 USUAL_FILES += ["config_sentence_transformers.json", "[0-9]_*/config.json", "[0-9]_*/model.safetensors"]
 
 
@@ -36,6 +36,8 @@ def has_users_card(folder: Path) -> bool:
 
 def our_files(folder: Path) -> list[Path]:
     """Those that are there. The record comes first, so that half a model never passes for a whole one."""
+    if not (folder / RECORD).exists():
+        return []
     listed = model_files.recorded_files(folder)
     files = [folder / name for name in listed] if listed else [p for usual in USUAL_FILES for p in folder.glob(usual)]
     card = [] if has_users_card(folder) else [folder / CARD]
@@ -47,6 +49,12 @@ def is_damaged(folder: Path) -> bool:
     is_gone = (not (folder / name).exists() for name in model_files.recorded_files(folder))
     unreadable = map(model_files.why_not_opened, our_files(folder))
     return any(is_gone) or any(unreadable) or model_files.changed_weights(folder) is not None
+
+
+def in_the_way(source: Path, target: Path) -> list[Path]:
+    """The files that `move` would write over, and any others of a model of ours that is there."""
+    same_names = (target / path.relative_to(source) for path in our_files(source) if path.name != CARD)
+    return list(dict.fromkeys([*our_files(target), *filter(Path.exists, same_names)]))
 
 
 def move(source: Path, target: Path) -> None:

@@ -184,10 +184,13 @@ class Store:
         self.set_aside(run.path, cause, run.our_files())
         run.remove([])
 
-    def set_aside_model(self, run: RunFolder) -> None:
-        if files := saved_model.our_files(run.model):
+    def replace_model(self, run: RunFolder, new: Path | None) -> None:
+        """Set aside the model that is there, which is damaged or has no result, and move in any new one."""
+        if files := saved_model.in_the_way(new, run.model) if new else saved_model.our_files(run.model):
             self.set_aside(run.model, DamagedError(run.model), files)
-            run.remove([])
+        if new:
+            saved_model.move(new, run.model)
+        run.remove(run.drafts())
 
     def read_or_set_aside(self, kind: type[R], path: Path) -> R | None:
         """For a record that is about to be written again."""

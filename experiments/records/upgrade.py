@@ -15,7 +15,7 @@ import numpy as np
 
 from experiments.config import environment
 from experiments.config.schema import flatten
-from experiments.records.data import Gold
+from experiments.records.data import Gold, TaskFacts
 from experiments.records.hashing import digest
 from experiments.records.manifest import Manifest
 from experiments.records.run import Identity, Moment, Result
@@ -32,6 +32,7 @@ class PlugIn:
     typed: dict[str, Any]  # its `_target_` and settings, as a config holds them today
     identity: dict[str, Any]
     manifest: Manifest  # of what it reads as it is built
+    rehearsed: Callable[[], Manifest]  # of what it reads in a few steps, which takes a moment
     users_modules: Callable[[], Mapping[str, str]]  # the name of each Python file of the user's, by its digest
 
     @property
@@ -79,7 +80,7 @@ def result_with(plug_in: PlugIn, result: Result) -> Result:
         return result
     not_loaded = _sources_in(result.identity[plug_in.key]) - _sources_in(plug_in.identity)
     may_load = Manifest(files={plug_in.users_modules()[source]: source for source in sorted(not_loaded)}, adopted=True)
-    manifest = plug_in.manifest.plus(may_load).plus(result.manifest or Manifest())
+    manifest = plug_in.manifest.plus(may_load).plus(result.manifest or plug_in.rehearsed())
     section = SECTION_OF[plug_in.key]
     config = result.config.replace(**{section: getattr(result.config, section).replace(**plug_in.typed)})
     identity = result.identity | {plug_in.key: plug_in.identity}
@@ -118,6 +119,12 @@ def ids_by_identity(studies: Iterable[StudyRecord], results: Iterable[Result]) -
         digest(arm.identity | {"seed": cell.seed}): cell.id for arm in arms if arm.identity for cell in arm.cells
     }
     return of_arms | {digest(result.identity): result.id for result in results}
+
+
+def without_leaked_scores(result: Result, wanted: Mapping[str, TaskFacts]) -> Result:
+    """That release let the probe learn from rows that it was scored on. Such a task is scored anew."""
+    leaked = {name for name, facts in result.data.tests.items() if facts.items_learnt}
+    return result.for_tests({name: facts for name, facts in wanted.items() if name in leaked})
 
 
 def with_held_out_accuracy(result: Result, run: RunFolder) -> Result:

@@ -197,7 +197,7 @@ def _code(study: StudyResults) -> str | None:
 def _files_elsewhere(study: StudyResults) -> str | None:
     if FILES_VARIABLE not in study.record.command:
         return None
-    return f"To run its command, set {FILES_VARIABLE} to a folder that has the files written here as {ELSEWHERE}NAME"
+    return f"Its command needs {FILES_VARIABLE}: a folder with a copy of, or a link to, each file named under it"
 
 
 def _processors(study: StudyResults) -> str | None:

@@ -13,7 +13,7 @@ from simcse_core.files import file_digest, replacing
 log = logging.getLogger(__name__)
 
 
-class Manifest(Record):
+class WrittenFiles(Record):
     """What each file that we wrote in reports/ shows: a hash of its source, or for a .md file its table's id."""
 
     files: dict[str, str] = Field(default_factory=dict)
@@ -22,11 +22,11 @@ class Manifest(Record):
 
 
 class ReportFolder:
-    """With the manifest, what has not changed is not made again, and our old files go while a user's stay."""
+    """With that list, what has not changed is not made again, and our old files go while a user's stay."""
 
     def __init__(self, store: Store, other_folders: list[str]) -> None:
         self.path, self.other_folders = store.root / "reports", other_folders
-        earlier = store.read_or_set_aside(Manifest, self.path / ".manifest.json") or Manifest()
+        earlier = store.read_or_set_aside(WrittenFiles, self.path / ".manifest.json") or WrittenFiles()
         self.before, self.digests = earlier.files, dict(earlier.figures)
         self.files: dict[str, str] = {}
         self.kept: list[str] = []  # in edited/
@@ -78,4 +78,4 @@ class ReportFolder:
             log.warning(f"Files that may have been edited were moved to {self.path / 'edited'}: {some}")
         files = dict(sorted((self.files if remove_old else old | self.files).items()))
         figures = {name: self.digests[name] for name in files if name in self.digests}
-        Manifest(files=files, other_folders=self.other_folders, figures=figures).write(self.path / ".manifest.json")
+        WrittenFiles(files=files, other_folders=self.other_folders, figures=figures).write(self.path / ".manifest.json")

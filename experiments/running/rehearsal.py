@@ -3,12 +3,16 @@
 import logging
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+
+from torch.nn.utils import get_total_norm
 
 from experiments.planning.cells import Cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.inputs.memo import Memo
+from experiments.planning.inputs.recording import Recording
 from experiments.planning.jobs import Job
 from experiments.records.hashing import digest
 from experiments.running.batches import Batches
@@ -49,6 +53,12 @@ class Rehearsals:
         except Exception:  # `check` will name the fault
             return cell.id
 
+    def recording(self, cell: Cell) -> Recording:
+        """Of what its plug-ins read in those few steps."""
+        with gradient.alone(), self.inputs.user_code.fresh() as recording, suppress(Exception):
+            _behaviour_of(cell, self.inputs)
+        return recording
+
     def _try(self, cell: Cell) -> None:
         method = cell.config.method
         settings = ", ".join(f"{key}={value!r}" for key, value in method.spec.items() if key != "_target_")
@@ -87,7 +97,11 @@ def _behaviour_of(cell: Cell, inputs: Inputs) -> str:
     losses_and_norms = []
     for done, batch in zip((0, 1, cell.steps // 2, cell.steps - 1), batches.after(0), strict=False):
         trainer.done = done
-        losses_and_norms.append(trainer.step(batch).tolist())
+        loss = trainer.backward(batch).item()
+        norm = get_total_norm([weight.grad for weight in trainer.parameters if weight.grad is not None]).item()
+        losses_and_norms.append((loss, norm))
+        trainer.optimizer.zero_grad()
+        trainer.objective.after_step()
     if not any(0 < norm < math.inf for _, norm in losses_and_norms):  # a loss that is saturated shows nothing
         return cell.id
     return digest([repr(losses_and_norms), method_state.fingerprints(trainer.method)])

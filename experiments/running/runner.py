@@ -15,7 +15,7 @@ from experiments.config.environment import hidden
 from experiments.planning.cells import make_cell
 from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
-from experiments.records import saved_model
+from experiments.records import saved_model, upgrade
 from experiments.records.damage import whole_result
 from experiments.records.run import Result
 from experiments.running import distributed, model_card, repeats
@@ -114,10 +114,11 @@ class Runner:
     def _add_what_it_lacks(self, job: Job, stored: Result, observers: Observers) -> None:
         """Add test scores or the model to a finished cell. What is stored is never replaced."""
         cell, folder = job.cell, job.folder
+        stored = upgrade.without_leaked_scores(stored, cell.data.tests)
         tasks = [task for task in cell.tasks if task not in stored.scores]
         from_a_repeat: dict[str, float | None] = {}
         if folder.has_model and saved_model.is_damaged(folder.model):
-            job.store.set_aside_model(folder)
+            job.store.replace_model(folder, None)
         if folder.has_model:
             log.info(f"{job.label} is finished. Scoring its saved model on: {', '.join(tasks)}")
             model = cell.config.model
@@ -151,8 +152,7 @@ class Runner:
             repeated = train_cell(job.cell, repeat, self.scorer, observers)
         repeats.check(job.label, stored, repeated, repeat.path)
         if job.cell.config.save_model:
-            job.store.set_aside_model(folder)  # what is left of one that lost its record
-            saved_model.move(repeat.model, folder.model)
+            job.store.replace_model(folder, repeat.model)
         arrays = {name: array for name, array in repeat.arrays().items() if name.rpartition(".")[0] in tasks}
         return repeated, arrays
 

@@ -33,7 +33,7 @@ class Session:
         self.launcher = Launcher(request, inputs, progress)
         self.rehearsals = Rehearsals(inputs)
         self.store = Store(request.config.output_dir)
-        self.stored = StoredRuns(self.store, inputs)
+        self.stored = StoredRuns(self.store, inputs, self.rehearsals.recording)
         self.wandb = mode.resolve(request.config.wandb)
         if (request.config.wandb.mode, self.wandb.mode) == ("auto", "online") and not request.config.dry_run:
             log.warning(f"Runs go to W&B: {mode.destination(self.wandb)}. To keep them here, set wandb.mode=offline")

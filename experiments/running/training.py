@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 from platform import python_version
 from statistics import median
 
@@ -15,7 +16,6 @@ from experiments.planning.cells import Cell, read_while_planning
 from experiments.planning.identity import RESULT_VERSION, source_digest
 from experiments.planning.inputs import Inputs
 from experiments.planning.inputs.recording import Recording
-from experiments.records import saved_model
 from experiments.records.manifest import Manifest
 from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result, TaskScores
 from experiments.records.store import RunFolder, Store
@@ -187,22 +187,19 @@ class Training:
         for moment, point in self.points.items():
             arrays |= {f"{moment}.{name}": array for name, array in point.arrays.items()}
         result = self._result(on_dev.plus(on_tests))
-        # A model that is there already is from an attempt that has no result, and may not be this one.
-        Store(cell.config.output_dir).set_aside_model(self.folder)
-        if cell.config.save_model:
-            self._save_model(result)
+        model = self._save_model(result) if cell.config.save_model else None
+        Store(cell.config.output_dir).replace_model(self.folder, model)
         self.folder.write_history(self.history)
         self.folder.finish(result, arrays)
         return result
 
-    def _save_model(self, result: Result) -> None:
+    def _save_model(self, result: Result) -> Path:
         draft = self.folder.model_draft
         self.encoder.save(draft)
         model_card.write(draft, result)
         if reason := export.why_only_simcse_loads(draft):
             log.info(f"{reason}.")
-        saved_model.move(draft, self.folder.model)
-        self.folder.remove(self.folder.drafts())
+        return draft
 
     def _fit_whitening_or_flow(self) -> None:
         """On top of the selected checkpoint, which is then scored again. `start` and `last` stay without it."""

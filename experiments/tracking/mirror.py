@@ -31,6 +31,7 @@ class Marker(Record):
     id: str
     mode: str | None = None
     logged: str | None = None
+    is_reopened: bool = False  # it was finished once, and is only being added to
 
 
 class Mirror:
@@ -103,7 +104,7 @@ class Mirror:
         else:
             if earlier and not self._can_go_on_with(earlier, starts_over):
                 run_id = os.urandom(6).hex()  # W&B never takes the id of a deleted run again
-            Marker(id=run_id).write(self.marker)
+            Marker(id=run_id, is_reopened=earlier is not None and earlier.id == run_id).write(self.marker)
         # Offline, a run cannot be resumed. Its earlier attempt goes, and the whole history is logged again.
         for attempt in attempts:
             shutil.rmtree(attempt)
@@ -122,7 +123,7 @@ class Mirror:
 
     def _can_go_on_with(self, earlier: Marker, starts_over: bool) -> bool:
         """The server keeps a step's first values, and drops any later ones. So a killed attempt's run is replaced."""
-        is_spoilt = starts_over or earlier.logged is None
+        is_spoilt = starts_over or not (earlier.logged or earlier.is_reopened)
         if self.settings.mode != "online":
             return not is_spoilt
         on_server = self._on_server(earlier.id)

@@ -138,6 +138,17 @@ def test_two_folders_with_different_tests_of_one_name_each_keep_their_score(trai
     assert list(scores.dropna()) == stored[:1] and len(scores) == 2
 
 
+def test_a_stored_score_whose_probe_had_seen_the_answers_is_made_again(train):
+    train("eval.tasks=[tickets]")
+    [folder] = runs.folders("outputs")
+    result = folder.result()
+    right, result["scores"]["tickets"] = result["scores"]["tickets"], 100.0
+    result["data"]["tests"]["tickets"] |= {"items_learnt": 2, "hash": "with the repeats"}
+    folder.write_result(result | {"checksum": None})
+    train("eval.tasks=[tickets]")
+    assert folder.result()["scores"]["tickets"] == right
+
+
 def test_the_probe_learns_from_no_scored_row_and_a_standard_test_that_selects_is_named(train, toy_data):
     rows = Path("tickets.csv").read_text().splitlines()
     Path("learn.csv").write_text("\n".join(rows[:41]))

@@ -13,6 +13,7 @@ import wandb
 from PIL import Image
 
 import experiments
+from experiments.config import environment
 from experiments.records import private
 from simcse_core.data.hub import SAMPLE
 
@@ -43,7 +44,7 @@ route: /v1/chat
 @pytest.fixture
 def lab(monkeypatch, tmp_path, toy_data, models):
     """A project, with its data and a model in a folder that has the user's name."""
-    lab = tmp_path / "zuleika" / "lab"
+    lab = tmp_path / "Shared drives (2)" / "zuleika" / "lab"
     shutil.copytree(models["bert"], lab / "my model")
     shutil.copytree(toy_data, lab / "data")
     (lab / "data/words.txt").write_text(" dog")
@@ -106,9 +107,34 @@ def test_everything_that_is_shared_is_clean_and_its_command_trains_the_same_cell
     assert "oc.env:MY" in report and "route=/v1/chat" in report and "## Claims" in report
 
     monkeypatch.setenv("SIMCSE_FILES", str(lab))
-    shutil.copy(lab / "a/text.txt", lab)
     command = next(line for line in report.splitlines() if line.startswith("    simcse train"))
     assert "4 already finished" in simcse(*shlex.split(command)[1:], "wandb.mode=disabled").out
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        "arms: {a: {overrides: [pairs=mine, 'pairs.key=${oc.env:MY_KEY}']}}",
+        "{overrides: [pairs=mine], arms: {a: {}}, grid: {pairs.key: ['${oc.env:MY_KEY}']}}",
+    ],
+)
+def test_a_study_can_give_the_key_too(simcse, quick, lab, study):
+    Path("conf/study").mkdir()
+    Path("conf/study/keyed.yaml").write_text(study)
+    said = simcse("train", *quick, "-cd", "conf", "study=keyed", "seed=0", "report=true").out
+    assert SECRET not in said and not files_with(content_of("outputs/**/*"), SECRET)
+
+
+def test_a_key_is_hidden_as_a_url_spells_it_too(monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", "sk/a+b==")
+    assert environment.expanded("${oc.env:OTHER_KEY}") == "sk/a+b=="
+    assert environment.hidden("401 for ?key=sk%2Fa%2Bb%3D%3D") == "401 for ?key=${oc.env:OTHER_KEY}"
+
+
+def test_a_setting_that_is_one_path_is_replaced_whole():
+    settings = ["/mnt/Shared drives/bob/a=1.txt", r"C:\Users\John Smith\b.txt", "~bob/x/c.txt"]
+    shown = private.PublicPaths({}).values([*settings, f"It read {settings[0]} twice"])
+    assert shown == [".../a=1.txt", ".../b.txt", ".../c.txt", "It read .../a=1.txt twice"]
 
 
 def test_another_value_of_the_variable_is_another_cell(quick, lab, monkeypatch):

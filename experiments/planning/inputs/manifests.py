@@ -21,6 +21,10 @@ class Manifests:
 
     def _of_one(self, recording: Recording) -> Manifest:
         written = recording.written
+        recording.take_in_what_children_read()
+        for path in recording.may_be_written:
+            if fingerprints.of_file(path) != recording.opened[path]:
+                written.add(path)
         read = recording.opened | recording.modules
         left_out = written | recording.in_identity
         files = {path: digest for path, digest in read.items() if path not in left_out}

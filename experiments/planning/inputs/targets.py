@@ -88,7 +88,7 @@ class Finder:
         if environment.is_from_environment(value):
             return environment.slow_digest(str(given))
         # An identity is shared with its run, and so must have no path that sharing would rewrite.
-        return digest(value) if isinstance(value, str) and private.PATH.search(value) else value
+        return digest(value) if isinstance(value, str) and private.has_a_path(value) else value
 
     def _content_of(self, path: Path) -> str | None:
         """Of a file or a model. A file that the plug-in writes is its output, and keeps its first digest."""

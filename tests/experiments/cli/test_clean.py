@@ -73,11 +73,12 @@ def test_removing_a_failed_cell_gives_its_arm_no_verdict(simcse):
 
 def test_it_removes_nothing_of_the_users(simcse):
     model, failed = runs.folders("outputs")[0].model, next(Path("outputs").rglob("failure.json")).parent
-    theirs = [model / "onnx/model.onnx", model / "README.md", model / "notes.json", failed / "notes.txt"]
+    theirs = [model / "onnx/model.onnx", model / "README.md", model / "model_int8.safetensors", failed / "notes.txt"]
     for path in theirs:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
-    simcse("clean", "remove=models,failed,checkpoints")
+    for _ in range(2):
+        simcse("clean", "remove=models,failed,checkpoints")
     assert files(model) | files(failed) == {*theirs, failed / "failure.json"}
 
 

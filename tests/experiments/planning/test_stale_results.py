@@ -54,6 +54,7 @@ def train(quick):
             "helper.VALUE",
             "../lib/helper.py",
         ),
+        ("import numpy; text = numpy.loadtxt('.data/w.txt', str)", "text[-1]", ".data/w.txt"),
         ("text = open('words.txt').read()", "text[-1]", "words.txt"),
         ("import pathlib; text = pathlib.Path('~/w.txt').expanduser().read_text()", "text[-1]", "~/w.txt"),
         ("import pandas; text = pandas.read_csv('w.csv').columns[0]", "text[-1]", "w.csv"),
@@ -92,6 +93,16 @@ def test_an_augmenters_word_list_counts_however_it_is_found(train, setting, file
     write(file, " water")
     cells, losses = train(*command)
     assert cells != first[0] and losses != first[1]
+
+
+def test_a_file_that_a_forked_worker_reads_counts(train):
+    in_a_pool = "with ProcessPoolExecutor(1, get_context('fork')) as pool:\n        VALUE = pool.submit(read).result()"
+    top = "from concurrent.futures import ProcessPoolExecutor\nfrom multiprocessing import get_context\n"
+    top += "def read():\n    return open('w.txt').read()\n"
+    write("mine.py", top + LOSS.format(settings="", line=in_a_pool, value="VALUE"))
+    for number in (1, 2):
+        write("w.txt", str(number))
+        assert train("method._target_=mine.f")[1] == [number]
 
 
 def test_a_word_that_happens_to_name_a_file_is_still_that_word(train):
@@ -147,6 +158,29 @@ def test_a_file_that_a_plug_in_writes_is_no_input(train):
     Path("logs").mkdir()
     command = ["method._target_=mine.f", "+method.folder=logs", "seeds=[0,1]"]
     assert train(*command) == train(*command) and len(experiments.load().runs) == 2
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import sqlite3, time; sqlite3.connect('db').execute(f'create table t{time.time_ns()}(x)')",
+        "import os, torch; torch.load('c.pt') if os.path.exists('c.pt') else torch.save(1, 'c.pt')",
+        "import importlib.metadata; importlib.metadata.version('nltk')",
+    ],
+)
+def test_nor_is_a_cache_that_compiled_code_writes_or_a_search_of_pythons_path(train, line):
+    write("mine.py", LOSS.format(settings="", line=line, value="1"))
+    first = train("method._target_=mine.f", "seeds=[0,1,2]")
+    write("slurm-1.out", "")
+    assert len(first[0]) == 3 and train("method._target_=mine.f", "seeds=[0,1,2]") == first
+
+
+@pytest.mark.parametrize("look", ["pathlib.Path('flag').exists()", "os.path.isfile('flag')"])
+def test_a_file_that_was_looked_for_counts(train, look):
+    write("mine.py", LOSS.format(settings="", line="import os, pathlib", value=look))
+    before = train("method._target_=mine.f")[1]
+    write("flag", "")
+    assert (before, train("method._target_=mine.f")[1]) == ([0], [1])
 
 
 @pytest.mark.parametrize("place", ["beside it", "imported by the caller", "on Python's path"])
