@@ -19,9 +19,13 @@ precision: auto # auto (bf16 where the hardware has it), fp32, bf16, fp16. It is
 model:
   name: google-bert/bert-base-uncased # on the Hub, or a folder
   revision: null
-  pooler: auto # cls, mean, first_last, layer1_last, last (for decoders), mask (a template's); auto is the model's own, else cls
+  # cls, mean, first_last, layer1_last, avg_top2, last (for decoders), mask (a template's), or own (the modules of a
+  # sentence-transformers model); auto is the model's own, else cls
+  pooler: auto
   head: auto # Linear + tanh: train (in training only), keep, none; auto gives cls one, kept if supervised
   template: null # text around each sentence, such as "query: {text}"; null is the model's own, if it has one
+  query_template: null # for a query, and for the first text of a supervised pair; null is the model's own prompt, else template
+  document_template: null # likewise for a document, and for the other texts of such a pair
   trust_remote_code: false # run the Python code that comes with a model
   fast: true # the padding-free pass, for BERT and RoBERTa
   masked_lm: google-bert/bert-base-uncased # for pairs=mlm

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from experiments.analysis.studies import Gathered, gather, warn_of, warn_of_damage
 from experiments.config.overrides import from_keywords
+from experiments.planning import misread
 from experiments.planning.expand import expand
 from experiments.planning.plan import Study
 from experiments.planning.request import Request
@@ -45,12 +46,28 @@ def load(*folders: Folder) -> Results:
             raise InputError(f"Give each folder as an argument of its own, not {folder!r}")
     archive = Archive([Path(folder) for folder in folders or ["outputs"]])
     archive.check_has_studies()
-    gathered = gather(archive)
+    gathered = _with_old_runs_checked(gather(archive))
     if not gathered.studies:
         raise InputError(next(iter(gathered.problems.values())))
     warn_of(gathered.problems)
     warn_of_damage(gathered.studies)
     return Results(gathered, by_name(gathered.studies))
+
+
+def _with_old_runs_checked(gathered: Gathered) -> Gathered:
+    """Only for a 0.1.0 run of a sentence-transformers model, and only once, is the model loaded. See misread.py."""
+    cells = (cell for study in gathered.studies for arm in study.variants for cell in arm.cells)
+    runs = {cell.folder.result_file: cell.result for cell in cells if cell.folder and cell.result}
+    if not (unchecked := {path: result for path, result in runs.items() if misread.is_to_be_checked(result)}):
+        return gathered
+    from experiments.planning.inputs import Inputs
+
+    with closing(Inputs([])) as inputs:
+        for path, result in unchecked.items():
+            if (found := misread.checked(result, inputs)) != result:
+                with suppress(OSError):  # as in a folder that is only for reading
+                    found.write(path)
+    return gather(Archive([store.root for store in gathered.archive.stores]))
 
 
 def train(

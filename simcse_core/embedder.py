@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from random import Random
 
 import torch
@@ -44,8 +45,16 @@ class Embedder:
 
     def embed(self, encoder: Encoder, some: Sequence[View], first_row: int) -> Tensor:
         """[len(some), H]"""
+        if encoder.own_modules is None:
+            return self._embed(encoder, some, first_row)
+        embedded: list[Tensor] = []
+        for _, alike in groupby(some, key=lambda view: view.template):  # such modules take one template at a time
+            embedded.append(self._embed(encoder, list(alike), first_row + sum(map(len, embedded))))
+        return torch.cat(embedded)
+
+    def _embed(self, encoder: Encoder, some: Sequence[View], first_row: int) -> Tensor:
         if not self.changes_views:
-            return encoder([view.ids for view in some])
+            return encoder([view.ids for view in some], some[0].template)
         positions = None
         if any(view.positions is not None for view in some):
             positions = [range(len(view.ids)) if view.positions is None else view.positions for view in some]
@@ -53,7 +62,7 @@ class Embedder:
         change = None
         if cuts_off or self.hooks.has("change_embeddings"):
             change = partial(self._change_embeddings, some=some, first_row=first_row)
-        z = encoder.pool([view.ids for view in some], positions, change)
+        z = encoder.pool([view.ids for view in some], positions, change, some[0].template)
         if self.hooks.has("change_pooled"):
             z = self.hooks.change_pooled(z, some, encoder, self.step, first_row)
         return encoder.through_head(z)

@@ -9,10 +9,11 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from simcse_core.library import OwnModules
 from simcse_core.model_files import RECORD, digests_of_weights, files_in
-from simcse_core.origins import FORMAT_VERSION
+from simcse_core.origins import LIBRARY_SETTINGS
 from simcse_core.post import Flow, shape_of
-from simcse_core.settings import AVERAGED_LAYERS, Head, Pooler
+from simcse_core.settings import AVERAGED_LAYERS, TEXT_SLOT, Head, Pooler, TextRole
 from simcse_core.templates import Template
 
 HEAD_WEIGHTS, POST_WEIGHTS = "head.safetensors", "post.safetensors"
@@ -24,7 +25,13 @@ class EncoderParts(Protocol):
     """What is saved of an encoder."""
 
     tokenizer: Any
-    template: Template
+    templates: dict[TextRole, Template]
+    own_modules: OwnModules | None
+    normalizes: bool
+    truncate_dim: int | None
+    lower_case: bool
+    library_settings: dict[str, Any]
+    pooled_width: int
     pooler: Pooler
     head: nn.Linear | None
     head_use: Head
@@ -59,35 +66,56 @@ def why_only_simcse_loads(folder: Path) -> str | None:
     return None
 
 
-def _is_prefix(template: Template) -> bool:
+def is_prefix(template: Template) -> bool:
     return not template.suffix and not template.masks
 
 
 def save(encoder: EncoderParts, backbone: Any, folder: Path) -> None:
     """`backbone` is the encoder's, with any adapters merged into it."""
+    folder = Path(folder)
+    modules = encoder.own_modules.save(folder) if encoder.own_modules else []
     weights = backbone.state_dict()
-    if encoder.head is not None and "pooler.dense.weight" in weights:  # transformers then gives it as `pooler_output`
+    # transformers then gives the head as `pooler_output`.
+    if encoder.head is not None and "pooler.dense.weight" in weights and not modules:
         weights |= encoder.head.state_dict(prefix="pooler.dense.")
     backbone.save_pretrained(folder, state_dict=weights)
     config = copy.deepcopy(backbone.config)
     config.update(encoder.stock_rates)  # an arm's rate is no default for whoever fine-tunes the model next
-    config.output_hidden_states = len(AVERAGED_LAYERS.get(encoder.pooler, [])) > 1
+    if not modules:
+        config.output_hidden_states = len(AVERAGED_LAYERS.get(encoder.pooler, [])) > 1
     config.save_pretrained(folder)
     _save_tokenizer(encoder.tokenizer, folder)
     for name, module in ((HEAD_WEIGHTS, encoder.head), (POST_WEIGHTS, encoder.post)):
         if module is not None:
             save_file(module.state_dict(), folder / name)
-    _write_modules(encoder, config, folder)
-    record = {
-        "format_version": FORMAT_VERSION if encoder.template.text or encoder.pooler == "last" else 1,
+    _write_modules(encoder, config, folder, modules)
+    _write_settings(encoder, folder)
+    files = {"digests": digests_of_weights(folder), "files": files_in(folder)}
+    _write(folder / RECORD, _record_of(encoder) | files)
+
+
+def _record_of(encoder: EncoderParts) -> dict[str, Any]:
+    """The fields of `Origin`, in the lowest format that holds them, so that an earlier release opens what it can."""
+    template = encoder.templates[None].text
+    of_format_3 = {
+        **{
+            f"{role}_template": own.text or TEXT_SLOT for role, own in encoder.templates.items() if own.text != template
+        },
+        "own_modules": len(encoder.own_modules.layers) if encoder.own_modules else 0,
+        "normalizes": encoder.normalizes,
+        "truncate_dim": encoder.truncate_dim,
+        "lower_case": encoder.lower_case,
+    }
+    in_use = {field: value for field, value in of_format_3.items() if value}
+    needs_format = {3: in_use or encoder.pooler == "avg_top2", 2: template or encoder.pooler == "last", 1: True}
+    return {
+        "format_version": max(number for number, is_needed in needs_format.items() if is_needed),
         "pooler": encoder.pooler,
         "head": encoder.head_use,
         "post": None if encoder.post is None else shape_of(encoder.post),
-        "template": encoder.template.text,
-        "digests": digests_of_weights(folder),
-        "files": files_in(folder),
+        "template": template,
+        **in_use,
     }
-    _write(folder / RECORD, record)
 
 
 def _save_tokenizer(tokenizer: Any, folder: Path) -> None:
@@ -104,9 +132,9 @@ def _write(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2))
 
 
-def _write_modules(encoder: EncoderParts, config: Any, folder: Path) -> None:
-    """In the layout that every release of sentence-transformers reads."""
-    modules = [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}]
+def _write_modules(encoder: EncoderParts, config: Any, folder: Path, own: list[dict[str, Any]]) -> None:
+    """In the layout that every release of sentence-transformers reads. `own` are written already."""
+    modules = own or [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}]
 
     def add(
         kind: str, settings: Any, weights: dict[str, Tensor] | None, package: str = "sentence_transformers.models"
@@ -117,31 +145,53 @@ def _write_modules(encoder: EncoderParts, config: Any, folder: Path) -> None:
         if weights:
             save_file(weights, folder / f"{i}_{kind}/model.safetensors")
 
-    def dense(layer: nn.Linear, activation: type) -> None:
-        sizes = {"in_features": layer.in_features, "out_features": layer.out_features, "bias": True}
+    def dense(weight: Tensor, bias: Tensor, activation: type) -> None:
+        sizes = {"in_features": weight.shape[1], "out_features": weight.shape[0], "bias": True}
         function = f"{activation.__module__}.{activation.__name__}"
-        add("Dense", sizes | {"activation_function": function}, layer.state_dict(prefix="linear."))
+        weights = {"linear.weight": weight.detach(), "linear.bias": bias.detach()}
+        add("Dense", sizes | {"activation_function": function}, weights)
 
-    width = {"word_embedding_dimension": config.hidden_size}
-    if len(layers := AVERAGED_LAYERS.get(encoder.pooler, [])) > 1:
-        shares = torch.zeros(config.num_hidden_layers + 1)
-        shares[layers] = 1
-        depth = {"num_hidden_layers": config.num_hidden_layers, "layer_start": 0}
-        add("WeightedLayerPooling", width | depth, {"layer_weights": shares})
-    modes = {"pooling_mode_cls_token": encoder.pooler == "cls", "pooling_mode_mean_tokens": bool(layers)}
-    if encoder.pooler == "last":
-        modes["pooling_mode_lasttoken"] = True
-    add("Pooling", width | modes, None)
+    if not own:
+        width = {"word_embedding_dimension": config.hidden_size}
+        if len(layers := AVERAGED_LAYERS.get(encoder.pooler, [])) > 1:
+            shares = torch.zeros(config.num_hidden_layers + 1)
+            shares[layers] = 1
+            depth = {"num_hidden_layers": config.num_hidden_layers, "layer_start": 0}
+            add("WeightedLayerPooling", width | depth, {"layer_weights": shares})
+        modes = {"pooling_mode_cls_token": encoder.pooler == "cls", "pooling_mode_mean_tokens": bool(layers)}
+        if encoder.pooler == "last":
+            modes["pooling_mode_lasttoken"] = True
+        add("Pooling", width | modes, None)
     if encoder.head is not None and encoder.head_use == "keep":
-        dense(encoder.head, nn.Tanh)
-    if isinstance(encoder.post, nn.Linear):
-        dense(encoder.post, nn.Identity)
+        dense(encoder.head.weight, encoder.head.bias, nn.Tanh)
+    if encoder.normalizes:
+        add("Normalize", {}, None)
+    if isinstance(encoder.post, nn.Linear):  # that library truncates last, so here the dimensions past that weigh 0
+        unread = encoder.pooled_width - encoder.post.in_features
+        dense(nn.functional.pad(encoder.post.weight, (0, unread)), encoder.post.bias, nn.Identity)
     elif encoder.post is not None:
         add(FlowNeedsSimCSE.__name__, {}, None, __name__)
-    if not _is_prefix(encoder.template):
+    if not all(map(is_prefix, encoder.templates.values())):
         add(TemplateNeedsSimCSE.__name__, {}, None, __name__)
-    elif encoder.template.text:
-        prompts = dict.fromkeys(("query", "document"), encoder.template.prefix)  # for each of its ways to encode
-        _write(folder / "config_sentence_transformers.json", {"prompts": prompts, "default_prompt_name": "query"})
     _write(folder / "modules.json", modules)
-    _write(folder / "sentence_bert_config.json", {"max_seq_length": encoder.max_tokens, "do_lower_case": False})
+
+
+def _write_settings(encoder: EncoderParts, folder: Path) -> None:
+    """Those that sentence-transformers keeps beside the modules: the length limit, the prompts, and so on."""
+    of_transformer = folder / "sentence_bert_config.json"
+    written = json.loads(of_transformer.read_bytes()) if encoder.own_modules else {}
+    _write(of_transformer, written | {"max_seq_length": encoder.max_tokens, "do_lower_case": encoder.lower_case})
+
+    settings = {key: value for key, value in encoder.library_settings.items() if key != "truncate_dim"}
+    if encoder.truncate_dim:
+        settings["truncate_dim"] = encoder.truncate_dim
+    prefixes = {role: template.prefix for role, template in encoder.templates.items() if is_prefix(template)}
+    if len(prefixes) == len(encoder.templates) and (any(prefixes.values()) or settings):
+        prompts = settings.get("prompts", {}) | {"query": prefixes["query"], "document": prefixes["document"]}
+        names = [settings.get("default_prompt_name"), *prompts]
+        default = next((name for name in names if prompts.get(name) == prefixes[None]), "default")
+        if prefixes[None]:
+            prompts[default] = prefixes[None]
+        settings |= {"prompts": prompts, "default_prompt_name": default if prefixes[None] else None}
+    if settings or encoder.own_modules:
+        _write(folder / LIBRARY_SETTINGS, settings)

@@ -56,13 +56,14 @@ class Index:
         return np.take_along_axis(scores, rows, 1), rows
 
     def save(self, path: Path, signature: np.ndarray) -> None:
-        """`signature` is the model's embedding of a fixed text, by which `load` tells another model's index."""
+        """`signature` is the model's embedding of a fixed text, by which another model's index is told."""
         header = json.dumps({"format_version": FORMAT_VERSION, "sentences": self.sentences}).encode()
         with replacing(path) as file:
             np.savez(file, header=np.frombuffer(header, np.uint8), embeddings=self.embeddings, signature=signature)
 
     @classmethod
-    def load(cls, path: Path, signature: np.ndarray, use_faiss: bool = False) -> Self:
+    def load(cls, path: Path, use_faiss: bool = False) -> tuple[Self, np.ndarray]:
+        """With the signature that it was saved with."""
         try:
             with np.load(path) as stored:
                 header = json.loads(stored["header"].tobytes())
@@ -73,6 +74,8 @@ class Index:
             raise
         except Exception as error:  # which one depends on where the file is damaged
             raise InputError(f"{path} is not a whole saved index ({first_line(error)})") from error
-        if theirs.shape != signature.shape or np.linalg.norm(theirs - signature) > SIGNATURE_TOLERANCE:
-            raise InputError(f"{path} was built with another model or pooler. Load that one, or build the index again")
-        return cls(sentences, embeddings, use_faiss)
+        return cls(sentences, embeddings, use_faiss), theirs
+
+
+def is_same_signature(one: np.ndarray, other: np.ndarray) -> bool:
+    return one.shape == other.shape and bool(np.linalg.norm(one - other) <= SIGNATURE_TOLERANCE)

@@ -38,6 +38,7 @@ class PairBatch:
     labels: Sequence[int] | None = None  # indexes into NLI_LABELS, for a method that needs them
     texts: Sequence[str] | None = None  # of the anchors, any positives and any negatives, one after another
     max_length: int | None = None  # at which those were cut, for a method that tokenises one again
+    has_roles: bool = False  # the anchors were tokenised as queries, and all the others as documents
 
 
 class Objective(nn.Module):
@@ -85,7 +86,7 @@ class Objective(nn.Module):
 
         blank = torch.zeros(len(views), self.encoder.width, device=device)
         attention = attention_with_exact_dropout(device) if self.noisy else nullcontext()
-        with attention, fastest_library(device, self.encoder.width), emulation(device, settings.precision):
+        with attention, fastest_library(device, self.encoder.hidden_size), emulation(device, settings.precision):
             loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
             if self.masked_lm is not None:
                 loss += self._masked_lm_backward([view.ids for view in views], step, scale)
@@ -112,14 +113,15 @@ class Objective(nn.Module):
             self.hooks.after_step(replace(step, z1=step.z1.detach(), z2=step.z2.detach(), z3=z3), self.encoder)
 
     def _views_of(self, batch: PairBatch) -> tuple[list[View], list[View], list[View]]:
-        texts, template = iter(batch.texts or []), self.encoder.template
+        texts, templates = iter(batch.texts or []), self.encoder.templates
 
         def column(role: Role, sentences: Sequence[TokenIds] | None) -> list[View]:
+            template = templates[("query" if role == "anchor" else "document") if batch.has_roles else None]
             return [View(role, ids, template, next(texts, None), batch.max_length) for ids in sentences or []]
 
         anchors, positives = column("anchor", batch.anchors), column("positive", batch.positives)
         if not positives:
-            positives = [View("positive", view.ids, template, view.given_text, view.max_length) for view in anchors]
+            positives = [replace(view, role="positive") for view in anchors]
         return anchors, positives, column("negative", batch.negatives)
 
     def _encoders_of(self, rows: slice, anchors: int) -> list[tuple[Encoder, slice]]:

@@ -14,7 +14,9 @@ from simcse_core.errors import InputError, first_line
 from simcse_core.model_files import RECORD, why_unreadable
 from simcse_core.settings import Head, Pooler
 
-FORMAT_VERSION = 2  # which added templates and the pooler `last`; a model with neither is still written as 1
+# Format 2 added templates and the pooler `last`, and format 3 the fields of `Origin` that follow those. A model is
+# written in the lowest format that holds it.
+FORMAT_VERSION = 3
 T5_FAMILY = ("t5", "mt5", "umt5")
 # T5 has no [CLS], and XLNet has it at the end. Any other model that records no pooler gets `cls`.
 _POOLER_OF_TYPE: dict[str, Pooler] = {**dict.fromkeys(T5_FAMILY, "mean"), "xlnet": "last"}
@@ -23,15 +25,9 @@ _POOLER_OF_TYPE: dict[str, Pooler] = {**dict.fromkeys(T5_FAMILY, "mean"), "xlnet
 _PUBLISHED = re.compile(r"(?:^|/|--|my-)(un)?sup-simcse-(?:ro)?berta?-(?:base|large)(?:-uncased)?(?:/snapshots/\w+)?$")
 
 
-# The pooling modes of sentence-transformers that we have too, by their names in its newer and older configs.
-_POOLER_OF_MODE: dict[str, Pooler] = {
-    "cls": "cls",
-    "mean": "mean",
-    "lasttoken": "last",
-    "pooling_mode_lasttoken": "last",
-    "pooling_mode_cls_token": "cls",
-    "pooling_mode_mean_tokens": "mean",
-}
+LIBRARY_SETTINGS = "config_sentence_transformers.json"
+# Each of these, alone, is enough for a model: a transformer, the modules of sentence-transformers, or an adapter.
+MAIN_FILES = ("config.json", "modules.json", "adapter_config.json")
 
 
 class HubUnreachableError(InputError):
@@ -41,10 +37,20 @@ class HubUnreachableError(InputError):
 @dataclass(frozen=True)
 class Origin:
     maker: Literal["us", "authors", "sentence-transformers", "unknown"]
-    pooler: Pooler | None  # None where only sentence-transformers can pool it
+    pooler: Pooler | None  # None until sentence-transformers has loaded it
     head: Head | None = None
     post: dict[str, Any] | None = None  # the shape of a saved whitening or flow
     template: str | None = None
+    query_template: str | None = None
+    document_template: str | None = None
+    own_modules: int = 0  # how many modules of sentence-transformers the pooler `own` is made of
+    normalizes: bool = False  # to unit length, at test time
+    truncate_dim: int | None = None
+    lower_case: bool = False
+    is_a_guess: bool = False  # it was trained with a pooler that it does not record
+
+
+OF_FORMAT_3 = ("query_template", "document_template", "own_modules", "normalizes", "truncate_dim", "lower_case")
 
 
 def find_file(name: str, file: str, revision: str | None) -> Path | None:
@@ -86,7 +92,7 @@ def is_hub_name(name: str) -> bool:
 
 def check_folder(name: str) -> None:
     folder = Path(name)
-    if folder.is_dir() and not any((folder / file).is_file() for file in ("config.json", "modules.json")):
+    if folder.is_dir() and not any((folder / file).is_file() for file in MAIN_FILES):
         hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
         raise InputError(f"{name} is not a model folder: it has no config.json.{hint}")
     if not folder.is_dir() and not is_hub_name(name):
@@ -116,18 +122,25 @@ def _read_origin(name: str, revision: str | None) -> Origin:
     if record := read(RECORD):
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{name} was saved by a newer release: upgrade to load it")
-        return Origin("us", record["pooler"], record["head"], record.get("post"), record.get("template"))
+        later = {field: record[field] for field in ("post", "template", *OF_FORMAT_3) if field in record}
+        return Origin("us", record["pooler"], record["head"], **later)
     if published := _PUBLISHED.search(Path(name).resolve().as_posix()) or _PUBLISHED.search(Path(name).as_posix()):
         is_unsupervised = bool(published[1])
         return Origin("authors", "cls", "train" if is_unsupervised else "keep")
-    if not (modules := read("modules.json")):
-        return Origin("unknown", _POOLER_OF_TYPE.get(read("config.json").get("model_type"), "cls"))
-    kinds = [module["type"].rpartition(".")[2] for module in modules]
-    plain = kinds in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]) and not modules[0]["path"]
-    rewrites = read("sentence_bert_config.json").get("do_lower_case")
-    prompted = read("config_sentence_transformers.json").get("default_prompt_name")
-    if not plain or rewrites or prompted:
+    if read("modules.json") or (not (config := read("config.json")) and read("adapter_config.json")):
         return Origin("sentence-transformers", None)
-    pooling = read(f"{modules[1]['path']}/config.json")
-    mode = pooling.get("pooling_mode") or "+".join(k for k, on in pooling.items() if k.startswith("pooling_") and on)
-    return Origin("sentence-transformers", _POOLER_OF_MODE.get(str(mode)))
+    if is_from_authors_trainer(config.get("architectures")):  # their own class goes by the name too
+        return Origin("authors", "cls", "train" if "unsup" in Path(name).resolve().name else "keep", is_a_guess=True)
+    return Origin("unknown", _POOLER_OF_TYPE.get(config.get("model_type"), "cls"))
+
+
+def is_from_authors_trainer(architectures: list[str] | None) -> bool:
+    """Their train.py saves a BertForCL or a RobertaForCL, whose head is called `mlp`."""
+    return any(name.endswith("ForCL") for name in architectures or [])
+
+
+def library_settings_of(name: str, revision: str | None, origin: Origin) -> dict[str, Any]:
+    """Its prompts, its similarity and the like, which a model that is trained from it keeps."""
+    if origin.maker not in ("us", "sentence-transformers") or not (path := find_file(name, LIBRARY_SETTINGS, revision)):
+        return {}
+    return json.loads(path.read_bytes())

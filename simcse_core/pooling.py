@@ -17,6 +17,14 @@ from simcse_core.tokens import Tokens
 Change = Callable[[Tensor], Tensor]  # of the embedding layer's output, as [T, H]
 
 
+def check_templates(pooler: Pooler, backbone: Any, templates: Sequence[Template]) -> None:
+    """Those of one encoder, for its several roles."""
+    for template in {template.text: template for template in templates}.values():
+        check_pooler(pooler, backbone, template)
+    if pooler == "mask" and len({template.mask_is_before_sentence for template in templates}) > 1:
+        raise InputError(f"All templates need their {MASK} on the same side of the text")
+
+
 def check_pooler(pooler: Pooler, backbone: Any, template: Template) -> None:
     check_choice("pooler", pooler, get_args(Pooler))
     if pooler == "mask" and template.masks != 1:
@@ -70,8 +78,7 @@ def pool_each(
     if fast:
         states = packed.hidden_states(backbone, tokens)
     else:
-        output = backbone(**tokens.stock_inputs(pad_id), output_hidden_states=True)
-        states = [tokens.unpad(state) for state in (*output.hidden_states[:-1], output.last_hidden_state)]
+        states = list(map(tokens.unpad, _layers_of(_stock_output(backbone, tokens, None, pad_id, with_layers=True))))
     pooled = [_average(states, tokens, pooler) if at is None else states[-1][at] for pooler, at in places.items()]
     return torch.stack(pooled, 1)
 
@@ -80,16 +87,34 @@ def pool_stock(
     backbone: Any, tokens: Tokens, pooler: Pooler, at: Tensor | None, change: Change | None, pad_id: int | None
 ) -> Tensor:
     """As `pool_packed`, for any model. Padding is on the right, so a decoder's tokens keep their own positions."""
+    output = _stock_output(backbone, tokens, change, pad_id, with_layers=at is None)
+    if at is not None:
+        return tokens.unpad(output.last_hidden_state).index_select(0, at)
+    states = _layers_of(output)
+    return tokens.mean(torch.stack([states[i] for i in AVERAGED_LAYERS[pooler]]).mean(0))
+
+
+def padded_states(backbone: Any, tokens: Tokens, fast: bool, change: Change | None, pad_id: int | None) -> list[Tensor]:
+    """[B, L, H] for the last layer, and before it for each other one if the model's config asks for them."""
+    with_layers = bool(backbone.config.output_hidden_states)
+    if fast:
+        states = packed.hidden_states(backbone, tokens, None, change)
+        return list(map(tokens.pad, states if with_layers else states[-1:]))
+    output = _stock_output(backbone, tokens, change, pad_id, with_layers)
+    return _layers_of(output) if with_layers else [output.last_hidden_state]
+
+
+def _layers_of(output: Any) -> list[Tensor]:
+    return [*output.hidden_states[:-1], output.last_hidden_state]  # after the final norm, where there is one
+
+
+def _stock_output(backbone: Any, tokens: Tokens, change: Change | None, pad_id: int | None, with_layers: bool) -> Any:
     inputs = tokens.stock_inputs(pad_id)
     if tokens.positions is not None:
         _check_reads_positions(backbone)
         inputs["position_ids"] = tokens.pad(tokens.positions + packed.first_position(backbone))
     with _changing_embeddings(backbone, tokens, change):
-        output = backbone(**inputs, output_hidden_states=at is None)
-    if at is not None:
-        return tokens.unpad(output.last_hidden_state).index_select(0, at)
-    states = [*output.hidden_states[:-1], output.last_hidden_state]  # after the final norm, where there is one
-    return tokens.mean(torch.stack([states[i] for i in AVERAGED_LAYERS[pooler]]).mean(0))
+        return backbone(**inputs, output_hidden_states=with_layers)
 
 
 def _check_reads_positions(backbone: Any) -> None:

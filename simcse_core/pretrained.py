@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTo
 
 from simcse_core.errors import InputError, first_line, is_out_of_memory
 from simcse_core.model_files import why_unreadable
-from simcse_core.origins import T5_FAMILY
+from simcse_core.origins import T5_FAMILY, find_file, is_from_authors_trainer
 
 # By default transformers keeps the stored dtype, and swaps in kernels from the Hub that no run would record.
 LOADING = {"dtype": torch.float32, "use_kernels": False, "output_loading_info": True}
@@ -29,6 +29,12 @@ class Pretrained:
     local_files_only: bool = False
     warnings: list[str] = field(default_factory=list)  # of what has been loaded so far
 
+    def is_a_whole_transformer(self) -> bool:
+        """Whether its top folder has one, with no adapter on it."""
+        return bool(find_file(self.name, "config.json", self.revision)) and not find_file(
+            self.name, "adapter_config.json", self.revision
+        )
+
     def config(self) -> Any:
         return self._load(AutoConfig)
 
@@ -43,7 +49,10 @@ class Pretrained:
         if config.is_encoder_decoder and config.model_type not in T5_FAMILY:
             raise InputError(f"{self.name} is an encoder-decoder model, and only T5's encoder can be used alone")
         auto_class = AutoModelForTextEncoding if config.model_type in T5_FAMILY else AutoModel
-        model, missing = self.model(auto_class, tokenizer, config=config)
+        renaming = {}
+        if is_from_authors_trainer(config.architectures):  # the head goes where their published checkpoints have it
+            renaming["key_mapping"] = {r"^mlp\.": "pooler."}
+        model, missing = self.model(auto_class, tokenizer, config=config, **renaming)
         has_unrun_code = "AutoModel" in getattr(config, "auto_map", {}) and not self.trust_remote_code
         of_its_code = f"It comes with code of its own, which is not run. {HOW_TO_TRUST}"
         if needed := sorted(key for key in missing if not key.startswith("pooler.")):

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Pooler = Literal["cls", "mean", "first_last", "layer1_last", "last", "mask"]
+Pooler = Literal["cls", "mean", "first_last", "layer1_last", "avg_top2", "last", "mask", "own"]
 Head = Literal["train", "keep", "none"]  # Linear + tanh: in training only, at test time too, or never
 Precision = Literal["fp32", "bf16", "fp16"]
 Similarity = Literal["cosine", "dot"]
 Side = Literal["anchor", "positive"]
+TextRole = Literal["query", "document"] | None  # None is any other text, such as a sentence of an STS pair
 
-AVERAGED_LAYERS = {"mean": [-1], "first_last": [0, -1], "layer1_last": [1, -1]}  # 0 is the embedding layer
+# 0 is the embedding layer.
+AVERAGED_LAYERS = {"mean": [-1], "first_last": [0, -1], "layer1_last": [1, -1], "avg_top2": [-2, -1]}
+# The names that the SimCSE authors' code has for two of those.
+POOLER_ALIASES: dict[str, Pooler] = {"avg": "mean", "avg_first_last": "layer1_last"}
 TEXT_SLOT = "{text}"  # where a template takes the sentence
 NLI_LABELS = ("entailment", "neutral", "contradiction")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from simcse_core.batching import parts_of
 from simcse_core.errors import InputError
-from simcse_core.settings import TEXT_SLOT
+from simcse_core.settings import TEXT_SLOT, TextRole
 
 MASK = "[MASK]"  # in a template it stands for the model's own mask token, whatever that is
 PROBE = "a"  # a sentence by which to count the tokens on either side of the slot
@@ -16,8 +16,8 @@ MOST_TOKENS_A_BYTE = 2  # by which a short text is known to fit, without tokeniz
 class Template:
     """With no `text`, the sentence gets only the tokenizer's special tokens."""
 
-    def __init__(self, tokenizer: Any, text: str | None, max_tokens: int) -> None:
-        self.tokenizer, self.max_tokens = tokenizer, max_tokens
+    def __init__(self, tokenizer: Any, text: str | None, max_tokens: int, role: TextRole = None) -> None:
+        self.tokenizer, self.max_tokens, self.role = tokenizer, max_tokens, role
         self.text = None if text == TEXT_SLOT else text
         self.prefix, self.suffix = _split(self.text or TEXT_SLOT, tokenizer)
         before, after = self._tokens_around_the_slot()  # special tokens included

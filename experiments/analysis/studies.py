@@ -41,6 +41,15 @@ class StudyResults:
         return self.files[0].stem
 
     @property
+    def misread(self) -> list[str]:
+        """What an earlier release got wrong in its runs."""
+        return list(dict.fromkeys(result.misread for result in self.results if result.misread))
+
+    @property
+    def is_outdated(self) -> bool:
+        return bool(self.outdated_code or self.misread)
+
+    @property
     def finished(self) -> list[ArmResults]:
         """The rows that have at least one finished seed."""
         return [arm for arm in self.arms if arm.results]
@@ -92,7 +101,7 @@ def gather(archive: Archive) -> Gathered:
     _mark_outdated_code(studies)
     _mark_ambiguous_data(studies)
     _give_plain_names(studies)
-    studies.sort(key=lambda study: (bool(study.outdated_code), study.record.kind != "study", study.file_stem))
+    studies.sort(key=lambda study: (study.is_outdated, study.record.kind != "study", study.file_stem))
     return Gathered(archive, studies, problems)
 
 
@@ -163,5 +172,5 @@ def _give_plain_names(studies: list[StudyResults]) -> None:
 def _precedence(study: StudyResults) -> tuple[bool, int, bool, bool, int, str]:
     record = study.record
     scale = SCALES.index(record.scale if record.scale in SCALES else "laptop")
-    is_current = not study.outdated_code
+    is_current = not study.is_outdated
     return bool(study.finished), scale, record.recipe == "paper", is_current, len(study.arms), record.created

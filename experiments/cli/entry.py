@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from experiments.cli import usage
+from experiments.cli import authors_flags, usage
 from experiments.cli.arguments import Arguments
 from experiments.running import own_process, signals
 from simcse_core.errors import DivergedError, InputError
@@ -45,6 +45,9 @@ def _run(argv: list[str]) -> int:
     command, *rest = argv
     if command not in usage.COMMANDS:
         raise InputError(f"There is no command {command!r}. Choose from: {', '.join(usage.COMMANDS)}")
+    if command in ("train", "eval") and authors_flags.are_in(rest):
+        print(authors_flags.answer(command, rest), file=sys.stderr)
+        return 2
     arguments = Arguments(**vars(usage.parser(command).parse_intermixed_args(rest)))
 
     from experiments.cli import terminal

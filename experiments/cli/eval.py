@@ -39,7 +39,7 @@ def run(arguments: Arguments) -> int:
     if any(name in TASKS and len(TASKS[name].counts) > 1 for name in found.scores):
         terminal.note('A year\'s subsets are joined before one correlation is taken ("all").')
     for name, count in found.cut.items():
-        if count or config.eval.spec_of(name):
+        if count or (config.eval.spec_of(name) and found.max_tokens):
             terminal.note(f"Texts of {title_of(name)} cut at the model's {found.max_tokens} tokens: {count:,}.")
     if found.dev_set == SAMPLE_DEV:
         terminal.note(DEMONSTRATION)

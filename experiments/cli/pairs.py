@@ -1,5 +1,6 @@
 """`simcse pairs`: show the pairs that a run would start with."""
 
+from collections import defaultdict
 from contextlib import closing
 from itertools import chain, islice, repeat
 
@@ -26,7 +27,7 @@ def run(arguments: Arguments) -> int:
 
     with closing(Inputs(user_folders)) as inputs, inputs.user_code.fresh(), downloads.waiting("Loading"):
         tokenizer = inputs.models.tokenizer(config)
-        batches = Batches(config, inputs, Template(tokenizer, None, tokenizer.model_max_length))
+        batches = Batches(config, inputs, defaultdict(lambda: Template(tokenizer, None, tokenizer.model_max_length)))
         corpus, texts = batches.corpus, next(batches.texts())
         batches.encode(texts)  # this counts the changes
 

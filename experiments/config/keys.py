@@ -50,6 +50,8 @@ ROLES = {
     "model.encoders": SETTING | IDENTITY | CAPTION | PAPER,
     "model.scored_encoder": SETTING | IDENTITY | CAPTION | PAPER,
     "model.template": SETTING | IDENTITY | PAPER | TEXT | LATER,
+    "model.query_template": SETTING | IDENTITY | CAPTION | PAPER | TEXT | LATER,
+    "model.document_template": SETTING | IDENTITY | CAPTION | PAPER | TEXT | LATER,
     "model.trust_remote_code": SETTING | IDENTITY | CAPTION | LATER,
     "model.lora.rank": SETTING | IDENTITY | PAPER | LATER,
     "model.lora.alpha": SETTING | IDENTITY | CAPTION | PAPER | LATER,

@@ -20,7 +20,18 @@ from experiments.config.section import (
     one_or_many,
 )
 from experiments.config.specs import TaskSpec
-from simcse_core.settings import Head, LossSettings, Pooler, Precision, Side, Similarity, TrainSettings, ViewSettings
+from simcse_core.settings import (
+    POOLER_ALIASES,
+    Head,
+    LossSettings,
+    Pooler,
+    Precision,
+    Side,
+    Similarity,
+    TextRole,
+    TrainSettings,
+    ViewSettings,
+)
 
 
 class Lora(Section):
@@ -46,7 +57,23 @@ class Model(Section):
     encoders: Literal[1, 2]
     scored_encoder: Side
     template: str | None = None
+    query_template: str | None = None
+    document_template: str | None = None
     lora: Lora = Lora()
+
+    @property
+    def templates(self) -> dict[TextRole, str | None]:
+        return {None: self.template, "query": self.query_template, "document": self.document_template}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_our_name_of_the_pooler(cls, tree: Any) -> Any:
+        """The names in the SimCSE authors' code are taken too."""
+        if not isinstance(tree, dict) or not isinstance(pooler := tree.get("pooler"), str):
+            return tree
+        if pooler == "cls_before_pooler":
+            return tree | {"pooler": "cls", "head": "none" if tree.get("head") == "auto" else tree.get("head")}
+        return tree | {"pooler": POOLER_ALIASES.get(pooler, pooler)}
 
 
 class Pairs(Section):
@@ -257,6 +284,17 @@ class Config(Section):
     def plug_ins(self) -> dict[str, dict[str, Any]]:
         """The `_target_` and settings of any augmenter and of the method, under the keys that an identity has them."""
         return {key: spec for key, spec in (("augmenter", self.pairs.augmenter), ("method", self.method.spec)) if spec}
+
+    @property
+    def is_supervised(self) -> bool:
+        """Whether it trains on given pairs, whose first text is then a query and whose others are documents."""
+        return self.is_trained and self.pairs.source not in ("corpus", "next")
+
+    @property
+    def has_own_corpus(self) -> bool:
+        """Whether the user named the training data, as a file, a folder or a Hub data set."""
+        source = self.pairs.source
+        return getattr(self.data, "corpus" if source == "next" else source) not in (None, "sample", "wiki1m_head")
 
     @property
     def same_text(self) -> bool:

@@ -131,7 +131,7 @@ def steps(config: Config, inputs: Inputs) -> Finding:
     except DivergedError as error:
         raise InputError(f"{error}, in {precision}. Try precision=fp32, or device=cpu") from error
     text = f"{STEPS} steps of {SENTENCES} sentences in {precision} took {time.perf_counter() - started:.1f} s"
-    if matmul.library_for(encoder.device, encoder.width) == matmul.ONEDNN:
+    if matmul.library_for(encoder.device, encoder.hidden_size) == matmul.ONEDNN:
         text += ", with oneDNN for products in fp32"
     return Finding("ok", f"{text}; the last loss is {taken[-1].loss:.3g}")
 
@@ -142,7 +142,7 @@ def fast_pass(config: Config, inputs: Inputs) -> Finding:
     if not encoder.fast:
         return Finding("skipped", "this model runs transformers' own pass")
     ids = _sample_ids(encoder, config)
-    with matmul.fastest_library(encoder.device, encoder.width):
+    with matmul.fastest_library(encoder.device, encoder.hidden_size):
         ours = _embeddings_and_gradient(encoder, ids)
     encoder.fast = False
     stock = _embeddings_and_gradient(encoder, ids)

@@ -6,6 +6,7 @@ from experiments.config.schema import Config
 from experiments.planning.edits import edits_that_count
 from experiments.planning.identity import identity_of, readable_name
 from experiments.planning.inputs import Inputs
+from experiments.planning.inputs.pinning import pin_parts_elsewhere
 from experiments.planning.inputs.recording import Recording
 from experiments.planning.resolve import resolve
 from experiments.records.data import CorpusFacts, DataFacts, SetFacts, TaskFacts
@@ -61,6 +62,8 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
         if method.needs_hard_negatives and not resolved.pairs.hard_negatives:
             raise InputError(f"method={config.method.name} needs hard negatives: use pairs=supervised, with triplets")
         fingerprints["method"] = inputs.methods.identity(config)
+    if model.has_parts_elsewhere:
+        fingerprints["model.parts"] = pin_parts_elsewhere(config.model.name, pinned.revision)
     if data.post:
         fingerprints["data.post"] = data.post.hash
     identity = identity_of(resolved, fingerprints)

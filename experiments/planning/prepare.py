@@ -56,7 +56,7 @@ def prepare(
         for arm, cells in arms
         if i < len(cells)
     ]
-    record = _record(study, arms, command)
+    record = _record(study, arms, command, inputs)
     with_paths = [record.model_dump(), [cells[0].config.model_dump() for _, cells in arms if cells]]
     return Prepared(record.model_copy(update={"public_paths": public_forms(with_paths)}), jobs)
 
@@ -118,7 +118,7 @@ def _check(study: Study, arms: Sequence[ArmCells], behaviour: idle_keys.Behaviou
         raise InputError("These arms have different test sets of one name, which cannot share a column. Rename one")
 
 
-def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord:
+def _record(study: Study, arms: Sequence[ArmCells], command: str, inputs: Inputs) -> StudyRecord:
     firsts, spec = [cells[0] for _, cells in arms if cells], study.spec
     dev_set = firsts[0].data.dev.name
     tasks = list(dict.fromkeys(task for cell in firsts for task in cell.tasks))
@@ -144,7 +144,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
         dev_set=dev_set,
         tasks=tasks,
         seeds=study.seeds,
-        arms=[_arm_record(study, arm, cells, beside_paper) for arm, cells in arms],
+        arms=[_arm_record(study, arm, cells, beside_paper, inputs) for arm, cells in arms],
         claims=[claim for claim in claims if claim.can_be_tested({arm.variant_of for arm, _ in arms})],
         cautions={arm.config.recipe: arm.cautions for arm, _ in arms},
         all_claims=claims,
@@ -158,7 +158,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
     )
 
 
-def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str]) -> ArmRecord:
+def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str], inputs: Inputs) -> ArmRecord:
     """`beside_paper` has the sets on which our scores can stand beside the paper's."""
     first = cells[0] if cells else None
     differs = {}
@@ -177,7 +177,15 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[st
         settings=values_with(SETTING, first.config) if first else {},
         data=first.data if first else None,
         identity=first.identity if first else None,
+        share_cut=_share_cut(first.config, inputs) if first and first.config.is_trained else None,
+        has_own_corpus=first is not None and first.config.has_own_corpus,
     )
+
+
+def _share_cut(config: Config, inputs: Inputs) -> float:
+    corpus, tokenizer = inputs.data.corpus(config), inputs.models.tokenizer(config)
+    columns = 2 if inputs.methods.needs_labels(config) else corpus.width
+    return inputs.vocabulary.share_cut(config.model.name, tokenizer, corpus, columns, config.train.max_length)
 
 
 def store_study(prepared: Prepared, store: Store, inputs: Inputs) -> Path:

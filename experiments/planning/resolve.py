@@ -15,9 +15,8 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
         limit = f"the {facts.max_tokens} tokens that the model takes"
         raise InputError(f"train.max_length={config.train.max_length} is past {limit}")
     head = facts.head
-    supervised = config.is_trained and pairs.source not in ("corpus", "next")
-    if supervised and model.head == "auto" and head == "train":  # as in the paper, a supervised model keeps its head
-        head = "keep"
+    if config.is_supervised and model.head == "auto" and head == "train":
+        head = "keep"  # as in the paper
     negatives = corpus.width > 2 and config.is_trained and not labelled
     device = pick_device(device_or_cpu(config.device))  # a command that trains has checked that it is here
     # With no head its rate changes nothing, and so must not make another cell.

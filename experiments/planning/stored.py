@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from experiments.config import environment
+from experiments.planning import misread
 from experiments.planning.cells import Cell, read_while_planning
 from experiments.planning.inputs import Inputs, fingerprints
 from experiments.planning.inputs.recording import Recording
@@ -43,8 +44,11 @@ class StoredRuns:
 
     def settle(self, cell: Cell) -> Cell:
         specs = cell.config.plug_ins
-        if not (has_code_of_a_user(cell.identity) or environment.variables_in(specs)):
+        is_from_library = self.inputs.models.facts(cell.config).is_from_library
+        if not (has_code_of_a_user(cell.identity) or environment.variables_in(specs) or is_from_library):
             return cell
+        if is_from_library:
+            self._check_for_misreading(cell)
         for key, recording in read_while_planning(cell.config, self.inputs).items():
             if is_users_own(identity := cell.identity.get(key)) or (identity and environment.variables_in(specs[key])):
                 self._upgrade(cell, key, recording)
@@ -55,19 +59,27 @@ class StoredRuns:
 
     def _version_of(self, job: str) -> Identity:
         manifests: dict[str | None, list[Manifest]] = defaultdict(list)
+        misread_versions = set()
         for result in self._results.values():
             if _job_of(result.identity) == job:
                 manifests[result.identity.get("reads")].append(result.manifest or Manifest())
+                if result.misread:
+                    misread_versions.add(result.identity.get("reads"))
         changed: dict[str, str] = {}
         for version, of_version in manifests.items():
             distinct = {manifest.model_dump_json(): manifest for manifest in of_version}.values()
             changes = {
                 name: now for manifest in distinct for name, now in self.inputs.manifests.changes(manifest).items()
             }
-            if not changes:
+            if not changes and version not in misread_versions:
                 return {"reads": version} if version else {}
             changed |= changes
         return {"reads": digest([changed, sorted(map(str, manifests))])} if manifests else {}
+
+    def _check_for_misreading(self, cell: Cell) -> None:
+        for path, result in self._results.items():
+            if result.identity["model"] == cell.identity["model"] and misread.is_to_be_checked(result):
+                self._results[path] = self._upgraded[path] = misread.checked(result, self.inputs)
 
     def _upgrade(self, cell: Cell, key: str, recording: Recording) -> None:
         """Give a plug-in today's identity in the records of an earlier release. Their cells keep their ids."""

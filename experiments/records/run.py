@@ -127,6 +127,8 @@ class Result(TaskScores, Record):
     # A GPU does not repeat a run. For each task, or "model", that was added by training the cell again to another
     # result: the score on dev of that second training.
     from_a_repeat: dict[str, float | None] = Field(default_factory=dict, exclude_if=is_empty)
+    # Of a 0.1.0 run of a sentence-transformers model: why its numbers are wrong, or "" if they are right.
+    misread: str | None = Field(default=None, exclude_if=is_none)
     checksum: str | None = Field(default=None, exclude_if=is_none)  # `digest_of_scores`, as the file was written
 
     def at(self, moment: Moment) -> Evaluation:

@@ -48,6 +48,8 @@ class ArmRecord(Part):
     settings: dict[str, Any] = Field(default_factory=dict)  # by dotted key
     data_if_run: DataFacts | None = Field(default=None, alias="data", exclude_if=is_none)
     identity: Identity | None = Field(default=None, exclude_if=is_none)  # of its first cell; None in older files
+    share_cut: float | None = Field(default=None, exclude_if=is_none)  # of its training texts, by train.max_length
+    has_own_corpus: bool = Field(default=False, exclude_if=is_empty)  # one that the user named
 
     @property
     def data(self) -> DataFacts:

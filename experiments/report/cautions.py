@@ -139,6 +139,15 @@ def of_data(study: StudyRecord) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
+def cut_in_training(study: StudyRecord, only_own: bool = False) -> list[str]:
+    lines = []
+    for arm in study.arms:
+        if arm.share_cut is not None and (arm.has_own_corpus or not only_own):
+            limit, train = arm.settings["train.max_length"], arm.data.train
+            lines.append(f"train.max_length={limit} cuts {arm.share_cut:.1%} of the texts of {train.name}")
+    return list(dict.fromkeys(lines))
+
+
 def _size_unlike_the_papers(study: StudyRecord, arm: ArmRecord) -> str | None:
     """Of a source that comes from the Hub by default, or that stands beside the paper's scores."""
     train, source = arm.data.train, arm.settings["pairs.source"]

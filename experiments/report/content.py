@@ -133,11 +133,12 @@ def heading_of(study: StudyResults) -> str:
 
 
 def marked(study: StudyResults, title: str) -> str:
-    return f"{title} (outdated)" if study.outdated_code else title
+    return f"{title} (outdated)" if study.is_outdated else title
 
 
 def why_outdated(study: StudyResults) -> list[str]:
-    return [f"a later command ran another version of {target}" for target in study.outdated_code]
+    of_code = [f"a later command ran another version of {target}" for target in study.outdated_code]
+    return [*of_code, *(f"{reason}. The same command trains it again" for reason in study.misread)]
 
 
 def tables_of(study: StudyResults) -> list[tuple[Table, str]]:
@@ -177,7 +178,11 @@ def caption_of(study: StudyResults) -> list[str]:
 def remarks_of(study: StudyResults) -> list[str]:
     failures = [(arm.label, cell.failure.cause) for arm in study.variants for cell in arm.cells if cell.failure]
     failed = [f"Failed in {label}: {cause}" for label, cause in dict.fromkeys(failures)]
-    of_data = [*cautions.of_data(study.record), *metrics.cut_texts(study)]
+    of_data = [
+        *cautions.of_data(study.record),
+        *cautions.cut_in_training(study.record, only_own=True),
+        *metrics.cut_texts(study),
+    ]
     damaged = [error.text_for(Path(*error.path.parts[-2:])) for error in study.damage]
     return _sentences([*of_data, _processors(study), _agreement(study), *failed, *damaged])
 

@@ -138,7 +138,7 @@ def arms_csv(study: StudyResults) -> str:
             "recipe modified": recipe.recipe_modified,
             "dropout": arm.settings.get("dropout.p"),
             "augmenter": captions.augmenter([arm]),
-            "outdated": bool(study.outdated_code),
+            "outdated": study.is_outdated,
             "method": captions.method([arm]) if arm.steps else None,
         }
         rows.append(scores | setting)

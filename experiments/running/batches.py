@@ -10,7 +10,7 @@ from experiments.config.schema import Config
 from experiments.planning.inputs import Inputs
 from simcse_core.objective import PairBatch
 from simcse_core.seeding import batch_order, stream_seed
-from simcse_core.settings import NLI_LABELS
+from simcse_core.settings import NLI_LABELS, TextRole
 from simcse_core.templates import Template
 
 ANCHORS, POSITIVES = 0, 1  # columns
@@ -36,9 +36,11 @@ class Tokenised(NamedTuple):
 
 
 class Batches:
-    def __init__(self, config: Config, inputs: Inputs, template: Template) -> None:
+    def __init__(self, config: Config, inputs: Inputs, templates: dict[TextRole, Template]) -> None:
         """Make it and use it within `UserCode.fresh`."""
-        self.config, self.template = config, template
+        self.config = config
+        self.template = templates["query" if config.is_supervised else None]  # of the anchors
+        self.template_of_others = templates["document" if config.is_supervised else None]
         self.augmenter = inputs.augmenters.fresh(config)
         self.corpus, self.labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
         self.changes = augment.Changes()
@@ -76,15 +78,16 @@ class Batches:
             labels = [NLI_LABELS.index(name) for name in label_names]
         counted = self._count_changes(texts)
 
-        def ids_of(column: list[str]) -> list[list[int]]:
-            if self.template.text is None and counted.keys() >= set(column):  # no need to tokenise them again
+        def ids_of(column: list[str], template: Template) -> list[list[int]]:
+            if template.text is None and counted.keys() >= set(column):  # no need to tokenise them again
                 return [counted[text].ids for text in column]
-            return self.template.tokenize(column, limit)
+            return template.tokenize(column, limit)
 
-        anchors, positives, *negative_columns = map(ids_of, texts.columns)
+        anchors = ids_of(texts.columns[ANCHORS], self.template)
+        positives, *negative_columns = (ids_of(column, self.template_of_others) for column in texts.columns[POSITIVES:])
         negatives = [ids for column in negative_columns for ids in column]
         sentences = [text for column in texts.columns for text in column]
-        return PairBatch(anchors, positives, negatives or None, labels, sentences, limit)
+        return PairBatch(anchors, positives, negatives or None, labels, sentences, limit, self.config.is_supervised)
 
     def _ids_of_originals(self, sentences: list[str]) -> list[list[int]]:
         """The arms of one seed read the same batches, so in a short run only the first arm tokenises them."""

@@ -1,20 +1,20 @@
 """Score a model as it is, with no training and no run folder: the work of `simcse eval`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
-import numpy as np
 from pydantic import BaseModel
 
 from experiments.config.schema import Config
 from experiments.planning.inputs import Inputs
+from experiments.running.scoring import count_cut, embed_by_role
 from simcse_core import evaluation, post
 from simcse_core.data.tasks import KINDS, TASKS, title_of
+from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Scored, Task
 from simcse_core.hardware import pick_device
-from simcse_core.origins import origin_of
-from simcse_core.templates import Template
+from simcse_core.library import LibraryModel, NotTrainableError
+from simcse_core.settings import TEXT_SLOT
 
 
 class ModelScores(BaseModel):
@@ -25,20 +25,13 @@ class ModelScores(BaseModel):
     beside: dict[str, dict[str, float]]  # further scores, of the tasks that have some
     items: dict[str, int]  # the pairs, queries or rows that were scored
     cut: dict[str, int]  # the distinct texts that were longer than `max_tokens`
-    max_tokens: int
+    max_tokens: int | None  # a static embedding has no limit
     alignment: float
     uniformity: float
     dev_set: str  # on which those two were measured
     aggregation: str = "all"
     model: str
     pooler: str
-
-
-@dataclass(frozen=True)
-class Loaded:
-    encode: Callable[[list[str]], np.ndarray]
-    template: Template
-    pooling: str  # in words
 
 
 def _tasks(config: Config, inputs: Inputs) -> tuple[Task, list[Task]]:
@@ -56,13 +49,14 @@ def score_model(config: Config, inputs: Inputs, announce: Callable[[str], None])
     inputs.tasks.dev_selects = False
     dev, tasks = _tasks(config, inputs)
     model, device = _load(config, inputs), str(pick_device(config.device))
-    for task in tasks:
-        inputs.vocabulary.check(config.model.name, model.template.tokenizer, task)
-    dev_embeddings = model.encode(dev.sentences)
+    if isinstance(model, Encoder):
+        for task in tasks:
+            inputs.vocabulary.check(config.model.name, model.tokenizer, task)
+    dev_embeddings = embed_by_role(model, dev)
     scored: dict[str, Scored] = {}
     for task in tasks:
         announce(f"Scoring {title_of(task.name)}, {len(scored) + 1} of {len(tasks)}")
-        embeddings = dev_embeddings if task is dev else model.encode(task.sentences)
+        embeddings = dev_embeddings if task is dev else embed_by_role(model, task)
         scored[task.name] = evaluation.score(task, embeddings, device)
     geometry = evaluation.geometry(dev, dev_embeddings)
     return ModelScores(
@@ -70,38 +64,37 @@ def score_model(config: Config, inputs: Inputs, announce: Callable[[str], None])
         metrics={task.name: KINDS[task.kind].metric for task in tasks},
         beside={name: one.beside for name, one in scored.items() if one.beside},
         items={task.name: len(task.gold) for task in tasks},
-        cut={task.name: model.template.count_cut(task.sentences) for task in tasks},
-        max_tokens=model.template.max_tokens,
+        cut={task.name: count_cut(model, task) for task in tasks},
+        max_tokens=model.max_tokens,
         alignment=geometry.alignment,
         uniformity=geometry.uniformity,
         dev_set=dev.name,
         model=config.model.name,
-        pooler=model.pooling,
+        pooler=_pooling_in_words(model),
     )
 
 
-def _load(config: Config, inputs: Inputs) -> Loaded:
+def _load(config: Config, inputs: Inputs) -> Encoder | LibraryModel:
     if config.post.kind != "none":
         raise InputError(f"post.kind has to be fitted: simcse train loss.objective=none post.kind={config.post.kind}")
-    model, revision = config.model, inputs.models.pinned(config).revision
-    if model.pooler == "auto" and model.template is None and origin_of(model.name, revision).pooler is None:
-        try:
-            from sentence_transformers import SentenceTransformer
-        except ImportError as error:
-            raise InputError(f'{model.name} needs sentence-transformers: pip install ".[bench]"') from error
-        device = str(pick_device(config.device))
-        with inputs.models.source(config).loading():
-            loaded = SentenceTransformer(
-                model.name, revision=revision, device=device, trust_remote_code=model.trust_remote_code
-            )
-        template = Template(loaded.tokenizer, None, loaded.max_seq_length)
-        return Loaded(loaded.float().encode, template, "its own sentence-transformers modules")
-    encoder = inputs.models.encoder(config, trained_head=True)
-    parts: list[str] = [encoder.pooler]
-    if encoder.template.text:
-        parts.append(f"the template {encoder.template.text!r}")
-    if encoder.head_use == "keep":
+    try:
+        return inputs.models.encoder(config, trained_head=True)
+    except NotTrainableError as refusal:
+        pooler = None if config.model.pooler == "auto" else config.model.pooler
+        return refusal.model_to_use(pooler, config.model.templates).to(pick_device(config.device))
+
+
+def _pooling_in_words(model: Encoder | LibraryModel) -> str:
+    if isinstance(model, LibraryModel):
+        return f"its own modules ({model.describe()})"
+    parts = [f"its own modules ({model.own_modules.source.describe()})" if model.own_modules else model.pooler]
+    if model.template.text:
+        parts.append(f"the template {model.template.text!r}")
+    for role, template in model.templates.items():
+        if template.text != model.template.text:
+            parts.append(f"the {role} template {template.text or TEXT_SLOT!r}")
+    if model.head_use == "keep":
         parts.append("head")
-    if encoder.post:
-        parts.append(post.shape_of(encoder.post)["kind"])
-    return Loaded(encoder.encode, encoder.template, " + ".join(parts))
+    if model.post:
+        parts.append(post.shape_of(model.post)["kind"])
+    return " + ".join(parts)

@@ -60,7 +60,8 @@ class Remedies:
         try:
             with self.inputs.user_code.fresh(), gradient.alone():
                 trainer, batches = set_up(replace(cell, config=config), self.inputs)
-                batch = _at_its_longest(next(batches.after(0)), config.train.max_length + batches.template.own_tokens)
+                own_tokens = max(batches.template.own_tokens, batches.template_of_others.own_tokens)
+                batch = _at_its_longest(next(batches.after(0)), config.train.max_length + own_tokens)
                 for _ in range(STEPS):
                     trainer.step(batch).tolist()  # reading the loss waits for the device
         except Exception as error:

@@ -119,7 +119,8 @@ class Runner:
         from_a_repeat: dict[str, float | None] = {}
         if folder.has_model and saved_model.is_damaged(folder.model):
             job.store.replace_model(folder, None)
-        if folder.has_model:
+        # Release 0.1.0 saved a sentence-transformers model without its limit, prompts and Normalize.
+        if folder.has_model and stored.misread is None:
             log.info(f"{job.label} is finished. Scoring its saved model on: {', '.join(tasks)}")
             model = cell.config.model
             encoder = Encoder.load(str(folder.model), fast=model.fast, trust_remote_code=model.trust_remote_code)

@@ -16,6 +16,7 @@ from simcse_core.emulation import emulation
 from simcse_core.encoder import Encoder
 from simcse_core.evaluation import ScoredPairs, Task
 from simcse_core.hardware import autocast
+from simcse_core.library import LibraryModel
 from simcse_core.settings import Precision
 
 Arrays = dict[str, np.ndarray]
@@ -41,10 +42,15 @@ class Scorer:
     def embed(self, encoder: Encoder, cell: Cell, texts: Sequence[str]) -> np.ndarray:
         return shared_embeddings.embed(encoder, cell, texts) if cell.shared_poolers else encoder.encode(texts)
 
+    def _embed_task(self, encoder: Encoder, cell: Cell, task: Task) -> np.ndarray:
+        if _has_roles(encoder, task):
+            return embed_by_role(encoder, task)
+        return self.embed(encoder, cell, task.sentences)
+
     def _embed_dev(self, encoder: Encoder, cell: Cell, dev: Task) -> np.ndarray:
         """It is embedded again and again, so its token ids are kept, unless they would fill the memory."""
-        if cell.shared_poolers or sum(map(len, dev.sentences)) > CHARACTERS_AT_ONCE:
-            return self.embed(encoder, cell, dev.sentences)
+        if cell.shared_poolers or _has_roles(encoder, dev) or sum(map(len, dev.sentences)) > CHARACTERS_AT_ONCE:
+            return self._embed_task(encoder, cell, dev)
         ids = self._token_ids.get(_as_read(encoder, cell, dev), lambda: encoder.tokenize(dev.sentences))
         return encoder.encode_ids(ids)
 
@@ -77,7 +83,7 @@ class Scorer:
         if "method" in identity:  # whose `set_up` may have changed the encoder
             return self.on_dev(encoder, cell, step=0)
         head = [identity["model.own_head"], cell.config.seed] if model.head == "keep" else None
-        embedding = [_model_of(cell), model.template, model.pooler, model.fast, encoder.has_lora, head]
+        embedding = [_model_of(cell), _templates_of(encoder), model.pooler, model.fast, encoder.has_lora, head]
         key = [embedding, bool(cell.shared_poolers), cell.data.dev.model_dump(include={"name", "hash"})]
         return self._untrained.get(key, lambda: self.on_dev(encoder, cell, step=0))
 
@@ -91,16 +97,34 @@ class Scorer:
         scores, arrays = TaskScores(scores={}), {}
         for name in names:
             task = self.inputs.tasks.named(name, cell.config)
-            scored = evaluation.score(task, self.embed(encoder, cell, task.sentences), str(encoder.device))
+            scored = evaluation.score(task, self._embed_task(encoder, cell, task), str(encoder.device))
             scores = scores.plus(TaskScores.of(name, scored.score, scored.beside, self._cut_of(encoder, cell, task)))
             arrays[f"{name}.predictions"] = scored.predictions
         return scores, arrays
 
     def _cut_of(self, encoder: Encoder, cell: Cell, task: Task) -> Cut:
         def count() -> Cut:
-            return Cut(texts=encoder.template.count_cut(task.sentences), at_tokens=encoder.max_tokens)
+            return Cut(texts=count_cut(encoder, task), at_tokens=encoder.max_tokens)
 
         return self._cut.get(_as_read(encoder, cell, task), count)
+
+
+def embed_by_role(model: Encoder | LibraryModel, task: Task) -> np.ndarray:
+    """The task's `sentences`, with the model's own prompts for any queries and documents."""
+    parts = [model.encode(texts, role=role) for role, texts in evaluation.texts_by_role(task).items()]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def count_cut(model: Encoder | LibraryModel, task: Task) -> int:
+    return sum(model.count_cut(texts, role) for role, texts in evaluation.texts_by_role(task).items())
+
+
+def _has_roles(encoder: Encoder, task: Task) -> bool:
+    return encoder.has_roles and None not in evaluation.texts_by_role(task)
+
+
+def _templates_of(encoder: Encoder) -> list[str | None]:
+    return [template.text for template in encoder.templates.values()]
 
 
 def _model_of(cell: Cell) -> list[object]:
@@ -110,4 +134,4 @@ def _model_of(cell: Cell) -> list[object]:
 
 def _as_read(encoder: Encoder, cell: Cell, task: Task) -> list[object]:
     """All that decides the token ids of a task."""
-    return [_model_of(cell), encoder.template.text, task.digest]
+    return [_model_of(cell), _templates_of(encoder), task.digest]

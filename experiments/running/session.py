@@ -89,6 +89,8 @@ class Session:
 
     def _announce(self, study: Prepared) -> None:
         self.progress.planned(study.record, finished=sum(job.is_complete for job in study.jobs))
+        for line in cautions.cut_in_training(study.record):
+            log.info(f"{line}.")
         for warning in cautions.before_training(study.record):
             log.warning(warning)
 

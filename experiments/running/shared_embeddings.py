@@ -26,7 +26,7 @@ def with_shared_poolers(jobs: Sequence[Job]) -> list[Job]:
     """Tell each cell that has others to share with which poolers they use between them."""
     groups: dict[str, list[Cell]] = defaultdict(list)
     for job in jobs:
-        if not job.cell.config.is_trained:
+        if not job.cell.config.is_trained and job.cell.config.model.pooler != "own":
             groups[_backbone_of(job.cell)].append(job.cell)
     shared: dict[str, tuple[Pooler, ...]] = {}
     for cells in groups.values():

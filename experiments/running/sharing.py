@@ -114,4 +114,4 @@ def bytes_of_a_cell(config: Config, model: ModelFacts, columns: int) -> int:
     sentences = train.batch_size * max(2, columns)
     tokens = min(train.micro_batch_size or sentences, sentences) * train.max_length
     of_weights = BYTES_A_WEIGHT * model.weights * config.model.encoders
-    return BYTES_A_PROCESS + of_weights + ACTIVATION_BYTES * tokens * model.layers * model.width
+    return BYTES_A_PROCESS + of_weights + ACTIVATION_BYTES * tokens * model.layers * model.hidden_size

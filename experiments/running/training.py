@@ -12,6 +12,7 @@ from statistics import median
 
 import torch
 
+from experiments.planning import misread
 from experiments.planning.cells import Cell, read_while_planning
 from experiments.planning.identity import RESULT_VERSION, source_digest
 from experiments.planning.inputs import Inputs
@@ -51,7 +52,7 @@ def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
     encoder = inputs.models.encoder(config)
     method = inputs.methods.fresh(config) if config.is_trained else None
     trainer = Trainer(encoder, config.train_settings(), inputs.models.masked_lm(config, encoder), method)
-    return trainer, Batches(config, inputs, encoder.template)
+    return trainer, Batches(config, inputs, encoder.templates)
 
 
 def hardware_of(device: torch.device, width: int) -> Hardware:
@@ -166,6 +167,9 @@ class Training:
         if changed := self.scorer.inputs.manifests.changes(saved.manifest):
             log.info(f"  {self.cell.name} starts again, since {next(iter(changed))} has changed after its checkpoint")
             return False
+        if saved.manifest.adopted and (reason := misread.why(self.cell.config, [], self.scorer.inputs)):
+            log.info(f"  {self.cell.name} starts again, since {reason}")
+            return False
         self.read_before_resuming = saved.manifest
         self.trainer.load_state_dict(saved.trainer)
         self.history, self.points, self.step_seconds = saved.history, saved.points, saved.step_seconds
@@ -204,8 +208,8 @@ class Training:
     def _fit_whitening_or_flow(self) -> None:
         """On top of the selected checkpoint, which is then scored again. `start` and `last` stay without it."""
         config, encoder = self.cell.config, self.encoder
-        if config.post.pooler and config.post.pooler != encoder.pooler:  # a head belongs to the pooler that trained it
-            encoder.pooler, encoder.head, encoder.head_use = config.post.pooler, None, "none"
+        if config.post.pooler and config.post.pooler != encoder.pooler:
+            encoder.replace_pooler(config.post.pooler)
         embeddings = self.scorer.embed(encoder, self.cell, self.scorer.inputs.data.fitting_sentences(config))
         if config.post.kind == "whitening":
             encoder.post = post.fit_whitening(embeddings).to(encoder.device)
@@ -237,5 +241,5 @@ class Training:
             data=cell.data,
             versions={"python": python_version(), **{name: version(name) for name in packages}},
             source=SOURCE,
-            hardware=hardware_of(self.encoder.device, self.encoder.width),
+            hardware=hardware_of(self.encoder.device, self.encoder.hidden_size),
         )

@@ -5,6 +5,7 @@ import numpy as np
 from simcse_core.errors import DivergedError
 from simcse_core.evaluation.similarity import ScoredPairs as ScoredPairs
 from simcse_core.evaluation.task import Geometry, Scored, Task
+from simcse_core.settings import TextRole
 
 
 def score(pairs: Task, embeddings: np.ndarray, device: str = "cpu") -> Scored:
@@ -17,3 +18,10 @@ def score(pairs: Task, embeddings: np.ndarray, device: str = "cpu") -> Scored:
 def geometry(pairs: Task, embeddings: np.ndarray) -> Geometry:
     """Alignment and uniformity. The arguments are those of `score`."""
     return pairs.geometry(embeddings)
+
+
+def texts_by_role(task: Task) -> dict[TextRole, list[str]]:
+    """Its `sentences`, in order. Only a retrieval task has queries and documents."""
+    if task.kind == "retrieval":
+        return {"query": task.sentences[: len(task.gold)], "document": task.sentences[len(task.gold) :]}
+    return {None: task.sentences}

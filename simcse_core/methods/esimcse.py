@@ -37,5 +37,6 @@ class ESimCSE(Method):
             return
         for slow, current in zip(self.slow_encoder.parameters(), encoder.parameters(), strict=True):
             slow.lerp_(current, 1 - self.momentum)
-        pooled = self.slow_encoder.pool([view.ids for view in step.anchors[: self.queue_size]])
+        newest = step.anchors[: self.queue_size]
+        pooled = self.slow_encoder.pool([view.ids for view in newest], template=newest[0].template)
         self.queue = torch.cat([encoder.through_head(pooled), self.queue])[: self.queue_size]

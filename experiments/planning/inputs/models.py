@@ -11,10 +11,12 @@ from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError
 from simcse_core.hardware import device_or_cpu, fallback_warning, faster_precision_hint, pick_device
 from simcse_core.masked_lm import MaskedLM
+from simcse_core.packed import first_position
 from simcse_core.pooling import check_pooler
 from simcse_core.pretrained import Pretrained
 from simcse_core.rates import layers_of
-from simcse_core.settings import Head, Pooler
+from simcse_core.settings import Head, Pooler, TextRole
+from simcse_core.templates import Template
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,23 @@ class ModelFacts:
     own_head: bool
     fast: bool
     max_tokens: int  # beside a template's own
-    width: int
+    width: int  # of an embedding
+    hidden_size: int
     layers: int
     weights: int
     template: str | None
+    templates: dict[TextRole, Template]
+    is_from_library: bool  # of sentence-transformers
+    has_parts_elsewhere: bool  # in subfolders, or in the base of an adapter
+    has_own_limit: bool  # on tokens, below its tokenizer's
+    normalizes: bool
+    changes_every_embedding: bool  # by truncating it, or by lower-casing its text
 
 
 class Models:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self.warn = warn
         self._facts = Memo[ModelFacts]()
-        self._tokenizers = Memo[Any]()
         self._fetched: set[tuple[pinning.Pinned, bool]] = set()  # for which the Hub need not be asked again
 
     def pinned(self, config: Config) -> pinning.Pinned:
@@ -46,9 +54,7 @@ class Models:
         return Pretrained(config.model.name, self.pinned(config).revision, config.model.trust_remote_code)
 
     def tokenizer(self, config: Config) -> Any:
-        return self._tokenizers.get(
-            [self.pinned(config), config.model.trust_remote_code], self.source(config).tokenizer
-        )
+        return self.facts(config.replace(device="cpu")).templates[None].tokenizer
 
     def encoder(self, config: Config, trained_head: bool = False) -> Encoder:
         """A fresh copy of the model, on the device."""
@@ -64,6 +70,8 @@ class Models:
             seed=config.seed,
             trained_head=trained_head or not config.is_trained,
             template=model.template,
+            query_template=model.query_template,
+            document_template=model.document_template,
             trust_remote_code=model.trust_remote_code,
             local_files_only=files in self._fetched,
         )
@@ -89,7 +97,7 @@ class Models:
         is_chosen_by_us = config.is_trained and config.precision == "auto"
         if is_chosen_by_us and (hint := faster_precision_hint(pick_device(device_or_cpu(config.device)))):
             self.warn(hint)
-        post_pooler = config.post.kind != "none" and config.post.pooler
+        post_pooler = [config.post.kind, config.post.pooler]
         uses = [bool(config.loss.mlm_weight), config.is_trained, post_pooler, config.train.layer_decay != 1]
         key = [self.pinned(config), config.model.model_dump(), uses]
         return self._facts.get(key, lambda: self._inspect(config))
@@ -102,16 +110,33 @@ class Models:
             self.masked_lm(config, encoder)  # a model that lacks the head for it is refused now, not at step 1
         if config.is_trained and config.train.layer_decay != 1:
             layers_of(encoder.backbone)  # and so is one whose layers cannot be found
+        has_flow_on_own = config.post.kind == "flow" and not config.post.pooler and encoder.pooler == "own"
+        if has_flow_on_own or config.post.pooler == "own":
+            raise InputError("post.pooler cannot be own, and a flow cannot be saved on that pooler. Name another")
         if config.post.kind != "none" and config.post.pooler:
             check_pooler(config.post.pooler, encoder.backbone, encoder.template)
+        is_from_library = encoder.maker == "sentence-transformers"
+        is_whole = not is_from_library or self.source(config).is_a_whole_transformer()
         return ModelFacts(
             pooler=encoder.pooler,
             head=encoder.head_use,
             own_head=encoder.own_head,
             fast=encoder.fast,
-            max_tokens=encoder.max_tokens - encoder.template.own_tokens,
+            max_tokens=encoder.max_tokens - max(template.own_tokens for template in encoder.templates.values()),
             width=encoder.width,
+            hidden_size=encoder.hidden_size,
             layers=getattr(encoder.backbone.config, "num_hidden_layers", 1),
             weights=sum(weight.numel() for weight in encoder.parameters()),
             template=encoder.template.text,
+            templates=encoder.templates,
+            is_from_library=is_from_library,
+            has_parts_elsewhere=encoder.pooler == "own" or not is_whole,
+            has_own_limit=is_from_library and is_whole and self._has_own_limit(config, encoder),
+            normalizes=encoder.normalizes,
+            changes_every_embedding=encoder.width < encoder.pooled_width or encoder.lower_case,
         )
+
+    def _has_own_limit(self, config: Config, encoder: Encoder) -> bool:
+        of_tokenizer = self.source(config).tokenizer().model_max_length
+        positions = getattr(encoder.backbone.config, "max_position_embeddings", None) or 512
+        return encoder.max_tokens < min(of_tokenizer, positions - first_position(encoder.backbone))

@@ -18,7 +18,7 @@ DAGGER, TIMES_100 = "\u2020", " \u00d7 100"
 def caption_of(study: StudyResults, panels: Sequence[Panel], best_in: str, about: str = "") -> str:
     """`about` follows the study's title."""
     record, entries = study.record, entries_in(panels)
-    title = f"{record.title}{about}{' (outdated)' if study.outdated_code else ''}"
+    title = f"{record.title}{about}{' (outdated)' if study.is_outdated else ''}"
     setting = training_of(record, [entry.arm.record for entry in entries])
     if shared := set_for_all(record, [entry.arm.record for entry in entries]):
         setting += f" with {shared}"

@@ -1,0 +1,67 @@
+"""Find the runs of release 0.1.0 whose numbers are wrong, since it did not read a sentence-transformers model whole.
+
+Only the model and the data can tell, so each such run is checked once, and its result.json keeps the answer.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from experiments.config.schema import Config
+from experiments.records.run import Result
+from simcse_core.errors import InputError
+from simcse_core.model_files import RECORD
+from simcse_core.settings import TextRole
+
+if TYPE_CHECKING:  # a report of any other runs needs no torch
+    from experiments.planning.inputs import Inputs
+
+
+def is_to_be_checked(result: Result) -> bool:
+    """This asks no server, so a model that is not at hand waits until it is."""
+    if result.misread is not None or not result.is_from_before_manifests:
+        return False
+    model = result.config.model
+    if (folder := Path(model.name)).is_dir():
+        return (folder / "modules.json").is_file() and not (folder / RECORD).is_file()
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # the path of a folder that is gone
+        return isinstance(try_to_load_from_cache(model.name, "modules.json", revision=model.revision), str)
+    return False
+
+
+def checked(result: Result, inputs: "Inputs") -> Result:
+    """With `misread` set, unless its model or data is no longer at hand."""
+    config = result.config.replace(device="cpu")
+    with suppress(InputError, OSError):
+        if inputs.models.pinned(config).fingerprint == result.identity["model"]:
+            return result.model_copy(update={"misread": why(config, result.data.tests, inputs)})
+    return result
+
+
+def why(config: Config, tests: Iterable[str], inputs: "Inputs") -> str:
+    """What release 0.1.0 got wrong in a run of this config, or "" if its numbers are those of today."""
+    from simcse_core.evaluation import texts_by_role
+
+    model = inputs.models.facts(config)
+    if not model.is_from_library:
+        return ""
+    tasks = [inputs.tasks.dev(config), *(inputs.tasks.named(name, config) for name in tests)]
+    texts = [(role, of_role) for task in tasks for role, of_role in texts_by_role(task).items()]
+    if config.post.kind != "none":
+        texts.append((None, inputs.data.fitting_sentences(config)))
+    roles: list[TextRole] = ["query", "document"] if config.is_supervised else [None]
+    roles += [role for role, _ in texts]
+    has_cut_texts = any(model.templates[role].count_cut(of_role) for role, of_role in texts)
+    template = None if config.model.template == "{text}" else config.model.template
+    length_matters = config.post.kind != "none" or any(task.kind == "classification" for task in tasks)
+    ignored = {
+        "truncate_dim or lower-casing": model.changes_every_embedding,
+        "prompts": any(model.templates[role].text != template for role in roles),
+        "length limit": model.has_own_limit and has_cut_texts,
+        "Normalize": model.normalizes and length_matters,
+    }
+    found = ", ".join(part for part, is_ignored in ignored.items() if is_ignored)
+    return found and f"release 0.1.0 ignored the model's {found}"
