@@ -103,8 +103,9 @@ data:
   anli: null
   rows: null # train on a fixed random subset of this size
   columns: null # the columns of the corpus or triplets, by unusual names, or by numbers from 0
+  where: null # train only on such rows of your file, as in {label:1} or {lang:[en,de]}
   encoding: utf-8 # of every file of yours that these keys or a task name, such as cp1252 or utf-16
-  dev: stsb_dev # selects the checkpoint: stsb_dev, `sample`, a file of scored pairs, mr_dev ..., or your task's name
+  dev: stsb_dev # selects the checkpoint: stsb_dev, `sample`, a file of scored or 0/1 pairs, mr_dev ..., or your task's name
   dev_scale: null # [lowest, highest] score of your own file
   dev_threshold: null # alignment uses its pairs scored above this
   dev_columns: null

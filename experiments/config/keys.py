@@ -111,6 +111,7 @@ ROLES = {
     "data.anli": PATH,
     "data.rows": NOTHING,
     "data.columns": NOTHING,
+    "data.where": CAPTION | LATER,
     "data.dev": PATH,
     "data.dev_scale": NOTHING,
     "data.dev_threshold": NOTHING,

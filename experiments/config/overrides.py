@@ -11,6 +11,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString, Rang
 from hydra.errors import HydraException
 
 from experiments.config.keys import PATH, TEXT, role_of
+from simcse_core.data.where import typed
 from simcse_core.errors import InputError
 from simcse_core.settings import TEXT_SLOT
 
@@ -19,6 +20,7 @@ QUOTED = r"""(null|'(\\.|[^'])*'|"(\\.|[^"])*")"""
 QUOTED_VALUES = re.compile(rf"{QUOTED}(\s*,\s*{QUOTED})*", re.DOTALL)  # one, or a sweep over several
 COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")  # ${oc.env:NAME,default} has one inside
 LISTS_OF_NAMES = ("data.columns", "data.dev_columns", "eval.tasks", "arms")
+WHERE = "data.where"
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -73,6 +75,9 @@ def length_of_range(parsed: Override) -> float:
 def protect(override: str, may_sweep: bool) -> str:
     """Quote a path, name or template that Hydra's grammar would refuse or change: `My data (1).csv`, `007`, `句子`."""
     key, equals, value = override.partition("=")
+    if key == WHERE and not _is_readable(override):  # such as {标签:1}, which the schema then reads
+        conditions = re.split(r"(?<=\}),(?=\{)", value) if may_sweep else [value]
+        return f"{key}={','.join(map(quoted, conditions))}"
     is_text = TEXT in role_of(key) or TEXT_SLOT in value
     if is_text and equals and value != "null" and not QUOTED_VALUES.fullmatch(value):
         return f"{key}={quoted(value)}"
@@ -84,6 +89,14 @@ def protect(override: str, may_sweep: bool) -> str:
     return f"{key}={','.join(map(_quoted_if_odd, paths))}"
 
 
+def _is_readable(override: str) -> bool:
+    try:
+        parse(override)
+    except InputError:
+        return False
+    return True
+
+
 def _quoted_name(found: re.Match[str]) -> str:
     name = found[0].strip()
     return _quoted_if_odd(name) if name and not re.fullmatch(r"[\w.-]+", name, re.ASCII) else name
@@ -93,7 +106,9 @@ def from_keywords(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
     """`seeds=[0, 1]` becomes "seeds=[0,1]", and `dropout={"p": 0.2}` becomes "dropout.p=0.2"."""
     overrides = []
     for key, value in settings.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and f"{prefix}{key}" == WHERE:
+            overrides.append(f"{WHERE}={typed(value)}")
+        elif isinstance(value, Mapping):
             overrides += from_keywords(value, f"{prefix}{key}.")
         else:
             overrides.append(f"{prefix}{key}={value_text(value)}")

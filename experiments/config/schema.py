@@ -19,7 +19,7 @@ from experiments.config.section import (
     Section,
     one_or_many,
 )
-from experiments.config.specs import TaskSpec
+from experiments.config.specs import TaskSpec, Where
 from simcse_core.settings import (
     POOLER_ALIASES,
     Head,
@@ -205,6 +205,7 @@ class Data(Section):
     dev_columns: Names | None
     test: str | None = None
     encoding: Encoding = "utf-8"
+    where: Where | None = None
 
 
 class Wandb(Section):
@@ -331,7 +332,7 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"dropout": {"p": 0.1}} becomes {"dropout.p": 0.1}."""
     flat = {}
     for key, value in tree.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and f"{prefix}{key}" != "data.where":  # whose keys are a file's columns
             flat.update(flatten(value, f"{prefix}{key}."))
         else:
             flat[f"{prefix}{key}"] = value

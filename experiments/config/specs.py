@@ -1,11 +1,14 @@
 """What the YAML files of a study, a recipe and a task say, beside settings."""
 
+import re
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+import yaml
+from pydantic import BeforeValidator, Field, model_validator
 
 from experiments.config.layout import Layout
 from experiments.config.section import Count, Encoding, Names, Natural, Positive, Section
@@ -118,11 +121,27 @@ class StudySpec(Section):
         return self
 
 
+def _values_by_column(where: Any) -> dict[str, list[str]]:
+    """Make every value a list of texts. `where` is itself text if it has a name that Hydra's grammar cannot hold."""
+    if isinstance(where, str):
+        spaced = re.sub(r"""("[^"]*"|'[^']*')|:""", lambda found: found[1] or ": ", where)
+        with suppress(yaml.YAMLError):
+            where = yaml.load(spaced, yaml.BaseLoader)
+    if isinstance(where, dict):
+        lists = {str(column): own if isinstance(own, list) else [own] for column, own in where.items()}
+        if all(own and not any(isinstance(value, list | dict) for value in own) for own in lists.values()):
+            return {column: ["" if value is None else str(value) for value in own] for column, own in lists.items()}
+    raise ValueError(f"`where` cannot be {where!r}. Write 'data.where={{label:1}}' or 'data.where={{lang:[en,de]}}'")
+
+
+Where = Annotated[dict[str, list[str]], BeforeValidator(_values_by_column)]
+
+
 class TaskSpec(Section):
     """A file in conf/task/, or what `data.test` stands for."""
 
     name: str
-    kind: Literal["similarity", "pairs", "retrieval", "classification"]
+    kind: Literal["similarity", "pairs", "retrieval", "classification", "auto"]  # auto is one of the first two
     path: str  # the items that are scored
     columns: Names | None = None
     scale: tuple[float, float] | None = None  # the lowest and highest score allowed
@@ -130,11 +149,14 @@ class TaskSpec(Section):
     split: str | None = None  # of a BEIR folder, or of rows that have several
     encoding: Encoding | None = None  # in place of data.encoding
     train: str | None = None  # the rows that the probe learns from
+    where: Where | None = Field(default=None, exclude_if=lambda where: where is None)  # keeps only such rows
 
     @property
     def beir_split(self) -> str | None:
         """None if it is not a BEIR folder."""
-        if self.kind == "retrieval" and any(Path(self.path, name).exists() for name in ("corpus.jsonl", "qrels")):
+        if self.kind == "retrieval" and any(
+            Path(self.path, name).exists() for name in ("corpus.jsonl", "corpus", "qrels")
+        ):
             return self.split or "test"
         return None
 
@@ -142,7 +164,7 @@ class TaskSpec(Section):
     def _keys_suit_the_kind(self) -> Self:
         kinds = {"scale": "similarity", "threshold": "similarity", "train": "classification"}
         for key, kind in kinds.items():
-            if getattr(self, key) is not None and self.kind != kind:
+            if getattr(self, key) is not None and self.kind != kind and (self.kind, key) != ("auto", "scale"):
                 raise ValueError(f"`{key}` is for a task of `kind: {kind}`, and this is one of `kind: {self.kind}`")
         return self
 

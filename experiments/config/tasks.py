@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import yaml
 
@@ -90,4 +91,6 @@ def _test_file(config: Config, dev: TaskSpec | None) -> TaskSpec:
         return dev.replace(name=name, path=str(path), split=None, threshold=None)
     if data.dev in TRANSFER_DEV_TASKS:
         return TaskSpec(name=name, kind="classification", path=str(path))
-    return TaskSpec(name=name, kind="similarity", path=str(path), columns=data.dev_columns, scale=data.dev_scale)
+    # A stated scale of 0 to 1 says that these are grades, even in a file that has only its ends.
+    kind: Literal["similarity", "auto"] = "similarity" if data.dev_scale == (0, 1) else "auto"
+    return TaskSpec(name=name, kind=kind, path=str(path), columns=data.dev_columns, scale=data.dev_scale)

@@ -15,39 +15,16 @@ import numpy as np
 
 from simcse_core.data import hub, misreads, shards
 from simcse_core.data.cache import cached
-from simcse_core.data.columns import MAX_NEGATIVES, Columns
 from simcse_core.data.formats import FORMATS
+from simcse_core.data.layouts import PAIRS, SENTENCES, Columns
 from simcse_core.data.splits import Row
 from simcse_core.data.tables import dataset_rows, read_rows
 from simcse_core.data.text import STANDARD, USUAL, Reading, fold, suffix_of
 from simcse_core.errors import InputError
 from simcse_core.files import file_digest
 
-CACHE_VERSION = 4  # raise when a reader changes what it makes of a file
+CACHE_VERSION = 5  # raise when a reader changes what it makes of a file
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+([:@].+)?")  # owner/name, then perhaps :config:split and @revision
-PAIRS = Columns(
-    [
-        ["sent0", "anchor", "premise", "sentence1", "sentence_a", "text1", "question1", "caption1"],
-        ["sent1", "positive", "entailment", "sentence2", "sentence_b", "text2", "question2", "caption2"],
-        ["hard_neg", "hard_negative", "negative", "contradiction"],
-    ],
-    2,
-    "data.columns=[...]",
-    other_names=[
-        ["query", "question"],
-        ["pos", "positives", "answer", "passage", "document"],
-        ["neg", "negs", "negatives", "hard_negs", "hard_negatives"],
-    ],
-    takes_negatives=True,
-    positive_up_to=2 + MAX_NEGATIVES,
-    for_labelled=". To train on the rows labelled 1, use pairs=qqp data.qqp=FILE",
-)
-SENTENCES = Columns(
-    [["text", "sentence", "sentences", "sent0", "anchor"]],
-    1,
-    "data.columns=[...]",
-    other_names=[[*PAIRS.names[0], *PAIRS.other_names[0]]],  # the first column of a file of pairs
-)
 
 
 class Corpus:
@@ -157,8 +134,9 @@ def from_dataset(dataset: Any, name: str, columns: Columns, reading: Reading) ->
 
 def from_files(path: Path, how: str, read: Callable[[Reading], Iterable[Row]], reading: Reading) -> Corpus:
     """`how` identifies `read` in the cache. The files' names count too, since they give formats and splits."""
-    files = [(file.parent.name if file != path else "", file.name, file_digest(file)) for file in shards.files_of(path)]
-    return from_reader(path.name or path.resolve().name, [how, path.name, files], read, reading)
+    found, passed_over = shards.files_of(path)
+    files = [(file.parent.name if file != path else "", file.name, file_digest(file)) for file in found]
+    return from_reader(path.name or path.resolve().name, [how, path.name, files, passed_over], read, reading)
 
 
 def from_rows(name: str, key: Sequence[object], rows: Callable[[], Iterable[Row]]) -> Corpus:
@@ -173,7 +151,7 @@ def from_reader(name: str, key: Sequence[object], read: Callable[[Reading], Iter
 
     def build(folder: Path) -> None:
         told = replace(reading, warn=warnings.append)
-        _write(name, _watched(read(told), name, told), folder)
+        _write(name, misreads.watched(read(told), name, told), folder)
         (folder / "warnings.json").write_text(json.dumps(warnings))
 
     try:
@@ -183,24 +161,6 @@ def from_reader(name: str, key: Sequence[object], read: Callable[[Reading], Iter
         for text in dict.fromkeys(warnings):
             reading.warn(text)
     return Corpus(name, folder)
-
-
-def _watched(rows: Iterable[Row], name: str, reading: Reading) -> Iterator[Row]:
-    """Warn of numbers, lists and missing values that some program has turned into text."""
-    first: list[list[str]] = []
-    missing = 0
-    for row in rows:
-        missing += "nan" in row[1]
-        if len(first) < misreads.SAMPLED and row[1]:
-            first.append(row[1])
-        yield row
-    if missing:
-        reading.warn(f"{missing:,} rows of {name} have the text 'nan', and are kept. If it means no value, empty it")
-    columns = list(zip(*first, strict=True))
-    if numbers := next(filter(misreads.are_numbers, columns), None):
-        reading.warn(f"A column of {name} is read as text, and has only numbers, such as {numbers[0]}. Is it meant?")
-    if any(map(misreads.are_records, columns[1:])):
-        reading.warn(f"A column of {name} has lists written as text, brackets and all. Save it as .jsonl or .parquet")
 
 
 def _key(text: str) -> int:

@@ -4,15 +4,15 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simcse_core.data.columns import Columns
-from simcse_core.data.text import MAX_LINE, MAX_TEXT, Reading, suffix_of, tidy
+from simcse_core.data.layouts import Columns
+from simcse_core.data.text import MAX_LINE, MAX_TEXT, Reading, listed, suffix_of, tidy
 from simcse_core.errors import InputError
 
-HEADER_WITHIN = 50  # lines
+HEADER_WITHIN, LONGEST_TITLE = 50, 5  # lines
 DELIMITERS = "\t,;|"
 _QUOTED = re.compile(r'"([^"]|"")*+"')
 
@@ -28,23 +28,28 @@ class Header(NamedTuple):
 
 def delimited_rows(path: Path, lines: Lines, columns: Columns, reading: Reading) -> Iterator[RawRow]:
     top = [line[:MAX_TEXT] for line in islice(lines(), HEADER_WITHIN)]
-    header = _by_number(path, top, columns, reading) or _by_name(path, top, columns)
+    header = _by_number(path, top, columns, reading) or _by_name(path, top, columns, reading)
     start, delimiter, names = header
     quoting_expected = delimiter != "\t" or (len(names) == 1 and suffix_of(path) in (".csv", ".xlsx"))
     literal = not quoting_expected and _quotes_are_text(islice(lines(), start, None), len(names))
     quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
     body = islice(lines(), start, None)
     reader = csv.reader(body, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-    number = start + 1
+    number, repeats = start + 1, []
     try:
         with _long_cells_allowed():
             for cells in reader:
                 last = start + reader.line_num
-                yield number, names, _checked(cells, header, path, number, spans_lines=last > number)
+                if start and _trimmed(cells) == _trimmed(names):  # joined files repeat the header
+                    repeats.append(f"line {number}")
+                    cells.clear()
+                yield number, names, _checked(cells, header, f"{path}, line {number}", spans_lines=last > number)
                 number = last + 1
     except csv.Error as error:
         fix = 'Quote the whole cell and double the quotes in it ("")'
         raise InputError(f"{path}, line {number}: a stray or unclosed quote ({error}). {fix}") from error
+    if repeats:
+        reading.warn(f"{len(repeats):,} rows of {path.name} repeat its header, and are left out: {listed(repeats)}")
 
 
 @contextmanager
@@ -56,21 +61,18 @@ def _long_cells_allowed() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def _checked(cells: list[str], header: Header, path: Path, number: int, spans_lines: bool) -> list[str]:
+def _checked(cells: list[str], header: Header, at: str, spans_lines: bool) -> list[str]:
     start, delimiter, names = header
     width = len(names)
-    if not "".join(cells).strip(" " + DELIMITERS) or (start and cells[:width] == names):  # joined files repeat it
+    if not "".join(cells).strip(" " + DELIMITERS):
         return []
     if len(cells) < width or len(_trimmed(cells)) > width:
         model = f"the header on line {start}" if start else "the first row"
-        raise InputError(
-            f"{path}, line {number}: {len(cells)} cells, and {model} has {width}. "
-            f"The row is cut, or a cell that holds {delimiter!r} needs quotes"
-        )
-    if width > 1 and spans_lines:
-        spanned = delimiter.join(cells).splitlines()
-        if all(line.count(delimiter) == width - 1 for line in spanned):
-            raise InputError(f"{path}, line {number}: a quote opens here and takes in the rows below. Remove it")
+        cause = f"The row is cut, or a cell that holds {delimiter!r} needs quotes"
+        raise InputError(f"{at}: {len(cells)} cells, and {model} has {width}. {cause}")
+    spanned = delimiter.join(cells).splitlines() if spans_lines and width > 1 else []
+    if spanned and all(line.count(delimiter) == width - 1 for line in spanned):
+        raise InputError(f"{at}: a quote opens here and takes in the rows below. Remove it")
     return cells
 
 
@@ -85,7 +87,7 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells[:end]
 
 
-def _by_name(path: Path, top: list[str], columns: Columns) -> Header:
+def _by_name(path: Path, top: list[str], columns: Columns, reading: Reading) -> Header:
     """The widest of the first lines that names the columns, so that a title such as "Sentences" is passed over."""
     candidates = [
         Header(number, delimiter, cells)
@@ -104,7 +106,18 @@ def _by_name(path: Path, top: list[str], columns: Columns) -> Header:
             below = (row for row in csv.reader(top[header.line :], delimiter=header.delimiter) if _trimmed(row))
             return all(len(row) >= len(header.cells) for row in islice(below, 5))
 
-    return max(filter(is_plausible, candidates), key=lambda header: len(header.cells))  # of equals, the first
+    header = max(filter(is_plausible, candidates), key=lambda header: len(header.cells))  # of equals, the first
+    filled = [bool(line.strip(f' "\n{DELIMITERS}')) and not line.startswith("sep=") for line in top[: header.line - 1]]
+    if above := list(map(tidy, compress(top, filled))):
+        widths = [len(_trimmed(_cells(line, header.delimiter))) for line in compress(top, filled)]
+        may_be_rows = max(widths) >= len(header.cells) or header.line != candidates[0].line
+        # One name can be a word in a list, so it is a header only under a title that an empty line sets off.
+        may_be_a_row = filled[-1] and columns.required == 1 and max(widths) >= len(header.cells)
+        found = f"{len(above)} lines above {tidy(top[header.line - 1])[:60]!r} on line {header.line}"
+        if may_be_a_row or (may_be_rows and len(above) > LONGEST_TITLE):
+            raise InputError(f"{path}: the {found} may be rows. Put a header on the first line{columns.or_name}")
+        reading.warn(f"In {path.name}, the {found} are taken for a title, and left out: {listed(above, LONGEST_TITLE)}")
+    return header
 
 
 def _by_number(path: Path, top: list[str], columns: Columns, reading: Reading) -> Header | None:
@@ -120,6 +133,7 @@ def _by_number(path: Path, top: list[str], columns: Columns, reading: Reading) -
         raise InputError(f"{path}, line {first}: no column {max(columns.numbers)} among its {len(cells)}. Count from 0")
     numbers = [str(i) for i in range(len(cells))]
     if columns.has_a_usual_name(cells) or cells in (numbers, ["", *numbers[:-1]]):
+        reading.warn(f"The first row of {path.name} is taken for its header: {tidy(lines[0][1])[:60]!r}")
         return Header(first, delimiter, cells)
     reading.warn(f"{path.name} is read without a header, so its first row is {tidy(lines[0][1])[:60]!r}")
     return Header(0, delimiter, numbers)

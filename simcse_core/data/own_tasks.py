@@ -1,13 +1,12 @@
 """Read a user's task of the kinds similarity, pairs and classification. Retrieval has a file of its own."""
 
-import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from simcse_core.data import sts
-from simcse_core.data.columns import Columns
+from simcse_core.data.layouts import LABELLED_PAIRS, LABELLED_TEXTS, SCORED, Columns
 from simcse_core.data.splits import Row
 from simcse_core.data.tables import read_rows, rows_of_all_splits
 from simcse_core.data.text import YES_OR_NO, Reading, as_typed, plain
@@ -19,25 +18,7 @@ from simcse_core.evaluation.pairs import LabelledPairs
 
 MAX_ROWS, MAX_CLASSES = 100_000, 200  # of a classification task
 FEWEST_ROWS = 20  # to learn from, so that no fold is empty
-CLOSE_SHARE = 0.8  # of a scale: alignment uses the pairs above it, as those above 4 on STS-B's 0 to 5
-
-OWN_COLUMNS = "`columns: [...]` in the task's file"
-_FIRST, _SECOND, _ = sts.SCORED.names
-LABELLED_PAIRS = Columns(
-    [
-        [*_FIRST, "#1 String", "premise", "anchor", "query"],
-        [*_SECOND, "#2 String", "hypothesis", "document"],
-        ["label", "is_duplicate", "duplicate", "match", "quality", "gold", "score"],
-    ],
-    3,
-    OWN_COLUMNS,
-)
-LABELLED_TEXTS = Columns(
-    [["text", "sentence", "review", "question", "utterance"], ["label", "class", "category", "intent", "target"]],
-    2,
-    OWN_COLUMNS,
-)
-AS_TEST = Reading(split="test")
+AS_TEST = Reading(split="test", is_of_a_task=True)
 
 
 def load_similarity(
@@ -48,33 +29,39 @@ def load_similarity(
     threshold: float | None,
     reading: Reading = AS_TEST,
 ) -> ScoredPairs:
-    """Without a `scale`, any number is a score."""
-    wanted = replace(sts.SCORED, setting=f"{OWN_COLUMNS}, or data.dev_columns=[...] for data.test")
-    pairs = sts.read_scored_pairs(name, path, scale or (-math.inf, math.inf), wanted.named(columns), reading)
-    lowest, highest = min(pairs.gold), max(pairs.gold)
-    if threshold is None:
-        threshold = lowest + CLOSE_SHARE * (highest - lowest)
-    if highest <= threshold:
-        raise InputError(f"{path} has no score above {threshold:g}, so no pairs for alignment. Lower `threshold`")
-    return replace(pairs, threshold=threshold)
+    rows = sts.scored_rows(path, SCORED.named(columns), reading)
+    return sts.graded_pairs(name, path, rows, scale, threshold, "`threshold`")
+
+
+def load_either(
+    name: str, path: Path, columns: Sequence[str] | None, scale: tuple[float, float] | None, reading: Reading = AS_TEST
+) -> ScoredPairs:
+    """Read labelled pairs if every label is a yes or a no, and otherwise graded ones."""
+    rows = sts.scored_rows(path, sts.OF_A_FILE.named(columns), reading)
+    if all(plain(cells[2]) in YES_OR_NO for _, cells in rows if cells[2]):
+        return _labelled(name, path, rows)
+    return sts.graded_pairs(name, path, rows, scale, None, "`threshold`")
 
 
 def load_labelled_pairs(
     name: str, path: Path, columns: Sequence[str] | None, reading: Reading = AS_TEST
 ) -> LabelledPairs:
-    first, second, gold = [], [], []
-    for number, (one, other, label) in whole_rows(path, LABELLED_PAIRS.named(columns), sts.MAX_PAIRS, reading):
+    return _labelled(name, path, sts.scored_rows(path, LABELLED_PAIRS.named(columns), reading))
+
+
+def _labelled(name: str, path: Path, rows: Iterable[Row]) -> LabelledPairs:
+    pairs = []
+    for number, (first, second, label) in rows:
+        if not (first and second and label):
+            raise InputError(f"{path}, line {number}: a cell is empty")
         if plain(label) not in YES_OR_NO:
-            raise InputError(
-                f"{path}, line {number}: the label {label[:40]!r} is neither 0 nor 1. "
-                "Graded scores make a task of `kind: similarity`"
-            )
-        first.append(one)
-        second.append(other)
-        gold.append(YES_OR_NO[plain(label)])
-    if len(set(gold)) < 2:
+            remedy = "Graded scores make a task of `kind: similarity`"
+            raise InputError(f"{path}, line {number}: the label {label[:40]!r} is neither 0 nor 1. {remedy}")
+        pairs.append((first, second, YES_OR_NO[plain(label)]))
+    if len({label for *_, label in pairs}) < 2:
         raise InputError(f"{path} needs pairs labelled 1 and pairs labelled 0")
-    return LabelledPairs(name, first, second, gold)
+    firsts, seconds, gold = (list(column) for column in zip(*pairs, strict=True))
+    return LabelledPairs(name, firsts, seconds, gold)
 
 
 def load_classification(
@@ -156,6 +143,10 @@ def whole_rows(path: Path, columns: Columns, limit: int, reading: Reading) -> It
     for count, (number, cells) in enumerate(rows, 1):
         if not all(cells):
             raise InputError(f"{path}, line {number}: a cell is empty")
-        if count > limit:
-            raise InputError(f"{path} has more than the limit of {limit:,} rows")
+        check_limit(path, count, limit, "rows")
         yield number, cells
+
+
+def check_limit(path: Path, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"{path} has more than the limit of {limit:,} {what}")

@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 
 from simcse_core.data.splits import splits_in
-from simcse_core.data.text import suffix_of
+from simcse_core.data.text import Reading, listed, suffix_of
 from simcse_core.errors import InputError
 
-NOT_DATA = re.compile(r"[._]|(readme|licen[cs]e)\b", re.IGNORECASE)  # the start of a name in a folder
+# Of paths within a folder: those that are never data, and those that are data if they have the others' suffix.
+NOT_DATA = re.compile(r"(.*/)?(\..*|(README|LICEN[CS]E)[^/]*|(?i:readme|licen[cs]e)(\.\w+)?|_SUCCESS)")
+DOUBTFUL = re.compile(r"_|readme|licen[cs]e", re.IGNORECASE)
 
 
 def is_saved_dataset(path: Path) -> bool:
@@ -20,26 +22,32 @@ def exists(path: Path) -> bool:
     return path.exists() or bool(_matching(path))
 
 
-def _matching(pattern: Path) -> list[Path]:
-    return [Path(name) for name in glob.glob(str(pattern), recursive=True)]  # noqa: PTH207
+def _matching(pattern: Path, hidden: bool = False) -> list[Path]:
+    return [Path(name) for name in glob.glob(str(pattern), recursive=True, include_hidden=hidden)]  # noqa: PTH207
 
 
-def files_of(path: Path) -> list[Path]:
-    """In the order of their names, with part-2 before part-10."""
-    if path.is_dir():
-        found = [file for file in path.rglob("*") if not any(map(NOT_DATA.match, file.relative_to(path).parts))]
-    elif path.exists():
-        return [path]
-    elif not (found := _matching(path)):
+def files_of(path: Path) -> tuple[list[Path], list[str]]:
+    """Return the files to read, with part-2 before part-10, and the names of those that are passed over."""
+    if path.exists() and not path.is_dir():
+        return [path], []
+    found = _matching(Path(glob.escape(str(path)), "**"), hidden=True) if path.is_dir() else _matching(path)
+    if not found:
         raise InputError(f"No such file: {path}")
-    if not (files := [file for file in found if file.is_file()]):
-        raise InputError(f"{path} holds no files")
-    return sorted(files, key=lambda file: re.sub("[0-9]+", lambda number: number[0].zfill(20), file.as_posix()))
+    found.sort(key=lambda file: re.sub("[0-9]+", lambda number: number[0].zfill(20), file.as_posix()))
+    names = {file: file.relative_to(path).as_posix() if path.is_dir() else "" for file in found if not file.is_dir()}
+    files = [file for file, name in names.items() if not NOT_DATA.fullmatch(name)]
+    if kinds := {suffix_of(file) for file in files if not DOUBTFUL.match(Path(names[file]).name)}:
+        files = [file for file in files if suffix_of(file) in kinds]
+    if not files:
+        raise InputError(f"{path} holds no files of data")
+    return files, sorted(names[file] for file in names.keys() - files)
 
 
-def shards_of(path: Path) -> dict[Path, str | None]:
+def shards_of(path: Path, reading: Reading) -> dict[Path, str | None]:
     """Each file, with the split that its name, or its folder's, says it holds. A lone file is the user's choice."""
-    files = files_of(path)
+    files, passed_over = ([path], []) if is_saved_dataset(path) else files_of(path)
+    if passed_over:
+        reading.warn(f"{len(passed_over):,} files in {path.name} are not read as data: {listed(passed_over)}")
     if len(files) == 1:
         return {files[0]: None}
     kinds = sorted({suffix for file in files if re.fullmatch(r"\.[a-z]+", suffix := suffix_of(file))})

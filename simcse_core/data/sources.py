@@ -7,17 +7,15 @@ from itertools import combinations
 from pathlib import Path
 
 from simcse_core.data import hub
-from simcse_core.data.columns import Columns
-from simcse_core.data.corpus import PAIRS, Corpus, from_dataset, from_files, from_rows, read_corpus
+from simcse_core.data.corpus import Corpus, from_dataset, from_files, from_rows, read_corpus
+from simcse_core.data.layouts import NLI, PAIRS, QQP
 from simcse_core.data.splits import Row
 from simcse_core.data.tables import dataset_rows, read_rows
-from simcse_core.data.text import STANDARD, USUAL, Reading, plain, read_lines, tidy
+from simcse_core.data.text import STANDARD, USUAL, YES_OR_NO, Reading, plain, read_lines, tidy
 from simcse_core.errors import InputError, MissingDataError
 from simcse_core.files import file_digest
 from simcse_core.settings import NLI_LABELS
 
-NLI = Columns([["premise", "sentence1"], ["hypothesis", "sentence2"], ["label", "gold_label"]], 3, None)
-QQP = Columns([*PAIRS.names[:2], ["is_duplicate", "label"]], 2, None, positive_up_to=2)
 OTHER_PAIRS = replace(PAIRS, setting=None)  # data.columns is for the corpus and the triplets
 
 
@@ -33,6 +31,7 @@ def _local(data_dir: Path, key: str, *names: str) -> list[Path]:
 
 def _named_labels(rows: Iterable[Row], where: str, reading: Reading = STANDARD) -> Iterator[Row]:
     names, seen = {key: label for i, label in enumerate(NLI_LABELS) for key in (str(i), label)}, set()
+    names["contradictory"] = "contradiction"  # as XNLI's training files have it
     for number, cells in rows:
         if not cells or (written := plain(cells[2])) in ("-", "-1", ""):  # the annotators did not agree
             yield number, []
@@ -120,7 +119,7 @@ def nli_triplets(nli: Corpus, with_neutral: bool, reading: Reading = USUAL) -> C
     rows, with_all_three = rows_with(needed), rows_with([*needed, "neutral"])
     if with_neutral or len(with_all_three) > len(rows) / 2:
         rows, needed = with_all_three, [*needed, "neutral"]
-    if (used := len(needed) * len(rows)) < len(nli) / 2:
+    if (used := len(needed) * len(rows)) < len(nli):
         reading.warn(
             f"Only {used:,} of the {len(nli):,} pairs of {nli.name} are in a triplet, whose premise needs one each of: "
             f"{', '.join(needed)}. pairs.label=entailment takes every entailment pair"
@@ -140,14 +139,17 @@ def load_qqp(source: str | None, data_dir: Path | None, reading: Reading = USUAL
         return from_dataset(hub.pinned_dataset(hub.QQP), hub.QQP, PAIRS, STANDARD)
 
     def duplicates(told: Reading) -> Iterator[Row]:
+        unlike = 0
         for number, cells in read_rows(path, QQP, told):
             label = plain(cells[2]) if len(cells) > 2 else "1"
-            if label not in ("1", "true", "0", "false", ""):
-                raise InputError(f"{path}, line {number}: the label {cells[2]!r} is neither 0 nor 1")
-            if label in ("1", "true"):
-                yield number, cells[:2]
-            elif not label:
-                yield number, []  # counted as skipped
+            if label and label not in YES_OR_NO:
+                raise InputError(f"{path}, line {number}: the label {cells[2][:40]!r} is neither 0 nor 1")
+            if YES_OR_NO.get(label) == 0:
+                unlike += 1
+            else:
+                yield number, cells[:2] if label else []  # a row with no label is counted as skipped
+        if unlike:
+            told.warn(f"{unlike:,} rows of {path.name} are labelled 0, and are left out")
 
     return from_files(path, "qqp", duplicates, reading)
 

@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from simcse_core.data.text import Reading, fold, words_of
+from simcse_core.data.text import EVERY_SPLIT, Reading, fold, words_of
 from simcse_core.errors import InputError
 
 SPLIT_OF_WORD = dict.fromkeys(("train", "training"), "train") | dict.fromkeys(("test", "testing"), "test")
 SPLIT_OF_WORD |= dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation", "trial"), "dev")
 SURE_NAMES = {"split", "splits", "partition"}
-POSSIBLE_NAMES = {"set", "subset", "dataset", "fold", "part", "type", "mode", "phase", "stage", "usage"}
 
 Row = tuple[int | str, list[str]]  # its line, such as 5 or "5 of a.csv", and its cells; none if it is empty
 RowOfSplit = tuple[int | str, list[str], str | None]
@@ -29,23 +28,22 @@ def splits_in(name: str) -> set[str]:
 
 
 def is_split_column(name: str, values: Sequence[object], others_are_chosen: bool) -> bool:
-    """A column such as "type" may mean something else, so it counts only if all the `values` are splits' names.
+    """Say whether all the `values` are splits' names, or else the column is called "split".
 
-    One called "split" counts anyway, unless it holds no such name and the user has named the columns to read.
+    That name does not count if the column holds no split's name and the user has named the columns to read.
     """
-    words = set(words_of(name))
-    if words & SURE_NAMES:
+    if SURE_NAMES.intersection(words_of(name)):
         return not others_are_chosen or any(split_named(str(value)[:100]) for value in values)
-    return bool(words & POSSIBLE_NAMES) and all(fold(str(value)) in SPLIT_OF_WORD for value in values)
+    return all(fold(str(value)) in SPLIT_OF_WORD for value in values)
 
 
 def of_one_split(rows: Callable[[], Iterable[RowOfSplit]], name: str, reading: Reading) -> Iterator[Row]:
     """Those of `reading.split`. Rows that are all of one other split are taken too, unless they are for testing."""
     counts: Counter[str] = Counter()
     for number, cells, split in rows():
-        if split:
+        if split and reading.split != EVERY_SPLIT:
             counts[split] += 1
-        if split in (None, reading.split):
+        if split in (None, reading.split) or reading.split == EVERY_SPLIT:
             yield number, cells
     if counts.keys() <= {reading.split}:
         return

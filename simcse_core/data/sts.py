@@ -1,32 +1,26 @@
 """Read scored sentence pairs: the standard STS sets, the shipped sample, or a user's own."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
+from math import inf
 from pathlib import Path
 
 from simcse_core.data import hub
-from simcse_core.data.columns import Columns
 from simcse_core.data.formats import format_of
+from simcse_core.data.layouts import SCORED, Columns
 from simcse_core.data.splits import Row
 from simcse_core.data.tables import read_rows
 from simcse_core.data.tasks import SAMPLE_DEV, TASKS
-from simcse_core.data.text import MAX_LINE, STANDARD, Reading, read_lines, tidy
+from simcse_core.data.text import MAX_LINE, STANDARD, Reading, number_in, read_lines, tidy
 from simcse_core.errors import InputError, check_choice
 from simcse_core.evaluation import ScoredPairs
 
 MAX_PAIRS = 50_000
-SCORED = Columns(
-    [
-        ["sentence1", "sentence_a", "sent1", "s1", "text1", "text_a", "question1"],
-        ["sentence2", "sentence_b", "sent2", "s2", "text2", "text_b", "question2"],
-        ["score", "similarity", "similarity_score", "relatedness_score", "gold", "label"],
-    ],
-    3,
-    "data.dev_columns=[...]",
-)
-AS_DEV = Reading(split="dev", may_be_test=True)
+CLOSE_SHARE = 0.8  # of a scale: alignment uses the pairs above it, as those above 4 on STS-B's 0 to 5
+OF_A_FILE = replace(SCORED, setting="data.dev_columns=[...]")  # that of data.dev or data.test
+AS_DEV = Reading(split="dev", may_be_test=True, is_of_a_task=True)
 Pair = tuple[str, str, float]
 
 
@@ -63,25 +57,36 @@ def load_scored_pairs(
 ) -> ScoredPairs:
     """A user's pairs, named after their file. Scores lie within `scale`; alignment uses those above `threshold`."""
     path = Path(path).expanduser()
-    name = path.name if path.suffix else f"{path.name}.txt"  # with a suffix, it cannot be taken for a standard set
-    pairs = read_scored_pairs(name, path, scale, SCORED.named(columns), reading)
-    if max(pairs.gold) <= threshold:
-        raise InputError(
-            f"{path} has no score above {threshold:g}, so no pairs for alignment. Lower data.dev_threshold"
-        )
-    return replace(pairs, threshold=threshold)
+    rows = scored_rows(path, OF_A_FILE.named(columns), reading)
+    return graded_pairs(name_of(path), path, rows, scale, threshold, "data.dev_threshold")
 
 
-def read_scored_pairs(
-    name: str, path: Path, scale: tuple[float, float], columns: Columns, reading: Reading
-) -> ScoredPairs:
-    """From a table, or from a file in STS-B's own form."""
-    in_stsb_form = not columns.chosen and _is_benchmark(path, reading.encoding)
+def name_of(path: Path) -> str:
+    """With a suffix, a file's name cannot be taken for that of a standard set."""
+    return path.name if path.suffix else f"{path.name}.txt"
+
+
+def scored_rows(path: Path, columns: Columns, reading: Reading) -> list[Row]:
+    """Read a table, or a file in STS-B's own form."""
+    in_stsb_form = not (columns.chosen or reading.where) and _is_benchmark(path, reading.encoding)
     rows = _benchmark_rows(path, reading.encoding) if in_stsb_form else read_rows(path, columns, reading)
-    pairs = _parse(rows, path, scale)
-    if len({score for *_, score in pairs}) < 2:
+    if len(whole := list(islice((row for row in rows if row[1]), MAX_PAIRS + 1))) > MAX_PAIRS:
+        raise InputError(f"{path} has more than the limit of {MAX_PAIRS:,} pairs")
+    return whole
+
+
+def graded_pairs(
+    name: str, path: Path, rows: list[Row], scale: tuple[float, float] | None, threshold: float | None, key: str
+) -> ScoredPairs:
+    """Without a `scale`, any number is a score. `key` is the setting that gives the `threshold`."""
+    pairs = _parse(rows, path, scale or (-inf, inf))
+    if len(scores := {score for *_, score in pairs}) < 2:
         raise InputError(f"{path} needs at least two different scores to be ranked")
-    return _collect(name, pairs, "")
+    if threshold is None:
+        threshold = min(scores) + CLOSE_SHARE * (max(scores) - min(scores))
+    if max(scores) <= threshold:
+        raise InputError(f"{path} has no score above {threshold:g}, so no pairs for alignment. Lower {key}")
+    return replace(_collect(name, pairs, ""), threshold=threshold)
 
 
 def load_sample_pairs() -> ScoredPairs:
@@ -96,24 +101,17 @@ def _collect(name: str, pairs: list[Pair], credit: str) -> ScoredPairs:
 
 def _parse(rows: Iterable[Row], path: Path, scale: tuple[float, float]) -> list[Pair]:
     pairs: list[Pair] = []
-    for number, cells in rows:
-        if not cells:
-            continue
-        first, second, text = cells
+    for number, (first, second, text) in (row for row in rows if row[1]):
+        at = f"{path}, line {number}"
         if not (first and second):
-            raise InputError(f"{path}, line {number}: a sentence is empty")
-        if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text):
-            raise InputError(f"{path}, line {number}: the score {text[:40]!r} is not a number")
+            raise InputError(f"{at}: a sentence is empty")
+        if (score := number_in(text)) is None:
+            raise InputError(f"{at}: the score {text[:40]!r} is not a number")
         if scale[1] >= 1000 and re.fullmatch(r"\d{1,3},\d{3}", text):
             remedy = "Write it without one, or state a scale that ends below 1000"
-            raise InputError(f"{path}, line {number}: the comma in {text} could mark decimals or thousands. {remedy}")
-        score = float(text.replace(",", "."))
-        if not (scale[0] <= score <= scale[1] and math.isfinite(score)):
-            raise InputError(
-                f"{path}, line {number}: the score {text} is outside the scale {scale[0]:g} to {scale[1]:g}"
-            )
-        if len(pairs) == MAX_PAIRS:
-            raise InputError(f"{path} has more than the limit of {MAX_PAIRS:,} scored pairs")
+            raise InputError(f"{at}: the comma in {text} could mark decimals or thousands. {remedy}")
+        if not scale[0] <= score <= scale[1]:
+            raise InputError(f"{at}: the score {text[:40]} is outside the scale {scale[0]:g} to {scale[1]:g}")
         pairs.append((first, second, score))
     return pairs
 

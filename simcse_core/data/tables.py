@@ -1,23 +1,23 @@
-"""Rows of text from tables as people save them. Every cell stays text, and every error names its file and line."""
+"""From raw rows to the wanted cells of the wanted rows. Every cell stays text, and an error names its file and line."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from simcse_core.data import formats, misreads, shards
-from simcse_core.data.columns import Columns
 from simcse_core.data.delimited import RawRow
+from simcse_core.data.layouts import BEIR_TEXTS, Columns
 from simcse_core.data.splits import Row, RowOfSplit, is_split_column, of_one_split, split_named, splits_in
-from simcse_core.data.text import EVERY_SPLIT, MAX_TEXT, USUAL, YES_OR_NO, Reading, plain, read_lines, tidy
-from simcse_core.errors import InputError, first_line
+from simcse_core.data.text import EVERY_SPLIT, MAX_TEXT, USUAL, Reading, fold, listed, read_lines, tidy
+from simcse_core.data.where import Selection
+from simcse_core.errors import InputError
 
 MANY_SKIPPED = 0.1  # of the rows
 LOOKED_AT = 50  # rows, to tell whether a column names their splits
-MAX_NAMED = 20  # columns in a message
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -27,7 +27,7 @@ def read_rows(path: Path, columns: Columns, reading: Reading = USUAL) -> Iterato
 
 
 def dataset_rows(dataset: Any, name: str, columns: Columns, reading: Reading = USUAL) -> Iterator[Row]:
-    """Likewise, of a `datasets.Dataset`."""
+    """The wanted cells of a `datasets.Dataset`."""
 
     def rows() -> Iterator[RowOfSplit]:
         picker = _Picker(name, columns, reading)
@@ -37,58 +37,20 @@ def dataset_rows(dataset: Any, name: str, columns: Columns, reading: Reading = U
     return of_one_split(rows, name, reading)
 
 
-def _is_one_text_a_line(path: Path, columns: Columns) -> bool:
-    return len(columns.names) == 1 and not columns.chosen and formats.format_of(path) == "text"
-
-
 def rows_of_all_splits(path: Path, columns: Columns, reading: Reading) -> Iterator[RowOfSplit]:
     picker = _Picker(path.name, columns, reading)
-    if shards.is_saved_dataset(path):
-        for split, dataset in _saved_datasets(path).items():
-            yield from picker.pick(formats.of_dataset(dataset), f"{path}, row", split)
-    else:
-        for file, split in shards.shards_of(path).items():
-            if _is_one_text_a_line(file, columns):
-                _warn_if_table(file, path.name, columns, reading)
-                lines = enumerate(map(tidy, read_lines(file, reading.encoding)), 1)
-                yield from ((number, [text] if text else [], split) for number, text in lines)
-                continue
-            unit = "row" if formats.format_of(file) == "parquet" else "line"
-            for of_sheet, raw in formats.raw_tables(file, columns, reading):
-                for number, cells, of_row in picker.pick(raw, f"{file}, {unit}", of_sheet or split):
-                    yield number if file == path else f"{number} of {file.name}", cells, of_row
+    for file, split in shards.shards_of(path, reading).items():
+        form = formats.format_of(file)
+        if form == "text" and len(columns.names) == 1 and not (columns.chosen or reading.where):
+            misreads.warn_if_table(read_lines(file, reading.encoding), path.name, columns.setting, reading)
+            lines = enumerate(map(tidy, read_lines(file, reading.encoding)), 1)
+            yield from ((number, [text] if text else [], split) for number, text in lines)
+            continue
+        at = f"{file}, {'row' if form in ('parquet', 'saved') else 'line'}"
+        for of_table, raw in formats.raw_tables(file, columns, reading):
+            for number, cells, of_row in picker.pick(raw, at, of_table or split):
+                yield number if file == path else f"{number} of {file.name}", cells, of_row
     picker.report()
-
-
-def _warn_if_table(file: Path, name: str, columns: Columns, reading: Reading) -> None:
-    lines = list(islice(filter(str.strip, read_lines(file, reading.encoding)), misreads.SAMPLED))
-    if misreads.are_records(lines):
-        form, choice = "a JSON object or list", "key"
-    elif separator := misreads.separator_of(lines):
-        form, choice = f"a row of a table, parted by {separator}", "name, or its number from 0,"
-    else:
-        return
-    reading.warn(
-        f"Nearly every line of {name} is {form}, and each is read whole as one sentence. "
-        f"To read one column, give its {choice} with {columns.setting}"
-    )
-
-
-def _saved_datasets(folder: Path) -> dict[str | None, Any]:
-    """By split. Its arrow files are checked here, since the library would fail only on reaching a damaged row."""
-    from datasets import load_from_disk
-
-    try:
-        saved = load_from_disk(str(folder))
-        by_name = saved if isinstance(saved, dict) else {None: saved}
-        for dataset in by_name.values():
-            dataset.data.validate(full=True)
-    except Exception as error:  # the library's errors share no base class
-        raise InputError(f"Cannot read {folder}: {first_line(error)}") from error
-    by_split = {split_named(name or ""): dataset for name, dataset in by_name.items()}
-    if len(by_name) > 1 and (None in by_split or len(by_split) < len(by_name)):
-        raise InputError(f"{folder} has the splits {', '.join(map(str, by_name))}. Name the folder of one of them")
-    return by_split
 
 
 class _Picker:
@@ -96,111 +58,102 @@ class _Picker:
 
     def __init__(self, name: str, columns: Columns, reading: Reading) -> None:
         self.name, self.columns, self.reading = name, columns, reading
+        self.selection = Selection(name, columns, reading)
+        self.header: Sequence[str] = []
         self.used: list[str] = []
         self.unused: dict[str, None] = {}  # a set that keeps its order
-        self.rows = 0
+        self.rows = self.spread = 0  # all that were given, and those with lists that became several
         self.empty: Counter[int] = Counter()  # the incomplete rows, by the place of their first empty cell
-        self.spread = 0  # the rows with lists, that became several
 
-    def pick(self, raw: Iterable[RawRow], where: str, split_of_file: str | None = None) -> Iterator[RowOfSplit]:
+    def pick(self, raw: Iterable[RawRow], at: str, split_of_file: str | None = None) -> Iterator[RowOfSplit]:
         known: Sequence[str] | None = None
         rows = iter(raw)
         first = list(islice(rows, LOOKED_AT))
-        for number, header, cells in chain(first, rows):
-            if not cells:
+        for number, header, record in chain(first, rows):
+            if not record:
                 yield number, [], None
                 continue
+            here = f"{at} {number}"
             if header is not known:
-                alike = [cells, *(others for _, names, others in first if others and names is header)]
-                known, (places, split_at) = header, self._find(header, alike, f"{where} {number}")
-            split = split_of_file if split_at is None else _split_in(header[split_at], cells[split_at], where, number)
-            for wanted in self._without_lists([cells[i] for i in places]):
-                texts = [_text(cell, where, number) for cell in wanted]
-                self.rows += 1
-                if not all(texts):
-                    self.empty[texts.index("")] += 1
-                yield number, texts if any(texts) else [], split
+                alike = [record, *(others for _, names, others in first if others and names == header)]
+                known, (places, split_at, watched) = header, self._find(header, alike, here)
+            for cells in _unzipped(record, places, here):
+                if not self.selection.keeps(dict(zip(header, cells, strict=False)), watched):
+                    continue
+                split = split_of_file if split_at is None else self._split(header[split_at], cells[split_at], here)
+                for wanted in self._without_lists([cells[i] for i in places]):
+                    texts = [_text(cell, here) for cell in wanted]
+                    self.rows += 1
+                    if not all(texts):
+                        self.empty[texts.index("")] += 1
+                    yield number, texts if any(texts) else [], split
 
-    def _find(self, header: Sequence[str], rows: list[Sequence[Any]], where: str) -> tuple[list[int], int | None]:
-        """The places of the wanted columns, and of the one that names the split."""
-        places = self.columns.find(header, where)
-        self._check_unused(header, rows, places, where)
+    def _find(self, header: Sequence[str], rows: list[Any], at: str) -> tuple[list[int], int | None, list[str]]:
+        """Return the places of the wanted columns and of the split, and the names of those whose values may matter."""
+        places = self.columns.find(header, at)
         if self.used and len(self.used) != len(places):
-            raise InputError(f"{where}: has {len(places)} of the columns, and earlier rows have {len(self.used)}")
-        self.used, split_at = [header[i] for i in places], self._split_column(header, rows, places)
-        if len(self.unused) <= MAX_NAMED:
-            taken = {*places, split_at}
-            self.unused |= {name: None for i, name in enumerate(header) if name.strip() and i not in taken}
-        return places, split_at
+            raise InputError(f"{at}: has {len(places)} of the columns, and earlier rows have {len(self.used)}")
+        self.header, self.used = header, [header[i] for i in places]
+        others = {i: name for i, name in enumerate(header) if i not in places}
+        splits = (i for i in others if is_split_column(header[i], [row[i] for row in rows], bool(self.columns.chosen)))
+        split_at = None if self.reading.split == EVERY_SPLIT else next(splits, None)
+        unused = [name for i, name in others.items() if i != split_at and fold(name) not in self.selection.wanted]
+        self.unused |= dict.fromkeys(filter(str.strip, unused))
+        are_positives = len(places) <= self.columns.positive_up_to
+        return places, split_at, [name for name in dict.fromkeys(unused) if are_positives or splits_in(name)]
 
-    def _check_unused(self, header: Sequence[str], rows: list[Sequence[Any]], used: list[int], where: str) -> None:
-        for i, name in enumerate(header):
-            if i in used:
-                continue
-            answers = {YES_OR_NO.get(plain(str(row[i])[:10].strip())) for row in rows}
-            if None not in answers and splits_in(name) and self.reading.split != EVERY_SPLIT:
-                raise InputError(
-                    f"{where}: the column {name[:40]!r} seems to hold some rows out. "
-                    "Replace it with a column `split`, of train, dev and test; or rename it"
-                )
-            self.columns.check_can_leave(name, len(used), is_yes_or_no=answers == {0, 1}, where=where)
-
-    def _split_column(self, header: Sequence[str], rows: list[Sequence[Any]], used: list[int]) -> int | None:
-        if self.reading.split == EVERY_SPLIT:
-            return None
-        for i, name in enumerate(header):
-            if i not in used and is_split_column(name, [row[i] for row in rows], bool(self.columns.chosen)):
-                return i
-        return None
+    def _split(self, column: str, cell: object, at: str) -> str | None:
+        split = split_named(str(cell)[:100])
+        if fold(column) in self.selection.wanted:  # the user chose these rows, but test rows still never train
+            return split if split == "test" else None
+        if not split:
+            has = f"the column {column[:40]!r} has {str(cell)[:40]!r}, and not train, dev or test"
+            raise InputError(f"{at}: {has}. Choose its rows, as in {self.selection.override(column, [str(cell)[:40]])}")
+        return split
 
     def _without_lists(self, cells: list[Any]) -> list[list[Any]]:
         """As many rows as the longest list has texts. A shorter one starts again, so every text is used."""
         if not self.columns.takes_negatives or not any(isinstance(cell, list) for cell in cells[1:]):
             return [cells]
-        anchor, *others = cells
-        lists = [(cell or [None]) if isinstance(cell, list) else [cell] for cell in others]
+        lists = [(cell or [None]) if isinstance(cell, list) else [cell] for cell in cells[1:]]
         count = max(map(len, lists))
         self.spread += count > 1
-        return [[anchor, *(texts[i % len(texts)] for texts in lists)] for i in range(count)]
+        return [[cells[0], *(texts[i % len(texts)] for texts in lists)] for i in range(count)]
 
     def report(self) -> None:
-        name, warn = self.name, self.reading.warn
-        if self.unused:
-            warn(f"Of the columns of {name}, these are not used: {_listed(self.unused)}. Read: {_listed(self.used)}")
+        name, warn, columns = self.name, self.reading.warn, self.columns
+        self.selection.check_where(self.header)
+        self.selection.check_unread(self.used, bool(columns.chosen) and replace(columns, chosen=()).are_in(self.used))
+        if self.unused and columns is not BEIR_TEXTS:  # which has fields that nobody reads
+            warn(f"Of the columns of {name}, these are not used: {listed(self.unused)}. Read: {listed(self.used)}")
         if self.spread:
             warn(f"{name}: {self.spread:,} rows have lists of texts. Each becomes as many rows as its longest list has")
-        if self.empty.total() > MANY_SKIPPED * self.rows:
+        if self.empty.total() > MANY_SKIPPED * self.rows and not self.reading.is_of_a_task:  # a task skips none
             [(place, _)] = self.empty.most_common(1)
             remedy = "Is that the right column?"
-            if place >= self.columns.required and self.columns.takes_negatives and self.columns.setting:
-                without = self.columns.setting.replace("...", ",".join(self.used[:place]))
-                remedy = f"To keep them, fill it in, or leave it out with '{without}'"
+            if place >= columns.required and columns.takes_negatives and columns.setting:
+                remedy = f"To keep them, fill it in, or leave it out with {self.selection.naming(self.used[:place])}"
             skipped = f"{self.empty.total():,} of the {self.rows:,} rows of {name} are skipped"
             warn(f"{skipped}, since {self.used[place]!r} is empty. {remedy}")
 
 
-def _listed(columns: Iterable[str]) -> str:
-    names = [repr(name[:40]) for name in columns]
-    return ", ".join(names if len(names) <= MAX_NAMED else [*names[:MAX_NAMED], "and more"])
+def _unzipped(cells: Sequence[Any], places: list[int], at: str) -> list[Sequence[Any]]:
+    """Return the rows in a record that has a list for each column, as MTEB's do. Any other record is one row."""
+    if len(places) < 2 or not all(isinstance(cells[i], list) for i in places):
+        return [cells]
+    if len(lengths := {len(cell) for cell in cells if isinstance(cell, list)}) > 1:
+        raise InputError(f"{at}: its columns are lists of different lengths: {', '.join(map(str, sorted(lengths)))}")
+    return [[cell[i] if isinstance(cell, list) else cell for cell in cells] for i in range(lengths.pop())]
 
 
-def _split_in(column: str, cell: object, where: str, number: int) -> str:
-    if split := split_named(str(cell)[:100]):
-        return split
-    raise InputError(
-        f"{where} {number}: the column {column[:40]!r} has {str(cell)[:40]!r}, and not train, dev or test. "
-        "If it does not divide the rows, rename it"
-    )
-
-
-def _text(cell: object, where: str, number: int) -> str:
-    if not isinstance(cell, str):
-        if isinstance(cell, list | dict | bytes):
-            raise InputError(f"{where} {number}: a cell holds a list, object or bytes, not text. {formats.AS_RECORDS}")
-        is_missing = cell is None or (isinstance(cell, float) and math.isnan(cell))
-        cell = "" if is_missing else str(cell)
-    if len(cell) > MAX_TEXT:
-        raise InputError(f"{where} {number}: longer than the limit of {MAX_TEXT:,} characters")
-    if not cell.isascii() and _HALF_A_CHARACTER.search(cell):
-        raise InputError(f"{where} {number}: holds half of a surrogate pair, which is not text")
-    return tidy(cell)
+def _text(cell: object, at: str) -> str:
+    if isinstance(cell, dict) and "text" in cell:  # a passage, as Tevatron and DPR write one
+        return tidy(f"{_text(cell.get('title'), at)} {_text(cell['text'], at)}")
+    if isinstance(cell, list | dict | bytes):
+        raise InputError(f"{at}: a cell holds a list, object or bytes, not text. {formats.AS_RECORDS}")
+    text = "" if cell is None or cell != cell else str(cell)  # NaN is not equal to itself
+    if len(text) > MAX_TEXT:
+        raise InputError(f"{at}: longer than the limit of {MAX_TEXT:,} characters")
+    if not text.isascii() and _HALF_A_CHARACTER.search(text):
+        raise InputError(f"{at}: holds half of a surrogate pair, which is not text")
+    return tidy(text)

@@ -4,10 +4,11 @@ import bz2
 import gzip
 import logging
 import lzma
+import math
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,8 @@ class Reading:
     split: str = "train"  # the one to take, if the rows have several; or `EVERY_SPLIT`
     may_be_test: bool = False  # whether a file of test rows alone will do, since nothing learns from it
     warn: Callable[[str], None] = field(default=log.warning, repr=False)
+    where: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column, the values of the rows to keep
+    is_of_a_task: bool = False  # whether the rows are scored, and not trained on
 
 
 USUAL = Reading()
@@ -54,14 +57,26 @@ def words_of(name: str) -> list[str]:
     return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+def listed(names: Iterable[str], most: int = 20) -> str:
+    shown = [repr(name[:40]) for name in names]
+    return ", ".join(shown) if len(shown) <= most else f"{', '.join(shown[:most])} and {len(shown) - most:,} more"
+
+
+def number_in(text: str) -> float | None:
+    """Return the finite number that the text is, if it is one. It may have a decimal comma."""
+    is_number = re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text)
+    return number if is_number and math.isfinite(number := float(text.replace(",", "."))) else None
+
+
 def plain(label: str) -> str:
-    """Without case, and `as_typed`."""
     return as_typed(label.casefold())
 
 
 def as_typed(label: str) -> str:
-    """With its accents in one form, and without the ".0" that a spreadsheet or pandas adds to a whole number."""
-    return re.sub(r"(?<=\d)[.,]0+([eE]\+0+)?$", "", unicodedata.normalize("NFC", label))
+    """Give a label's accents one form, and undo the "1.0" or "1E+00" that a spreadsheet or pandas makes of 1."""
+    if re.search(r"[eE][+-]\d\d?$", label) and (number := number_in(label)) is not None and number.is_integer():
+        return str(int(number))
+    return re.sub(r"(?<=\d)[.,]0+$", "", unicodedata.normalize("NFC", label))
 
 
 def suffix_of(path: Path) -> str:

@@ -20,7 +20,9 @@ class Retrieval:
     name: str
     queries: list[str]
     documents: list[str]
-    relevant: list[dict[int, float]]  # for each query, the grade above zero of at least one document, by position
+    # For each query, the grade above zero of at least one document, by position. A position past the last document
+    # is one that the corpus lacks: as in trec_eval, it belongs to the ideal ranking and is never found.
+    relevant: list[dict[int, float]]
     itself: dict[int, int] = field(default_factory=dict)  # where a query is among the documents, and is no answer
     credit: str = ""
     kind: ClassVar[str] = "retrieval"
@@ -44,15 +46,20 @@ class Retrieval:
         return digest_of(self.kind, self.queries, [digest_of(text) for text in self.documents], grades, self.itself)
 
     @property
+    def _findable(self) -> list[dict[int, float]]:
+        """For each query, the grades of its relevant documents that the corpus has."""
+        return [{at: grade for at, grade in grades.items() if at < len(self.documents)} for grades in self.relevant]
+
+    @property
     def chance(self) -> dict[str, float]:
         """The means over all orders of the documents."""
         count, of_queries = len(self.documents), []
         ranks = np.arange(min(DEPTH, count))
-        for grades in self.relevant:
-            ndcg = sum(grades.values()) / count * DISCOUNTS[ranks].sum() / _ideal_gain(grades)
-            hit = (len(grades) / (count - ranks)).clip(max=1)  # at each rank, if there was none before it
+        for grades, present in zip(self.relevant, self._findable, strict=True):
+            ndcg = sum(present.values()) / count * DISCOUNTS[ranks].sum() / _ideal_gain(grades)
+            hit = (len(present) / (count - ranks)).clip(max=1)  # at each rank, if there was none before it
             first_hit = hit * np.cumprod(np.append(1, 1 - hit[:-1]))
-            of_queries.append([ndcg, first_hit @ (1 / (ranks + 1)), len(ranks) / count])
+            of_queries.append([ndcg, first_hit @ (1 / (ranks + 1)), len(ranks) / count * (len(present) / len(grades))])
         names = (f"nDCG@{DEPTH}", f"MRR@{DEPTH}", f"recall@{DEPTH}")
         return dict(zip(names, (100 * np.mean(of_queries, 0)).tolist(), strict=True))
 
@@ -81,8 +88,9 @@ class Retrieval:
     def geometry(self, embeddings: np.ndarray) -> Geometry:
         """Alignment is between each query and its most relevant document. Uniformity is of the queries."""
         queries, documents = np.split(embeddings, [len(self.queries)])
-        best = [max(sorted(grades), key=grades.__getitem__) for grades in self.relevant]
-        return Geometry.of(queries, documents[best], np.ones(len(queries), bool), spread=queries)
+        findable = self._findable
+        best = [max(sorted(grades), key=grades.__getitem__, default=0) for grades in findable]
+        return Geometry.of(queries, documents[best], np.array(list(map(bool, findable))), spread=queries)
 
 
 def _ideal_gain(grades: dict[int, float]) -> float:

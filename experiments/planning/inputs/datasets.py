@@ -1,6 +1,7 @@
 """The text that a config names: the rows to train on, and the sentences to fit whitening or a flow on."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 
 from experiments.config.schema import Config
@@ -34,7 +35,7 @@ class Datasets:
 
     def fitting_sentences(self, config: Config) -> list[str]:
         """For whitening or a flow: distinct sentences, from rows in a random order that no seed changes."""
-        key = [config.post.fit_on, config.post.sentences, config.data.model_dump()]
+        key = [config.post.fit_on, config.post.sentences, config.pairs.source, config.data.model_dump()]
         return self._fitting.get(key, lambda: _choose_fitting_sentences(config, self._reading(config)))
 
     def _reading(self, config: Config) -> Reading:
@@ -44,6 +45,8 @@ class Datasets:
 def _choose_fitting_sentences(config: Config, reading: Reading) -> list[str]:
     post = config.post
     columns = config.data.columns if config.pairs.source == post.fit_on else None
+    if post.fit_on == config.pairs.source.replace("next", "corpus"):
+        reading = replace(reading, where=training_data.where_of(config))
     corpus = training_data.load_default(post.fit_on, config.data, columns, reading)
     one_epoch = islice(batch_order(len(corpus), ROWS_AT_ONCE, seed=0), steps_per_epoch(len(corpus), ROWS_AT_ONCE))
     found: dict[str, None] = {}  # a set that keeps its order

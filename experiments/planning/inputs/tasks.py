@@ -41,7 +41,8 @@ class Tasks:
                 raise InputError(f"The `split` of {spec.name} cannot be {spec.split!r}. Choose from: train, dev, test")
             split = named
         encoding = spec.encoding if spec and spec.encoding else config.data.encoding
-        return Reading(encoding, split, may_be_test=not self.dev_selects, warn=self.warn)
+        where = spec.where if spec and spec.where else {}
+        return Reading(encoding, split, not self.dev_selects, self.warn, where, is_of_a_task=True)
 
     def _advised(self, task: Task) -> Task:
         if task.kind == "similarity" and set(task.gold) == {0, 1}:
@@ -76,12 +77,17 @@ class Tasks:
                 f"data.dev cannot be {data.dev!r}. Choose from: stsb_dev, sample, {', '.join(TRANSFER_DEV_TASKS)}, "
                 "a task of your own with --config-dir, or a file that exists"
             )
+        path, reading = Path(data.dev).expanduser(), self._reading(config, None)
+        if data.dev_threshold is None and data.dev_scale != (0, 1):  # any other scale may be that of data.test
+            either = (sts.name_of(path), path, data.dev_columns, None, reading)
+            if (task := self._loaded.get(repr(either), lambda: own_tasks.load_either(*either))).kind == "pairs":
+                return task
         if data.dev_scale is None or data.dev_threshold is None:
             raise InputError(
                 f"State the scale of {data.dev} and the score above which a pair counts for alignment, "
                 "as in 'data.dev_scale=[0,5]' data.dev_threshold=4"
             )
-        arguments = (data.dev, data.dev_scale, data.dev_threshold, data.dev_columns, self._reading(config, None))
+        arguments = (data.dev, data.dev_scale, data.dev_threshold, data.dev_columns, reading)
         return self._loaded.get(repr(arguments), lambda: self._advised(sts.load_scored_pairs(*arguments)))
 
     def items_in_dev(self, test: Task, dev: Task) -> int:
@@ -112,6 +118,8 @@ def _load_own(spec: TaskSpec, reading: Reading) -> Task:
         return retrieval.load_beir(name, path, split, reading)
     if spec.kind == "retrieval":
         return retrieval.load_query_pairs(name, path, spec.columns, reading)
+    if spec.kind == "auto":
+        return own_tasks.load_either(name, path, spec.columns, spec.scale, reading)
     if spec.kind == "pairs":
         return own_tasks.load_labelled_pairs(name, path, spec.columns, reading)
     if spec.kind == "classification":

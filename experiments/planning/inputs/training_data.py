@@ -6,8 +6,10 @@ from pathlib import Path
 
 from experiments.config.schema import Config, Data, Pairs
 from simcse_core.data import hub, sources
-from simcse_core.data.corpus import PAIRS, SENTENCES, Corpus, read_corpus
+from simcse_core.data.corpus import Corpus, read_corpus
+from simcse_core.data.layouts import PAIRS, SENTENCES
 from simcse_core.data.text import STANDARD, Reading
+from simcse_core.data.where import typed
 from simcse_core.errors import InputError, MissingDataError
 
 LOCAL_FILES = {"corpus": "corpus.txt", "triplets": "triplets.csv"}  # in data.dir, and in the sample
@@ -38,7 +40,19 @@ def load_default(kind: str, data: Data, columns: Sequence[str] | None, reading: 
         return read_corpus(named, usual.named(columns), reading)
     folder = data_dir(data)
     path = folder / local if folder else hub.paper_file(papers)
-    return read_corpus(path, usual.named(columns), replace(reading, encoding=None))
+    return read_corpus(path, usual.named(columns), replace(reading, encoding=None, where={}))
+
+
+def where_of(config: Config) -> dict[str, list[str]]:
+    """Return `data.where`, which is for the file that the user named as this config's training data."""
+    key = "corpus" if config.pairs.source == "next" else config.pairs.source
+    if getattr(config.data, key) not in (None, "sample", hub.HEAD):
+        return config.data.where or {}
+    if config.data.where and config.is_trained:
+        raise InputError(
+            f"data.where chooses rows of your own file, and pairs={config.pairs.name} needs data.{key}=FILE"
+        )
+    return {}
 
 
 def load(config: Config, labelled: bool, reading: Reading) -> Corpus:
@@ -49,7 +63,10 @@ def load(config: Config, labelled: bool, reading: Reading) -> Corpus:
             f"method={config.method.name} needs every labelled NLI pair: use pairs=nli pairs.label=all, or pairs=sbert "
             "for SBERT's own recipe"
         )
-    corpus = _source(pairs, data, labelled, reading)
+    where = where_of(config)
+    corpus = _source(pairs, data, labelled, replace(reading, where=where))
+    if where:
+        corpus.name += f", where {typed(where)}"
     if not pairs.hard_negatives and corpus.width > 2 and not labelled:
         corpus = corpus.derive("pairs", lambda rows: (row[:2] for row in rows))
     if data.rows and data.rows < len(corpus):
