@@ -106,7 +106,8 @@ def _by_name(path: Path, top: list[str], columns: Columns, reading: Reading) -> 
             below = (row for row in csv.reader(top[header.line :], delimiter=header.delimiter) if _trimmed(row))
             return all(len(row) >= len(header.cells) for row in islice(below, 5))
 
-    header = max(filter(is_plausible, candidates), key=lambda header: len(header.cells))  # of equals, the first
+    # Of equals the first counts, with the separator that leaves least: "text," is one name and a comma.
+    header = min(filter(is_plausible, candidates), key=lambda h: (-len(h.cells), h.line, len("".join(h.cells))))
     filled = [bool(line.strip(f' "\n{DELIMITERS}')) and not line.startswith("sep=") for line in top[: header.line - 1]]
     if above := list(map(tidy, compress(top, filled))):
         widths = [len(_trimmed(_cells(line, header.delimiter))) for line in compress(top, filled)]

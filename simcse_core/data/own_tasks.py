@@ -1,6 +1,5 @@
 """Read a user's task of the kinds similarity, pairs and classification. Retrieval has a file of its own."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -119,11 +118,8 @@ def _check_can_learn(path: Path, examples: list[Example]) -> None:
 def _check_spelling(where: str, examples: list[Example]) -> None:
     spelt: dict[str, str] = {}
     for _, label in examples:
-        loosely = unicodedata.normalize("NFKC", plain(label)).rstrip(".")
-        if (other := spelt.setdefault(loosely, label)) != label:
-            raise InputError(
-                f"{where} has the labels {other[:40]!r} and {label[:40]!r}. If one class, spell them alike"
-            )
+        if (other := spelt.setdefault(plain(label), label)) != label:
+            raise InputError(f"{where} has the labels {other[:40]!r} and {label[:40]!r}. If one, spell them alike")
 
 
 def _check_can_test(path: Path, examples: list[Example], train: Path, known: list[Example]) -> None:

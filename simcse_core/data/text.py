@@ -69,7 +69,8 @@ def number_in(text: str) -> float | None:
 
 
 def plain(label: str) -> str:
-    return as_typed(label.casefold())
+    """Return a label without its case, full-width letters or final full stop, and `as_typed`."""
+    return as_typed(unicodedata.normalize("NFKC", label).casefold().rstrip("."))
 
 
 def as_typed(label: str) -> str:

@@ -99,7 +99,7 @@ class Selection:
             if len(used) > self.columns.positive_up_to or is_confirmed or not (are_labels or are_grades):
                 continue
             highest_first = sorted(
-                (v for v in values if v and YES_OR_NO.get(v) != 0), key=lambda value: -(number_in(value) or 0)
+                (v for v in values if YES_OR_NO.get(v) != 0), key=lambda value: -(number_in(value) or 0)
             )
             choices = " or ".join(self.override(name, [v]) for v in _approving(values) or highest_first[:3] or ["1"])
             every_row = f"give {self.override(name, list(values))}" if are_labels else "remove the column"
@@ -123,8 +123,9 @@ class Selection:
 
 
 def _approving(values: Counter[str]) -> list[str]:
-    """Among other numbers, 1 need not mark a match: in NLI it is neutral."""
-    return [] if "2" in values or len(values) > FEW else list(filter(APPROVING.fullmatch, values))[:1]
+    """Among other numbers 1 may be NLI's neutral, and beside empty cells it may flag the bad rows."""
+    is_unclear = "2" in values or len(values) > FEW or ("" in values and len(values) == 2)
+    return [] if is_unclear else list(filter(APPROVING.fullmatch, values))[:1]
 
 
 def _are_labels(values: Counter[str]) -> bool:

@@ -104,3 +104,29 @@ def test_simcse_takes_texts_and_its_own_embeddings_and_no_table(models):
                 use(table)
     assert model.encode(pd.Series(texts)).equal(model.encode(texts))
     assert model.similarity(texts[0], model.encode(texts)) == pytest.approx(model.similarity(texts[0], texts))
+
+
+def test_a_condition_is_shown_and_gives_the_cell_of_the_rows_that_it_keeps(simcse, quick):
+    rows = [(a, b, "accept" if i % 2 else "reject") for i, (a, b, _) in enumerate(toys.scored_pairs(40, 0))]
+    toys.write_table("all.csv", ["anchor", "positive", "verdict"], rows)
+    toys.write_table("kept.csv", ["anchor", "positive"], [row[:2] for row in rows[1::2]])
+    train, where = ["train", *quick, "pairs=supervised"], "data.where={verdict:accept}"
+    assert f"'{where}'" in simcse(*train, "data.triplets=all.csv", code=2).err
+    assert where in simcse(*train, "data.triplets=all.csv", where).out
+    simcse(*train, "data.triplets=kept.csv")
+    assert [result["data"]["train"]["rows"] for result in runs.results("outputs")] == [20]
+    assert "data.triplets=FILE" in simcse(*train, where, code=2).err
+    simcse(*train, "-m", "data.triplets=all.csv", f"{where},{{verdict:reject}}", "seeds=[0,1]")
+    assert len(runs.results("outputs")) == 4
+
+
+def test_labels_of_0_and_1_need_no_yaml_and_a_task_has_its_own_condition(simcse, quick):
+    for name in ("dev", "held", "mixed"):
+        rows = [(a, b, int(s > 2), "en" if i % 4 else "no") for i, (a, b, s) in enumerate(toys.scored_pairs(40, name))]
+        toys.write_table(f"{name}.csv", ["sentence1", "sentence2", "label", "lang"], rows)
+    Path("conf/task").mkdir(parents=True)
+    Path("conf/task/mine.yaml").write_text("{kind: pairs, path: mixed.csv, where: {lang: no}}")
+    simcse("train", "--config-dir", "conf", *quick, "data.dev=dev.csv", "data.test=held.csv", "eval.tasks=[mine]")
+    [data] = [result["data"] for result in runs.results("outputs")]
+    found = {facts["name"]: (facts["kind"], facts["rows"]) for facts in (data["dev"], *data["tests"].values())}
+    assert found == {"dev.csv": ("pairs", 40), "held.csv": ("pairs", 40), "mine": ("pairs", 10)}

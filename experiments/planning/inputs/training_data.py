@@ -49,9 +49,7 @@ def where_of(config: Config) -> dict[str, list[str]]:
     if getattr(config.data, key) not in (None, "sample", hub.HEAD):
         return config.data.where or {}
     if config.data.where and config.is_trained:
-        raise InputError(
-            f"data.where chooses rows of your own file, and pairs={config.pairs.name} needs data.{key}=FILE"
-        )
+        raise InputError(f"data.where is for your own file: with pairs={config.pairs.name}, set data.{key}=FILE")
     return {}
 
 

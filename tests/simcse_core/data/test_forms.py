@@ -123,7 +123,7 @@ def test_numbered_negatives_and_lists_are_all_used():
 @pytest.mark.parametrize("column", ["score", "Similarity", "gold_label", "isDuplicate", "relatedness score"])
 def test_a_judgement_beside_positive_pairs_is_refused_until_the_columns_are_named(column):
     path = write_table("p.csv", [*NAMES, column], [[*row, 0] for row in ROWS])
-    with pytest.raises(InputError, match=f"{column!r} suggests that not every row is a positive pair"):
+    with pytest.raises(InputError, match=f"{column!r} has .* not every row is a positive pair"):
         rows_of(path)
     assert rows_of(path, columns=NAMES) == ROWS
 

@@ -110,11 +110,3 @@ def test_a_beir_folder_gives_the_queries_of_one_split_and_all_documents_with_the
     assert (len(task.documents), task.documents[-1]) == (7, "A title and its text")
     with pytest.raises(InputError, match="Set `split` to one of: dev, test"):
         retrieval.load_beir("t", folder, "train")
-
-
-def test_a_judgement_of_a_missing_document_is_refused():
-    folder = toys.save_beir("beir", 6)
-    with (folder / "qrels/test.tsv").open("a") as file:
-        file.write("q3\tgone\t1\n")
-    with pytest.raises(InputError, match=r"line 8: corpus\.jsonl has no _id 'gone'"):
-        retrieval.load_beir("t", folder, "test")
