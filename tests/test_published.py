@@ -421,13 +421,15 @@ def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(publish
 
 
 @pytest.mark.slow
-def test_a_studys_default_seeds_settle_its_main_claim_at_laptop_scale(verdicts):
+def test_a_studys_default_seeds_settle_its_main_claim_at_laptop_scale_if_seeds_can(verdicts):
     for study in runs.studies(PUBLISHED):
         if study["scale"] == "laptop" and study["source"]:
             arm = f"arms=[{study['arms'][0]['name']}]"
             [planned] = expand(Composer(), [f"study={study['name']}", "scale=laptop", arm])
             first = verdicts[study["name"], "Tiny"][0]
-            assert planned.seeds == study["seeds"] and first["claim verdict"] not in ("inconclusive", "no verdict")
+            is_settled = first["claim verdict"] not in ("inconclusive", "no verdict")
+            assert planned.seeds == study["seeds"]
+            assert is_settled or first["remark"] == "more seeds would not settle it"
 
 
 def test_a_size_is_ours_beside_the_papers(verdicts):

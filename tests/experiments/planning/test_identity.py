@@ -80,6 +80,8 @@ def test_a_key_that_a_later_release_adds_renames_no_cell_and_no_study(simcse, qu
         text = Path("next", file).read_text()
         assert text.count(line) == 1
         Path("next", file).write_text(text.replace(line, line + addition))
+    make_shipped = "from simcse_core import shipped; shipped.LIST.write_text(shipped.list_as_it_should_be())"
+    subprocess.run([sys.executable, "-c", make_shipped], env=os.environ | {"PYTHONPATH": "next"}, check=True)
     script, environment = NEXT_RELEASE.format(command=command), os.environ | {"PYTHONPATH": "next"}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

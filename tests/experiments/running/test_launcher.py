@@ -49,7 +49,7 @@ def test_a_dead_worker_costs_only_its_own_cell(quick, launcher):
 
 @slow
 def test_a_requeued_job_resumes(simcse, quick):
-    """submitit's warning signal, as Slurm sends it before a timeout or a pre-emption."""
+    """submitit's warning signal, as Slurm sends it before a timeout or a pre-emption. Call 30 is in step 4."""
     Path("mine.py").write_text(
         "import os, signal\ncalls = []\ndef f(text, rng):\n    calls.append(1)\n"
         "    if len(calls) == 30 and 'SUBMITIT_EXECUTOR' in os.environ and not os.path.exists('signalled'):\n"
@@ -59,7 +59,7 @@ def test_a_requeued_job_resumes(simcse, quick):
     command = ["train", *quick, "pairs._target_=mine.f", "checkpoint_seconds=0"]
     shell(runs.SIMCSE, *command, "hydra/launcher=submitit_local")
     simcse(*command, "output_dir=unbroken")
-    assert "resumes after step 2" in "".join(path.read_text() for path in Path("outputs/launcher").rglob("*.out"))
+    assert "resumes after step 3" in "".join(path.read_text() for path in Path("outputs/launcher").rglob("*.out"))
     assert runs.numbers("outputs") == runs.numbers("unbroken")
 
 
