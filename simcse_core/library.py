@@ -7,7 +7,6 @@ and can be trained. Any other model is only used, through `LibraryModel.encode`.
 import copy
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,8 @@ import torch
 from torch import Tensor, nn
 
 from simcse_core import lora
-from simcse_core.errors import InputError
-from simcse_core.origins import Origin
+from simcse_core.errors import InputError, first_line
+from simcse_core.origins import Origin, library_settings_of
 from simcse_core.pretrained import Pretrained
 from simcse_core.settings import TEXT_SLOT, Pooler, TextRole
 from simcse_core.templates import Template
@@ -40,7 +39,7 @@ class NotTrainableError(InputError):
         """With the templates that were asked for. None leaves a prompt as it is, or else gives it the general one."""
         model = self._model
         if pooler not in (None, "own"):
-            raise InputError(f"{model.name} ({model.describe()}) can only be pooled in its own way")
+            raise InputError(f"{model.name} ({model.describe()}) can only be pooled in its own way. Name no pooler")
         for role, text in templates.items():
             if text := text or (None if model.prompts[role] else templates[None]):
                 if not text.endswith(TEXT_SLOT):
@@ -64,6 +63,13 @@ class LibraryModel:
                 model_kwargs={"dtype": torch.float32},
             ).float()
         self.prompts: dict[TextRole, str] = {role: self._prompt_for(role) for role in (None, "query", "document")}
+        settings = library_settings_of(source.name, source.revision, Origin("sentence-transformers", None))
+        if (kind := settings.get("model_type")) not in (None, "SentenceTransformer"):
+            self.warnings.append(f"{self.name} is a {kind}. Only its transformer is used here, with mean pooling")
+        elif (similarity := settings.get("similarity_fn_name")) not in (None, "cosine"):
+            self.warnings.append(
+                f"{self.name} is made for the similarity `{similarity}`, and every score here is of cosines"
+            )
 
     def _prompt_for(self, role: TextRole) -> str:
         names = [*PROMPT_NAMES.get(str(role), []), self.model.default_prompt_name]
@@ -132,16 +138,20 @@ class LibraryModel:
         encode = getattr(self.model, f"encode_{role}" if role else "encode")
         limit = {"processing_kwargs": {"text": {"max_length": max_length}}} if max_length else {}
         options = {"prompt": self.prompts[role], "batch_size": batch_size or 32, "show_progress_bar": False}
-        return encode(list(texts), **options, **limit)
+        try:
+            return encode(list(texts), **options, **limit)
+        except ValueError as error:
+            raise InputError(
+                f"{self.name} cannot embed a {role or 'text with no role'}: {first_line(error)}"
+            ) from error
 
 
 class OwnModules(nn.Module):
     """The pooler `own`: the modules between a model's transformer and any last Normalize."""
 
-    def __init__(self, model: LibraryModel, count: int, backbone: Any) -> None:
+    def __init__(self, model: LibraryModel, count: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(list(model.model)[1 : count + 1])
-        model.model[0].model = backbone  # so that the library's copy of the weights is let go
         self.source = model  # no submodule, so the backbone is not in checkpoints twice
         self._prompt_lengths: dict[str, int | None] = {}
 
@@ -170,8 +180,3 @@ class OwnModules(nn.Module):
         whole = SentenceTransformer(modules=modules, device=str(modules[0].auto_model.device))
         whole.save(str(folder), create_model_card=False)
         return json.loads((folder / "modules.json").read_bytes())
-
-
-def without_modules(origin: Origin) -> Origin:
-    """Under another pooler than its own, a model keeps how it reads text, and nothing that followed its pooling."""
-    return replace(origin, own_modules=0, normalizes=False, truncate_dim=None)

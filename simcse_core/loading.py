@@ -11,8 +11,8 @@ from torch import nn
 
 from simcse_core import export, post
 from simcse_core.dropout import configured_rates
-from simcse_core.errors import InputError
-from simcse_core.library import LibraryModel, NotTrainableError, OwnModules, without_modules
+from simcse_core.errors import InputError, first_line
+from simcse_core.library import LibraryModel, NotTrainableError, OwnModules
 from simcse_core.model_files import changed_weights
 from simcse_core.origins import Origin, find_file, library_settings_of, origin_of
 from simcse_core.pretrained import Pretrained
@@ -58,15 +58,18 @@ def load(kind: type[E], source: Pretrained, choices: Choices) -> E:
         origin = library.origin()
     parts = _parts_of(source, origin, library, choices.dropout)
 
+    modules = OwnModules(library, origin.own_modules) if library and origin.own_modules else None
+    if library and origin.maker != "us":
+        _check_equals_the_library(kind, parts, origin, modules, library, choices.fast)
+    if library:
+        library.model[0].model = parts.backbone  # only now, so that the check had the library's own copy of it
+
     pooler = choices.pooler or origin.pooler
     assert pooler
     if pooler == "own" and not origin.own_modules:
         raise InputError(f"{name} has no modules of its own after its transformer. Leave the pooler to auto")
     if pooler != origin.pooler:
-        origin = without_modules(origin)
-    modules = OwnModules(library, origin.own_modules, parts.backbone) if library and origin.own_modules else None
-    if library and origin.maker != "us" and pooler == origin.pooler:
-        _check_equals_the_library(kind, parts, origin, modules, library, choices.fast)
+        origin, modules = _under_another_pooler(origin, pooler), None
 
     head = choices.head or _default_head(origin, pooler, parts.has_pooler)
     encoder = _assembled(kind, parts, origin, modules, replace(choices, pooler=pooler, head=head))
@@ -85,6 +88,13 @@ def load(kind: type[E], source: Pretrained, choices: Choices) -> E:
         pooled = "through its head" if head == "keep" else "before any head"
         encoder.warnings.append(f"{name} does not record its pooler, so it gets [CLS], {pooled}. Name one to choose")
     return encoder.eval()
+
+
+def _under_another_pooler(origin: Origin, pooler: Pooler) -> Origin:
+    """A model keeps how it reads text, and nothing that followed its own pooling."""
+    if pooler == "mask":  # which none of its prompts has
+        origin = replace(origin, query_template=None, document_template=None)
+    return replace(origin, own_modules=0, normalizes=False, truncate_dim=None)
 
 
 def _parts_of(source: Pretrained, origin: Origin, library: LibraryModel | None, dropout: float | None) -> Parts:
@@ -137,17 +147,23 @@ def _check_equals_the_library(
     """The library has more settings than could be listed, so both are tried on a short and a long text."""
     as_it_is = Choices(origin.pooler, "none", None, fast, 0, False, dict.fromkeys(library.prompts))
     try:
-        encoder = _assembled(kind, parts, origin, modules, as_it_is)
-    except InputError as error:
-        raise NotTrainableError(library, f"we cannot run it as sentence-transformers does ({error})") from error
+        difference = _difference(_assembled(kind, parts, origin, modules, as_it_is), library)
+    except ValueError as error:  # ours or the library's, as from a Router with no default route
+        difference = f"we cannot run it as sentence-transformers does ({first_line(error)})"
+    if difference:
+        raise NotTrainableError(library, difference)
+
+
+def _difference(encoder: "Encoder", library: LibraryModel) -> str | None:
     long_text = " ".join([PROBE] * min(encoder.max_tokens, 2000))
     for role, prompt in library.prompts.items():
         theirs = library.model.preprocess([long_text], prompt=prompt, **({"task": role} if role else {}))["input_ids"]
         if encoder.templates[role].tokenize([long_text]) != theirs.tolist():
-            raise NotTrainableError(library, "sentence-transformers gives it other tokens than its tokenizer does")
+            return "sentence-transformers gives it other tokens than its tokenizer does"
         ours, theirs = encoder.encode([PROBE], role=role), library.encode([PROBE], role=role)
         if ours.shape != theirs.shape or np.linalg.norm(ours - theirs) > SAME_WITHIN * np.linalg.norm(theirs):
-            raise NotTrainableError(library, "sentence-transformers runs its transformer in a way of its own")
+            return "sentence-transformers runs its transformer in a way of its own"
+    return None
 
 
 def _default_head(origin: Origin, pooler: Pooler, has_trained_one: bool) -> Head:
@@ -180,3 +196,6 @@ def _load_own_layers(encoder: "Encoder", source: Pretrained, origin: Origin, tra
     if origin.post and pooled_as_saved:  # on other embeddings than it was fitted on, it would be wrong
         encoder.post = post.from_shape(**origin.post)
         encoder.post.load_state_dict(weights_in(export.POST_WEIGHTS))
+    elif origin.post:
+        lost = f"The {origin.post['kind']} of {source.name} is left out"
+        encoder.warnings.append(f"{lost}, since it was fitted under another pooler, head or template")

@@ -1,7 +1,9 @@
 """Find out how a model is meant to be pooled, from what its maker left in its folder or Hub repository."""
 
+import hashlib
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -119,9 +121,9 @@ def _read_origin(name: str, revision: str | None) -> Origin:
         path = find_file(name, file, revision)
         return json.loads(path.read_bytes()) if path else {}
 
-    if record := read(RECORD):
-        if record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{name} was saved by a newer release: upgrade to load it")
+    if (record := read(RECORD)) and record["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{name} was saved by a newer release: upgrade to load it")
+    if record and _still_describes_the_model(record, read):
         later = {field: record[field] for field in ("post", "template", *OF_FORMAT_3) if field in record}
         return Origin("us", record["pooler"], record["head"], **later)
     if published := _PUBLISHED.search(Path(name).resolve().as_posix()) or _PUBLISHED.search(Path(name).as_posix()):
@@ -132,6 +134,20 @@ def _read_origin(name: str, revision: str | None) -> Origin:
     if is_from_authors_trainer(config.get("architectures")):  # their own class goes by the name too
         return Origin("authors", "cls", "train" if "unsup" in Path(name).resolve().name else "keep", is_a_guess=True)
     return Origin("unknown", _POOLER_OF_TYPE.get(config.get("model_type"), "cls"))
+
+
+def _still_describes_the_model(record: dict[str, Any], read: Callable[[str], Any]) -> bool:
+    """Not once the files of sentence-transformers are edited, or saved again by it. Then those define the model."""
+    if "library_files" in record:
+        return record["library_files"] == digest_of_library_files(read)
+    return "__version__" not in read(LIBRARY_SETTINGS)  # which that library writes, and release 0.1.0 did not
+
+
+def digest_of_library_files(read: Callable[[str], Any]) -> str:
+    """`read` gives the content of a JSON file of the model, or {} if it has no such file."""
+    modules = read("modules.json")
+    files = [LIBRARY_SETTINGS, "sentence_bert_config.json", *(f"{m['path']}/config.json" for m in modules if m["path"])]
+    return hashlib.sha256(json.dumps([modules, *map(read, files)], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def is_from_authors_trainer(architectures: list[str] | None) -> bool:

@@ -27,22 +27,18 @@ SAME_VALUE = {
 TRANSLATED = {  # with their defaults
     "train_file": "",
     "per_device_train_batch_size": 8,
-    "nproc_per_node": 1,
-    "pooler_type": "cls",
     "hard_negative_weight": 0.0,
     "mlm_weight": 0.1,
     "adam_beta1": 0.9,
     "adam_beta2": 0.999,
     "metric_for_best_model": "stsb_spearman",
-    "pooler": "cls",
-    "mode": "test",
-    "task_set": "sts",
 }
+OTHERS = ["tasks", "task_set", "mode", "pooler", "pooler_type", "nproc_per_node", "nproc-per-node"]
 SWITCHES = ["mlp_only_train", "do_mlm", "fp16", "eval_transfer"]
 NOT_NEEDED = ["do_train", "do_eval", "evaluation_strategy", "load_best_model_at_end", "overwrite_output_dir"]
 NOT_NEEDED += ["overwrite_cache", "preprocessing_num_workers", "pad_to_max_length", "master_port"]
 TASKS = {"STSBenchmark": "stsb_test", "SICKRelatedness": "sickr"}  # any other is its name in lower case
-FLAGS = {f"--{name}" for name in (*SAME_VALUE, *TRANSLATED, *SWITCHES, *NOT_NEEDED, "tasks")}
+FLAGS = {f"--{name}" for name in (*SAME_VALUE, *TRANSLATED, *SWITCHES, *NOT_NEEDED, *OTHERS)}
 
 
 def are_in(words: Sequence[str]) -> bool:
@@ -59,6 +55,10 @@ def answer(command: str, words: Sequence[str]) -> str:
     for name in (*SWITCHES, *NOT_NEEDED):
         parser.add_argument(f"--{name}", nargs="?", const="true")
     parser.add_argument("--tasks", nargs="+", default=[])
+    parser.add_argument("--task_set", default="sts", choices=["sts", "transfer", "full", "na"])
+    parser.add_argument("--mode", default="test", choices=["dev", "test", "fasttest"])
+    parser.add_argument("--pooler", "--pooler_type", default="cls")
+    parser.add_argument("--nproc_per_node", "--nproc-per-node", default=1, type=int)
     flags, others = parser.parse_known_args(words)
     for name in SWITCHES:
         setattr(flags, name, str(getattr(flags, name)).lower() in ("true", "1", "yes"))
@@ -73,12 +73,16 @@ def answer(command: str, words: Sequence[str]) -> str:
 
 
 def _training(flags: argparse.Namespace) -> tuple[list[str], list[str]]:
-    overrides = []
+    overrides, notes = [], []
+    if flags.max_steps == "-1":  # their word for no limit
+        flags.max_steps = None
     if file := flags.train_file:
         overrides = [f"data.corpus={file}"] if file.endswith(".txt") else ["pairs=supervised", f"data.triplets={file}"]
+        if not file.endswith(".txt"):
+            notes.append(f"If that file has one column, give data.corpus={file} in place of the first two keys.")
     overrides += [f"{key}={value}" for name, (key, _) in SAME_VALUE.items() if (value := getattr(flags, name))]
     overrides.append(f"train.batch_size={flags.per_device_train_batch_size * flags.nproc_per_node}")
-    overrides += _pooling(flags.pooler_type, head="train" if flags.mlp_only_train else "keep")
+    overrides += _pooling(flags.pooler, head="train" if flags.mlp_only_train else "keep")
     if flags.hard_negative_weight:
         overrides.append(f"loss.hard_negative_weight={math.exp(flags.hard_negative_weight):.6g}")
     if flags.do_mlm:
@@ -89,7 +93,6 @@ def _training(flags: argparse.Namespace) -> tuple[list[str], list[str]]:
         overrides.append("eval.tasks=[transfer_dev]")
     overrides.append(f"precision={'fp16' if flags.fp16 else 'fp32'}")
 
-    notes = []
     if flags.nproc_per_node == 1:
         notes.append("Their batch size is for each device, and ours is for all. If you had several, multiply it.")
     if flags.hard_negative_weight:

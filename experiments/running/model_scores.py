@@ -81,7 +81,10 @@ def _load(config: Config, inputs: Inputs) -> Encoder | LibraryModel:
         return inputs.models.encoder(config, trained_head=True)
     except NotTrainableError as refusal:
         pooler = None if config.model.pooler == "auto" else config.model.pooler
-        return refusal.model_to_use(pooler, config.model.templates).to(pick_device(config.device))
+        model = refusal.model_to_use(pooler, config.model.templates)
+    for text in model.warnings:
+        inputs.models.warn(text)
+    return model.to(pick_device(config.device))
 
 
 def _pooling_in_words(model: Encoder | LibraryModel) -> str:

@@ -80,9 +80,11 @@ class Selection:
             if (key := fold(column)) not in self.counts:
                 raise InputError(f"{self.name} has no column {column!r} for `where`, only {', '.join(header)[:200]!r}")
             values = self._values(key, self.rows)
-            if not self.kept or self.wanted[key] - set(map(_meaning, values)):
+            if self.wanted[key] - set(map(_meaning, values)):
                 asked = self.override(column, self.reading.where[column])
                 raise InputError(f"{asked} asks for what no row of {self.name} has: {column!r} has {_listed(values)}")
+        if self.wanted and not self.kept:
+            raise InputError(f"No row of {self.name} has all the values of where={typed(self.reading.where)}")
         if self.kept < self.rows:
             counts = f"{self.kept:,} of the {self.rows:,} rows of {self.name}, and leaves out {self.rows - self.kept:,}"
             self.reading.warn(f"where={typed(self.reading.where)} keeps {counts}")

@@ -116,6 +116,17 @@ def test_a_model_that_cannot_be_trained_is_refused_before_anything_is_stored(sim
     assert not runs.studies("outputs")
 
 
+def test_an_adapter_has_no_head_for_the_masked_lm_loss(simcse, quick, models):
+    folder = library_models.save("adapter", models, "model")
+    assert "model has none" in simcse("train", *quick, f"model.name={folder}", "loss.mlm_weight=0.1", code=2).err
+
+
+def test_a_template_with_a_mask_replaces_a_models_own_prompts(simcse, quick, models):
+    simcse("train", *quick, f"model.name={library_models.save('prompts', models, 'model')}", "method=promptbert")
+    model = SimCSE(runs.folders("outputs")[0].model)
+    torch.testing.assert_close(model.encode_query("A dog runs."), model.encode("A dog runs."))
+
+
 def as_from_release_0_1():
     [run] = runs.folders("outputs")
     run.write_result({key: value for key, value in run.result().items() if key != "manifest"})
@@ -212,4 +223,6 @@ def test_the_authors_flags_are_answered_with_a_command_that_runs_as_they_mean(si
 def test_the_flags_of_their_evaluation_are_answered_too(simcse):
     command = our_command(simcse, "eval --model_name_or_path m --pooler cls_before_pooler --task_set full --mode test")
     assert command == ["eval", "model.name=m", "model.pooler=cls_before_pooler", "eval.tasks=[sts,transfer]"]
+    command = our_command(simcse, "train --nproc-per-node 4 --pooler avg --max_steps -1 --train_file a.txt")
+    assert {"train.batch_size=32", "model.pooler=avg"} <= set(command) and "train.max_steps=-1" not in command
     assert "no key for --label_smoothing" in simcse("train", "--temp", "1", "--label_smoothing", "0.1", code=2).err

@@ -11,6 +11,7 @@ import transformers
 from library_models import ONLY_USED, TEXTS, TRAINABLE, embeddings
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
+from sentence_transformers.base.modules import Dense, Router
 
 from simcse_core import Encoder, InputError, SimCSE
 from simcse_core.index import Index
@@ -41,13 +42,47 @@ def test_a_saved_model_keeps_all_its_modules_and_settings(models, kind):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("kind", "named"), [("static", "StaticEmbedding"), ("two_towers", "Router")])
+@pytest.mark.parametrize(
+    ("kind", "named"), [("static", "StaticEmbedding"), ("two_towers", "Router"), ("other_adapter", ".* Dense")]
+)
 def test_any_other_model_is_refused_for_training_by_name(models, kind, named):
     folder = library_models.save(kind, models, "model")
     with pytest.raises(InputError, match=rf"\({named}\) cannot be trained"):
         Encoder.load(folder)
     with pytest.raises(InputError, match="can only be pooled in its own way"):
         SimCSE(folder, pooler="mean")
+
+
+def test_a_model_that_routes_only_queries_and_documents_embeds_those(models):
+    routes = {"query": [Dense(32, 8)], "document": [Dense(32, 8)]}
+    model = SentenceTransformer(library_models.save("limit", models, "base"))
+    model.append(Router(routes, default_route=None, allow_empty_key=False)).save("model")
+    found = SimCSE("model").encode_query(TEXTS, normalize_to_unit=False)
+    np.testing.assert_allclose(found, model.encode_query(TEXTS), atol=1e-5)
+    with pytest.raises(InputError, match="cannot embed a text with no role"):
+        SimCSE("model").encode(TEXTS)
+
+
+@pytest.mark.parametrize("is_of_release_0_1", [False, True])
+def test_a_model_of_ours_that_the_library_saved_again_is_the_librarys(models, is_of_release_0_1):
+    Encoder.load(models["bert"], pooler="mean").save(folder := Path("model"))
+    if is_of_release_0_1:
+        record = json.loads((folder / "simcse.json").read_text())
+        (folder / "simcse.json").write_text(json.dumps({key: record[key] for key in record if key != "library_files"}))
+    SentenceTransformer("model").append(Dense(32, 8)).save("model")
+    np.testing.assert_allclose(ours(folder), theirs(folder), atol=1e-5)
+
+
+def test_a_limit_that_is_edited_in_a_model_of_ours_counts(models):
+    Encoder.load(models["bert"], pooler="mean").save(folder := Path("model"))
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 20}')
+    np.testing.assert_allclose(ours(folder), theirs(folder), atol=1e-5)
+
+
+def test_a_model_for_another_similarity_is_warned_of(models):
+    SentenceTransformer(library_models.save("limit", models, "base"), similarity_fn_name="dot").save("model")
+    with pytest.warns(UserWarning, match="made for the similarity `dot`"):
+        SimCSE("model")
 
 
 def test_a_text_is_cut_at_the_models_own_limit_unless_the_caller_gives_one(models):

@@ -95,6 +95,3 @@ def test_the_authors_checkpoints_get_the_pooler_they_were_trained_for(models, fo
     raw, headed = output.last_hidden_state[:, 0], output.pooler_output
     for pooler, expected in ((None, headed if with_head else raw), ("cls", headed), ("cls_before_pooler", raw)):
         torch.testing.assert_close(SimCSE(folder, pooler=pooler).encode(QUERIES, normalize_to_unit=False), expected)
-    Path(folder).rename("renamed")
-    with pytest.warns(UserWarning, match="does not record its pooler"):
-        SimCSE("renamed")

@@ -33,6 +33,14 @@ def _with_adapter(base):
     return model
 
 
+def _with_an_adapter_that_is_no_lora(base):
+    from peft import IA3Config
+
+    model = _plain(base, Dense(WIDTH, 8))
+    model.add_adapter(IA3Config(target_modules=["value"], feedforward_modules=[], init_ia3_weights=False))
+    return model
+
+
 def _weighted_layers(base):
     transformer = Transformer(base, config_kwargs={"output_hidden_states": True})
     weights = torch.nn.Parameter(torch.tensor([1.0, 3.0]))
@@ -61,6 +69,7 @@ TRAINABLE = {
 }
 ONLY_USED = {
     "static": lambda base: _of(StaticEmbedding(Transformer(base).tokenizer, embedding_dim=16), prompts=PROMPTS),
+    "other_adapter": _with_an_adapter_that_is_no_lora,
     "two_towers": lambda base: _of(Router.for_query_document(_tower(base), _tower(base))),
 }
 

@@ -90,6 +90,10 @@ class Models:
     def masked_lm(self, config: Config, encoder: Encoder) -> MaskedLM | None:
         if not config.loss.mlm_weight:
             return None
+        if encoder.maker == "sentence-transformers" and not self.source(config).is_a_whole_transformer():
+            raise InputError(
+                f"loss.mlm_weight needs a trained masked-language-model head, and {config.model.name} has none"
+            )
         return MaskedLM(encoder, config.model.name, self.pinned(config).revision, config.model.trust_remote_code)
 
     def facts(self, config: Config) -> ModelFacts:

@@ -17,10 +17,10 @@ def room_for(monkeypatch):
     """A device that holds the activations of this many tokens."""
 
     def limit(tokens):
-        def pool(encoder, sentences, *more):
+        def pool(encoder, sentences, *more, **options):
             if encoder.training and sum(map(len, sentences)) > tokens:
                 raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
-            return real(encoder, sentences, *more)
+            return real(encoder, sentences, *more, **options)
 
         real = Encoder.pool
         monkeypatch.setattr(Encoder, "pool", pool)
@@ -80,9 +80,9 @@ def test_a_repeat_has_the_threads_and_the_library_of_the_first_run(simcse, quick
     simcse("train", *quick, "save_model=false")
     seen, real = set(), Encoder.pool
 
-    def pool(*arguments):
+    def pool(*arguments, **options):
         seen.add((torch.get_num_threads(), matmul.library_for(torch.device("cpu"), 32)))
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setenv("SIMCSE_MATMUL", "onednn")
     monkeypatch.setattr(Encoder, "pool", pool)
