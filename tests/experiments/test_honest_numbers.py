@@ -33,7 +33,7 @@ def test_repeated_pairs_do_not_narrow_an_interval(quick, no_images):
     pairs = list(toys.scored_pairs(40, 0))
     swapped = [(second, first, score) for first, second, score in pairs]
     once, often = comparison_on(quick, pairs, "once"), comparison_on(quick, (pairs + swapped) * 5, "often")
-    assert [often["low"], often["high"]] == pytest.approx([once["low"], once["high"]], abs=0.5)
+    assert [often["low"], often["high"]] == pytest.approx([once["low"], once["high"]], abs=0.01)
 
 
 def test_a_mean_in_pandas_counts_a_collapsed_seed_and_arms_has_the_tables_own(quick, monkeypatch):
