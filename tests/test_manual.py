@@ -108,6 +108,8 @@ def check_that_its_settings_were_used(printed, added):
         key = key_of(override)
         if key in configs[0] and key not in map(key_of, added) and "interval" not in override:
             values = list(parse(override).sweep_iterator()) if is_sweep(override) else [parse(override).value()]
+            if key == "data.where":  # which is stored as lists of texts
+                values = [{column: [str(wanted)] for column, wanted in value.items()} for value in values]
             assert all(value in [config.get(key) for config in configs] for value in values), override
 
 

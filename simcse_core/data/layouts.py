@@ -69,7 +69,9 @@ class Columns:
 
     def missing(self, at: str, seen: str) -> InputError:
         wanted = ", ".join(self.chosen or [names.split()[0] for names in self.names[: self.required]])
-        return InputError(f"{at}: no header names the columns {wanted} (found {seen[:120]!r}). Add one{self.or_name}")
+        return InputError(
+            f"{at}: no header names the columns {wanted} (found {repr(seen)[:140]}). Add one{self.or_name}"
+        )
 
     @property
     def or_name(self) -> str:

@@ -13,7 +13,7 @@ from simcse_core.data.text import EVERY_SPLIT, YES_OR_NO, Reading, fold, number_
 from simcse_core.errors import InputError
 
 FEW, COUNTED = 10, 1000  # different values: of a column of labels, and that are counted of any column
-LONGEST_LABEL, HIGHEST_GRADE = 40, 1000
+LONGEST_LABEL, LONGEST_NAME, HIGHEST_GRADE = 40, 100, 1000
 # These choose the value that a refusal suggests. They never decide whether a row is kept.
 APPROVING = re.compile(r"1|true|y(es)?|accept(ed)?|entail(ment|s)?|pos(itive)?|(dupl|paraphr|relev|simil)\w+|match")
 
@@ -118,6 +118,8 @@ class Selection:
         return shlex.quote(setting) if setting.startswith("data.") else setting
 
     def override(self, column: str, values: Sequence[str]) -> str:
+        if len(column) > LONGEST_NAME:
+            return "`where`, with a shorter name for the column"
         where = {**self.reading.where, column: list(values)}
         if self.reading.is_of_a_task:
             return f"`where: {json.dumps(where, ensure_ascii=False)}` in the task's file"
