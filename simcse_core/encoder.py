@@ -37,6 +37,14 @@ def seeded_head(config: Any, seed: int, width: int | None = None) -> nn.Linear:
     return seeded_linear(width, width, std, stream_seed(seed, "head"))
 
 
+def token_limit(backbone: Any, tokenizer: Any) -> int:
+    """The longest input that the model takes: its own limit, or else as many tokens as it has positions for."""
+    positions = getattr(backbone.config, "max_position_embeddings", None) or 0
+    if positions <= 0:  # T5 and XLNet have relative positions, and were trained on 512 tokens
+        positions = 512
+    return min(tokenizer.model_max_length, positions - packed.first_position(backbone))
+
+
 class Encoder(nn.Module):
     def __init__(
         self,
@@ -160,11 +168,7 @@ class Encoder(nn.Module):
 
     @property
     def max_tokens(self) -> int:
-        """The longest input that the model takes: its own limit, or else as many tokens as it has positions for."""
-        positions = getattr(self.backbone.config, "max_position_embeddings", None) or 0
-        if positions <= 0:  # T5 and XLNet have relative positions, and were trained on 512 tokens
-            positions = 512
-        return min(self.tokenizer.model_max_length, positions - packed.first_position(self.backbone))
+        return token_limit(self.backbone, self.tokenizer)
 
     def tokenize(self, texts: Sequence[str], max_length: int | None = None) -> list[list[int]]:
         return self.template.tokenize(texts, max_length)

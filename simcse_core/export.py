@@ -2,6 +2,7 @@
 
 import copy
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 
 from simcse_core.library import OwnModules
 from simcse_core.model_files import RECORD, digests_of_weights, files_in
-from simcse_core.origins import LIBRARY_SETTINGS, digest_of_library_files
+from simcse_core.origins import LIBRARY_SETTINGS, digest_of_library_files, json_of
 from simcse_core.post import Flow, shape_of
 from simcse_core.settings import AVERAGED_LAYERS, TEXT_SLOT, Head, Pooler, TextRole
 from simcse_core.templates import Template
@@ -90,13 +91,9 @@ def save(encoder: EncoderParts, backbone: Any, folder: Path) -> None:
             save_file(module.state_dict(), folder / name)
     _write_modules(encoder, config, folder, modules)
     _write_settings(encoder, folder)
-
-    def read(file: str) -> Any:
-        return json.loads(path.read_bytes()) if (path := folder / file).exists() else {}
-
     files = {
         "digests": digests_of_weights(folder),
-        "library_files": digest_of_library_files(read),
+        "library_files": digest_of_library_files(partial(json_of, str(folder), None)),
         "files": files_in(folder),
     }
     _write(folder / RECORD, _record_of(encoder) | files)

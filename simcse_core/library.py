@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from simcse_core import lora
 from simcse_core.errors import InputError, first_line
-from simcse_core.origins import Origin, library_settings_of
+from simcse_core.origins import LIBRARY_SETTINGS, Origin, json_of
 from simcse_core.pretrained import Pretrained
 from simcse_core.settings import TEXT_SLOT, Pooler, TextRole
 from simcse_core.templates import Template
@@ -63,7 +63,7 @@ class LibraryModel:
                 model_kwargs={"dtype": torch.float32},
             ).float()
         self.prompts: dict[TextRole, str] = {role: self._prompt_for(role) for role in (None, "query", "document")}
-        settings = library_settings_of(source.name, source.revision, Origin("sentence-transformers", None))
+        settings = json_of(source.name, source.revision, LIBRARY_SETTINGS)
         if (kind := settings.get("model_type")) not in (None, "SentenceTransformer"):
             self.warnings.append(f"{self.name} is a {kind}. Only its transformer is used here, with mean pooling")
         elif (similarity := settings.get("similarity_fn_name")) not in (None, "cosine"):

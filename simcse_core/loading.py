@@ -14,7 +14,7 @@ from simcse_core.dropout import configured_rates
 from simcse_core.errors import InputError, first_line
 from simcse_core.library import LibraryModel, NotTrainableError, OwnModules
 from simcse_core.model_files import changed_weights
-from simcse_core.origins import Origin, find_file, library_settings_of, origin_of
+from simcse_core.origins import LIBRARY_SETTINGS, Origin, find_file, json_of, origin_of
 from simcse_core.pretrained import Pretrained
 from simcse_core.settings import TEXT_SLOT, Head, Pooler, TextRole
 
@@ -74,7 +74,11 @@ def load(kind: type[E], source: Pretrained, choices: Choices) -> E:
     head = choices.head or _default_head(origin, pooler, parts.has_pooler)
     encoder = _assembled(kind, parts, origin, modules, replace(choices, pooler=pooler, head=head))
     encoder.stock_rates, encoder.warnings = parts.stock_rates, source.warnings
-    encoder.library_settings = library_settings_of(name, source.revision, origin)
+    if origin.maker in (
+        "us",
+        "sentence-transformers",
+    ):  # a model that is trained from it keeps its prompts and the like
+        encoder.library_settings = json_of(name, source.revision, LIBRARY_SETTINGS)
     for module in encoder.modules():
         if choices.dropout is not None and isinstance(module, nn.Dropout):
             module.p = choices.dropout

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -116,11 +117,14 @@ def origin_of(name: str, revision: str | None = None, pooler_given: bool = False
         raise InputError(f"{cause} ({first_line(error)})") from error
 
 
-def _read_origin(name: str, revision: str | None) -> Origin:
-    def read(file: str) -> Any:
-        path = find_file(name, file, revision)
-        return json.loads(path.read_bytes()) if path else {}
+def json_of(name: str, revision: str | None, file: str) -> Any:
+    """The content of one of a model's files, or {} if it has no such file."""
+    path = find_file(name, file, revision)
+    return json.loads(path.read_bytes()) if path else {}
 
+
+def _read_origin(name: str, revision: str | None) -> Origin:
+    read = partial(json_of, name, revision)
     if (record := read(RECORD)) and record["format_version"] > FORMAT_VERSION:
         raise InputError(f"{name} was saved by a newer release: upgrade to load it")
     if record and _still_describes_the_model(record, read):
@@ -144,7 +148,7 @@ def _still_describes_the_model(record: dict[str, Any], read: Callable[[str], Any
 
 
 def digest_of_library_files(read: Callable[[str], Any]) -> str:
-    """`read` gives the content of a JSON file of the model, or {} if it has no such file."""
+    """`read` is `json_of` for one model."""
     modules = read("modules.json")
     files = [LIBRARY_SETTINGS, "sentence_bert_config.json", *(f"{m['path']}/config.json" for m in modules if m["path"])]
     return hashlib.sha256(json.dumps([modules, *map(read, files)], sort_keys=True).encode()).hexdigest()[:16]
@@ -153,10 +157,3 @@ def digest_of_library_files(read: Callable[[str], Any]) -> str:
 def is_from_authors_trainer(architectures: list[str] | None) -> bool:
     """Their train.py saves a BertForCL or a RobertaForCL, whose head is called `mlp`."""
     return any(name.endswith("ForCL") for name in architectures or [])
-
-
-def library_settings_of(name: str, revision: str | None, origin: Origin) -> dict[str, Any]:
-    """Its prompts, its similarity and the like, which a model that is trained from it keeps."""
-    if origin.maker not in ("us", "sentence-transformers") or not (path := find_file(name, LIBRARY_SETTINGS, revision)):
-        return {}
-    return json.loads(path.read_bytes())

@@ -76,10 +76,11 @@ def _training(flags: argparse.Namespace) -> tuple[list[str], list[str]]:
     overrides, notes = [], []
     if flags.max_steps == "-1":  # their word for no limit
         flags.max_steps = None
-    if file := flags.train_file:
-        overrides = [f"data.corpus={file}"] if file.endswith(".txt") else ["pairs=supervised", f"data.triplets={file}"]
-        if not file.endswith(".txt"):
-            notes.append(f"If that file has one column, give data.corpus={file} in place of the first two keys.")
+    if (file := flags.train_file).endswith(".txt"):
+        overrides = [f"data.corpus={file}"]
+    elif file:
+        overrides = ["pairs=supervised", f"data.triplets={file}"]
+        notes.append(f"If that file has one column, give data.corpus={file} in place of the first two keys.")
     overrides += [f"{key}={value}" for name, (key, _) in SAME_VALUE.items() if (value := getattr(flags, name))]
     overrides.append(f"train.batch_size={flags.per_device_train_batch_size * flags.nproc_per_node}")
     overrides += _pooling(flags.pooler, head="train" if flags.mlp_only_train else "keep")

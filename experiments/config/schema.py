@@ -20,6 +20,7 @@ from experiments.config.section import (
     one_or_many,
 )
 from experiments.config.specs import TaskSpec, Where
+from simcse_core.data.hub import HEAD
 from simcse_core.settings import (
     POOLER_ALIASES,
     Head,
@@ -292,10 +293,14 @@ class Config(Section):
         return self.is_trained and self.pairs.source not in ("corpus", "next")
 
     @property
+    def data_key(self) -> str:
+        """The key of `data` that can name the training data."""
+        return "corpus" if self.pairs.source == "next" else self.pairs.source
+
+    @property
     def has_own_corpus(self) -> bool:
         """Whether the user named the training data, as a file, a folder or a Hub data set."""
-        source = self.pairs.source
-        return getattr(self.data, "corpus" if source == "next" else source) not in (None, "sample", "wiki1m_head")
+        return getattr(self.data, self.data_key) not in (None, "sample", HEAD)
 
     @property
     def same_text(self) -> bool:

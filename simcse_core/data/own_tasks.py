@@ -8,7 +8,7 @@ from simcse_core.data import sts
 from simcse_core.data.layouts import LABELLED_PAIRS, LABELLED_TEXTS, SCORED, Columns
 from simcse_core.data.splits import Row
 from simcse_core.data.tables import read_rows, rows_of_all_splits
-from simcse_core.data.text import YES_OR_NO, Reading, as_typed, plain
+from simcse_core.data.text import YES_OR_NO, Reading, as_typed, check_limit, plain
 from simcse_core.data.transfer import Example, classification_of
 from simcse_core.errors import InputError
 from simcse_core.evaluation import ScoredPairs
@@ -141,8 +141,3 @@ def whole_rows(path: Path, columns: Columns, limit: int, reading: Reading) -> It
             raise InputError(f"{path}, line {number}: a cell is empty")
         check_limit(path, count, limit, "rows")
         yield number, cells
-
-
-def check_limit(path: Path, count: int, limit: int, what: str) -> None:
-    if count > limit:
-        raise InputError(f"{path} has more than the limit of {limit:,} {what}")

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from simcse_core.data.layouts import BEIR_JUDGEMENTS, BEIR_TEXTS, JUDGED_PAIRS
-from simcse_core.data.own_tasks import AS_TEST, check_limit, whole_rows
+from simcse_core.data.own_tasks import AS_TEST, whole_rows
 from simcse_core.data.tables import read_rows
-from simcse_core.data.text import EVERY_SPLIT, YES_OR_NO, Reading, listed, number_in, plain, tidy
+from simcse_core.data.text import EVERY_SPLIT, YES_OR_NO, Reading, check_limit, listed, number_in, plain, tidy
 from simcse_core.errors import InputError
 from simcse_core.evaluation.retrieval import Retrieval
 

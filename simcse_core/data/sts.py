@@ -13,7 +13,7 @@ from simcse_core.data.layouts import SCORED, Columns
 from simcse_core.data.splits import Row
 from simcse_core.data.tables import read_rows
 from simcse_core.data.tasks import SAMPLE_DEV, TASKS
-from simcse_core.data.text import MAX_LINE, STANDARD, Reading, number_in, read_lines, tidy
+from simcse_core.data.text import MAX_LINE, STANDARD, Reading, check_limit, number_in, read_lines, tidy
 from simcse_core.errors import InputError, check_choice
 from simcse_core.evaluation import ScoredPairs
 
@@ -70,8 +70,8 @@ def scored_rows(path: Path, columns: Columns, reading: Reading) -> list[Row]:
     """Read a table, or a file in STS-B's own form."""
     in_stsb_form = not (columns.chosen or reading.where) and _is_benchmark(path, reading.encoding)
     rows = _benchmark_rows(path, reading.encoding) if in_stsb_form else read_rows(path, columns, reading)
-    if len(whole := list(islice((row for row in rows if row[1]), MAX_PAIRS + 1))) > MAX_PAIRS:
-        raise InputError(f"{path} has more than the limit of {MAX_PAIRS:,} pairs")
+    whole = list(islice((row for row in rows if row[1]), MAX_PAIRS + 1))
+    check_limit(path, len(whole), MAX_PAIRS, "pairs")
     return whole
 
 

@@ -119,3 +119,8 @@ def read_lines(path: Path, encoding: str | None = None, limit: int = MAX_TEXT) -
             if len(line) > limit and line[-1] != "\n":
                 raise InputError(f"{path}, line {number}: longer than the limit of {limit:,} characters")
             yield line
+
+
+def check_limit(path: Path, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"{path} has more than the limit of {limit:,} {what}")

@@ -45,7 +45,7 @@ class Datasets:
 def _choose_fitting_sentences(config: Config, reading: Reading) -> list[str]:
     post = config.post
     columns = config.data.columns if config.pairs.source == post.fit_on else None
-    if post.fit_on == config.pairs.source.replace("next", "corpus"):
+    if post.fit_on == config.data_key:
         reading = replace(reading, where=training_data.where_of(config))
     corpus = training_data.load_default(post.fit_on, config.data, columns, reading)
     one_epoch = islice(batch_order(len(corpus), ROWS_AT_ONCE, seed=0), steps_per_epoch(len(corpus), ROWS_AT_ONCE))

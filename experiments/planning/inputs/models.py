@@ -7,11 +7,11 @@ from typing import Any
 from experiments.config.schema import Config
 from experiments.planning.inputs import pinning
 from experiments.planning.inputs.memo import Memo
-from simcse_core.encoder import Encoder
+from simcse_core.encoder import Encoder, token_limit
 from simcse_core.errors import InputError
 from simcse_core.hardware import device_or_cpu, fallback_warning, faster_precision_hint, pick_device
 from simcse_core.masked_lm import MaskedLM
-from simcse_core.packed import first_position
+from simcse_core.origins import origin_of
 from simcse_core.pooling import check_pooler
 from simcse_core.pretrained import Pretrained
 from simcse_core.rates import layers_of
@@ -45,6 +45,7 @@ class Models:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self.warn = warn
         self._facts = Memo[ModelFacts]()
+        self._tokenizers = Memo[Any]()
         self._fetched: set[tuple[pinning.Pinned, bool]] = set()  # for which the Hub need not be asked again
 
     def pinned(self, config: Config) -> pinning.Pinned:
@@ -54,7 +55,15 @@ class Models:
         return Pretrained(config.model.name, self.pinned(config).revision, config.model.trust_remote_code)
 
     def tokenizer(self, config: Config) -> Any:
-        return self.facts(config.replace(device="cpu")).templates[None].tokenizer
+        """No weights are loaded for it, unless sentence-transformers has a say in how the model reads text."""
+
+        def load() -> Any:
+            origin = origin_of(config.model.name, self.pinned(config).revision, pooler_given=True)
+            if origin.maker == "sentence-transformers" or origin.own_modules or origin.lower_case:
+                return self.facts(config.replace(device="cpu")).templates[None].tokenizer
+            return self.source(config).tokenizer()
+
+        return self._tokenizers.get([self.pinned(config), config.model.trust_remote_code], load)
 
     def encoder(self, config: Config, trained_head: bool = False) -> Encoder:
         """A fresh copy of the model, on the device."""
@@ -141,6 +150,4 @@ class Models:
         )
 
     def _has_own_limit(self, config: Config, encoder: Encoder) -> bool:
-        of_tokenizer = self.source(config).tokenizer().model_max_length
-        positions = getattr(encoder.backbone.config, "max_position_embeddings", None) or 512
-        return encoder.max_tokens < min(of_tokenizer, positions - first_position(encoder.backbone))
+        return encoder.max_tokens < token_limit(encoder.backbone, self.source(config).tokenizer())

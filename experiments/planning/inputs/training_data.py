@@ -45,11 +45,12 @@ def load_default(kind: str, data: Data, columns: Sequence[str] | None, reading: 
 
 def where_of(config: Config) -> dict[str, list[str]]:
     """Return `data.where`, which is for the file that the user named as this config's training data."""
-    key = "corpus" if config.pairs.source == "next" else config.pairs.source
-    if getattr(config.data, key) not in (None, "sample", hub.HEAD):
+    if config.has_own_corpus:
         return config.data.where or {}
     if config.data.where and config.is_trained:
-        raise InputError(f"data.where is for your own file: with pairs={config.pairs.name}, set data.{key}=FILE")
+        raise InputError(
+            f"data.where is for your own file: with pairs={config.pairs.name}, set data.{config.data_key}=FILE"
+        )
     return {}
 
 
