@@ -18,9 +18,13 @@ if TYPE_CHECKING:  # a report of any other runs needs no torch
     from experiments.planning.inputs import Inputs
 
 
+def is_unchecked(result: Result) -> bool:
+    return result.misread is None and result.is_from_before_manifests
+
+
 def is_to_be_checked(result: Result) -> bool:
     """This asks no server, so a model that is not at hand waits until it is."""
-    if result.misread is not None or not result.is_from_before_manifests:
+    if not is_unchecked(result):
         return False
     model = result.config.model
     if (folder := Path(model.name)).is_dir():

@@ -78,8 +78,12 @@ class StoredRuns:
 
     def _check_for_misreading(self, cell: Cell) -> None:
         for path, result in self._results.items():
-            if result.identity["model"] == cell.identity["model"] and misread.is_to_be_checked(result):
-                self._results[path] = self._upgraded[path] = misread.checked(result, self.inputs)
+            if result.identity["model"] == cell.identity["model"] and misread.is_unchecked(result):
+                found = misread.checked(result, self.inputs)
+                if found.misread is None and _job_of(result.identity) == _job_of(cell.identity):  # its files have moved
+                    tests = [name for name in cell.tasks if name in result.data.tests]
+                    found = result.model_copy(update={"misread": misread.why(cell.config, tests, self.inputs)})
+                self._results[path] = self._upgraded[path] = found
 
     def _upgrade(self, cell: Cell, key: str, recording: Recording) -> None:
         """Give a plug-in today's identity in the records of an earlier release. Their cells keep their ids."""

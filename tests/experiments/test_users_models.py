@@ -173,6 +173,19 @@ def test_a_command_finds_a_misread_run_with_no_report_before_it(simcse, quick, m
     assert "truncate_dim" in old.result()["misread"]
 
 
+@pytest.mark.parametrize("moved", ["long.csv", "model"])
+def test_a_misread_run_is_not_reused_after_its_files_have_moved(simcse, quick, models, moved):
+    write_long_pairs()
+    command = ["train", *quick, f"model.name={library_models.save('limit', models, 'model')}", *LONG]
+    simcse(*command)
+    old = as_from_release_0_1()
+    Path("elsewhere").mkdir()
+    Path(moved).rename(f"elsewhere/{moved}")
+    simcse(*(word.replace(f"={moved}", f"=elsewhere/{moved}") for word in command))
+    assert len(runs.results("outputs")) == 2
+    assert "length limit" in old.result()["misread"]
+
+
 def test_a_test_set_is_never_added_with_a_model_that_was_saved_without_its_settings(simcse, quick, models):
     write_faq()
     command = ["train", *quick, f"model.name={library_models.save('prompts', models, 'model')}"]
