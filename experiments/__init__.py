@@ -19,24 +19,7 @@ identity.py only keeps an import of the first release working.
 A study is one table, an arm is one row of it, and a cell is one arm at one seed.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from experiments.api import load, train
-    from experiments.report.results import Results
-    from experiments.running.failures import CellsFailedError
-    from simcse_core.errors import InputError
-
-__all__ = ["CellsFailedError", "InputError", "Results", "load", "train"]
-
-
-def __getattr__(name: str) -> Any:
-    """The names load on first use, so that `simcse --help` answers at once."""
-    if name in __all__:
-        return getattr(import_module("experiments.api"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+# __init__.pyi lists the public names. Each loads on first use, so that `simcse --help` answers at once.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

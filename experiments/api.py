@@ -60,7 +60,7 @@ def _with_old_runs_checked(gathered: Gathered) -> Gathered:
     runs = {cell.folder.result_file: cell.result for cell in cells if cell.folder and cell.result}
     if not (unchecked := {path: result for path, result in runs.items() if misread.is_to_be_checked(result)}):
         return gathered
-    from experiments.planning.inputs import Inputs
+    from experiments.inputs import Inputs
 
     with closing(Inputs([])) as inputs:
         for path, result in unchecked.items():
@@ -101,8 +101,8 @@ def train(
 
 
 def _train(request: Request, studies: Sequence[Study], progress: Progress) -> Results:
-    from experiments.planning.inputs import Inputs, user_code
-    from experiments.running import distributed, training
+    from experiments.inputs import Inputs, user_code
+    from experiments.running.cell import distributed, training
     from experiments.running.session import Session
 
     user_code.check_not_called_by_a_plug_in()

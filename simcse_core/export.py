@@ -1,50 +1,17 @@
-"""Write an encoder as a folder that transformers, sentence-transformers and `Encoder.load` all open as it is."""
+"""Two modules that make sentence-transformers refuse a saved model which it would embed wrongly.
 
-import copy
-import json
-from functools import partial
+A saved model's modules.json names them as `simcse_core.export.<class>`, so this file cannot move.
+"""
+
 from pathlib import Path
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
-import torch
-from safetensors.torch import save_file
-from torch import Tensor, nn
-
-from simcse_core.library import OwnModules
-from simcse_core.model_files import RECORD, digests_of_weights, files_in
-from simcse_core.origins import LIBRARY_SETTINGS, digest_of_library_files, json_of
-from simcse_core.post import Flow, shape_of
-from simcse_core.settings import AVERAGED_LAYERS, TEXT_SLOT, Head, Pooler, TextRole
-from simcse_core.templates import Template
-
-HEAD_WEIGHTS, POST_WEIGHTS = "head.safetensors", "post.safetensors"
 NO_FLOW = "sentence-transformers has no module for a flow. Load this model with simcse_core.SimCSE"
 NO_TEMPLATE = "sentence-transformers can only put a plain prefix before a text. Load this model with simcse_core.SimCSE"
 
 
-class EncoderParts(Protocol):
-    """What is saved of an encoder."""
-
-    tokenizer: Any
-    templates: dict[TextRole, Template]
-    own_modules: OwnModules | None
-    normalizes: bool
-    truncate_dim: int | None
-    lower_case: bool
-    library_settings: dict[str, Any]
-    pooled_width: int
-    pooler: Pooler
-    head: nn.Linear | None
-    head_use: Head
-    post: nn.Linear | Flow | None
-    stock_rates: dict[str, float]  # the dropout rates that the backbone came with
-
-    @property
-    def max_tokens(self) -> int: ...
-
-
 class FlowNeedsSimCSE:
-    """Named in modules.json, so that sentence-transformers refuses the model and does not pool it without its flow."""
+    """Stands in for a flow, which that library would otherwise leave out."""
 
     @staticmethod
     def load(*_: Any, **__: Any) -> NoReturn:
@@ -52,7 +19,7 @@ class FlowNeedsSimCSE:
 
 
 class TemplateNeedsSimCSE:
-    """Likewise, for a template that is more than a prefix."""
+    """Stands in for a template that is more than a prefix."""
 
     @staticmethod
     def load(*_: Any, **__: Any) -> NoReturn:
@@ -60,143 +27,8 @@ class TemplateNeedsSimCSE:
 
 
 def why_only_simcse_loads(folder: Path) -> str | None:
-    """Of a saved model. None if sentence-transformers gives the same embeddings."""
+    """Say why sentence-transformers refuses the model saved in `folder`, or return None if it loads it."""
     for refusal, reason in ((TemplateNeedsSimCSE, NO_TEMPLATE), (FlowNeedsSimCSE, NO_FLOW)):
         if any(folder.glob(f"*_{refusal.__name__}")):
             return reason
     return None
-
-
-def is_prefix(template: Template) -> bool:
-    return not template.suffix and not template.masks
-
-
-def save(encoder: EncoderParts, backbone: Any, folder: Path) -> None:
-    """`backbone` is the encoder's, with any adapters merged into it."""
-    folder = Path(folder)
-    modules = encoder.own_modules.save(folder) if encoder.own_modules else []
-    weights = backbone.state_dict()
-    # transformers then gives the head as `pooler_output`.
-    if encoder.head is not None and "pooler.dense.weight" in weights and not modules:
-        weights |= encoder.head.state_dict(prefix="pooler.dense.")
-    backbone.save_pretrained(folder, state_dict=weights)
-    config = copy.deepcopy(backbone.config)
-    config.update(encoder.stock_rates)  # an arm's rate is no default for whoever fine-tunes the model next
-    if not modules:
-        config.output_hidden_states = len(AVERAGED_LAYERS.get(encoder.pooler, [])) > 1
-    config.save_pretrained(folder)
-    _save_tokenizer(encoder.tokenizer, folder)
-    for name, module in ((HEAD_WEIGHTS, encoder.head), (POST_WEIGHTS, encoder.post)):
-        if module is not None:
-            save_file(module.state_dict(), folder / name)
-    _write_modules(encoder, config, folder, modules)
-    _write_settings(encoder, folder)
-    files = {
-        "digests": digests_of_weights(folder),
-        "library_files": digest_of_library_files(partial(json_of, str(folder), None)),
-        "files": files_in(folder),
-    }
-    _write(folder / RECORD, _record_of(encoder) | files)
-
-
-def _record_of(encoder: EncoderParts) -> dict[str, Any]:
-    """The fields of `Origin`, in the lowest format that holds them, so that an earlier release opens what it can."""
-    template = encoder.templates[None].text
-    of_format_3 = {
-        **{
-            f"{role}_template": own.text or TEXT_SLOT for role, own in encoder.templates.items() if own.text != template
-        },
-        "own_modules": len(encoder.own_modules.layers) if encoder.own_modules else 0,
-        "normalizes": encoder.normalizes,
-        "truncate_dim": encoder.truncate_dim,
-        "lower_case": encoder.lower_case,
-    }
-    in_use = {field: value for field, value in of_format_3.items() if value}
-    needs_format = {3: in_use or encoder.pooler == "avg_top2", 2: template or encoder.pooler == "last", 1: True}
-    return {
-        "format_version": max(number for number, is_needed in needs_format.items() if is_needed),
-        "pooler": encoder.pooler,
-        "head": encoder.head_use,
-        "post": None if encoder.post is None else shape_of(encoder.post),
-        "template": template,
-        **in_use,
-    }
-
-
-def _save_tokenizer(tokenizer: Any, folder: Path) -> None:
-    """So that other libraries pad as we do. A decoder's tokenizer may have no padding token, or pad on the left."""
-    tokenizer = copy.deepcopy(tokenizer)
-    tokenizer.padding_side = tokenizer.init_kwargs["padding_side"] = "right"
-    if tokenizer.pad_token is None:
-        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
-    tokenizer.save_pretrained(folder)
-
-
-def _write(path: Path, content: Any) -> None:
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(content, indent=2))
-
-
-def _write_modules(encoder: EncoderParts, config: Any, folder: Path, own: list[dict[str, Any]]) -> None:
-    """In the layout that every release of sentence-transformers reads. `own` are written already."""
-    modules = own or [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}]
-
-    def add(
-        kind: str, settings: Any, weights: dict[str, Tensor] | None, package: str = "sentence_transformers.models"
-    ) -> None:
-        i = len(modules)
-        modules.append({"idx": i, "name": str(i), "path": f"{i}_{kind}", "type": f"{package}.{kind}"})
-        _write(folder / f"{i}_{kind}/config.json", settings)
-        if weights:
-            save_file(weights, folder / f"{i}_{kind}/model.safetensors")
-
-    def dense(weight: Tensor, bias: Tensor, activation: type) -> None:
-        sizes = {"in_features": weight.shape[1], "out_features": weight.shape[0], "bias": True}
-        function = f"{activation.__module__}.{activation.__name__}"
-        weights = {"linear.weight": weight.detach(), "linear.bias": bias.detach()}
-        add("Dense", sizes | {"activation_function": function}, weights)
-
-    if not own:
-        width = {"word_embedding_dimension": config.hidden_size}
-        if len(layers := AVERAGED_LAYERS.get(encoder.pooler, [])) > 1:
-            shares = torch.zeros(config.num_hidden_layers + 1)
-            shares[layers] = 1
-            depth = {"num_hidden_layers": config.num_hidden_layers, "layer_start": 0}
-            add("WeightedLayerPooling", width | depth, {"layer_weights": shares})
-        modes = {"pooling_mode_cls_token": encoder.pooler == "cls", "pooling_mode_mean_tokens": bool(layers)}
-        if encoder.pooler == "last":
-            modes["pooling_mode_lasttoken"] = True
-        add("Pooling", width | modes, None)
-    if encoder.head is not None and encoder.head_use == "keep":
-        dense(encoder.head.weight, encoder.head.bias, nn.Tanh)
-    if encoder.normalizes:
-        add("Normalize", {}, None)
-    if isinstance(encoder.post, nn.Linear):  # that library truncates last, so here the dimensions past that weigh 0
-        unread = encoder.pooled_width - encoder.post.in_features
-        dense(nn.functional.pad(encoder.post.weight, (0, unread)), encoder.post.bias, nn.Identity)
-    elif encoder.post is not None:
-        add(FlowNeedsSimCSE.__name__, {}, None, __name__)
-    if not all(map(is_prefix, encoder.templates.values())):
-        add(TemplateNeedsSimCSE.__name__, {}, None, __name__)
-    _write(folder / "modules.json", modules)
-
-
-def _write_settings(encoder: EncoderParts, folder: Path) -> None:
-    """Those that sentence-transformers keeps beside the modules: the length limit, the prompts, and so on."""
-    of_transformer = folder / "sentence_bert_config.json"
-    written = json.loads(of_transformer.read_bytes()) if encoder.own_modules else {}
-    _write(of_transformer, written | {"max_seq_length": encoder.max_tokens, "do_lower_case": encoder.lower_case})
-
-    settings = {key: value for key, value in encoder.library_settings.items() if key != "truncate_dim"}
-    if encoder.truncate_dim:
-        settings["truncate_dim"] = encoder.truncate_dim
-    prefixes = {role: template.prefix for role, template in encoder.templates.items() if is_prefix(template)}
-    if len(prefixes) == len(encoder.templates) and (any(prefixes.values()) or settings):
-        prompts = settings.get("prompts", {}) | {"query": prefixes["query"], "document": prefixes["document"]}
-        names = [settings.get("default_prompt_name"), *prompts]
-        default = next((name for name in names if prompts.get(name) == prefixes[None]), "default")
-        if prefixes[None]:
-            prompts[default] = prefixes[None]
-        settings |= {"prompts": prompts, "default_prompt_name": default if prefixes[None] else None}
-    if settings or encoder.own_modules:
-        _write(folder / LIBRARY_SETTINGS, settings)

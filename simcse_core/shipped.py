@@ -20,11 +20,14 @@ DECIDE_RESULTS = (
     "simcse_core/",
     "experiments/config/schema.py",
     "experiments/planning/resolve.py",
-    *(f"experiments/planning/inputs/{name}.py" for name in ("augmenters", "methods", "models", "targets")),
-    *(f"experiments/planning/inputs/{name}.py" for name in ("datasets", "tasks", "training_data")),
-    *(f"experiments/running/{name}.py" for name in ("batches", "scoring", "shared_embeddings", "training")),
+    *(f"experiments/inputs/{name}.py" for name in ("augmenters", "methods", "models", "targets")),
+    *(f"experiments/inputs/{name}.py" for name in ("datasets", "tasks", "training_data")),
+    *(f"experiments/running/cell/{name}.py" for name in ("batches", "scoring", "shared_embeddings", "training")),
 )
-DECIDE_NOTHING = tuple(f"simcse_core/{name}.py" for name in ("blame", "cards", "for_mteb", "index", "ours", "simcse"))
+DECIDE_NOTHING = (
+    "simcse_core/inference/",
+    *(f"simcse_core/{name}.py" for name in ("device/cuda_support", "ours", "user_tracebacks")),
+)
 
 
 def source_files() -> list[str]:
@@ -35,7 +38,7 @@ def source_files() -> list[str]:
 
 def _digests_on_disk() -> dict[str, str]:
     """Line endings do not count, since git may change them on Windows."""
-    deciding = [file for file in source_files() if file.startswith(DECIDE_RESULTS) and file not in DECIDE_NOTHING]
+    deciding = [f for f in source_files() if f.startswith(DECIDE_RESULTS) and not f.startswith(DECIDE_NOTHING)]
     texts = {file: (INSTALLED / file).read_bytes().replace(b"\r\n", b"\n") for file in deciding}
     return {file: hashlib.sha256(text).hexdigest()[:16] for file, text in texts.items()}
 

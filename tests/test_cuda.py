@@ -7,9 +7,9 @@ import torch
 import toys
 
 from simcse_core import Encoder, PairBatch, SimCSE, Trainer, TrainSettings
-from simcse_core.cards import usable_cards
-from simcse_core.dropout import attention_with_exact_dropout
-from simcse_core.hardware import DTYPES
+from simcse_core.device.cuda_support import usable_cards
+from simcse_core.device.hardware import DTYPES
+from simcse_core.model.dropout import attention_with_exact_dropout
 
 pytestmark = pytest.mark.skipif(not usable_cards(), reason="needs an NVIDIA card")
 

@@ -18,13 +18,13 @@ import torch
 from torch import nn
 
 from experiments.config.schema import Config
-from experiments.planning.inputs.models import Models
+from experiments.inputs.models import Models
 from experiments.running import own_process
-from simcse_core.dropout import configured_rates
-from simcse_core.encoder import seeded_head
-from simcse_core.hardware import autocast, pick_device
-from simcse_core.objective import PairBatch
-from simcse_core.trainer import Trainer
+from simcse_core.device.hardware import autocast, pick_device
+from simcse_core.model.dropout import configured_rates
+from simcse_core.model.encoder import seeded_head
+from simcse_core.training.objective import PairBatch
+from simcse_core.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 

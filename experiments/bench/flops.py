@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from simcse_core.matmul import onednn_product
+from simcse_core.device.matmul import onednn_product
 
 SECONDS_TO_SETTLE = 0.2  # NumPy's threads spin for a while after a product, and would slow whatever is timed next
 SHAPES = [(2048, 2048, 2048), (2816, 768, 3072), (2816, 3072, 768)]  # large and square, then BERT-base's own

@@ -14,8 +14,8 @@ from sentence_transformers.sentence_transformer import losses, modules
 from transformers import AutoConfig, PrinterCallback
 
 from experiments.config.schema import Config
-from simcse_core.dropout import configured_rates
-from simcse_core.encoder import seeded_head
+from simcse_core.model.dropout import configured_rates
+from simcse_core.model.encoder import seeded_head
 
 
 class Peer:

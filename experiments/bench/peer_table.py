@@ -26,7 +26,7 @@ def best_score(config: "Config", batches: list[list[str]], dev: "ScoredPairs") -
     from transformers import TrainerCallback
 
     from experiments.bench.peer import Peer
-    from simcse_core.hardware import pick_device
+    from simcse_core.device.hardware import pick_device
 
     if config.threads:
         torch.set_num_threads(config.threads)

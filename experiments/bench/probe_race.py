@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from experiments.config.schema import Config
-from experiments.planning.inputs import Inputs
+from experiments.inputs import Inputs
 from experiments.records.base import Part, Record
 from experiments.records.run import Hardware
+from simcse_core.device.hardware import describe, pick_device
 from simcse_core.errors import InputError
 from simcse_core.evaluation import probe
 from simcse_core.evaluation.classification import Classification, Fitter
-from simcse_core.hardware import describe, pick_device
 
 
 class Timing(Part):

@@ -11,13 +11,13 @@ from statistics import median
 from experiments.bench.contenders import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
 from experiments.bench.flops import matmul_peaks, step_flops
 from experiments.config.schema import Config
+from experiments.inputs import Inputs
 from experiments.planning.cells import make_cell
-from experiments.planning.inputs import Inputs
 from experiments.records.base import Part, Record
 from experiments.records.run import Hardware
-from experiments.running.training import hardware_of
+from experiments.running.cell.training import hardware_of
+from simcse_core.device.hardware import DTYPES, pick_device
 from simcse_core.errors import InputError
-from simcse_core.hardware import DTYPES, pick_device
 from simcse_core.seeding import batch_order
 
 WARM_UP = 2  # rounds that are not counted

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 from experiments.bench.race import check_suits_the_peers
 from experiments.config.overrides import quoted
+from experiments.inputs import Inputs
 from experiments.planning.expand import expand
-from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job, one_per_cell
 from experiments.planning.prepare import prepare
 from experiments.planning.request import Request
@@ -24,8 +24,8 @@ from experiments.records.run import Hardware
 from experiments.records.store import Store
 from experiments.running.own_process import search_path
 from experiments.tracking import mode
+from simcse_core.device.hardware import describe, pick_device
 from simcse_core.errors import InputError
-from simcse_core.hardware import describe, pick_device
 from simcse_core.seeding import batch_order
 
 OUR_COMMAND = "import sys; from experiments.cli import main; sys.exit(main())"

@@ -33,8 +33,8 @@ def run(arguments: Arguments) -> int:
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.bench.contenders import PEER
     from experiments.bench.race import race
-    from experiments.planning.inputs import Inputs
-    from simcse_core import matmul
+    from experiments.inputs import Inputs
+    from simcse_core.device import matmul
 
     with (
         borrowed_process(config.threads),
@@ -78,7 +78,7 @@ def _race_of_tables(arguments: Arguments) -> int:
 
     from experiments.bench.contenders import OURS, PEER
     from experiments.bench.table_race import race
-    from experiments.planning.inputs import Inputs
+    from experiments.inputs import Inputs
 
     with (
         closing(Inputs(request.composer.user_folders)) as inputs,
@@ -103,7 +103,7 @@ def _race_of_tables(arguments: Arguments) -> int:
 
 def _race_of_probes(config: Config, user_folders: list[Path], out: Path | None) -> int:
     from experiments.bench.probe_race import race
-    from experiments.planning.inputs import Inputs
+    from experiments.inputs import Inputs
 
     with (
         borrowed_process(config.threads),

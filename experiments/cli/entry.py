@@ -7,7 +7,8 @@ from importlib import import_module
 
 from experiments.cli import authors_flags, usage
 from experiments.cli.arguments import Arguments
-from experiments.running import own_process, signals
+from experiments.running import own_process
+from experiments.running.cell import signals
 from simcse_core.errors import DivergedError, InputError
 
 

@@ -23,7 +23,7 @@ def run(arguments: Arguments) -> int:
     out = output_file(config.out)
 
     # Only now is torch imported, so a mistyped key is reported at once.
-    from experiments.planning.inputs import Inputs
+    from experiments.inputs import Inputs
     from experiments.running.model_scores import score_model
 
     with (

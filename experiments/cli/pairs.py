@@ -21,9 +21,9 @@ def run(arguments: Arguments) -> int:
     config = config.replace(data=data, train=config.train.replace(batch_size=COUNTED))
 
     # Only now is torch imported, so a mistyped key is reported at once.
-    from experiments.planning.inputs import Inputs
-    from experiments.running.batches import Batches
-    from simcse_core.templates import Template
+    from experiments.inputs import Inputs
+    from experiments.running.cell.batches import Batches
+    from simcse_core.model.templates import Template
 
     with closing(Inputs(user_folders)) as inputs, inputs.user_code.fresh(), downloads.waiting("Loading"):
         tokenizer = inputs.models.tokenizer(config)

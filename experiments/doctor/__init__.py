@@ -9,7 +9,7 @@ from functools import partial
 
 from experiments.doctor import machine, training
 from experiments.doctor.findings import Finding, attempt
-from experiments.planning.inputs import Inputs
+from experiments.inputs import Inputs
 from experiments.planning.request import Request
 
 

@@ -11,10 +11,10 @@ from experiments.config.schema import Config
 from experiments.doctor.findings import Finding
 from experiments.planning.request import Request
 from experiments.records.store import Store
-from experiments.running import hydra_launch, slurm
 from experiments.running.fetch import cache_folders
+from experiments.running.launch import hydra_launch, slurm
 from experiments.tracking import mode
-from simcse_core import cards, hardware
+from simcse_core.device import cuda_support, hardware
 from simcse_core.errors import InputError
 
 LITTLE_SPACE_GB = 5  # two checkpoints of BERT-base take 3.5
@@ -29,11 +29,11 @@ def device(config: Config) -> Finding:
         return Finding(
             "warning",
             f"NVIDIA's driver is installed, and torch {torch.__version__} is built for the CPU alone. "
-            f"To use a GPU: {cards.install_command(cards.OLDER_BUILD)}",
+            f"To use a GPU: {cuda_support.install_command(cuda_support.OLDER_BUILD)}",
         )
     facts = hardware.describe(chosen)
     text = f"{chosen}; {facts['cpu']}, {facts['threads']} threads"
-    for card in cards.usable_cards():
+    for card in cuda_support.usable_cards():
         properties = torch.cuda.get_device_properties(card)
         text += f"; cuda:{card} is {properties.name}, {properties.total_memory / 1e9:.0f} GB"
     return Finding("ok", text)

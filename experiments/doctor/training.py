@@ -11,18 +11,18 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from experiments.config.schema import Config
 from experiments.doctor.findings import Finding
-from experiments.planning.inputs import Inputs
-from simcse_core import matmul
+from experiments.inputs import Inputs
 from simcse_core.data import hub
 from simcse_core.data.tasks import STANDARD_TASKS
-from simcse_core.encoder import Encoder
+from simcse_core.device import matmul
+from simcse_core.device.hardware import best_precision
 from simcse_core.errors import DivergedError, InputError, cause_on_the_hub
-from simcse_core.hardware import best_precision
-from simcse_core.loss import contrastive_loss
-from simcse_core.objective import PairBatch
-from simcse_core.origins import is_hub_name
+from simcse_core.methods.losses import contrastive_loss
+from simcse_core.model.encoder import Encoder
+from simcse_core.model.origins import is_hub_name
 from simcse_core.settings import TrainSettings
-from simcse_core.trainer import StepMetrics, Trainer
+from simcse_core.training.objective import PairBatch
+from simcse_core.training.trainer import StepMetrics, Trainer
 
 HUB_SECONDS = 5
 SENTENCES, STEPS = 8, 3  # few enough for BERT-base on a CPU

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 
 from experiments.config.schema import Config
+from experiments.inputs import Inputs
+from experiments.inputs.pinning import pin_parts_elsewhere
+from experiments.inputs.recording import Recording
 from experiments.planning.edits import edits_that_count
 from experiments.planning.identity import identity_of, readable_name
-from experiments.planning.inputs import Inputs
-from experiments.planning.inputs.pinning import pin_parts_elsewhere
-from experiments.planning.inputs.recording import Recording
 from experiments.planning.resolve import resolve
 from experiments.records.data import CorpusFacts, DataFacts, SetFacts, TaskFacts
 from experiments.records.hashing import digest
 from experiments.records.run import Identity, has_code_of_a_user
-from simcse_core import gradient
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Task
 from simcse_core.settings import Pooler
+from simcse_core.training import gradient
 
 
 @dataclass(frozen=True)

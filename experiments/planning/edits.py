@@ -5,7 +5,7 @@ from pathlib import Path
 from simcse_core import shipped
 
 AUGMENTERS, METHODS = "augment/", "simcse_core/methods/"
-METHODS_OF_ANY_CELL = tuple(f"{METHODS}{name}.py" for name in ("__init__", "base", "default"))
+METHODS_OF_ANY_CELL = tuple(f"{METHODS}{name}.py" for name in ("__init__", "base", "default", "losses"))
 
 
 def is_of_a_plug_in(file: str) -> bool:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from experiments.config.schema import Config
 from experiments.records.run import Result
 from simcse_core.errors import InputError
-from simcse_core.model_files import RECORD
+from simcse_core.model.model_files import RECORD
 from simcse_core.settings import TextRole
 
 if TYPE_CHECKING:  # a report of any other runs needs no torch
-    from experiments.planning.inputs import Inputs
+    from experiments.inputs import Inputs
 
 
 def is_unchecked(result: Result) -> bool:

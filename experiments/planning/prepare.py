@@ -10,9 +10,9 @@ from pathlib import Path
 from experiments.config.keys import SETTING, values_with
 from experiments.config.schema import Config
 from experiments.config.specs import DEFAULT_MARGIN
+from experiments.inputs import Inputs
 from experiments.planning import differences, idle_keys
 from experiments.planning.cells import Cell, make_cell
-from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job
 from experiments.planning.plan import Arm, Study, check_distinct
 from experiments.records.data import Gold

@@ -1,10 +1,10 @@
 """Replace each `auto` and null by what it means here, so that a config records what was really done."""
 
 from experiments.config.schema import Config, Train
-from experiments.planning.inputs.models import ModelFacts
+from experiments.inputs.models import ModelFacts
 from simcse_core.data.corpus import Corpus
+from simcse_core.device.hardware import best_precision, device_or_cpu, pick_device
 from simcse_core.errors import InputError
-from simcse_core.hardware import best_precision, device_or_cpu, pick_device
 from simcse_core.seeding import steps_per_epoch
 
 

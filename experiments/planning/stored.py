@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from experiments.config import environment
+from experiments.inputs import Inputs, fingerprints
+from experiments.inputs.recording import Recording
 from experiments.planning import misread
 from experiments.planning.cells import Cell, read_while_planning
-from experiments.planning.inputs import Inputs, fingerprints
-from experiments.planning.inputs.recording import Recording
 from experiments.records import upgrade
 from experiments.records.base import Record
 from experiments.records.hashing import digest

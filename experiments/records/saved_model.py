@@ -4,8 +4,8 @@ import hashlib
 import re
 from pathlib import Path
 
-from simcse_core import model_files
-from simcse_core.model_files import RECORD
+from simcse_core.model import model_files
+from simcse_core.model.model_files import RECORD
 
 CARD = "README.md"
 SEAL = re.compile(rb"\n<!-- simcse-ablations rewrites this card until you edit it: (\w+) -->\n")

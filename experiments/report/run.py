@@ -15,7 +15,7 @@ from experiments.report.content import commands_of
 from simcse_core.errors import InputError
 
 if TYPE_CHECKING:
-    from simcse_core.simcse import SimCSE
+    from simcse_core.inference.simcse import SimCSE
 
 
 class Run:
@@ -62,7 +62,7 @@ class Run:
                 f"{self.label}, seed {self.seed} kept no model: a study or a sweep keeps them only with "
                 f"save_model=true. To train just this one again and keep it: {self._command_that_keeps_it()}"
             )
-        from simcse_core.simcse import SimCSE
+        from simcse_core.inference.simcse import SimCSE
 
         if saved_model.is_damaged(folder := self._finished.folder.model):
             raise InputError(f"{folder} is damaged. To make it again: {self._command_that_keeps_it()}")

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 
+from experiments.inputs import Inputs
+from experiments.inputs.memo import Memo
 from experiments.planning.cells import Cell
-from experiments.planning.inputs import Inputs
-from experiments.planning.inputs.memo import Memo
 from experiments.planning.jobs import Job
 from experiments.report.table import Table, duration
-from experiments.running.batches import Batches
-from experiments.running.training import set_up
-from simcse_core.hardware import device_or_cpu
-from simcse_core.trainer import Trainer
+from experiments.running.cell.batches import Batches
+from experiments.running.cell.training import set_up
+from simcse_core.device.hardware import device_or_cpu
+from simcse_core.training.trainer import Trainer
 
 TIMED_STEPS, TIMED_SECONDS = 5, 2  # whichever is reached first
 TIMED_SENTENCES = 200

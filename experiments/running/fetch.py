@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from experiments.inputs import Inputs
 from experiments.planning import tuning
-from experiments.planning.inputs import Inputs
 from experiments.planning.plan import Study
 from experiments.planning.prepare import prepare
 from experiments.planning.request import Request
 from experiments.records.study import StudyRecord
-from experiments.running.rehearsal import Rehearsals
+from experiments.running.cell.rehearsal import Rehearsals
 
 
 def fetch(request: Request, studies: Sequence[Study]) -> list[StudyRecord]:

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from pydantic import BaseModel
 
 from experiments.config.schema import Config
-from experiments.planning.inputs import Inputs
-from experiments.running.scoring import count_cut, embed_by_role
-from simcse_core import evaluation, post
+from experiments.inputs import Inputs
+from experiments.running.cell.scoring import count_cut, embed_by_role
+from simcse_core import evaluation
 from simcse_core.data.tasks import KINDS, TASKS, title_of
-from simcse_core.encoder import Encoder
+from simcse_core.device.hardware import pick_device
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Scored, Task
-from simcse_core.hardware import pick_device
-from simcse_core.library import LibraryModel, NotTrainableError
+from simcse_core.model import post
+from simcse_core.model.encoder import Encoder
+from simcse_core.model.library import LibraryModel, NotTrainableError
 from simcse_core.settings import TEXT_SLOT
 
 

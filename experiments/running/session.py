@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments.analysis.arms import ArmResults
+from experiments.inputs import Inputs
 from experiments.planning import tuning
-from experiments.planning.inputs import Inputs
 from experiments.planning.jobs import Job, one_per_cell
 from experiments.planning.plan import Study
 from experiments.planning.prepare import Prepared, prepare, store_study
@@ -17,11 +17,11 @@ from experiments.records.run import Result
 from experiments.records.store import RunFolder, Store
 from experiments.report import cautions
 from experiments.report.table import Table
-from experiments.running import model_card, shared_embeddings
+from experiments.running.cell import model_card, shared_embeddings
+from experiments.running.cell.rehearsal import Rehearsals
 from experiments.running.estimate import estimate
-from experiments.running.launcher import Launcher
+from experiments.running.launch.launcher import Launcher
 from experiments.running.progress import Progress
-from experiments.running.rehearsal import Rehearsals
 from experiments.tracking import mode
 
 log = logging.getLogger(__name__)

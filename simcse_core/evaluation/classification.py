@@ -7,8 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from simcse_core import metrics
-from simcse_core.evaluation import probe
+from simcse_core.evaluation import metrics, probe
 from simcse_core.evaluation.task import Geometry, Scored, digest_of
 
 PENALTIES = np.array([1e-5, 1e-4, 1e-3, 1e-2])

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from simcse_core import metrics
+from simcse_core.evaluation import metrics
 from simcse_core.evaluation.task import Geometry, Scored, digest_of
 
 DEPTH = 10

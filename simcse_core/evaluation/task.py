@@ -8,7 +8,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from simcse_core import metrics
+from simcse_core.evaluation import metrics
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from simcse_core.errors import check_range
-from simcse_core.loss import contrastive_logits, pick_positives
+from simcse_core.methods.losses import contrastive_logits, pick_positives
 from simcse_core.settings import LossSettings
 
 HIGHEST_COSINE = 1 - 1e-7  # at 1, arccos has an infinite slope

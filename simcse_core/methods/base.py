@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 
-from simcse_core.encoder import Encoder
-from simcse_core.loss import contrastive_loss
+from simcse_core.methods.losses import contrastive_loss
+from simcse_core.model.encoder import Encoder
+from simcse_core.model.views import View
 from simcse_core.settings import LossSettings, TrainSettings
-from simcse_core.views import View
 
 
 @dataclass(frozen=True)

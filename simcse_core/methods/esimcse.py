@@ -8,10 +8,10 @@ import copy
 import torch
 from torch import Tensor
 
-from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, check_range
-from simcse_core.loss import contrastive_logits, pick_positives, similarities
 from simcse_core.methods.base import Method, Step
+from simcse_core.methods.losses import contrastive_logits, pick_positives, similarities
+from simcse_core.model.encoder import Encoder
 from simcse_core.settings import TrainSettings
 
 

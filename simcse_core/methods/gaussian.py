@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from simcse_core.errors import check_range
-from simcse_core.loss import contrastive_logits, pick_positives, similarities
+from simcse_core.methods.losses import contrastive_logits, pick_positives, similarities
 from simcse_core.settings import LossSettings
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from simcse_core.loss import nt_xent
+from simcse_core.methods.losses import nt_xent
 from simcse_core.settings import LossSettings
 
 

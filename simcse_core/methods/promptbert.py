@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from simcse_core.encoder import Encoder
 from simcse_core.errors import InputError, check_choice
 from simcse_core.methods.base import Method
-from simcse_core.pooling import check_pooler
+from simcse_core.model.encoder import Encoder
+from simcse_core.model.pooling import check_pooler
+from simcse_core.model.templates import Template
+from simcse_core.model.views import View
 from simcse_core.settings import TrainSettings
-from simcse_core.templates import Template
-from simcse_core.views import View
 
 
 class PromptBERT(Method):

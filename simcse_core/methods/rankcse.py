@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from simcse_core.encoder import Encoder
 from simcse_core.errors import MissingDataError, check_range
-from simcse_core.loss import contrastive_loss, similarities
 from simcse_core.methods.base import Method, Step
+from simcse_core.methods.losses import contrastive_loss, similarities
+from simcse_core.model.encoder import Encoder
 from simcse_core.settings import LossSettings, TrainSettings
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from simcse_core.encoder import Encoder, seeded_linear
 from simcse_core.methods.base import Method, Step
+from simcse_core.model.encoder import Encoder, seeded_linear
 from simcse_core.seeding import stream_seed
 from simcse_core.settings import NLI_LABELS, TrainSettings
 

@@ -14,7 +14,7 @@ import runs
 
 import experiments
 from experiments.report.charts import vega
-from experiments.running.training import Training
+from experiments.running.cell.training import Training
 from simcse_core import InputError, SimCSE
 
 

@@ -14,7 +14,8 @@ import experiments
 from experiments.analysis import bootstrap, resamples
 from experiments.analysis.resamples import Resamples
 from experiments.records.data import Gold
-from simcse_core import Encoder, Trainer, pooling
+from simcse_core import Encoder, Trainer
+from simcse_core.model import pooling
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "docs/example/conf"
 

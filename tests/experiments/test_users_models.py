@@ -18,7 +18,7 @@ from sklearn.metrics import ndcg_score
 
 from experiments import api
 from simcse_core import SimCSE
-from simcse_core.metrics import unit
+from simcse_core.evaluation.metrics import unit
 
 PAIRS = [(a, b) for a, b, _ in toys.scored_pairs(40, 3)]
 LONG = ["data.dev=long.csv", "data.dev_scale=[0,5]", "data.dev_threshold=4"]

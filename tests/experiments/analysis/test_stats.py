@@ -5,7 +5,7 @@ from scipy import stats as scipy_stats
 from experiments.analysis import bootstrap, stats
 from experiments.analysis.resamples import Resamples
 from experiments.records.data import Gold
-from simcse_core import metrics
+from simcse_core.evaluation import metrics
 
 
 @pytest.mark.parametrize("seed", range(5))

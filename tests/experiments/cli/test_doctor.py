@@ -7,7 +7,7 @@ from huggingface_hub import constants
 
 from experiments.config.compose import Composer
 from experiments.doctor import machine
-from simcse_core import packed
+from simcse_core.model import packed
 
 
 def states(out):
@@ -51,7 +51,7 @@ def test_a_fault_is_named_with_its_remedy_and_the_other_checks_go_on(simcse, qui
 
 def test_a_driver_beside_a_torch_without_cuda_is_warned_of(monkeypatch):
     config = Composer().compose(["device=auto"]).config
-    monkeypatch.setattr("simcse_core.hardware.pick_device", lambda name: torch.device("cpu"))
+    monkeypatch.setattr("simcse_core.device.hardware.pick_device", lambda name: torch.device("cpu"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.setattr(torch.version, "cuda", None)
     assert machine.device(config).state == "ok"
@@ -63,7 +63,7 @@ def test_a_driver_beside_a_torch_without_cuda_is_warned_of(monkeypatch):
 @pytest.mark.parametrize("key", ["precision", "eval.precision"])
 @pytest.mark.parametrize(("has_bf16", "state"), [(True, "ok"), (False, "warning")])
 def test_bf16_is_warned_of_only_where_it_is_emulated(monkeypatch, key, has_bf16, state):
-    monkeypatch.setattr("simcse_core.hardware.has_bf16", lambda device: has_bf16)
+    monkeypatch.setattr("simcse_core.device.hardware.has_bf16", lambda device: has_bf16)
     assert machine.precision(Composer().compose(["device=cpu", f"{key}=bf16"]).config).state == state
 
 

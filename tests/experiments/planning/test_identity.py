@@ -11,10 +11,10 @@ import toys
 from experiments.config import CONF
 from experiments.config.compose import Composer
 from experiments.config.keys import ROLES
+from experiments.inputs import Inputs
+from experiments.inputs.pinning import Pinned
 from experiments.planning import identity
 from experiments.planning.cells import make_cell
-from experiments.planning.inputs import Inputs
-from experiments.planning.inputs.pinning import Pinned
 from simcse_core.data.hub import SAMPLE
 
 
@@ -36,7 +36,7 @@ def cell_id(quick):
 )
 def test_hashes_are_pinned(cell_id, monkeypatch, arguments, pinned):
     """If this fails, stored runs are no longer found. A new key needs the role LATER."""
-    monkeypatch.setattr("experiments.planning.inputs.pinning.pin", lambda *_, **__: Pinned(None, "toy"))
+    monkeypatch.setattr("experiments.inputs.pinning.pin", lambda *_, **__: Pinned(None, "toy"))
     assert cell_id(*arguments.split()) == pinned
 
 

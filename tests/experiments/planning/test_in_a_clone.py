@@ -39,7 +39,7 @@ def test_it_makes_the_same_cell_as_elsewhere(simcse, quick, choice):
     assert "1 already finished" in done.out and "pipinstall" not in said(done)
 
 
-@pytest.mark.parametrize("file", ["augment/words.py", "simcse_core/trainer.py", "conf/pairs/crop.yaml"])
+@pytest.mark.parametrize("file", ["augment/words.py", "simcse_core/training/trainer.py", "conf/pairs/crop.yaml"])
 def test_an_edit_that_has_no_effect_gets_one_warning(simcse, quick, file):
     copy_here("augment", "experiments", "simcse_core", "conf")
     Path(file).write_text("not what is installed")

@@ -11,8 +11,8 @@ import toys
 import experiments
 from experiments.config import CONF
 from experiments.config.compose import Composer
+from experiments.inputs import Inputs
 from experiments.planning.cells import make_cell
-from experiments.planning.inputs import Inputs
 from simcse_core import Encoder, SimCSE, Trainer
 
 SOURCE = """import collections

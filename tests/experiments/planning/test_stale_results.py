@@ -244,7 +244,7 @@ import sys, experiments
 from pathlib import Path
 for words in sys.argv[1:]:
     if words == "edit":
-        Path("../clone/simcse_core/loss.py").write_text("")
+        Path("../clone/simcse_core/methods/losses.py").write_text("")
         continue
     results = experiments.train(*{quick}, *words.split())
     print(",".join(results.runs["cell"]), "with edits" in str(results.table()))
@@ -277,7 +277,7 @@ def test_an_edit_to_our_own_code_makes_new_cells_for_what_it_can_reach(quick):
     edit("simcse_core/methods/arccse.py", "math.radians(margin)", "math.radians(2 * margin)")
     assert [now == then for now, then in zip(run(*commands[:2]), (plain, arccse), strict=True)] == [True, False]
 
-    edit("simcse_core/loss.py", "/ settings.temperature", "/ settings.temperature / 2")
+    edit("simcse_core/methods/losses.py", "/ settings.temperature", "/ settings.temperature / 2")
     more_seeds, again = run("seeds=[2,3]", "seeds=[0,1]")
     assert (more_seeds.count(","), again.count(",")) == (1, 3) and again.endswith("True") and plain[:12] not in again
     assert "Restart Python" in run("seed=0", "edit", "seed=0")

@@ -8,7 +8,8 @@ import runs
 import torch
 
 import experiments
-from simcse_core import Encoder, Trainer, matmul
+from simcse_core import Encoder, Trainer
+from simcse_core.device import matmul
 from simcse_core.errors import is_out_of_memory
 
 

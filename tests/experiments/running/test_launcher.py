@@ -11,7 +11,7 @@ import pytest
 import runs
 import torch
 
-from experiments.running.workers import take_gpu
+from experiments.running.launch.workers import take_gpu
 
 slow = pytest.mark.slow
 
@@ -75,7 +75,7 @@ def test_submitit_local_does_not_hide_the_cards(simcse, quick, monkeypatch):
 
 def test_workers_take_one_gpu_each(monkeypatch, tmp_path):
     taken = []
-    monkeypatch.setattr("experiments.running.workers.usable_cards", lambda: [0, 2])
+    monkeypatch.setattr("experiments.running.launch.workers.usable_cards", lambda: [0, 2])
     monkeypatch.setattr(torch.cuda, "set_device", taken.append)
     with take_gpu(tmp_path):
         with take_gpu(tmp_path), take_gpu(tmp_path):

@@ -13,12 +13,12 @@ import pytest
 import runs
 import torch
 
+from experiments.inputs import Inputs
 from experiments.planning.expand import expand
-from experiments.planning.inputs import Inputs
 from experiments.planning.prepare import prepare
 from experiments.planning.request import Request
-from experiments.running import sharing
-from experiments.running.launcher import Launcher
+from experiments.running.launch import sharing
+from experiments.running.launch.launcher import Launcher
 from experiments.running.progress import Progress
 from simcse_core import Encoder
 

@@ -9,8 +9,8 @@ import runs
 import toys
 from scipy.stats import spearmanr
 
-from experiments.running.scoring import Scorer
-from experiments.running.training import Training
+from experiments.running.cell.scoring import Scorer
+from experiments.running.cell.training import Training
 from simcse_core import Encoder, Trainer
 
 

@@ -9,8 +9,8 @@ from sentence_transformers.sentence_transformer import evaluation as theirs
 from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score
 from sklearn.model_selection import PredefinedSplit
 
-from simcse_core import Encoder, ScoredPairs, geometry, metrics, score
-from simcse_core.evaluation import retrieval
+from simcse_core import Encoder, ScoredPairs, geometry, score
+from simcse_core.evaluation import metrics, retrieval
 from simcse_core.evaluation.pairs import LabelledPairs
 from simcse_core.evaluation.retrieval import Retrieval
 

@@ -1,0 +1,1 @@
+"""One cell, from its job to its run folder."""

@@ -1,0 +1,124 @@
+"""Turn rows of a corpus into the trainer's batches: order them, augment them, tokenise them, and count the changes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import NamedTuple
+
+import augment
+from experiments.config.schema import Config
+from experiments.inputs import Inputs
+from simcse_core.model.templates import Template
+from simcse_core.seeding import batch_order, stream_seed
+from simcse_core.settings import NLI_LABELS, TextRole
+from simcse_core.training.objective import PairBatch
+
+ANCHORS, POSITIVES = 0, 1  # columns
+RECENT_SENTENCES = 40_000  # whose token ids are kept: about 40 MB
+
+
+@dataclass(frozen=True)
+class Texts:
+    """One step's sentences, as columns: anchors, positives, and then any hard negatives or labels."""
+
+    original: list[list[str]]
+    augmented: dict[int, list[str]]  # by column
+
+    @property
+    def columns(self) -> list[list[str]]:
+        """As the model sees them."""
+        return [self.augmented.get(i, column) for i, column in enumerate(self.original)]
+
+
+class Tokenised(NamedTuple):
+    ids: list[int]
+    words: list[str]  # those that fit within the token limit
+
+
+class Batches:
+    def __init__(self, config: Config, inputs: Inputs, templates: dict[TextRole, Template]) -> None:
+        """Make it and use it within `UserCode.fresh`."""
+        self.config = config
+        self.template = templates["query" if config.is_supervised else None]  # of the anchors
+        self.template_of_others = templates["document" if config.is_supervised else None]
+        self.augmenter = inputs.augmenters.fresh(config)
+        self.corpus, self.labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
+        self.changes = augment.Changes()
+        # Another method could change the tokenizer or the ids, and so spoil them for the next cell.
+        self.recent = inputs.recent_token_ids if config.has_implied_method else None
+        self.tokenizer_id = (inputs.models.pinned(config), config.model.trust_remote_code)
+
+    def after(self, done: int) -> Iterator[PairBatch]:
+        """A batch for each step after the first `done`."""
+        return map(self.encode, self.texts(done))
+
+    def texts(self, done: int = 0) -> Iterator[Texts]:
+        config = self.config
+        for step, rows in enumerate(batch_order(len(self.corpus), config.train.batch_size, config.seed, done), done):
+            columns = self.corpus.take(rows, Random(stream_seed(config.seed, "neighbour", step)))
+            if len(columns) == 1:  # each sentence is its own positive
+                columns = [columns[ANCHORS], columns[ANCHORS]]
+            augmented = {}
+            if self.augmenter:
+                rng = Random(stream_seed(config.seed, "augment", step))
+                augmented[POSITIVES] = augment.apply(self.augmenter, columns[POSITIVES], rng)
+                if config.pairs.views == "both":
+                    augmented[ANCHORS] = augment.apply(self.augmenter, columns[ANCHORS], rng)
+            yield Texts(columns, augmented)
+
+    def encode(self, texts: Texts) -> PairBatch:
+        limit = self.config.train.max_length
+        if self.config.same_text:
+            sentences = texts.original[ANCHORS]
+            return PairBatch(self._ids_of_originals(sentences), texts=sentences, max_length=limit)
+        labels = None
+        if self.labelled:
+            premises, hypotheses, label_names = texts.original
+            texts = Texts([premises, hypotheses], texts.augmented)
+            labels = [NLI_LABELS.index(name) for name in label_names]
+        counted = self._count_changes(texts)
+
+        def ids_of(column: list[str], template: Template) -> list[list[int]]:
+            if template.text is None and counted.keys() >= set(column):  # no need to tokenise them again
+                return [counted[text].ids for text in column]
+            return template.tokenize(column, limit)
+
+        anchors = ids_of(texts.columns[ANCHORS], self.template)
+        positives, *negative_columns = (ids_of(column, self.template_of_others) for column in texts.columns[POSITIVES:])
+        negatives = [ids for column in negative_columns for ids in column]
+        sentences = [text for column in texts.columns for text in column]
+        return PairBatch(anchors, positives, negatives or None, labels, sentences, limit, self.config.is_supervised)
+
+    def _ids_of_originals(self, sentences: list[str]) -> list[list[int]]:
+        """The arms of one seed read the same batches, so in a short run only the first arm tokenises them."""
+        limit = self.config.train.max_length
+        if self.recent is None:
+            return self.template.tokenize(sentences, limit)
+        key = (self.tokenizer_id, self.template.text, limit, *sentences)
+        if key not in self.recent:
+            self.recent[key] = self.template.tokenize(sentences, limit)
+            if len(self.recent) * len(sentences) > RECENT_SENTENCES:
+                del self.recent[next(iter(self.recent))]  # the oldest
+        return self.recent[key]
+
+    def _count_changes(self, texts: Texts) -> dict[str, Tokenised]:
+        """Returns the texts that it tokenised, which is with no template."""
+        tokenised: dict[str, Tokenised] = {}
+        for i, views in texts.augmented.items():
+            tokenised |= self._tokenise(list({*texts.original[i], *views}))
+            for text, view in zip(texts.original[i], views, strict=True):
+                before, after = tokenised[text], tokenised[view]
+                # A change that the tokenizer does not see, such as one of letter case, is no change.
+                self.changes.add(before.words, before.words if after.ids == before.ids else after.words)
+        return tokenised
+
+    def _tokenise(self, texts: Sequence[str]) -> dict[str, Tokenised]:
+        tokenizer, limit = self.template.tokenizer, self.config.train.max_length
+        encoded = tokenizer(texts, truncation=True, max_length=limit, return_offsets_mapping=tokenizer.is_fast)
+        if tokenizer.is_fast:
+            ends = [max(end for _, end in offsets) for offsets in encoded["offset_mapping"]]
+            within_limit = [text[:end] for text, end in zip(texts, ends, strict=True)]
+        else:
+            within_limit = tokenizer.batch_decode(encoded["input_ids"], skip_special_tokens=True)
+        rows = zip(texts, encoded["input_ids"], within_limit, strict=True)
+        return {text: Tokenised(ids, part.split()) for text, ids, part in rows}

@@ -1,0 +1,77 @@
+"""A worker process of the pool. Its messages are pickles, on what were its standard input and output."""
+
+import logging
+import os
+import pickle
+import signal
+import sys
+from contextlib import suppress
+from typing import Any
+
+from experiments.running import own_process
+from experiments.running.cell import signals
+
+
+class CommandPipe:
+    """It takes the standard input and output for itself, so that what a plug-in prints goes to the standard error."""
+
+    def __init__(self) -> None:
+        self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def send(self, message: object) -> None:
+        with suppress(OSError):  # the command has ended, which `receive` will show
+            pickle.dump(message, self._out)
+
+    def receive(self) -> Any:
+        """None once the command has ended."""
+        with suppress(EOFError, pickle.UnpicklingError):
+            return pickle.load(self._in)
+
+
+def serve(pipe: CommandPipe) -> None:
+    # Only now, when the process is set up, is torch imported.
+    import torch
+
+    from experiments.inputs import Inputs
+    from experiments.running.borrowed_process import borrowed_process
+    from experiments.running.cell.runner import Runner
+    from experiments.running.cell.training import Observers
+    from experiments.running.launch.pool import Logged, Stepped
+
+    class Forwarder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if not record.name.startswith("experiments.planning"):  # the command has said that of the inputs already
+                pipe.send(Logged(record.levelno, record.getMessage()))
+
+    logger = logging.getLogger("experiments")
+    logger.addHandler(Forwarder())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+    interrupts = signals.Interrupts()
+
+    def report_and_ask(done: int) -> None:
+        pipe.send(Stepped(done))
+        if not pipe.receive():
+            interrupts.pending = signal.SIGINT
+
+    if (setup := pipe.receive()) is None:
+        return
+    if setup.card is not None:
+        torch.cuda.set_device(setup.card)
+    runner = Runner(Inputs(setup.user_folders))
+    with borrowed_process(setup.threads), signals.handling_allowed():
+        while job := pipe.receive():
+            pipe.send(runner.run(job, wait=False, observers=Observers(report_and_ask, interrupts=interrupts)))
+
+
+if __name__ == "__main__":
+    command_pipe = CommandPipe()
+    own_process.take_over()
+    with own_process.surviving_a_closed_pipe():
+        try:
+            serve(command_pipe)
+        except signals.Stopped as stop:
+            sys.exit(stop.exit_code)

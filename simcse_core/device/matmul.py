@@ -1,0 +1,64 @@
+"""Choose the library that multiplies large fp32 matrices on a CPU.
+
+On x86, PyTorch's own choice is Intel's MKL, which leaves AVX-512 unused on AMD's chips. oneDNN, which PyTorch also
+carries, uses it. The rule asks what the chip is and times nothing, so a run repeats to the last bit on one machine.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from simcse_core.device.hardware import is_amd
+from simcse_core.errors import check_choice
+
+DEFAULT, ONEDNN = "default", "onednn"
+VARIABLE = "SIMCSE_MATMUL"  # set to one of those two, it overrules the rule
+
+# oneDNN compiles a kernel for each new shape, and each batch has a new one. Only large products repay that.
+NARROWEST_MODEL = 384
+SHORTEST_SIDE = 128
+
+
+def library_for(device: torch.device, width: int) -> str:
+    """For a model whose hidden states have this width."""
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return DEFAULT
+    if chosen := os.environ.get(VARIABLE):
+        check_choice(VARIABLE, chosen, [DEFAULT, ONEDNN])
+        return chosen
+    is_amd_with_avx512 = is_amd() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return ONEDNN if is_amd_with_avx512 and torch.backends.mkl.is_available() and width >= NARROWEST_MODEL else DEFAULT
+
+
+def fastest_library(device: torch.device, width: int) -> AbstractContextManager[object]:
+    """Around a forward pass, and any backward pass too."""
+    return ProductsInOneDnn() if library_for(device, width) == ONEDNN else nullcontext()
+
+
+def onednn_product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`a @ b + bias`"""
+    return torch.ops.mkldnn._linear_pointwise(a, b.T, bias, "none", [], "")
+
+
+class ProductsInOneDnn(TorchDispatchMode):
+    """A linear layer is one `addmm`, and its gradient is two `mm`."""
+
+    def __torch_dispatch__(
+        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func is torch.ops.aten.mm.default and _are_large(*args):
+            return onednn_product(*args)
+        if func is torch.ops.aten.addmm.default and not kwargs:
+            bias, a, b = args
+            if _are_large(a, b) and bias.shape == b.shape[1:]:
+                return onednn_product(a, b, bias.contiguous())
+        return func(*args, **(kwargs or {}))
+
+
+def _are_large(*matrices: Tensor) -> bool:
+    return all(one.dtype == torch.float32 and one.is_cpu and min(one.shape) >= SHORTEST_SIDE for one in matrices)

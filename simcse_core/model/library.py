@@ -1,0 +1,182 @@
+"""A sentence-transformers model is whatever that library computes. This is the only module that imports it.
+
+Where such a model is one transformer followed by other modules, `Encoder` runs the transformer itself, which is quicker
+and can be trained. Any other model is only used, through `LibraryModel.encode`.
+"""
+
+import copy
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from simcse_core.errors import InputError, first_line
+from simcse_core.model import lora
+from simcse_core.model.origins import LIBRARY_SETTINGS, Origin, json_of
+from simcse_core.model.pretrained import Pretrained
+from simcse_core.model.templates import Template
+from simcse_core.settings import TEXT_SLOT, Pooler, TextRole
+
+POOLER_OF_MODE: dict[str, Pooler] = {"cls": "cls", "mean": "mean", "lasttoken": "last"}
+# The names under which the library looks for each role's prompt, in order.
+PROMPT_NAMES = {"query": ["query"], "document": ["document", "passage", "corpus"]}
+
+
+class NotTrainableError(InputError):
+    """Only the library can run this model. The error carries it, for a caller that only wants embeddings."""
+
+    def __init__(self, model: "LibraryModel", reason: str) -> None:
+        super().__init__(
+            f"{model.name} ({model.describe()}) cannot be trained, since {reason}. `simcse eval` and SimCSE can use it"
+        )
+        self._model = model
+
+    def model_to_use(self, pooler: Pooler | None, templates: dict[TextRole, str | None]) -> "LibraryModel":
+        """With the templates that were asked for. None leaves a prompt as it is, or else gives it the general one."""
+        model = self._model
+        if pooler not in (None, "own"):
+            raise InputError(f"{model.name} ({model.describe()}) can only be pooled in its own way. Name no pooler")
+        for role, text in templates.items():
+            if text := text or (None if model.prompts[role] else templates[None]):
+                if not text.endswith(TEXT_SLOT):
+                    raise InputError(f"{model.name} can only take a template that ends in {TEXT_SLOT}")
+                model.prompts[role] = text.removesuffix(TEXT_SLOT)
+        return model
+
+
+class LibraryModel:
+    def __init__(self, source: Pretrained) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        self.name, self.warnings = source.name, source.warnings
+        with source.loading(), torch.random.fork_rng(devices=[]):
+            self.model = SentenceTransformer(
+                source.name,
+                revision=source.revision,
+                device="cpu",
+                trust_remote_code=source.trust_remote_code,
+                local_files_only=source.local_files_only,
+                model_kwargs={"dtype": torch.float32},
+            ).float()
+        self.prompts: dict[TextRole, str] = {role: self._prompt_for(role) for role in (None, "query", "document")}
+        settings = json_of(source.name, source.revision, LIBRARY_SETTINGS)
+        if (kind := settings.get("model_type")) not in (None, "SentenceTransformer"):
+            self.warnings.append(f"{self.name} is a {kind}. Only its transformer is used here, with mean pooling")
+        elif (similarity := settings.get("similarity_fn_name")) not in (None, "cosine"):
+            self.warnings.append(
+                f"{self.name} is made for the similarity `{similarity}`, and every score here is of cosines"
+            )
+
+    def _prompt_for(self, role: TextRole) -> str:
+        names = [*PROMPT_NAMES.get(str(role), []), self.model.default_prompt_name]
+        return next((self.model.prompts[name] or "" for name in names if name in self.model.prompts), "")
+
+    def describe(self) -> str:
+        return " + ".join(type(module).__name__ for module in self.model)
+
+    @property
+    def starts_with_a_transformer(self) -> bool:
+        from sentence_transformers.base.modules import Transformer
+
+        return isinstance(self.model[0], Transformer) and self.model[0].tokenizer is not None
+
+    def origin(self) -> Origin:
+        """For a model that starts with a transformer. Its pooler is `own`, unless one of ours does just the same."""
+        from sentence_transformers.sentence_transformer.modules import Normalize, Pooling
+
+        modules = list(self.model)[1:]
+        normalizes = bool(modules) and type(modules[-1]) is Normalize
+        modules, pooler = modules[:-1] if normalizes else modules, None
+        if [type(module) for module in modules] == [Pooling] and modules[0].include_prompt:
+            pooler = POOLER_OF_MODE.get(modules[0].pooling_mode)
+        templates = {role: prompt + TEXT_SLOT if prompt else None for role, prompt in self.prompts.items()}
+        return Origin(
+            "sentence-transformers",
+            pooler or "own",
+            template=templates[None],
+            query_template=templates["query"],
+            document_template=templates["document"],
+            own_modules=0 if pooler else len(modules),
+            normalizes=normalizes,
+            truncate_dim=self.model.truncate_dim,
+            lower_case=bool(self.model[0].do_lower_case),
+        )
+
+    def merged_backbone(self, config_changes: dict[str, float]) -> Any:
+        """The transformer as a plain model, with any adapter merged into it."""
+        backbone = self.model[0].auto_model
+        weights = (lora.merged(backbone) if hasattr(backbone, "peft_config") else backbone).state_dict()
+        (config := copy.deepcopy(backbone.config)).update(config_changes)
+        return type(backbone).from_pretrained(None, config=config, state_dict=weights, dtype=torch.float32)
+
+    # What follows is the part of `Encoder` that scoring and `SimCSE` use.
+
+    def to(self, device: str | torch.device) -> "LibraryModel":
+        self.model.to(device)
+        return self
+
+    @property
+    def max_tokens(self) -> int | None:
+        limit = self.model.max_seq_length
+        return limit if isinstance(limit, int) else None
+
+    def count_cut(self, texts: Sequence[str], role: TextRole = None) -> int:
+        tokenizer = getattr(self.model, "tokenizer", None)
+        if not (self.max_tokens and callable(tokenizer)):  # a static embedding reads texts of any length
+            return 0
+        return Template(tokenizer, None, self.max_tokens).count_cut(self.prompts[role] + text for text in texts)
+
+    def encode(
+        self, texts: Sequence[str], max_length: int | None = None, role: TextRole = None, batch_size: int | None = None
+    ) -> np.ndarray:
+        if not len(texts):
+            return self.encode(["a"], role=role)[:0]
+        encode = getattr(self.model, f"encode_{role}" if role else "encode")
+        limit = {"processing_kwargs": {"text": {"max_length": max_length}}} if max_length else {}
+        options = {"prompt": self.prompts[role], "batch_size": batch_size or 32, "show_progress_bar": False}
+        try:
+            return encode(list(texts), **options, **limit)
+        except ValueError as error:
+            raise InputError(
+                f"{self.name} cannot embed a {role or 'text with no role'}: {first_line(error)}"
+            ) from error
+
+
+class OwnModules(nn.Module):
+    """The pooler `own`: the modules between a model's transformer and any last Normalize."""
+
+    def __init__(self, model: LibraryModel, count: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(list(model.model)[1 : count + 1])
+        self.source = model  # no submodule, so the backbone is not in checkpoints twice
+        self._prompt_lengths: dict[str, int | None] = {}
+
+    def forward(self, states: Sequence[Tensor], inputs: dict[str, Tensor], template: Template) -> Tensor:
+        """`states` has each layer's output, as [B, L, H]. All the sentences have this one template."""
+        from sentence_transformers.base.modules import Router
+
+        features = {**inputs, "token_embeddings": states[-1], "all_layer_embeddings": tuple(states), "modality": "text"}
+        if length := self._prompt_length(template.prefix):
+            features["prompt_length"] = length
+        for module in self.layers:
+            takes_the_role = isinstance(module, Router) or "task" in getattr(module, "forward_kwargs", ())
+            features = module(features, task=template.role) if takes_the_role and template.role else module(features)
+        return features["sentence_embedding"]  # type: ignore[return-value]
+
+    def _prompt_length(self, prompt: str) -> int | None:
+        if prompt not in self._prompt_lengths:
+            self._prompt_lengths[prompt] = self.source.model.preprocess(["a"], prompt=prompt).get("prompt_length")
+        return self._prompt_lengths[prompt]
+
+    def save(self, folder: Path) -> list[dict[str, Any]]:
+        """With the library's own writer. Returns the entries of modules.json, the transformer's first."""
+        from sentence_transformers import SentenceTransformer
+
+        modules = [self.source.model[0], *self.layers]
+        whole = SentenceTransformer(modules=modules, device=str(modules[0].auto_model.device))
+        whole.save(str(folder), create_model_card=False)
+        return json.loads((folder / "modules.json").read_bytes())

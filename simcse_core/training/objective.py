@@ -1,0 +1,152 @@
+"""What a step minimises: a method's loss, with one encoder or two, and any auxiliary masked-language-model loss."""
+
+import copy
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from simcse_core.device.emulation import emulation
+from simcse_core.device.hardware import autocast, send
+from simcse_core.device.matmul import fastest_library
+from simcse_core.errors import InputError
+from simcse_core.methods.base import Method, Step
+from simcse_core.model.dropout import attention_with_exact_dropout, has_noise
+from simcse_core.model.encoder import Encoder
+from simcse_core.model.tokens import TokenIds
+from simcse_core.model.views import Role, View
+from simcse_core.seeding import stream_seed
+from simcse_core.settings import TrainSettings
+from simcse_core.training import gradient, method_state
+from simcse_core.training.embedder import Embedder
+from simcse_core.training.hooks import Hooks
+
+if TYPE_CHECKING:
+    from simcse_core.training.masked_lm import MaskedLM
+
+
+@dataclass(frozen=True)
+class PairBatch:
+    """Token ids of N rows. With no positives, each anchor is its own positive, under another dropout mask."""
+
+    anchors: Sequence[TokenIds]
+    positives: Sequence[TokenIds] | None = None
+    negatives: Sequence[TokenIds] | None = None  # N hard negatives, or several such columns one after another
+    labels: Sequence[int] | None = None  # indexes into NLI_LABELS, for a method that needs them
+    texts: Sequence[str] | None = None  # of the anchors, any positives and any negatives, one after another
+    max_length: int | None = None  # at which those were cut, for a method that tokenises one again
+    has_roles: bool = False  # the anchors were tokenised as queries, and all the others as documents
+
+
+class Objective(nn.Module):
+    """Holds all that is trained. Of that, `encoder` alone is scored and saved."""
+
+    def __init__(self, encoder: Encoder, settings: TrainSettings, masked_lm: "MaskedLM | None", method: Method) -> None:
+        super().__init__()
+        if bool(settings.loss.mlm_weight) != (masked_lm is not None):
+            raise InputError("Give a MaskedLM if, and only if, loss.mlm_weight is above zero")
+        self.encoder, self.settings, self.masked_lm = encoder, settings, masked_lm
+        self.hooks = Hooks(method, settings.seed, encoder.device)
+        self.hooks.set_up(encoder, settings)  # which may change the encoder, and so comes before its copy
+        self.partner = copy.deepcopy(encoder) if settings.encoders == 2 else None
+        self.method = method
+        self.noisy = has_noise(encoder.backbone)
+        self.last_step: Step | None = None  # kept for the method's `after_step`
+        self.gradient_of_negatives: Tensor | None = None  # of the last batch's hard negatives, if it had any
+
+    def backward(self, batch: PairBatch, step: int, scale: Tensor) -> Tensor:
+        """Leave `scale` times the batch's gradient on the parameters of every process, and return the loss."""
+        settings, n, device = self.settings, len(batch.anchors), self.encoder.device
+        embedder = Embedder(self.hooks, settings, step)
+        same_input = batch.positives is None and self.partner is None and not embedder.changes_views
+        if settings.shared_mask and not same_input:
+            raise InputError("Two different views, or two encoders, cannot share a dropout mask")
+        # Equal views need one pass: z2 is z1, and the gradient flows through both.
+        one_pass = same_input and (settings.shared_mask or not self.noisy)
+        anchors, positives, negatives = self._views_of(batch)
+        views = [*anchors, *([] if one_pass else positives), *negatives]
+        if embedder.changes_views:
+            views = [embedder.change_tokens(view, row) for row, view in enumerate(views)]
+        labels = None if batch.labels is None else send(torch.tensor(batch.labels), device)
+
+        def embed(rows: slice) -> Tensor:
+            torch.manual_seed(stream_seed(settings.seed, "dropout", step, rows.start))
+            with autocast(device, settings.precision):
+                sides = self._encoders_of(rows, anchors=n)
+                return torch.cat([embedder.embed(encoder, views[part], part.start) for encoder, part in sides])
+
+        def loss_of(z: Tensor) -> Tensor:
+            z1, z2, z3 = z.split([n, 0 if one_pass else n, len(negatives)])
+            embeddings = (z1, z1 if one_pass else z2, z3 if negatives else None)
+            self.last_step = Step(step, *embeddings, labels, anchors, positives, negatives, settings.loss)
+            return scale * self.hooks.loss(self.last_step)
+
+        blank = torch.zeros(len(views), self.encoder.width, device=device)
+        attention = attention_with_exact_dropout(device) if self.noisy else nullcontext()
+        with attention, fastest_library(device, self.encoder.hidden_size), emulation(device, settings.precision):
+            loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
+            if self.masked_lm is not None:
+                loss += self._masked_lm_backward([view.ids for view in views], step, scale)
+        if negatives and blank.grad is not None:
+            self.gradient_of_negatives = blank.grad[-len(negatives) :]
+        gradient.sum_across_processes(p for p in self.parameters() if p.requires_grad)
+        return loss / scale
+
+    @torch.no_grad()
+    def state_changed_by_embedding(self, batch: PairBatch) -> list[str]:
+        """The method's attributes that change when a view is embedded. None may, since that can happen twice a step."""
+        embedder, (anchors, positives, _) = Embedder(self.hooks, self.settings, 0), self._views_of(batch)
+        views = [embedder.change_tokens(view, row) for row, view in enumerate([*anchors[:2], *positives[:2]])]
+        before = method_state.fingerprints(self.method)
+        embedder.embed(self.encoder, views, 0)
+        return [name for name, after in method_state.fingerprints(self.method).items() if after != before.get(name)]
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        """Let the method see the last batch again, now that the weights are updated."""
+        step, self.last_step = self.last_step, None
+        if step is not None and self.hooks.has("after_step"):
+            z3 = None if step.z3 is None else step.z3.detach()
+            self.hooks.after_step(replace(step, z1=step.z1.detach(), z2=step.z2.detach(), z3=z3), self.encoder)
+
+    def _views_of(self, batch: PairBatch) -> tuple[list[View], list[View], list[View]]:
+        texts, templates = iter(batch.texts or []), self.encoder.templates
+
+        def column(role: Role, sentences: Sequence[TokenIds] | None) -> list[View]:
+            template = templates[("query" if role == "anchor" else "document") if batch.has_roles else None]
+            return [View(role, ids, template, next(texts, None), batch.max_length) for ids in sentences or []]
+
+        anchors, positives = column("anchor", batch.anchors), column("positive", batch.positives)
+        if not positives:
+            positives = [replace(view, role="positive") for view in anchors]
+        return anchors, positives, column("negative", batch.negatives)
+
+    def _encoders_of(self, rows: slice, anchors: int) -> list[tuple[Encoder, slice]]:
+        """With two encoders, the batch's first `anchors` rows go through one, and the rest through the other."""
+        if self.partner is None:
+            return [(self.encoder, rows)]
+        of_anchors, of_candidates = self.encoder, self.partner
+        if self.settings.scored_encoder == "positive":
+            of_anchors, of_candidates = of_candidates, of_anchors
+        sides = [
+            (of_anchors, slice(rows.start, min(rows.stop, anchors))),
+            (of_candidates, slice(max(rows.start, anchors), rows.stop)),
+        ]
+        return [(encoder, part) for encoder, part in sides if part.start < part.stop]
+
+    def _masked_lm_backward(self, sentences: Sequence[TokenIds], step: int, scale: Tensor) -> Tensor:
+        assert self.masked_lm is not None
+        settings, total = self.settings, torch.zeros_like(scale)
+        seed = stream_seed(settings.seed, "masked_lm", step)
+        terms = self.masked_lm(sentences, settings.loss.mlm_rate, seed, settings.micro_batch_size)
+        while True:  # not a `for` loop, since only the forward pass of each term may run under autocast
+            with autocast(self.encoder.device, settings.precision):
+                term = next(terms, None)
+            if term is None:
+                return gradient.summed(total)
+            weighted = scale * settings.loss.mlm_weight * term
+            weighted.backward()
+            total += weighted.detach()
