@@ -1,6 +1,7 @@
 # simcse train study=key_arms scale=short recipe=fast
 # The arms that carry the paper's argument, few enough for BERT-base on a CPU. Seed 0 chose recipe=fast, so it is left out.
 title: Dropout against no noise and against augmentation
+trial: true
 source: Tables 1 and 3
 overrides: ["seeds=[1,2,3]", log_every=1, eval.every=25]
 arms:

@@ -1,6 +1,7 @@
 # simcse train study=more_arms scale=short recipe=fast
 # A first look at the arms that key_arms leaves out, on its first seed. The two studies share the cells of p = 0 and 0.1.
 title: The other dropout rates, and synonyms
+trial: true
 source: Tables 1 and 3
 overrides: ["seeds=[1]", log_every=1, eval.every=25]
 arms:

@@ -2,6 +2,7 @@
 # Every trial behind recipe=fast: p = 0.1, one seed, STS-B dev alone. See docs/recipe.md.
 # Where the clip is 1e-4, epsilon is 1e-10, so that it stays small beside the clipped gradient.
 title: The search for a faster optimiser
+trial: true
 overrides: ["seeds=[0]", log_every=1, eval.every=25]
 arms:
   paper:

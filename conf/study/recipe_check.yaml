@@ -1,6 +1,7 @@
 # simcse train study=recipe_check scale=short
 # The frozen recipe=fast, on seeds and test sets that the search never saw. About 2 hours a seed on one core.
 title: The fast recipe on fresh seeds
+trial: true
 source: Table 5
 overrides: ["seeds=[1,2]", log_every=1, eval.every=25, train.max_steps=300]
 tasks: [sts12, sts13, sts14, sts15, sts16, stsb_test, sickr]

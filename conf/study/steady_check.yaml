@@ -2,6 +2,7 @@
 # The frozen recipe=steady, on seeds that no search has seen. About 45 minutes a seed on one core.
 # The target, set beforehand: at the last step, a mean of 78 on STS-B dev and an sd under 1.
 title: The steady recipe on fresh seeds
+trial: true
 source: Table 3
 overrides: ["seeds=[4,5,6]", log_every=1, eval.every=50]
 arms:

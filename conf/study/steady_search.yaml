@@ -2,6 +2,7 @@
 # Every trial behind recipe=steady: p = 0.1, one seed, STS-B dev alone. See docs/recipe.md.
 # A trial is judged by its mean over the last quarter of its steps, and not by its best. 100 steps take 25 minutes on one core.
 title: The search for a steady optimiser
+trial: true
 overrides: ["seeds=[0]", log_every=1, eval.every=25, train.max_steps=200, train.max_grad_norm=1e-4, train.eps=1e-10]
 arms:
   half:

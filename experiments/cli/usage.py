@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from experiments.config import CONF
+from experiments.config import CONF, trial_studies
 from simcse_core.errors import InputError
 
 
@@ -138,7 +138,9 @@ def parser(name: str) -> argparse.ArgumentParser:
 def _choices_and_keys() -> str:
     lines = ["choices:"]
     for group in sorted({path.parent for path in CONF.glob("*/*.yaml")}):
-        lines.append(f"  {group.name}={', '.join(sorted(path.stem for path in group.glob('*.yaml')))}")
+        apart = trial_studies() if group.name == "study" else []
+        lines.append(f"  {group.name}={', '.join(sorted({path.stem for path in group.glob('*.yaml')} - {*apart}))}")
+    lines += ["", "our own trials, which are not tables of the paper:", f"  study={', '.join(trial_studies())}"]
     _defaults_list, _, rest = (CONF / "config.yaml").read_text(encoding="utf-8").partition("\n\n")
     settings, _, _hydras_own = rest.partition("\nhydra:")
     lines += ["", "keys and defaults (nested keys take a dot, as in dropout.p=0.2):"]

@@ -84,6 +84,7 @@ class StudySpec(Section):
     """A file in conf/study/."""
 
     title: str | None = None
+    trial: bool = False  # whether it is one of our own trials, which are listed apart from the paper's tables
     source: str | None = None  # the paper's table or figure
     overrides: Names = Field(default_factory=list)  # for every arm
     seeds: dict[str, Seeds] = Field(default_factory=dict)  # by scale, in place of that scale's own
