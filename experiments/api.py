@@ -16,8 +16,8 @@ from experiments.planning.request import Request
 from experiments.records.archive import Archive
 from experiments.records.store import Store
 from experiments.report.results import Results, by_name
-from experiments.running.borrowed_process import borrowed_process
 from experiments.running.failures import CellsFailedError
+from experiments.running.global_state import isolated_global_state
 from experiments.running.progress import Progress, default_progress
 from experiments.tracking.mode import sync_hint
 from experiments.tracking.studies import log_table
@@ -96,7 +96,7 @@ def train(
     Store(request.config.output_dir).check_can_be_folder()
     studies = [] if request.is_search else expand(request.composer, request.overrides)
     # Only now is torch imported, so a mistyped key is reported at once.
-    with borrowed_process(request.config.threads):
+    with isolated_global_state(request.config.threads):
         return _train(request, studies, progress or default_progress())
 
 
@@ -119,7 +119,7 @@ def _train(request: Request, studies: Sequence[Study], progress: Progress) -> Re
             results.estimate = session.estimate(prepared)
             return results
         if request.is_search:
-            from experiments.running.search import search
+            from experiments.running.optuna_search import search
 
             search(session)
         else:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from experiments.running.own_process import silence_libraries
+from experiments.running.process_setup import silence_libraries
 
 # Before any library reads them. W&B is off, or offline where a test turns it on.
 _SCRATCH = tempfile.mkdtemp()

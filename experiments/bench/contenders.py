@@ -19,7 +19,7 @@ from torch import nn
 
 from experiments.config.schema import Config
 from experiments.inputs.models import Models
-from experiments.running import own_process
+from experiments.running import process_setup
 from simcse_core.device.hardware import autocast, pick_device
 from simcse_core.model.dropout import configured_rates
 from simcse_core.model.encoder import seeded_head
@@ -76,7 +76,7 @@ def _peak_resident_bytes() -> int:
 
 def serve(name: str, work: Work, pipe: Connection) -> None:
     """A contender's process: its training steps, and then turns of scoring, if it scores."""
-    own_process.take_over()
+    process_setup.configure()
     if work.config.threads:
         torch.set_num_threads(work.config.threads)
     clock = Clock(pipe, pick_device(work.config.device))

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from experiments.running import own_process
+from experiments.running import process_setup
 
 if TYPE_CHECKING:
     from experiments.config.schema import Config
@@ -45,6 +45,6 @@ def best_score(config: "Config", batches: list[list[str]], dev: "ScoredPairs") -
 
 
 if __name__ == "__main__":
-    own_process.take_over()
+    process_setup.configure()
     cells_file, scores_file = map(Path, sys.argv[1:])
     scores_file.write_text(json.dumps([best_score(*cell) for cell in pickle.loads(cells_file.read_bytes())]))

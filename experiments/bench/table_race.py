@@ -22,7 +22,7 @@ from experiments.planning.request import Request
 from experiments.records.base import Part, Record
 from experiments.records.run import Hardware
 from experiments.records.store import Store
-from experiments.running.own_process import search_path
+from experiments.running.process_setup import import_path_variables
 from experiments.tracking import mode
 from simcse_core.device.hardware import describe, pick_device
 from simcse_core.errors import InputError
@@ -100,7 +100,7 @@ def _for_the_peer(job: Job, inputs: Inputs) -> tuple[object, ...]:
 
 
 def _seconds_of(name: str, inputs: Inputs, *arguments: str | Path) -> float:
-    variables = os.environ | search_path(inputs.user_folders)
+    variables = os.environ | import_path_variables(inputs.user_folders)
     started = time.perf_counter()
     done = subprocess.run([sys.executable, *arguments], capture_output=True, errors="replace", env=variables)
     if done.returncode:

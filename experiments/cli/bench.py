@@ -14,7 +14,7 @@ from experiments.config.schema import Config
 from experiments.planning.request import Request
 from experiments.records.private import public_copy
 from experiments.report.table import Table
-from experiments.running.borrowed_process import borrowed_process
+from experiments.running.global_state import isolated_global_state
 from simcse_core.data.tasks import title_of
 
 ROUNDS = 7
@@ -37,7 +37,7 @@ def run(arguments: Arguments) -> int:
     from simcse_core.device import matmul
 
     with (
-        borrowed_process(config.threads),
+        isolated_global_state(config.threads),
         closing(Inputs(user_folders)) as inputs,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):
@@ -106,7 +106,7 @@ def _race_of_probes(config: Config, user_folders: list[Path], out: Path | None) 
     from experiments.inputs import Inputs
 
     with (
-        borrowed_process(config.threads),
+        isolated_global_state(config.threads),
         closing(Inputs(user_folders)) as inputs,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):

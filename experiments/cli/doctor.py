@@ -7,7 +7,7 @@ from experiments.cli import terminal
 from experiments.cli.arguments import Arguments
 from experiments.config.overrides import key_of
 from experiments.planning.request import Request
-from experiments.running.borrowed_process import borrowed_process
+from experiments.running.global_state import isolated_global_state
 
 COLOURS = {"ok": "", "warning": "yellow", "failed": "red", "skipped": "dim"}
 
@@ -21,7 +21,7 @@ def run(arguments: Arguments) -> int:
     from experiments.doctor.findings import bug_report
 
     findings = {}
-    with borrowed_process(request.config.threads):
+    with isolated_global_state(request.config.threads):
         for name, finding in examine(request):
             terminal.say(f"{finding.state:<8} {name:<10} {finding.text}", COLOURS[finding.state])
             findings[name] = finding

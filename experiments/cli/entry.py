@@ -7,7 +7,7 @@ from importlib import import_module
 
 from experiments.cli import authors_flags, usage
 from experiments.cli.arguments import Arguments
-from experiments.running import own_process
+from experiments.running import process_setup
 from experiments.running.cell import signals
 from simcse_core.errors import DivergedError, InputError
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks ± still gets its table
         sys.stdout.reconfigure(errors="replace")
-    with own_process.surviving_a_closed_pipe():
+    with process_setup.ignoring_broken_pipes():
         try:
             return _run(argv)
         except (InputError, DivergedError) as error:
@@ -53,6 +53,6 @@ def _run(argv: list[str]) -> int:
 
     from experiments.cli import terminal
 
-    own_process.take_over()
+    process_setup.configure()
     with signals.handling_allowed(), terminal.showing_the_log():
         return import_module(f"experiments.cli.{command}").run(arguments)

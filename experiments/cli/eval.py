@@ -10,7 +10,7 @@ from experiments.cli.downloads import waiting
 from experiments.records.private import public_copy
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.table import Table
-from experiments.running.borrowed_process import borrowed_process
+from experiments.running.global_state import isolated_global_state
 from simcse_core.data.tasks import AVERAGED, AVERAGES, SAMPLE_DEV, TASKS, averages_of, title_of
 from simcse_core.files import replacing
 
@@ -27,7 +27,7 @@ def run(arguments: Arguments) -> int:
     from experiments.running.model_scores import score_model
 
     with (
-        borrowed_process(config.threads),
+        isolated_global_state(config.threads),
         closing(Inputs(user_folders)) as inputs,
         waiting("Loading") as announce,
     ):

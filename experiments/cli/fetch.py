@@ -5,7 +5,7 @@ from experiments.cli.arguments import Arguments
 from experiments.planning.expand import expand
 from experiments.planning.request import Request
 from experiments.report import captions
-from experiments.running.borrowed_process import borrowed_process
+from experiments.running.global_state import isolated_global_state
 from simcse_core.errors import InputError
 
 
@@ -18,7 +18,7 @@ def run(arguments: Arguments) -> int:
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.running.fetch import cache_folders, fetch
 
-    with borrowed_process(request.config.threads), downloads.waiting("Fetching"):
+    with isolated_global_state(request.config.threads), downloads.waiting("Fetching"):
         records = fetch(request, studies)
     for record in records:
         terminal.say(f"{record.name}: fetched and checked. {captions.cells_line(record)}")

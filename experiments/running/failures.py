@@ -9,7 +9,7 @@ class CellsFailedError(RuntimeError):
     def __init__(self, failures: list[str], results: Results | None = None) -> None:
         super().__init__(failures, results)
         self.failures = failures  # for each cell, its label and the cause
-        self.results = results  # with the cells that finished; None under torchrun, where a failure ends the command
+        self.results = results  # of the cells that finished; None under torchrun, where a failure ends the command
 
     def __str__(self) -> str:
         heading = f"Failed cells: {len(self.failures)}. The same command tries them again."

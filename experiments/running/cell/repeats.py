@@ -10,7 +10,7 @@ from hydra.core.utils import env_override
 
 from experiments.analysis.spread import score_text
 from experiments.records.run import Hardware, Result
-from experiments.running.borrowed_process import torch_threads
+from experiments.running.global_state import torch_threads
 from simcse_core.device import matmul
 
 log = logging.getLogger(__name__)

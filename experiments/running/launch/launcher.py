@@ -18,14 +18,15 @@ from experiments.records.hashing import digest
 from experiments.records.run import apart_from_seed
 from experiments.records.store import Store
 from experiments.report.table import duration
-from experiments.running.borrowed_process import torch_threads
 from experiments.running.cell import distributed
 from experiments.running.cell.runner import Outcome, Runner, worker_died
 from experiments.running.cell.training import Observers
 from experiments.running.failures import CellsFailedError
-from experiments.running.launch import hydra_launch, sharing, slurm
+from experiments.running.global_state import torch_threads
+from experiments.running.launch import concurrency as sharing
+from experiments.running.launch import hydra_launch, slurm
+from experiments.running.launch.concurrency import Concurrency
 from experiments.running.launch.pool import Pool, WorkerSetup
-from experiments.running.launch.sharing import Concurrency
 from experiments.running.launch.workers import WorkOrder
 from experiments.running.pace import Pace
 from experiments.running.progress import Progress, Tally

@@ -20,7 +20,7 @@ from typing import Any
 from experiments.planning.jobs import Job
 from experiments.running.cell.runner import Outcome, worker_died
 from experiments.running.cell.signals import Interrupts
-from experiments.running.own_process import search_path
+from experiments.running.process_setup import import_path_variables
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Worker:
     """It is not started by `multiprocessing`, which would run a script that calls `train` again from its top."""
 
     def __init__(self, setup: WorkerSetup) -> None:
-        variables = search_path(setup.user_folders) | dict.fromkeys(THREAD_VARIABLES, str(setup.threads))
+        variables = import_path_variables(setup.user_folders) | dict.fromkeys(THREAD_VARIABLES, str(setup.threads))
         self.process = subprocess.Popen(
             [sys.executable, "-m", "experiments.running.launch.pool_worker"],
             stdin=subprocess.PIPE,

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from experiments.running import own_process
+from experiments.running import process_setup
 from experiments.running.cell import signals
 
 
@@ -35,9 +35,9 @@ def serve(pipe: CommandPipe) -> None:
     import torch
 
     from experiments.inputs import Inputs
-    from experiments.running.borrowed_process import borrowed_process
     from experiments.running.cell.runner import Runner
     from experiments.running.cell.training import Observers
+    from experiments.running.global_state import isolated_global_state
     from experiments.running.launch.pool import Logged, Stepped
 
     class Forwarder(logging.Handler):
@@ -62,15 +62,15 @@ def serve(pipe: CommandPipe) -> None:
     if setup.card is not None:
         torch.cuda.set_device(setup.card)
     runner = Runner(Inputs(setup.user_folders))
-    with borrowed_process(setup.threads), signals.handling_allowed():
+    with isolated_global_state(setup.threads), signals.handling_allowed():
         while job := pipe.receive():
             pipe.send(runner.run(job, wait=False, observers=Observers(report_and_ask, interrupts=interrupts)))
 
 
 if __name__ == "__main__":
     command_pipe = CommandPipe()
-    own_process.take_over()
-    with own_process.surviving_a_closed_pipe():
+    process_setup.configure()
+    with process_setup.ignoring_broken_pipes():
         try:
             serve(command_pipe)
         except signals.Stopped as stop:

@@ -18,9 +18,9 @@ from omegaconf import DictConfig
 
 from experiments.inputs import Inputs
 from experiments.planning.jobs import Job
-from experiments.running import own_process
-from experiments.running.borrowed_process import borrowed_process
+from experiments.running import process_setup
 from experiments.running.cell.runner import Outcome, Runner
+from experiments.running.global_state import isolated_global_state
 from simcse_core.device.cuda_support import usable_cards
 
 THIS_PROCESS = uuid4().hex
@@ -57,11 +57,11 @@ class WorkOrder:
                         os.environ.pop(name, None)
                     else:
                         os.environ[name] = value
-                own_process.take_over()
-                stack.enter_context(own_process.surviving_a_closed_pipe())
+                process_setup.configure()
+                stack.enter_context(process_setup.ignoring_broken_pipes())
                 stack.enter_context(_logging_to_output())
                 runner = _runner_of(self.session_id, self.user_folders)
-            stack.enter_context(borrowed_process(self.threads))
+            stack.enter_context(isolated_global_state(self.threads))
             stack.enter_context(take_gpu(self.gpu_slots))
             return runner.run(job, wait=True)
 

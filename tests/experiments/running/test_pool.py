@@ -17,7 +17,7 @@ from experiments.inputs import Inputs
 from experiments.planning.expand import expand
 from experiments.planning.prepare import prepare
 from experiments.planning.request import Request
-from experiments.running.launch import sharing
+from experiments.running.launch import concurrency as sharing
 from experiments.running.launch.launcher import Launcher
 from experiments.running.progress import Progress
 from simcse_core import Encoder

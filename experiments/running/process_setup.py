@@ -1,4 +1,4 @@
-"""Settings that hold for a whole process. The command and its workers make them; a call from Python makes none."""
+"""Settings for a whole process. The `simcse` command and its workers apply them; a call from Python does not."""
 
 import ctypes
 import logging
@@ -23,17 +23,18 @@ QUIET_LIBRARIES = {
 }
 
 
-def take_over() -> None:
-    """For a process that is ours alone, before it imports torch or transformers."""
+def configure() -> None:
+    """Set up a process that runs only our code. Call this before importing torch or transformers."""
     silence_libraries()
     keep_freed_memory()
-    keep_few_kernels()
+    shrink_kernel_caches()
 
 
-def search_path(user_folders: Sequence[Path]) -> dict[str, str]:
-    """The variables with which another Python process imports what this one does.
+def import_path_variables(user_folders: Sequence[Path]) -> dict[str, str]:
+    """Return the environment variables that give a child process the `sys.path` of this one.
 
-    The user's folders are left out, or an augment.py of theirs would hide our package. They are added as it needs them.
+    The user's folders are left out, or an augment.py of theirs would hide our package. The child adds them when
+    it loads a plug-in.
     """
     ours = Path(__file__).resolve().parents[2]
     kept = [entry for entry in sys.path if (folder := Path(entry).resolve()) == ours or folder not in user_folders]
@@ -41,7 +42,7 @@ def search_path(user_folders: Sequence[Path]) -> dict[str, str]:
 
 
 def silence_libraries() -> None:
-    """Before they are imported. A variable that the user has set stands."""
+    """Turn off libraries' logs and warnings, unless the user has set them. Call this before importing the libraries."""
     for name, value in QUIET_LIBRARIES.items():
         os.environ.setdefault(name, value)
     if not sys.warnoptions:
@@ -52,7 +53,7 @@ def silence_libraries() -> None:
 def keep_freed_memory() -> None:
     """Ask glibc to reuse freed blocks.
 
-    By default it hands large blocks back to the kernel, and each step then faults in every page of its activations
+    By default glibc hands large blocks back to the kernel, and each step then faults in every page of its activations
     afresh.
     """
     if platform.libc_ver()[0] == "glibc":
@@ -62,8 +63,8 @@ def keep_freed_memory() -> None:
         libc.mallopt(m_trim_threshold, -1)
 
 
-def keep_few_kernels() -> None:
-    """Shrink the caches of CPU kernels, in oneDNN and in PyTorch's wrapper of it. Each reads its size at first use.
+def shrink_kernel_caches() -> None:
+    """Shrink the caches of CPU kernels, in oneDNN and in PyTorch's wrapper of it. The sizes are read at first use.
 
     A kernel is made for one shape, and a batch without padding seldom has an earlier one's. In bf16, every matrix
     multiply leaves one, and a full cache of 1,024 splits the heap into gaps that the next step cannot use.
@@ -72,8 +73,8 @@ def keep_few_kernels() -> None:
         os.environ.setdefault(variable, "64")  # enough for the shapes of one step
 
 
-class OutputThatOutlivesItsReader:
-    """Stands for stdout or stderr. Once the reader has gone, as `head` goes, what is written is dropped."""
+class BrokenPipeGuard:
+    """Wraps stdout or stderr, and discards the output once the other end of the pipe is closed."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -82,16 +83,16 @@ class OutputThatOutlivesItsReader:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        with self._reader_may_go():
+        with self._discarding_if_broken():
             self._stream.write(text)
         return len(text)
 
     def flush(self) -> None:
-        with self._reader_may_go():
+        with self._discarding_if_broken():
             self._stream.flush()
 
     @contextmanager
-    def _reader_may_go(self) -> Iterator[None]:
+    def _discarding_if_broken(self) -> Iterator[None]:
         try:
             yield
         except BrokenPipeError:
@@ -100,12 +101,12 @@ class OutputThatOutlivesItsReader:
 
 
 @contextmanager
-def surviving_a_closed_pipe() -> Iterator[None]:
-    """So that `simcse train ... | head` stops no cell, whether the next line is ours or a user's augmenter's."""
+def ignoring_broken_pipes() -> Iterator[None]:
+    """Keep `simcse train ... | head` running when `head` exits, whether we print next or a user's augmenter does."""
     with ExitStack() as stack:
         for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
             if stream is not None:  # None if the process was started with it closed
-                stand_in = cast(TextIO, OutputThatOutlivesItsReader(stream))
-                stack.callback(stand_in.flush)
-                stack.enter_context(redirect(stand_in))
+                guarded = cast(TextIO, BrokenPipeGuard(stream))
+                stack.callback(guarded.flush)
+                stack.enter_context(redirect(guarded))
         yield

@@ -7,12 +7,12 @@ import pytest
 import runs
 import torch
 
-from experiments.running.own_process import keep_few_kernels
+from experiments.running.process_setup import shrink_kernel_caches
 
 MANY_SHAPES = """
 import torch
-from experiments.running.own_process import keep_few_kernels
-keep_few_kernels()
+from experiments.running.process_setup import shrink_kernel_caches
+shrink_kernel_caches()
 for rows in (*range(2, 200), 2):
     torch.nn.functional.gelu(torch.ones(rows, 8))
 """
@@ -28,7 +28,7 @@ def test_the_kernel_of_a_shape_long_unseen_is_not_kept():
 
 def test_the_users_own_size_of_the_kernel_cache_is_kept(monkeypatch):
     monkeypatch.setattr(os, "environ", {"LRU_CACHE_CAPACITY": "5"})
-    keep_few_kernels()
+    shrink_kernel_caches()
     assert os.environ["LRU_CACHE_CAPACITY"] == "5"
 
 

@@ -22,7 +22,7 @@ from experiments.planning.cells import Cell, make_cell
 from experiments.planning.expand import Point, plan_sweep
 from experiments.planning.plan import Arm, check_size
 from experiments.planning.prepare import Prepared
-from experiments.running.search_space import Space, grid_values, some_values, space_of
+from experiments.running.optuna_space import Space, grid_values, some_values, space_of
 from experiments.running.session import Session
 from simcse_core.errors import InputError, check_range, first_line
 

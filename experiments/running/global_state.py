@@ -1,4 +1,4 @@
-"""Borrow the caller's process for the length of one call, and give it back as it was."""
+"""Keep the caller's global state out of a call, and the call's out of the caller's process."""
 
 import logging
 import os
@@ -8,13 +8,13 @@ from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
-def borrowed_process(threads: int | None) -> Iterator[None]:
-    """Within it, torch has this many threads, and loading a model draws no progress bar.
+def isolated_global_state(threads: int | None) -> Iterator[None]:
+    """Run the block with torch's default settings, this many threads, and no progress bars from transformers.
 
-    The caller's autocast, `no_grad` and default type do not reach into it, since a cell's id knows nothing of them.
+    The caller's autocast, `no_grad` and default dtype are switched off, since a cell's id does not record them.
 
-    Training seeds torch's global generator, and libraries set variables and warning filters as they are imported.
-    All of that is undone at the end.
+    Training seeds torch's global generator, and libraries set environment variables and warning filters as they are
+    imported. All of that is undone when the block ends.
     """
     with ExitStack() as undo:
         undo.callback(_restore_environment, dict(os.environ))
@@ -28,7 +28,7 @@ def borrowed_process(threads: int | None) -> Iterator[None]:
         if torch.cuda.is_initialized():
             undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
         undo.enter_context(torch_threads(threads))
-        _use_torchs_defaults(undo)
+        _use_torch_defaults(undo)
 
         earlier_hook = set_tqdm_hook(lambda make_bar, args, kwargs: make_bar(*args, **kwargs | {"disable": True}))
         undo.callback(set_tqdm_hook, earlier_hook)
@@ -41,7 +41,7 @@ def borrowed_process(threads: int | None) -> Iterator[None]:
 
 @contextmanager
 def torch_threads(threads: int | None) -> Iterator[None]:
-    """None leaves them as they are."""
+    """Run the block with this many threads. None leaves the number unchanged."""
     import torch
 
     with ExitStack() as undo:
@@ -51,7 +51,7 @@ def torch_threads(threads: int | None) -> Iterator[None]:
         yield
 
 
-def _use_torchs_defaults(undo: ExitStack) -> None:
+def _use_torch_defaults(undo: ExitStack) -> None:
     import torch
 
     undo.enter_context(torch.inference_mode(False))
