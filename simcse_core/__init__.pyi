@@ -1,7 +1,7 @@
 from .data.corpus import Corpus as Corpus
 from .data.corpus import load_corpus as load_corpus
-from .data.sts import load_scored_pairs as load_scored_pairs
-from .data.sts import load_sts as load_sts
+from .data.pair_tasks import load_scored_pairs as load_scored_pairs
+from .data.pair_tasks import load_sts as load_sts
 from .errors import DivergedError as DivergedError
 from .errors import InputError as InputError
 from .evaluation import ScoredPairs as ScoredPairs

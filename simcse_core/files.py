@@ -21,7 +21,7 @@ def file_digest(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}") from error
 
 
-def content_of(path: Path) -> str:
+def cached_digest(path: Path) -> str:
     """A file's digest, taken again only when the file changes."""
     status = path.stat()
     return _digest_of_version(path.resolve(), status.st_size, status.st_mtime_ns)
@@ -33,7 +33,7 @@ def _digest_of_version(path: Path, size: int, modified: int) -> str:
 
 
 @contextmanager
-def parsing(path: Path) -> Iterator[None]:
+def detecting_damage(path: Path) -> Iterator[None]:
     """Around reading a file that we stored. One that is gone, or whose content is wrong, raises `DamagedError`.
 
     A lack of permission or of memory, or a failing disk, says nothing of the content, and is raised as it is.
@@ -48,16 +48,16 @@ def parsing(path: Path) -> Iterator[None]:
         raise DamagedError(path) from error
 
 
-def checked_members(path: Path) -> list[str]:
+def checked_zip_members(path: Path) -> list[str]:
     """The names in a zip archive, as NumPy and torch write them, once each member has matched its stored CRC-32."""
-    with parsing(path), ZipFile(path) as archive:
+    with detecting_damage(path), ZipFile(path) as archive:
         if archive.testzip() is not None:
             raise DamagedError(path)
         return archive.namelist()
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:

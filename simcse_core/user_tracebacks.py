@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from simcse_core.ours import is_ours
+from simcse_core.shipped import is_shipped
 
 
 @cache
@@ -47,19 +47,19 @@ def _installed_in(root: Path) -> set[str]:
     return {line.partition("/")[0] for record in records for line in record.splitlines()}
 
 
-def is_users(file: str | Path) -> bool:
+def is_users_file(file: str | Path) -> bool:
     """Whether it is neither ours, Python's, nor an installed library's."""
-    return not str(file).startswith("<") and not is_installed(file) and not is_ours(file)
+    return not str(file).startswith("<") and not is_installed(file) and not is_shipped(file)
 
 
 def is_users_code(code: Callable[..., Any]) -> bool:
     try:
-        return is_users(inspect.getfile(inspect.unwrap(code)))
+        return is_users_file(inspect.getfile(inspect.unwrap(code)))
     except (OSError, TypeError):  # it is compiled
         return False
 
 
-def place_of(code: Callable[..., Any]) -> str:
+def location_of(code: Callable[..., Any]) -> str:
     """Where a function or a class is defined, such as "mine.py line 4"."""
     code = inspect.unwrap(code)
     try:
@@ -68,10 +68,10 @@ def place_of(code: Callable[..., Any]) -> str:
         return getattr(code, "__qualname__", repr(code))
 
 
-def place_of_error(error: BaseException) -> str:
+def location_of_error(error: BaseException) -> str:
     """The last line of the user's own that the error passed through, or else the line that raised it."""
     if isinstance(error, SyntaxError) and error.filename:
         return f"{Path(error.filename).name} line {error.lineno}"
     frames = traceback.extract_tb(error.__traceback__)
-    last = ([frame for frame in frames if is_users(frame.filename)] or frames)[-1]
+    last = ([frame for frame in frames if is_users_file(frame.filename)] or frames)[-1]
     return f"{Path(last.filename).name} line {last.lineno}"

@@ -19,7 +19,7 @@ from experiments.config.schema import Config
 from experiments.planning.expand import expand
 from experiments.planning.identity import identity_of
 from experiments.records.hashing import digest
-from simcse_core.data.tasks import TEST_TASKS
+from simcse_core.data.task_catalog import TEST_TASKS
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"

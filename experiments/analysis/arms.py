@@ -11,7 +11,7 @@ from experiments.config.overrides import key_of, setting_of
 from experiments.records.archive import Archive, StoredCell
 from experiments.records.run import Moment, Result
 from experiments.records.study import ArmRecord
-from simcse_core.data.tasks import AVERAGES, averages_of
+from simcse_core.data.task_catalog import AVERAGES, averages_of
 
 Quantity = Literal["dev", "alignment", "uniformity", "step"]
 

@@ -13,7 +13,7 @@ from experiments.analysis.spread import Spread
 from experiments.analysis.verdicts import quoted
 from experiments.config.overrides import key_of
 from experiments.records.run import Moment
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 
 Standing = Literal["best", "tied", "worse", "untested"]  # tied: it cannot be told from the best
 

@@ -16,7 +16,7 @@ from experiments.config.specs import Claim
 from experiments.records.private import PublicPaths
 from experiments.records.run import Moment
 from experiments.records.study import StudyRecord
-from simcse_core.data.tasks import AVERAGED, AVERAGES, title_of
+from simcse_core.data.task_catalog import AVERAGES, AVERAGES_IN_WORDS, title_of
 
 OF_A_CLAIM = ("holds", "reverses")  # the verdicts on a significant difference: above zero, and below it
 AGAINST_A_BASELINE = ("better", "worse")
@@ -150,7 +150,7 @@ def _in_words(record: StudyRecord, metric: str) -> str:
         "dev": dev,
         "alignment": f"alignment on {dev}",
         "uniformity": f"uniformity on {dev}",
-        **{name: f"the mean of {tasks}" for name, tasks in AVERAGED.items()},
+        **{name: f"the mean of {tasks}" for name, tasks in AVERAGES_IN_WORDS.items()},
         "tests": f"the mean of {tasks}" if len(record.tasks) > 1 else tasks,
     }
     return in_words.get(metric) or title_of(metric)

@@ -6,7 +6,7 @@ from experiments.analysis.resamples import Resamples
 from experiments.analysis.spread import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import Moment, Result
-from simcse_core.data.tasks import AVERAGES
+from simcse_core.data.task_catalog import AVERAGES
 from simcse_core.seeding import stream_seed
 
 GEOMETRY = ("alignment", "uniformity")

@@ -12,7 +12,7 @@ from experiments.analysis.verdicts import Judged
 from experiments.records.data import TaskFacts
 from experiments.records.run import Result
 from experiments.records.store import RunFolder
-from simcse_core.data.tasks import AVERAGES, averages_of
+from simcse_core.data.task_catalog import AVERAGES, averages_of
 from simcse_core.errors import DamagedError
 
 Row = dict[str, Any]  # by column

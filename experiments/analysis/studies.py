@@ -13,7 +13,7 @@ from experiments.records.archive import Archive, StoredCell, StudyFile
 from experiments.records.hashing import slug
 from experiments.records.run import Result
 from experiments.records.study import StudyRecord
-from simcse_core.data.tasks import with_average
+from simcse_core.data.task_catalog import with_average
 from simcse_core.errors import DamagedError, InputError
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from experiments.planning.request import Request
 from experiments.records.private import public_copy
 from experiments.report.table import Table
 from experiments.running.global_state import isolated_global_state
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 
 ROUNDS = 7
 

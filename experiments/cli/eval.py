@@ -11,8 +11,8 @@ from experiments.records.private import public_copy
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.table import Table
 from experiments.running.global_state import isolated_global_state
-from simcse_core.data.tasks import AVERAGED, AVERAGES, SAMPLE_DEV, TASKS, averages_of, title_of
-from simcse_core.files import replacing
+from simcse_core.data.task_catalog import AVERAGES, AVERAGES_IN_WORDS, SAMPLE_DEV, TASKS, averages_of, title_of
+from simcse_core.files import atomic_write
 
 if TYPE_CHECKING:
     from experiments.running.model_scores import ModelScores
@@ -44,7 +44,7 @@ def run(arguments: Arguments) -> int:
     if found.dev_set == SAMPLE_DEV:
         terminal.note(DEMONSTRATION)
     if out:
-        with replacing(out) as file:
+        with atomic_write(out) as file:
             file.write(public_copy(found).model_dump_json(indent=1).encode())
     return 0
 
@@ -57,7 +57,7 @@ def _table(found: "ModelScores") -> Table:
         rows += [["", metric, "", f"{value:.2f}"] for metric, value in found.beside.get(name, {}).items()]
     for name in averages_of(found.scores):
         average = Spread([found.scores[task] for task in AVERAGES[name]]).text(2, with_sd=False)
-        rows.append([f"Average of {AVERAGED[name]}", "", "", average])
+        rows.append([f"Average of {AVERAGES_IN_WORDS[name]}", "", "", average])
     if set(found.metrics.values()) == {"Spearman"}:
         return Table(["Set", "Pairs", "Spearman x 100"], [[title, *numbers] for title, _, *numbers in rows])
     return Table(["Set", "Metric", "Items", "Score x 100"], rows, text_columns=2)

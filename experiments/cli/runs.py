@@ -16,9 +16,9 @@ from experiments.report.metrics import metrics_of
 from experiments.report.results import RUN_COLUMNS
 from experiments.report.run import Run
 from experiments.report.table import Table
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 from simcse_core.errors import InputError, check_choice
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 FORMATS = ("csv", "json")
 SHOWN_ANYWAY = {*RUN_COLUMNS, "step", "dev_set"}
@@ -39,7 +39,7 @@ def run(arguments: Arguments) -> int:
     elif out is None:
         print(_text(rows, form.lower()), end="")
     else:
-        with replacing(out) as file:
+        with atomic_write(out) as file:
             file.write(_text(rows, form.lower()).encode())
         terminal.say(f"Runs written to {out}: {len(rows)}")
     return 0

@@ -11,7 +11,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString, Rang
 from hydra.errors import HydraException
 
 from experiments.config.keys import PATH, TEXT, role_of
-from simcse_core.data.where import typed
+from simcse_core.data.rows.where import as_override_value
 from simcse_core.errors import InputError
 from simcse_core.settings import TEXT_SLOT
 
@@ -107,7 +107,7 @@ def from_keywords(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
     overrides = []
     for key, value in settings.items():
         if isinstance(value, Mapping) and f"{prefix}{key}" == WHERE:
-            overrides.append(f"{WHERE}={typed(value)}")
+            overrides.append(f"{WHERE}={as_override_value(value)}")
         elif isinstance(value, Mapping):
             overrides += from_keywords(value, f"{prefix}{key}.")
         else:

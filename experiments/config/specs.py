@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from experiments.config.layout import Layout
 from experiments.config.section import Count, Encoding, Names, Natural, Positive, Section
-from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS, STANDARD_TESTS
+from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS, STANDARD_TESTS
 from simcse_core.errors import check_choice
 
 DEFAULT_MARGIN = 1.0

@@ -8,14 +8,14 @@ import yaml
 
 from experiments.config.mistakes import validate
 from experiments.config.schema import Config, TaskSpec
-from simcse_core.data import shards
-from simcse_core.data.tasks import (
+from simcse_core.data.rows import shards
+from simcse_core.data.task_catalog import (
     AVERAGES,
     GROUPS,
     SAMPLE_DEV,
     STANDARD_TASKS,
     TRANSFER_DEV_TASKS,
-    without_groups,
+    expand_groups,
 )
 from simcse_core.errors import InputError, check_choice, first_line
 
@@ -37,7 +37,7 @@ class OwnTasks:
         """`eval.tasks` then names every task to score, `data.test` among them, and `eval.own` defines the user's."""
         for name in config.eval.tasks or []:
             self._check_known(name)
-        names = without_groups(config.eval.tasks or [])
+        names = expand_groups(config.eval.tasks or [])
         mentioned = [config.data.dev, *(config.eval.tasks or []), *names]
         own = {name: self._read(name) for name in dict.fromkeys(mentioned) if name in self.files}
         if config.data.test:

@@ -13,13 +13,13 @@ from experiments.config.schema import Config
 from experiments.doctor.findings import Finding
 from experiments.inputs import Inputs
 from simcse_core.data import hub
-from simcse_core.data.tasks import STANDARD_TASKS
+from simcse_core.data.task_catalog import STANDARD_TASKS
 from simcse_core.device import matmul
 from simcse_core.device.hardware import best_precision
 from simcse_core.errors import DivergedError, InputError, cause_on_the_hub
 from simcse_core.methods.losses import contrastive_loss
 from simcse_core.model.encoder import Encoder
-from simcse_core.model.origins import is_hub_name
+from simcse_core.model.model_files import is_hub_name
 from simcse_core.settings import TrainSettings
 from simcse_core.training.objective import PairBatch
 from simcse_core.training.trainer import StepMetrics, Trainer

@@ -15,7 +15,7 @@ from experiments.inputs.targets import Finder
 from experiments.inputs.tasks import Tasks
 from experiments.inputs.user_code import UserCode
 from experiments.inputs.vocabulary import Vocabulary
-from simcse_core import ours
+from simcse_core import shipped
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Inputs:
 
 
 def _warn_of_edited_copies(folders: Sequence[Path]) -> None:
-    if edited := [path for folder in folders for path in ours.edited_copies_in(folder)]:
+    if edited := [path for folder in folders for path in shipped.edited_copies_in(folder)]:
         in_all = f" ({len(edited)} files differ)" if len(edited) > 1 else ""
         log.warning(
             f"{edited[0]} differs from the installed copy, which is used{in_all}. To use yours: pip install -e ."

@@ -124,7 +124,7 @@ class Augmenters:
             except Exception as error:
                 raise InputError(
                     f"pairs={config.pairs.name} fails on the first sentences, "
-                    f"at {user_tracebacks.place_of_error(error)}: "
+                    f"at {user_tracebacks.location_of_error(error)}: "
                     f"{first_line(error)}"
                 ) from error
             unchanged = [text for text, view in zip(texts, views, strict=True) if view == text]

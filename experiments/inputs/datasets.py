@@ -8,7 +8,7 @@ from experiments.config.schema import Config
 from experiments.inputs import training_data
 from experiments.inputs.memo import Memo
 from simcse_core.data.corpus import Corpus
-from simcse_core.data.text import Reading
+from simcse_core.data.rows.text import ReadOptions
 from simcse_core.evaluation import Task
 from simcse_core.seeding import batch_order, steps_per_epoch
 
@@ -38,11 +38,11 @@ class Datasets:
         key = [config.post.fit_on, config.post.sentences, config.pairs.source, config.data.model_dump()]
         return self._fitting.get(key, lambda: _choose_fitting_sentences(config, self._reading(config)))
 
-    def _reading(self, config: Config) -> Reading:
-        return Reading(config.data.encoding, warn=self.warn)
+    def _reading(self, config: Config) -> ReadOptions:
+        return ReadOptions(config.data.encoding, warn=self.warn)
 
 
-def _choose_fitting_sentences(config: Config, reading: Reading) -> list[str]:
+def _choose_fitting_sentences(config: Config, reading: ReadOptions) -> list[str]:
     post = config.post
     columns = config.data.columns if config.pairs.source == post.fit_on else None
     if post.fit_on == config.data_key:

@@ -12,7 +12,7 @@ from experiments.records.hashing import digest
 from experiments.records.manifest import ABSENT
 from simcse_core import user_tracebacks
 from simcse_core.errors import InputError
-from simcse_core.files import content_of
+from simcse_core.files import cached_digest
 from simcse_core.shipped import PACKAGES
 
 DIGITS = 16
@@ -21,7 +21,7 @@ MOST_FILES, MOST_BYTES = 2000, 2**30  # of a folder that counts whole
 
 def of_file(path: Path) -> str:
     try:
-        return content_of(path)[:DIGITS] if path.is_file() else ABSENT
+        return cached_digest(path)[:DIGITS] if path.is_file() else ABSENT
     except (OSError, ValueError, InputError):  # the user's code cannot read it either
         return ABSENT
 
@@ -56,7 +56,7 @@ def packages_of(module: str) -> list[str]:
     if module in sys.stdlib_module_names or module in PACKAGES or module not in sys.modules:
         return []
     file = getattr(sys.modules[module], "__file__", None)
-    if file and user_tracebacks.is_users(file):
+    if file and user_tracebacks.is_users_file(file):
         return []
     return [module] if of_package(module) != ABSENT else _packages_by_module().get(module, [])
 

@@ -63,7 +63,7 @@ class Methods:
 
 def _check_class(name: str, code: type) -> None:
     """A hook under a wrong name is never called, and SimCSE would be trained in the method's name."""
-    named = f"{name}, at {user_tracebacks.place_of(code)},"
+    named = f"{name}, at {user_tracebacks.location_of(code)},"
     if not issubclass(code, Method):
         raise InputError(f"{named} must subclass simcse_core.Method")
     inherited = [hook for hook in HOOKS if getattr(code, hook) is getattr(Method, hook)]
@@ -102,7 +102,9 @@ def _make(target: Target, seed: int) -> Method:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"The method fails at {user_tracebacks.place_of_error(error)}: {first_line(error)}") from error
+        raise InputError(
+            f"The method fails at {user_tracebacks.location_of_error(error)}: {first_line(error)}"
+        ) from error
     if not hasattr(method, "_modules"):
-        raise InputError(f"{target.name}, at {user_tracebacks.place_of(target.code)}, must call super().__init__()")
+        raise InputError(f"{target.name}, at {user_tracebacks.location_of(target.code)}, must call super().__init__()")
     return method

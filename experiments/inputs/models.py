@@ -10,13 +10,13 @@ from experiments.inputs.memo import Memo
 from simcse_core.device.hardware import device_or_cpu, fallback_warning, faster_precision_hint, pick_device
 from simcse_core.errors import InputError
 from simcse_core.model.encoder import Encoder, token_limit
-from simcse_core.model.origins import origin_of
+from simcse_core.model.metadata import read_metadata
 from simcse_core.model.pooling import check_pooler
 from simcse_core.model.pretrained import Pretrained
 from simcse_core.model.templates import Template
 from simcse_core.settings import Head, Pooler, TextRole
 from simcse_core.training.masked_lm import MaskedLM
-from simcse_core.training.rates import layers_of
+from simcse_core.training.parameter_groups import layers_of
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Models:
         """No weights are loaded for it, unless sentence-transformers has a say in how the model reads text."""
 
         def load() -> Any:
-            origin = origin_of(config.model.name, self.pinned(config).revision, pooler_given=True)
+            origin = read_metadata(config.model.name, self.pinned(config).revision, pooler_given=True)
             if origin.maker == "sentence-transformers" or origin.own_modules or origin.lower_case:
                 return self.facts(config.replace(device="cpu")).templates[None].tokenizer
             return self.source(config).tokenizer()

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from experiments.records.hashing import digest
 from simcse_core.errors import InputError, cause_on_the_hub
-from simcse_core.files import content_of
-from simcse_core.model.origins import MAIN_FILES, check_folder, find_file
+from simcse_core.files import cached_digest
+from simcse_core.model.model_files import MAIN_FILES, check_folder, find_file
 
 MODEL_FILES = (".safetensors", ".bin", ".json", ".txt", ".model")
 
@@ -22,7 +22,7 @@ def pin(name: str, revision: str | None, with_code: bool = False) -> Pinned:
     check_folder(name)
     if (folder := Path(name)).is_dir():
         suffixes = (*MODEL_FILES, ".py") if with_code else MODEL_FILES
-        return Pinned(None, digest({p.name: content_of(p) for p in folder.iterdir() if p.suffix in suffixes}))
+        return Pinned(None, digest({p.name: cached_digest(p) for p in folder.iterdir() if p.suffix in suffixes}))
     return _pin_on_hub(name, revision)
 
 
@@ -32,7 +32,9 @@ def pin_parts_elsewhere(name: str, revision: str | None) -> str:
     if (folder := Path(name)).is_dir() and (folder / "modules.json").is_file():
         modules = json.loads((folder / "modules.json").read_bytes())
         paths = [path for module in modules if module["path"] for path in (folder / module["path"]).rglob("*")]
-        found = {path.relative_to(folder).as_posix(): content_of(path) for path in paths if path.suffix in MODEL_FILES}
+        found = {
+            path.relative_to(folder).as_posix(): cached_digest(path) for path in paths if path.suffix in MODEL_FILES
+        }
     if adapter := find_file(name, "adapter_config.json", revision):
         found["base"] = pin(json.loads(adapter.read_bytes())["base_model_name_or_path"], None).fingerprint
     return digest(found)

@@ -23,7 +23,7 @@ from typing import IO, Any
 from experiments.inputs import fingerprints
 from experiments.records.manifest import ABSENT
 from simcse_core import user_tracebacks
-from simcse_core.ours import is_ours
+from simcse_core.shipped import is_shipped
 
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
@@ -108,7 +108,7 @@ class Recording:
         if (between := self.frames_below_users_code()) is None:
             return
         if event == "exec":  # as when a file is loaded by its path
-            if (file := Path(arguments[0].co_filename)).is_file() and user_tracebacks.is_users(file):
+            if (file := Path(arguments[0].co_filename)).is_file() and user_tracebacks.is_users_file(file):
                 self.code.add(arguments[0].co_filename)
                 self.note_module(absolute(file), fingerprints.of_file(file))
             return
@@ -159,7 +159,7 @@ def _is_pythons(file: str) -> bool:
 
 def _is_input(path: Path, by_a_library: bool) -> bool:
     """A library also opens files of its own: its code, certificates, and hidden caches or logins at home."""
-    if str(path).startswith(NOT_FILES) or user_tracebacks.is_installed(path) or is_ours(path):
+    if str(path).startswith(NOT_FILES) or user_tracebacks.is_installed(path) or is_shipped(path):
         return False
     in_home = path.relative_to(Path.home()).parts if path.is_relative_to(Path.home()) else ()
     is_hidden = bool(in_home) and in_home[0].startswith(".") and in_home[0] not in Path.cwd().parts

@@ -19,7 +19,7 @@ from experiments.records import private
 from experiments.records.hashing import digest
 from simcse_core import shipped, user_tracebacks
 from simcse_core.errors import InputError, first_line
-from simcse_core.ours import is_ours
+from simcse_core.shipped import is_shipped
 
 # What a plain function is given before its settings, by the group that it plugs into.
 GIVEN = {"pairs": ("text", "rng"), "method": ("z1", "z2", "z3", "temperature")}
@@ -53,7 +53,7 @@ class Finder:
         arguments = environment.expanded({key: value for key, value in spec.items() if key != "_target_"})
         code = self._locate(group, name)
         _check_arguments(group, name, code, arguments)
-        if not is_ours(_file_of(code)):
+        if not is_shipped(_file_of(code)):
             self._note_named_paths(arguments)
         return Target(name, code, arguments)
 
@@ -61,7 +61,7 @@ class Finder:
         """The settings, with digests for files, models and text from the environment, and those of any source code."""
         source = self.source(group, spec)
         settings = {key: value for key, value in spec.items() if key != "_target_"}
-        if is_ours(source.defined_in) and not source.digests:  # it counts by its public name
+        if is_shipped(source.defined_in) and not source.digests:  # it counts by its public name
             name = f"{source.code.__module__.partition('.')[0]}.{source.code.__name__}"
             return {"_target_": name, **self._hashed(settings, may_name_files=False)}
         return {"_target_": spec["_target_"], **self._hashed(settings, may_name_files=True), "_source_": source.digests}
@@ -72,7 +72,7 @@ class Finder:
             with self.user_code.fresh() as recording:
                 defined_in = _file_of(code := self._locate(group, name))
             files = dict(recording.modules)
-            if not is_ours(defined_in):
+            if not is_shipped(defined_in):
                 files.setdefault(defined_in, self.user_code.digest_of(defined_in))
             self._sources[name] = Source(code, defined_in, sorted(files.values()))
         return self._sources[name]
@@ -122,12 +122,14 @@ class Finder:
             code = self._import(name, user_file)
         if not (inspect.isclass(code) or inspect.isfunction(inspect.unwrap(code))):
             raise InputError(f"The _target_ {name} must be a function ({', '.join(GIVEN[group])}) or a class")
-        if not is_ours(defined_in := _file_of(code)):
+        if not is_shipped(defined_in := _file_of(code)):
             scope = self.user_code.scope
             scope.isolate()
             scope.recording.code.add(inspect.getfile(inspect.unwrap(code)))
             scope.recording.imported.add(code.__module__.partition(".")[0])
-            if user_tracebacks.is_users(defined_in) and not scope.recording.modules:  # one of our packages exports it
+            if (
+                user_tracebacks.is_users_file(defined_in) and not scope.recording.modules
+            ):  # one of our packages exports it
                 return self._load(defined_in, code.__module__, code.__name__) or code
         return code
 
@@ -140,7 +142,7 @@ class Finder:
         if relative.parts[:1] and relative.parts[0] in shipped.PACKAGES:  # they may have added a file to our packages
             folders.append(shipped.INSTALLED)
         places = (folder / file for folder in folders for file in (Path(f"{relative}.py"), relative / "__init__.py"))
-        return next((path for path in places if path.is_file() and not is_ours(path)), None)
+        return next((path for path in places if path.is_file() and not is_shipped(path)), None)
 
     def _load(self, user_file: Path, module: str, attribute: str) -> Any:
         """None if the file does not define it."""
@@ -168,7 +170,7 @@ def _blaming_the_import(module: Path | str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"Cannot import {module}, at {user_tracebacks.place_of_error(error)}: {first_line(error)}"
+            f"Cannot import {module}, at {user_tracebacks.location_of_error(error)}: {first_line(error)}"
         ) from error
 
 
@@ -204,7 +206,7 @@ def _check_arguments(group: str, name: str, code: Any, arguments: dict[str, Any]
         )  # so that a misspelt setting is named, and not the one it stands for
         signature.bind(*given, **arguments)
     except TypeError as error:
-        place = f", {user_tracebacks.place_of(code)}" if user_tracebacks.is_users_code(code) else ""
+        place = f", {user_tracebacks.location_of(code)}" if user_tracebacks.is_users_code(code) else ""
         takes = ", ".join(signature.parameters) or "no arguments"
         call = f" A function is called as f({', '.join(given)}, **settings)." if given else ""
         if any(isinstance(arguments[key], dict) for key in arguments.keys() & Config.model_fields.keys()):

@@ -6,11 +6,12 @@ from pathlib import Path
 from experiments.config.schema import Config, TaskSpec
 from experiments.inputs import training_data
 from experiments.inputs.memo import Memo
-from simcse_core.data import own_tasks, retrieval, shards, sts
-from simcse_core.data.splits import split_named
-from simcse_core.data.tasks import STANDARD_TESTS, TASKS, TRANSFER_DEV_TASKS
-from simcse_core.data.text import Reading
-from simcse_core.data.transfer import load_transfer
+from simcse_core.data import classification_tasks, pair_tasks, retrieval_tasks
+from simcse_core.data.classification_tasks import load_transfer
+from simcse_core.data.rows import shards
+from simcse_core.data.rows.splits import split_named
+from simcse_core.data.rows.text import ReadOptions
+from simcse_core.data.task_catalog import STANDARD_TESTS, TASKS, TRANSFER_DEV_TASKS
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Task
 from simcse_core.evaluation.classification import Classification
@@ -30,10 +31,10 @@ class Tasks:
         if spec := config.eval.spec_of(name):
             reading = self._reading(config, spec)
             return self._loaded.get([spec.model_dump(), repr(reading)], lambda: self._advised(_load_own(spec, reading)))
-        load = sts.load_sts if name in TASKS else load_transfer
+        load = pair_tasks.load_sts if name in TASKS else load_transfer
         return self._loaded.get([name, config.data.dir], lambda: load(name, training_data.data_dir(config.data)))
 
-    def _reading(self, config: Config, spec: TaskSpec | None) -> Reading:
+    def _reading(self, config: Config, spec: TaskSpec | None) -> ReadOptions:
         """For a task of the user's own, or else for the file in `data.dev`."""
         split = "dev" if spec is None or spec.name == config.data.dev else "test"
         if spec and spec.split and not spec.beir_split:
@@ -42,7 +43,7 @@ class Tasks:
             split = named
         encoding = spec.encoding if spec and spec.encoding else config.data.encoding
         where = spec.where if spec and spec.where else {}
-        return Reading(encoding, split, not self.dev_selects, self.warn, where, is_of_a_task=True)
+        return ReadOptions(encoding, split, not self.dev_selects, self.warn, where, is_task=True)
 
     def _advised(self, task: Task) -> Task:
         if task.kind == "similarity" and set(task.gold) == {0, 1}:
@@ -67,7 +68,7 @@ class Tasks:
         if data.dev_threshold is not None or ((data.dev_scale or data.dev_columns) and not describe_test_file):
             raise InputError("data.dev_scale, dev_threshold and dev_columns describe your own file: set data.dev")
         if data.dev == "sample":
-            return self._loaded.get("sample", sts.load_sample_pairs)
+            return self._loaded.get("sample", pair_tasks.load_sample_pairs)
         return self.named(data.dev, config)
 
     def _dev_file(self, config: Config) -> Task:
@@ -79,8 +80,10 @@ class Tasks:
             )
         path, reading = Path(data.dev).expanduser(), self._reading(config, None)
         if data.dev_threshold is None and data.dev_scale != (0, 1):  # any other scale may be that of data.test
-            either = (sts.name_of(path), path, data.dev_columns, None, reading)
-            if (task := self._loaded.get(repr(either), lambda: own_tasks.load_either(*either))).kind == "pairs":
+            either = (pair_tasks.name_of(path), path, data.dev_columns, None, reading)
+            if (
+                task := self._loaded.get(repr(either), lambda: pair_tasks.load_labelled_or_graded(*either))
+            ).kind == "pairs":
                 return task
         if data.dev_scale is None or data.dev_threshold is None:
             raise InputError(
@@ -88,7 +91,7 @@ class Tasks:
                 "as in 'data.dev_scale=[0,5]' data.dev_threshold=4"
             )
         arguments = (data.dev, data.dev_scale, data.dev_threshold, data.dev_columns, reading)
-        return self._loaded.get(repr(arguments), lambda: self._advised(sts.load_scored_pairs(*arguments)))
+        return self._loaded.get(repr(arguments), lambda: self._advised(pair_tasks.load_scored_pairs(*arguments)))
 
     def items_in_dev(self, test: Task, dev: Task) -> int:
         """How many of the test's items also select the checkpoint. An own test that mostly does is refused."""
@@ -110,20 +113,20 @@ class Tasks:
         return shared
 
 
-def _load_own(spec: TaskSpec, reading: Reading) -> Task:
+def _load_own(spec: TaskSpec, reading: ReadOptions) -> Task:
     name, path = spec.name, Path(spec.path)
     if split := spec.beir_split:
         if spec.columns:
             raise InputError(f"{name} is a BEIR folder, whose columns are fixed. Leave `columns` out")
-        return retrieval.load_beir(name, path, split, reading)
+        return retrieval_tasks.load_beir(name, path, split, reading)
     if spec.kind == "retrieval":
-        return retrieval.load_query_pairs(name, path, spec.columns, reading)
+        return retrieval_tasks.load_query_pairs(name, path, spec.columns, reading)
     if spec.kind == "auto":
-        return own_tasks.load_either(name, path, spec.columns, spec.scale, reading)
+        return pair_tasks.load_labelled_or_graded(name, path, spec.columns, spec.scale, reading)
     if spec.kind == "pairs":
-        return own_tasks.load_labelled_pairs(name, path, spec.columns, reading)
+        return pair_tasks.load_labelled_pairs(name, path, spec.columns, reading)
     if spec.kind == "classification":
-        return own_tasks.load_classification(
+        return classification_tasks.load_classification(
             name, path, spec.columns, Path(spec.train) if spec.train else None, reading
         )
-    return own_tasks.load_similarity(name, path, spec.columns, spec.scale, spec.threshold, reading)
+    return pair_tasks.load_similarity(name, path, spec.columns, spec.scale, spec.threshold, reading)

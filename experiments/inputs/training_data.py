@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from experiments.config.schema import Config, Data, Pairs
-from simcse_core.data import hub, sources
+from simcse_core.data import hub, supervised
 from simcse_core.data.corpus import Corpus, read_corpus
-from simcse_core.data.layouts import PAIRS, SENTENCES
-from simcse_core.data.text import STANDARD, Reading
-from simcse_core.data.where import typed
+from simcse_core.data.rows.columns import PAIRS, SENTENCES
+from simcse_core.data.rows.text import STANDARD_FILE, ReadOptions
+from simcse_core.data.rows.where import as_override_value
 from simcse_core.errors import InputError, MissingDataError
 
 LOCAL_FILES = {"corpus": "corpus.txt", "triplets": "triplets.csv"}  # in data.dir, and in the sample
@@ -26,16 +26,16 @@ def data_dir(data: Data) -> Path | None:
     return folder
 
 
-def load_default(kind: str, data: Data, columns: Sequence[str] | None, reading: Reading) -> Corpus:
+def load_default(kind: str, data: Data, columns: Sequence[str] | None, reading: ReadOptions) -> Corpus:
     """`kind` is "corpus" or "triplets": the key of `data` that may name a file."""
     named, local, papers = getattr(data, kind), LOCAL_FILES[kind], hub.PAPER_FILES[kind]
     usual = PAIRS if kind == "triplets" else SENTENCES
     if named == "sample":
-        corpus = read_corpus(hub.SAMPLE / local, usual, STANDARD)
+        corpus = read_corpus(hub.SAMPLE / local, usual, STANDARD_FILE)
         corpus.name = "sample"
         return corpus
     if kind == "corpus" and named == hub.HEAD and not Path(named).exists():
-        return read_corpus(hub.head_of_the_corpus(data_dir(data)), usual, STANDARD)
+        return read_corpus(hub.head_of_the_corpus(data_dir(data)), usual, STANDARD_FILE)
     if named:
         return read_corpus(named, usual.named(columns), reading)
     folder = data_dir(data)
@@ -54,7 +54,7 @@ def where_of(config: Config) -> dict[str, list[str]]:
     return {}
 
 
-def load(config: Config, labelled: bool, reading: Reading) -> Corpus:
+def load(config: Config, labelled: bool, reading: ReadOptions) -> Corpus:
     """With `labelled`, the third column has each pair's label."""
     pairs, data = config.pairs, config.data
     if labelled and (pairs.source, pairs.label) != ("nli", "all"):
@@ -65,7 +65,7 @@ def load(config: Config, labelled: bool, reading: Reading) -> Corpus:
     where = where_of(config)
     corpus = _source(pairs, data, labelled, replace(reading, where=where))
     if where:
-        corpus.name += f", where {typed(where)}"
+        corpus.name += f", where {as_override_value(where)}"
     if not pairs.hard_negatives and corpus.width > 2 and not labelled:
         corpus = corpus.derive("pairs", lambda rows: (row[:2] for row in rows))
     if data.rows and data.rows < len(corpus):
@@ -73,7 +73,7 @@ def load(config: Config, labelled: bool, reading: Reading) -> Corpus:
     return corpus
 
 
-def _source(pairs: Pairs, data: Data, labelled: bool, reading: Reading) -> Corpus:
+def _source(pairs: Pairs, data: Data, labelled: bool, reading: ReadOptions) -> Corpus:
     source = pairs.source
     if source in ("corpus", "next"):
         corpus = load_default("corpus", data, data.columns, reading)
@@ -82,17 +82,17 @@ def _source(pairs: Pairs, data: Data, labelled: bool, reading: Reading) -> Corpu
         return load_default("triplets", data, data.columns, reading)
     named = getattr(data, source)
     if source == "nli":
-        nli = sources.load_nli(named, data_dir(data), reading)
+        nli = supervised.load_nli(named, data_dir(data), reading)
         if pairs.label in ("triplets", "triplets_neutral"):
-            return sources.nli_triplets(nli, pairs.label == "triplets_neutral", reading)
-        return nli if labelled else sources.nli_pairs(nli, pairs.label)
+            return supervised.nli_triplets(nli, pairs.label == "triplets_neutral", reading)
+        return nli if labelled else supervised.nli_pairs(nli, pairs.label)
     if source in HOW_TO_SUPPLY and named in (None, "sample"):
         raise MissingDataError(HOW_TO_SUPPLY[source])
     if named == "sample":
         raise MissingDataError(f"The sample has no {source}. Use another scale, or data.{source}=FILE")
     if source == "qqp":
-        return sources.load_qqp(named, data_dir(data), reading)
+        return supervised.load_qqp(named, data_dir(data), reading)
     if source == "flickr30k":
-        return sources.load_flickr30k(named, data_dir(data), reading)
-    own = read_corpus(named, sources.OTHER_PAIRS, reading)
+        return supervised.load_flickr30k(named, data_dir(data), reading)
+    own = read_corpus(named, supervised.OTHER_PAIRS, reading)
     return own if source == "paranmt" else load_default("triplets", data, data.columns, reading).plus(own)

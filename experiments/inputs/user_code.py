@@ -159,7 +159,7 @@ def check_not_called_by_a_plug_in() -> None:
 def _is_users_module(name: str, file: Any) -> bool:
     is_source = isinstance(file, str) and file.endswith(".py")
     is_shared = name.startswith(STAY_LOADED) or (name.partition(".")[0] in LIBRARIES and "simcse_user_" not in name)
-    return is_source and not is_shared and user_tracebacks.is_users(file)
+    return is_source and not is_shared and user_tracebacks.is_users_file(file)
 
 
 def _take_out_users_modules() -> dict[str, ModuleType]:

@@ -10,7 +10,7 @@ from experiments.config.specs import StudySpec
 from experiments.planning.plan import Arm
 from experiments.records.data import DataFacts
 from simcse_core.data.hub import PAPER_FILES
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 
 PAPER_CUT = 134_000  # the rows of each source in the left column of its Table 4
 

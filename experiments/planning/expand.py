@@ -24,7 +24,7 @@ from experiments.planning import differences, study_tasks, tuning
 from experiments.planning.plan import Arm, Study, check_distinct, check_size, definition_of, for_caption
 from experiments.records.hashing import digest
 from experiments.records.study import WHOLE_SWEEP
-from simcse_core.data.tasks import without_groups
+from simcse_core.data.task_catalog import expand_groups
 from simcse_core.errors import InputError, check_choice
 
 Point = Sequence[str]  # one override for each key that is swept
@@ -191,7 +191,7 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
         definitions={arm.name: definition_of(arm.config) for arm in every_arm},
         spec=spec,
         equal_rows=[arm.config for arm in every_arm if arm.equal_rows],  # chosen or not, so `arms` changes no cell
-        optional_tasks=[] if "eval.tasks" in map(key_of, typed) else without_groups(spec.optional_tasks),
+        optional_tasks=[] if "eval.tasks" in map(key_of, typed) else expand_groups(spec.optional_tasks),
         tuning=budget,
     )
 

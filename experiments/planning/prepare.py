@@ -19,7 +19,7 @@ from experiments.records.data import Gold
 from experiments.records.private import public_forms
 from experiments.records.store import Store
 from experiments.records.study import ArmRecord, CellRef, RecipeChoice, StudyRecord
-from simcse_core.data.tasks import with_average
+from simcse_core.data.task_catalog import with_average
 from simcse_core.errors import DamagedError, InputError, MissingDataError
 from simcse_core.evaluation import Task
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from experiments.config.schema import Config
 from experiments.config.specs import Claim, StudySpec
-from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS, TEST_TASKS
+from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS, TEST_TASKS
 from simcse_core.errors import InputError, check_choice
 
 

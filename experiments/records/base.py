@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from simcse_core.errors import DamagedError, InputError
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 FORMAT_VERSION = 1
 UNKNOWN_SETTING = ("extra_forbidden", "literal_error")  # pydantic's names for a key, and a choice, that it lacks
@@ -43,7 +43,7 @@ class Record(Part):
         raise InputError(f"{path} was written by a newer release: upgrade to read it")
 
     def write(self, path: Path, indent: int | None = 1) -> None:
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             file.write(json.dumps(self.model_dump(), indent=indent, allow_nan=False).encode())
 
 

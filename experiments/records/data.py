@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from experiments.records.base import Part, Record, is_empty, is_none
-from simcse_core.data.tasks import KINDS, SAMPLE_DEV, Kind
+from simcse_core.data.task_catalog import KINDS, SAMPLE_DEV, Kind
 
 if TYPE_CHECKING:
     from simcse_core.evaluation import Task

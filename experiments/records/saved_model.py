@@ -47,7 +47,7 @@ def our_files(folder: Path) -> list[Path]:
 def is_damaged(folder: Path) -> bool:
     """Only a file of ours that is gone, or that fails its digest or its parse, is damage."""
     is_gone = (not (folder / name).exists() for name in model_files.recorded_files(folder))
-    unreadable = map(model_files.why_not_opened, our_files(folder))
+    unreadable = map(model_files.why_file_is_unreadable, our_files(folder))
     return any(is_gone) or any(unreadable) or model_files.changed_weights(folder) is not None
 
 

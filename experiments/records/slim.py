@@ -9,7 +9,7 @@ from experiments.records.data import Gold
 from experiments.records.private import PublicPaths
 from experiments.records.store import RunFolder, Store
 from simcse_core.errors import DamagedError, InputError
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 
 @dataclass
@@ -80,5 +80,5 @@ def _copy_run(source: RunFolder, target: RunFolder, paths: PublicPaths, with_las
 
 
 def _copy_file(source: Path, target: Path) -> None:
-    with replacing(target) as file:
+    with atomic_write(target) as file:
         file.write(source.read_bytes())

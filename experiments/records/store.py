@@ -19,7 +19,7 @@ from experiments.records.base import Record
 from experiments.records.run import Failure, HistoryRow, Result
 from experiments.records.study import Baselines, StudyRecord
 from simcse_core.errors import DamagedError, InputError
-from simcse_core.files import checked_members, parsing, replacing
+from simcse_core.files import atomic_write, checked_zip_members, detecting_damage
 
 log = logging.getLogger(__name__)
 
@@ -92,11 +92,11 @@ class RunFolder:
             return Failure(cause=f"Its cause is lost, since {self.failure_file.name} is damaged")
 
     def history(self) -> list[HistoryRow]:
-        with parsing(self.history_file):
+        with detecting_damage(self.history_file):
             return [HistoryRow.model_validate_json(line) for line in self.history_file.read_bytes().splitlines()]
 
     def array_names(self) -> set[str]:
-        return {name.removesuffix(".npy") for name in checked_members(self.arrays_file)}
+        return {name.removesuffix(".npy") for name in checked_zip_members(self.arrays_file)}
 
     def arrays(self) -> dict[str, np.ndarray]:
         with np.load(self.arrays_file) as stored:
@@ -111,7 +111,7 @@ class RunFolder:
             return 0
 
     def write_history(self, rows: Sequence[HistoryRow]) -> None:
-        with replacing(self.history_file) as file:
+        with atomic_write(self.history_file) as file:
             file.write("".join(json.dumps(row.logged()) + "\n" for row in rows).encode())
 
     def append_history(self, row: HistoryRow) -> None:
@@ -119,7 +119,7 @@ class RunFolder:
             file.write(json.dumps(row.logged()) + "\n")
 
     def write_arrays(self, arrays: Mapping[str, Any]) -> None:
-        with replacing(self.arrays_file) as file:
+        with atomic_write(self.arrays_file) as file:
             np.savez_compressed(file, **arrays)
 
     def finish(self, result: Result, arrays: Mapping[str, np.ndarray]) -> None:

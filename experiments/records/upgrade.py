@@ -133,7 +133,7 @@ def with_held_out_accuracy(result: Result, run: RunFolder) -> Result:
     of_pairs = [name for name, facts in tasks.items() if facts.kind == "pairs" and name in result.beside]
     if not of_pairs or not result.is_from_before_manifests:
         return result
-    from simcse_core.evaluation.thresholds import held_out_accuracy  # whose package takes a second to import
+    from simcse_core.evaluation.pairs import held_out_accuracy
 
     arrays, store = run.arrays(), Store(run.path.parents[1])
 

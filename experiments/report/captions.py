@@ -10,7 +10,7 @@ from experiments.config.keys import depends_on_a_choice, without_later_defaults
 from experiments.config.overrides import key_of
 from experiments.config.schema import Pairs
 from experiments.records.study import ArmRecord, StudyRecord
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 
 MOST_LISTED = 4  # values of one setting
 

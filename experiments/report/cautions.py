@@ -9,7 +9,7 @@ from experiments.config.overrides import setting_of
 from experiments.planning.tuning import points_of
 from experiments.records.study import ArmRecord, StudyRecord, Tuning
 from simcse_core.data import hub
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 
 DEMONSTRATION = "A demonstration on a small, model-labelled sample: these scores are no benchmark."
 LIBRARIES_THAT_COMPUTE = ("torch", "transformers", "tokenizers", "numpy", "scipy", "nlpaug", "nltk", "peft", "zuko")

@@ -8,7 +8,7 @@ from experiments.analysis.spread import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import Moment
 from experiments.report.metrics import metrics_of
-from simcse_core.data.tasks import AVERAGED, AVERAGES, title_of
+from simcse_core.data.task_catalog import AVERAGES, AVERAGES_IN_WORDS, title_of
 
 OF_A_RUN = {"step": "the selected step", "seconds": "the seconds that a run took"}
 MOMENT_OF_DEV: dict[str, Moment] = {"dev": "best", "last": "last", "untrained": "start"}
@@ -45,7 +45,9 @@ class Metric:
         if self.name in OF_A_RUN:
             return OF_A_RUN[self.name]
         if self.name in AVERAGES:
-            return f"{metrics_of(record.tests[task] for task in AVERAGES[self.name])} over {AVERAGED[self.name]}"
+            return (
+                f"{metrics_of(record.tests[task] for task in AVERAGES[self.name])} over {AVERAGES_IN_WORDS[self.name]}"
+            )
         if self.name in record.tests:
             return f"{metrics_of([record.tests[self.name]])} on {title_of(self.name)}"
         task, _, further = self.name.rpartition("/")

@@ -20,7 +20,7 @@ from experiments.report import captions, cautions, metrics
 from experiments.report.paper import layouts, typesetting
 from experiments.report.study_tables import claim_table, column_notes, main_table, test_table
 from experiments.report.table import Table
-from simcse_core.data.tasks import AVERAGES, title_of
+from simcse_core.data.task_catalog import AVERAGES, title_of
 
 METHOD = (
     "{}, as mean ± sd over seeds, at the checkpoint selected on the same set. Last: at the last step. "

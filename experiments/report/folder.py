@@ -8,7 +8,7 @@ from pydantic import Field
 
 from experiments.records.base import Record
 from experiments.records.store import Store
-from simcse_core.files import file_digest, replacing
+from simcse_core.files import atomic_write, file_digest
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class ReportFolder:
         path, content = self.path / name, content.encode() if isinstance(content, str) else content
         if not (path.is_file() and path.read_bytes() == content):
             self._keep_if_edited(name)
-            with replacing(path) as file:
+            with atomic_write(path) as file:
                 file.write(content)
         self.files[name], self.digests[name] = shows, self._digest_of(name)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from experiments.analysis.studies import StudyResults
 from experiments.records.data import TaskFacts
-from simcse_core.data.tasks import GROUPS, title_of
+from simcse_core.data.task_catalog import GROUPS, title_of
 
 GROUP_IN_WORDS = {"sts": "the STS sets", "transfer": "the transfer tasks", "transfer_dev": "the transfer tasks' dev"}
 

@@ -12,7 +12,7 @@ from experiments.report.charts import charts_of, printing
 from experiments.report.content import CLAIM_METHOD, Content
 from experiments.report.markup import latex
 from simcse_core.errors import InputError
-from simcse_core.files import file_digest, replacing
+from simcse_core.files import atomic_write, file_digest
 
 PREAMBLE = r"""% Compile with pdflatex, twice. Each file in tables/ and figures/ can also go into another paper.
 \ifdefined\pdfsuppresswarningpagegroup\pdfminorversion=7\pdfsuppresswarningpagegroup=1\fi % for the figures
@@ -54,7 +54,7 @@ def write(contents: Sequence[Content], folder: Path) -> Path:
         if (folder / name).exists() and file_digest(folder / name) not in (earlier.get(name), digests[name]):
             raise InputError(f"{folder / name} is yours, or you have edited it. Move it, or choose another folder")
     for name, data in files.items():
-        with replacing(folder / name) as file:
+        with atomic_write(folder / name) as file:
             file.write(data)
     Written(files=earlier | digests).write(record)
     return folder / "main.tex"

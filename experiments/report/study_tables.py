@@ -8,7 +8,7 @@ from experiments.analysis.spread import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.report.table import Table
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 from simcse_core.seeding import steps_per_epoch
 
 Column = tuple[str, list[str]]  # its name, and a cell for each arm

@@ -15,7 +15,7 @@ from experiments.records.hashing import digest
 from experiments.records.store import Store
 from experiments.report.build import build
 from experiments.report.table import duration
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 WATCHED = ("studies/*.json", "runs/*/result.json", "runs/*/failure.json", "baselines.json", "reports/index.html")
 
@@ -54,7 +54,7 @@ class Watcher:
 
     def _tell(self, studies: dict[str, dict[str, object]]) -> None:
         news = {"version": self._version, "written": time.time(), "studies": studies}
-        with replacing(self.reports / "news.js") as file:
+        with atomic_write(self.reports / "news.js") as file:
             file.write(f"onNews({json.dumps(news)});\n".encode())
 
 

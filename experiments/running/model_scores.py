@@ -8,13 +8,13 @@ from experiments.config.schema import Config
 from experiments.inputs import Inputs
 from experiments.running.cell.scoring import count_cut, embed_by_role
 from simcse_core import evaluation
-from simcse_core.data.tasks import KINDS, TASKS, title_of
+from simcse_core.data.task_catalog import KINDS, TASKS, title_of
 from simcse_core.device.hardware import pick_device
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Scored, Task
 from simcse_core.model import post
 from simcse_core.model.encoder import Encoder
-from simcse_core.model.library import LibraryModel, NotTrainableError
+from simcse_core.model.sentence_transformer import NotTrainableError, SentenceTransformerModel
 from simcse_core.settings import TEXT_SLOT
 
 
@@ -75,7 +75,7 @@ def score_model(config: Config, inputs: Inputs, announce: Callable[[str], None])
     )
 
 
-def _load(config: Config, inputs: Inputs) -> Encoder | LibraryModel:
+def _load(config: Config, inputs: Inputs) -> Encoder | SentenceTransformerModel:
     if config.post.kind != "none":
         raise InputError(f"post.kind has to be fitted: simcse train loss.objective=none post.kind={config.post.kind}")
     try:
@@ -88,8 +88,8 @@ def _load(config: Config, inputs: Inputs) -> Encoder | LibraryModel:
     return model.to(pick_device(config.device))
 
 
-def _pooling_in_words(model: Encoder | LibraryModel) -> str:
-    if isinstance(model, LibraryModel):
+def _pooling_in_words(model: Encoder | SentenceTransformerModel) -> str:
+    if isinstance(model, SentenceTransformerModel):
         return f"its own modules ({model.describe()})"
     parts = [f"its own modules ({model.own_modules.source.describe()})" if model.own_modules else model.pooler]
     if model.template.text:

@@ -13,9 +13,9 @@ from experiments.config.schema import Wandb
 from experiments.records.base import Record
 from experiments.records.hashing import slug
 from experiments.tracking.mode import entity_of
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 from simcse_core.errors import InputError, first_line
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 MOST_SCATTERS, MOST_COLUMNS = 2, 6
 
@@ -55,7 +55,7 @@ def write_file(study: StudyResults, settings: Wandb) -> Path:
     """What would be sent to the server."""
     path = study.archive.own.root / "wandb" / f"workspace-{study.file_stem}.json"
     spec = workspace(study, settings.entity or "", settings.project)._to_model().spec
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(spec.model_dump_json(by_alias=True, exclude_none=True, indent=1).encode())
     return path
 

@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from simcse_core.data import hub, misreads, shards
+from simcse_core.data import hub
 from simcse_core.data.cache import cached
-from simcse_core.data.formats import FORMATS
-from simcse_core.data.layouts import PAIRS, SENTENCES, Columns
-from simcse_core.data.splits import Row
-from simcse_core.data.tables import dataset_rows, read_rows
-from simcse_core.data.text import STANDARD, USUAL, Reading, fold, suffix_of
+from simcse_core.data.rows import shards
+from simcse_core.data.rows.columns import PAIRS, SENTENCES, Columns
+from simcse_core.data.rows.formats import FORMATS
+from simcse_core.data.rows.splits import Row
+from simcse_core.data.rows.tables import dataset_rows, read_rows, warn_of_non_text
+from simcse_core.data.rows.text import AS_TRAIN, STANDARD_FILE, ReadOptions, match_key, suffix_of
 from simcse_core.errors import InputError
 from simcse_core.files import file_digest
 
@@ -116,10 +117,10 @@ def load_corpus(
     source: str | Path, *, paired: bool = False, columns: Sequence[str] | None = None, encoding: str = "utf-8"
 ) -> Corpus:
     """Read sentences, or with `paired` pairs and triplets, from a file, a folder, a pattern or a Hub data set."""
-    return read_corpus(source, (PAIRS if paired else SENTENCES).named(columns), Reading(encoding))
+    return read_corpus(source, (PAIRS if paired else SENTENCES).named(columns), ReadOptions(encoding))
 
 
-def read_corpus(source: str | Path, columns: Columns, reading: Reading = USUAL) -> Corpus:
+def read_corpus(source: str | Path, columns: Columns, reading: ReadOptions = AS_TRAIN) -> Corpus:
     path = Path(source).expanduser()
     names_a_file = suffix_of(path) in (*FORMATS, ".txt") or not HUB_NAME.fullmatch(str(source))
     if names_a_file or shards.exists(path):
@@ -127,12 +128,12 @@ def read_corpus(source: str | Path, columns: Columns, reading: Reading = USUAL) 
     return from_dataset(hub.hub_dataset(str(source)), str(source), columns, reading)
 
 
-def from_dataset(dataset: Any, name: str, columns: Columns, reading: Reading) -> Corpus:
+def from_dataset(dataset: Any, name: str, columns: Columns, reading: ReadOptions) -> Corpus:
     key = [name, dataset._fingerprint, repr(columns)]
     return from_reader(name, key, lambda told: dataset_rows(dataset, name, columns, told), reading)
 
 
-def from_files(path: Path, how: str, read: Callable[[Reading], Iterable[Row]], reading: Reading) -> Corpus:
+def from_files(path: Path, how: str, read: Callable[[ReadOptions], Iterable[Row]], reading: ReadOptions) -> Corpus:
     """`how` identifies `read` in the cache. The files' names count too, since they give formats and splits."""
     found, passed_over = shards.files_of(path)
     files = [(file.parent.name if file != path else "", file.name, file_digest(file)) for file in found]
@@ -141,17 +142,19 @@ def from_files(path: Path, how: str, read: Callable[[Reading], Iterable[Row]], r
 
 def from_rows(name: str, key: Sequence[object], rows: Callable[[], Iterable[Row]]) -> Corpus:
     """For rows of which there is nothing to warn."""
-    return from_reader(name, key, lambda _: rows(), STANDARD)
+    return from_reader(name, key, lambda _: rows(), STANDARD_FILE)
 
 
-def from_reader(name: str, key: Sequence[object], read: Callable[[Reading], Iterable[Row]], reading: Reading) -> Corpus:
+def from_reader(
+    name: str, key: Sequence[object], read: Callable[[ReadOptions], Iterable[Row]], reading: ReadOptions
+) -> Corpus:
     """`read` is called only if nothing is cached under `key`. Its warnings are kept, and given at every use."""
     digest = hashlib.sha256(repr([CACHE_VERSION, reading, *key]).encode()).hexdigest()
     warnings: list[str] = []
 
     def build(folder: Path) -> None:
         told = replace(reading, warn=warnings.append)
-        _write(name, misreads.watched(read(told), name, told), folder)
+        _write(name, warn_of_non_text(read(told), name, told), folder)
         (folder / "warnings.json").write_text(json.dumps(warnings))
 
     try:
@@ -165,7 +168,7 @@ def from_reader(name: str, key: Sequence[object], read: Callable[[Reading], Iter
 
 def _key(text: str) -> int:
     """A 64-bit hash that ignores case, spacing and punctuation."""
-    return int.from_bytes(hashlib.blake2b(fold(text).encode(), digest_size=8).digest())
+    return int.from_bytes(hashlib.blake2b(match_key(text).encode(), digest_size=8).digest())
 
 
 def _write(name: str, rows: Iterable[Row], folder: Path) -> None:

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from simcse_core.device.hardware import is_amd
+from simcse_core.device.hardware import has_bf16, is_amd
 from simcse_core.errors import check_choice
+from simcse_core.settings import Precision
 
 DEFAULT, ONEDNN = "default", "onednn"
 VARIABLE = "SIMCSE_MATMUL"  # set to one of those two, it overrules the rule
@@ -62,3 +63,21 @@ class ProductsInOneDnn(TorchDispatchMode):
 
 def _are_large(*matrices: Tensor) -> bool:
     return all(one.dtype == torch.float32 and one.is_cpu and min(one.shape) >= SHORTEST_SIDE for one in matrices)
+
+
+PRODUCTS = (torch.ops.aten.mm.default, torch.ops.aten.addmm.default, torch.ops.aten.bmm.default)
+
+
+class ProductsInFp32(TorchDispatchMode):
+    def __torch_dispatch__(
+        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func in PRODUCTS and all(matrix.dtype == torch.bfloat16 for matrix in args):
+            return func(*(matrix.float() for matrix in args), **(kwargs or {})).bfloat16()
+        return func(*args, **(kwargs or {}))
+
+
+def emulated_bf16(device: torch.device, precision: Precision) -> AbstractContextManager[object]:
+    """Unlike autocast, this must span the backward pass too."""
+    needed = device.type == "cpu" and precision == "bf16" and not has_bf16(device)
+    return ProductsInFp32() if needed else nullcontext()

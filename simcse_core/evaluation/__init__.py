@@ -3,8 +3,8 @@
 import numpy as np
 
 from simcse_core.errors import DivergedError
+from simcse_core.evaluation.base import Geometry, Scored, Task
 from simcse_core.evaluation.similarity import ScoredPairs as ScoredPairs
-from simcse_core.evaluation.task import Geometry, Scored, Task
 from simcse_core.settings import TextRole
 
 

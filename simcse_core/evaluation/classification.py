@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from simcse_core.evaluation import metrics, probe
-from simcse_core.evaluation.task import Geometry, Scored, digest_of
+from simcse_core.evaluation.base import Geometry, Scored, digest_of
 
 PENALTIES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
 HELD_OUT = 0.05  # of the rows of a last fit, to stop it

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from simcse_core.evaluation import metrics
-from simcse_core.evaluation.task import Geometry, Scored, digest_of
+from simcse_core.evaluation.base import Geometry, Scored, digest_of
 
 DEPTH = 10
 SCORES_AT_ONCE = 2**24  # 64 MB, however many queries and documents there are

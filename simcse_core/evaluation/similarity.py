@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from simcse_core.evaluation import metrics
-from simcse_core.evaluation.task import Geometry, Scored, digest_of
+from simcse_core.evaluation.base import Geometry, Scored, digest_of
 
 
 @dataclass(frozen=True)

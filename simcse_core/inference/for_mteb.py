@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from simcse_core.model.encoder import Encoder
-from simcse_core.model.library import LibraryModel
+from simcse_core.model.sentence_transformer import SentenceTransformerModel
 
 
-def encode(encoder: Encoder | LibraryModel, batches: Iterable[Mapping[str, list[str]]], prompt_type: Any) -> np.ndarray:
+def encode(
+    encoder: Encoder | SentenceTransformerModel, batches: Iterable[Mapping[str, list[str]]], prompt_type: Any
+) -> np.ndarray:
     """As `simcse eval` embeds. MTEB's `prompt_type` says whether the texts are queries or documents."""
     role = getattr(prompt_type, "value", prompt_type)
     return encoder.encode([text for batch in batches for text in batch["text"]], role=role)
@@ -27,7 +29,7 @@ def unit_rows(vectors: Any) -> Tensor:
     return torch.nn.functional.normalize(torch.atleast_2d(torch.as_tensor(vectors, dtype=torch.float32)))
 
 
-def model_meta(encoder: Encoder | LibraryModel, name: str) -> Any:
+def model_meta(encoder: Encoder | SentenceTransformerModel, name: str) -> Any:
     """MTEB reuses the stored scores of a name and revision, so the revision is a hash of all that embeds a text."""
     from mteb.models.model_meta import ModelMeta, ScoringFunction
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from simcse_core.errors import InputError, first_line
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 FORMAT_VERSION = 1
 SCORES_AT_ONCE = 2**24
@@ -58,7 +58,7 @@ class Index:
     def save(self, path: Path, signature: np.ndarray) -> None:
         """`signature` is the model's embedding of a fixed text, by which another model's index is told."""
         header = json.dumps({"format_version": FORMAT_VERSION, "sentences": self.sentences}).encode()
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             np.savez(file, header=np.frombuffer(header, np.uint8), embeddings=self.embeddings, signature=signature)
 
     @classmethod

@@ -12,15 +12,15 @@ import torch
 from torch.utils.data import DataLoader
 
 from simcse_core.data.corpus import SENTENCES
-from simcse_core.data.tables import rows_of_all_splits
-from simcse_core.data.text import EVERY_SPLIT, Reading
+from simcse_core.data.rows.tables import rows_of_all_splits
+from simcse_core.data.rows.text import EVERY_SPLIT, ReadOptions
 from simcse_core.device.hardware import fallback_warning, pick_device
 from simcse_core.errors import InputError, check_choice
 from simcse_core.evaluation.metrics import unit
 from simcse_core.inference import for_mteb
 from simcse_core.inference.index import Hits, Index, is_same_signature
 from simcse_core.model.encoder import Encoder
-from simcse_core.model.library import LibraryModel, NotTrainableError
+from simcse_core.model.sentence_transformer import NotTrainableError, SentenceTransformerModel
 from simcse_core.settings import POOLER_ALIASES, Head, Pooler, TextRole
 
 # The authors' names: their "cls" goes through the head, and "cls_before_pooler" is the raw state.
@@ -55,7 +55,7 @@ class SimCSE:
         if pooler is not None:
             check_choice("pooler", pooler, POOLERS)
         pooling, head = POOLERS[pooler] if pooler else (None, None)
-        self.encoder: Encoder | LibraryModel
+        self.encoder: Encoder | SentenceTransformerModel
         try:
             self.encoder = Encoder.load(
                 self.name,
@@ -221,7 +221,7 @@ def _sentences_of(source: Iterable[str] | File, column: str | None, encoding: st
     if not isinstance(source, str | PathLike):
         return _as_list(source)
     columns = replace(SENTENCES, setting="column=NAME").named(None if column is None else [column])
-    rows = rows_of_all_splits(Path(source), columns, Reading(encoding, EVERY_SPLIT))
+    rows = rows_of_all_splits(Path(source), columns, ReadOptions(encoding, EVERY_SPLIT))
     return [cells[0] for _, cells, _ in rows if cells and cells[0]]
 
 

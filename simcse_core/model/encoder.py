@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from simcse_core.device.hardware import send
+from simcse_core.device.hardware import to_device
 from simcse_core.device.matmul import fastest_library
 from simcse_core.errors import InputError, check_choice
 from simcse_core.model import loading, lora, packed, pooling, post, saving
 from simcse_core.model.batching import embed_in_batches, embed_in_parts
 from simcse_core.model.dropout import configured_rates
-from simcse_core.model.library import OwnModules
 from simcse_core.model.pretrained import Pretrained
+from simcse_core.model.sentence_transformer import OwnModules
 from simcse_core.model.templates import Template
 from simcse_core.model.tokens import TokenIds, Tokens
 from simcse_core.seeding import stream_seed
@@ -213,7 +213,7 @@ class Encoder(nn.Module):
         if pooler == "cls":
             return tokens.starts
         within = [len(ids) - 1 if pooler == "last" else self.template.place_of_mask(ids) for ids in sentences]
-        return tokens.starts + send(torch.tensor(within), self.device)
+        return tokens.starts + to_device(torch.tensor(within), self.device)
 
     def through_head(self, z: Tensor) -> Tensor:
         """In fp32. Outside training, a head that is not kept is passed by."""

@@ -12,10 +12,10 @@ from torch import nn
 from simcse_core.errors import InputError, first_line
 from simcse_core.model import post, saving
 from simcse_core.model.dropout import configured_rates
-from simcse_core.model.library import LibraryModel, NotTrainableError, OwnModules
-from simcse_core.model.model_files import changed_weights
-from simcse_core.model.origins import LIBRARY_SETTINGS, Origin, find_file, json_of, origin_of
+from simcse_core.model.metadata import ST_SETTINGS, Metadata, read_metadata
+from simcse_core.model.model_files import changed_weights, find_file, read_json
 from simcse_core.model.pretrained import Pretrained
+from simcse_core.model.sentence_transformer import NotTrainableError, OwnModules, SentenceTransformerModel
 from simcse_core.settings import TEXT_SLOT, Head, Pooler, TextRole
 
 if TYPE_CHECKING:
@@ -50,8 +50,10 @@ class Parts:
 
 def load(kind: type[E], source: Pretrained, choices: Choices) -> E:
     name = source.name
-    origin = origin_of(name, source.revision, pooler_given=choices.pooler is not None)
-    library = LibraryModel(source) if origin.maker == "sentence-transformers" or origin.own_modules else None
+    origin = read_metadata(name, source.revision, pooler_given=choices.pooler is not None)
+    library = (
+        SentenceTransformerModel(source) if origin.maker == "sentence-transformers" or origin.own_modules else None
+    )
     if library and not library.starts_with_a_transformer:
         raise NotTrainableError(library, "it does not start with one transformer of text")
     if library and origin.maker != "us":
@@ -78,7 +80,7 @@ def load(kind: type[E], source: Pretrained, choices: Choices) -> E:
         "us",
         "sentence-transformers",
     ):  # a model that is trained from it keeps its prompts and the like
-        encoder.library_settings = json_of(name, source.revision, LIBRARY_SETTINGS)
+        encoder.library_settings = read_json(name, source.revision, ST_SETTINGS)
     for module in encoder.modules():
         if choices.dropout is not None and isinstance(module, nn.Dropout):
             module.p = choices.dropout
@@ -94,14 +96,16 @@ def load(kind: type[E], source: Pretrained, choices: Choices) -> E:
     return encoder.eval()
 
 
-def _under_another_pooler(origin: Origin, pooler: Pooler) -> Origin:
+def _under_another_pooler(origin: Metadata, pooler: Pooler) -> Metadata:
     """A model keeps how it reads text, and nothing that followed its own pooling."""
     if pooler == "mask":  # which none of its prompts has
         origin = replace(origin, query_template=None, document_template=None)
     return replace(origin, own_modules=0, normalizes=False, truncate_dim=None)
 
 
-def _parts_of(source: Pretrained, origin: Origin, library: LibraryModel | None, dropout: float | None) -> Parts:
+def _parts_of(
+    source: Pretrained, origin: Metadata, library: SentenceTransformerModel | None, dropout: float | None
+) -> Parts:
     def with_dropout(config: Any) -> dict[str, float]:
         """It is set before the build, since some architectures leave out a dropout whose rate is zero."""
         return {} if dropout is None else dict.fromkeys(configured_rates(config), float(dropout))
@@ -122,7 +126,7 @@ def _parts_of(source: Pretrained, origin: Origin, library: LibraryModel | None, 
     return Parts(backbone, tokenizer, stock_rates, has_pooler)
 
 
-def _assembled(kind: type[E], parts: Parts, origin: Origin, modules: OwnModules | None, choices: Choices) -> E:
+def _assembled(kind: type[E], parts: Parts, origin: Metadata, modules: OwnModules | None, choices: Choices) -> E:
     assert choices.pooler and choices.head
     typed = choices.templates
     template = origin.template if typed[None] is None else typed[None]
@@ -146,7 +150,12 @@ def _assembled(kind: type[E], parts: Parts, origin: Origin, modules: OwnModules 
 
 
 def _check_equals_the_library(
-    kind: type[E], parts: Parts, origin: Origin, modules: OwnModules | None, library: LibraryModel, fast: bool
+    kind: type[E],
+    parts: Parts,
+    origin: Metadata,
+    modules: OwnModules | None,
+    library: SentenceTransformerModel,
+    fast: bool,
 ) -> None:
     """The library has more settings than could be listed, so both are tried on a short and a long text."""
     as_it_is = Choices(origin.pooler, "none", None, fast, 0, False, dict.fromkeys(library.prompts))
@@ -158,7 +167,7 @@ def _check_equals_the_library(
         raise NotTrainableError(library, difference)
 
 
-def _difference(encoder: "Encoder", library: LibraryModel) -> str | None:
+def _difference(encoder: "Encoder", library: SentenceTransformerModel) -> str | None:
     long_text = " ".join([PROBE] * min(encoder.max_tokens, 2000))
     for role, prompt in library.prompts.items():
         theirs = library.model.preprocess([long_text], prompt=prompt, **({"task": role} if role else {}))["input_ids"]
@@ -170,13 +179,13 @@ def _difference(encoder: "Encoder", library: LibraryModel) -> str | None:
     return None
 
 
-def _default_head(origin: Origin, pooler: Pooler, has_trained_one: bool) -> Head:
+def _default_head(origin: Metadata, pooler: Pooler, has_trained_one: bool) -> Head:
     if origin.head and pooler == origin.pooler and (has_trained_one or not origin.is_a_guess):
         return origin.head
     return "train" if pooler == "cls" else "none"
 
 
-def _load_own_layers(encoder: "Encoder", source: Pretrained, origin: Origin, trained: bool, has_pooler: bool) -> None:
+def _load_own_layers(encoder: "Encoder", source: Pretrained, origin: Metadata, trained: bool, has_pooler: bool) -> None:
     """The head, and the whitening or flow, that the model was saved with."""
 
     def weights_in(file: str) -> Any:

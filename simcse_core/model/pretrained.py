@@ -11,8 +11,8 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTokenizer
 
 from simcse_core.errors import InputError, first_line, is_out_of_memory
-from simcse_core.model.model_files import why_unreadable
-from simcse_core.model.origins import T5_FAMILY, find_file, is_from_authors_trainer
+from simcse_core.model.metadata import T5_FAMILY, is_from_authors_trainer
+from simcse_core.model.model_files import find_file, why_folder_is_unreadable
 
 # By default transformers keeps the stored dtype, and swaps in kernels from the Hub that no run would record.
 LOADING = {"dtype": torch.float32, "use_kernels": False, "output_loading_info": True}
@@ -113,6 +113,6 @@ class Pretrained:
     def _cause_of(self, error: Exception) -> str:
         if "trust_remote_code" in str(error) and not self.trust_remote_code:
             return f"{self.name} needs Python code that comes with it. {HOW_TO_TRUST}"
-        if Path(self.name).is_dir() and (cause := why_unreadable(Path(self.name))):
+        if Path(self.name).is_dir() and (cause := why_folder_is_unreadable(Path(self.name))):
             return cause
         return f"Cannot load the model {self.name}: {first_line(error)}"

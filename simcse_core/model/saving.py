@@ -11,10 +11,10 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from simcse_core import export
-from simcse_core.model.library import OwnModules
-from simcse_core.model.model_files import RECORD, digests_of_weights, files_in
-from simcse_core.model.origins import LIBRARY_SETTINGS, digest_of_library_files, json_of
+from simcse_core.model.metadata import ST_SETTINGS, digest_of_library_files
+from simcse_core.model.model_files import RECORD, digests_of_weights, files_in, read_json
 from simcse_core.model.post import Flow, shape_of
+from simcse_core.model.sentence_transformer import OwnModules
 from simcse_core.model.templates import Template
 from simcse_core.settings import AVERAGED_LAYERS, TEXT_SLOT, Head, Pooler, TextRole
 
@@ -68,7 +68,7 @@ def save(encoder: EncoderParts, backbone: Any, folder: Path) -> None:
     _write_settings(encoder, folder)
     files = {
         "digests": digests_of_weights(folder),
-        "library_files": digest_of_library_files(partial(json_of, str(folder), None)),
+        "library_files": digest_of_library_files(partial(read_json, str(folder), None)),
         "files": files_in(folder),
     }
     _write(folder / RECORD, _record_of(encoder) | files)
@@ -174,4 +174,4 @@ def _write_settings(encoder: EncoderParts, folder: Path) -> None:
             prompts[default] = prefixes[None]
         settings |= {"prompts": prompts, "default_prompt_name": default if prefixes[None] else None}
     if settings or encoder.own_modules:
-        _write(folder / LIBRARY_SETTINGS, settings)
+        _write(folder / ST_SETTINGS, settings)

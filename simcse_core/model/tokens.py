@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from simcse_core.device.hardware import needs_few_shapes, send
+from simcse_core.device.hardware import needs_few_shapes, to_device
 
 TokenIds = Sequence[int]
 
@@ -47,7 +47,7 @@ class Tokens:
         real = grid < lengths[:, None]
 
         def tensor(array: np.ndarray) -> Tensor:
-            return send(torch.from_numpy(array), device)
+            return to_device(torch.from_numpy(array), device)
 
         def for_each_token(values: np.ndarray) -> Tensor:
             return tensor(np.concatenate([values, values[:1].repeat(spare)]))

@@ -10,7 +10,7 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
-from simcse_core.device.hardware import send
+from simcse_core.device.hardware import to_device
 from simcse_core.errors import InputError
 from simcse_core.model.templates import Template
 from simcse_core.settings import ViewSettings
@@ -87,7 +87,7 @@ def cut_off(x: Tensor, settings: ViewSettings, rng: Random) -> Tensor:
     for axis, rate in enumerate((settings.token_cutoff, settings.feature_cutoff)):
         if count := _share(rate, x.shape[axis]):
             zeroed = torch.tensor(rng.sample(range(x.shape[axis]), count))
-            x = x.index_fill(axis, send(zeroed, x.device), 0)
+            x = x.index_fill(axis, to_device(zeroed, x.device), 0)
     return x
 
 

@@ -50,7 +50,9 @@ class Hooks:
     def users_places(self) -> str:
         """Where those hooks are that the user wrote and that a gradient passes through. Empty for our own methods."""
         functions = [self._code_of(hook) for hook in ("change_embeddings", "change_pooled", "loss")]
-        return " and ".join(user_tracebacks.place_of(code) for code in functions if user_tracebacks.is_users_code(code))
+        return " and ".join(
+            user_tracebacks.location_of(code) for code in functions if user_tracebacks.is_users_code(code)
+        )
 
     def _code_of(self, hook: str) -> Callable[..., Any]:
         if hook == "loss" and isinstance(self.method, LossFunction):
@@ -102,7 +104,7 @@ class Hooks:
             if isinstance(error, InputError) or is_out_of_memory(error):
                 raise
             raise MethodError(
-                f"The method fails at {user_tracebacks.place_of_error(error)}: {first_line(error)}"
+                f"The method fails at {user_tracebacks.location_of_error(error)}: {first_line(error)}"
             ) from error
 
     def _like(self, given: Tensor, hook: str, returned: object) -> Tensor:
@@ -111,7 +113,7 @@ class Hooks:
         return returned.to(given.dtype)
 
     def _wrong(self, hook: str, wanted: str, found: str) -> MethodError:
-        place = user_tracebacks.place_of(self._code_of(hook))
+        place = user_tracebacks.location_of(self._code_of(hook))
         return MethodError(f"The method's {hook}, at {place}, must return {wanted}, and gave {found}")
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModelForMaskedLM
 
-from simcse_core.device.hardware import needs_few_shapes, send
+from simcse_core.device.hardware import needs_few_shapes, to_device
 from simcse_core.errors import InputError
 from simcse_core.model.encoder import Encoder
 from simcse_core.model.pretrained import Pretrained
@@ -64,7 +64,7 @@ class MaskedLM(nn.Module):
             found = [(row, at, originals[row][at]) for row, positions in enumerate(chosen[piece]) for at in positions]
             if needs_few_shapes(device):
                 found += [(0, 0, IGNORED)] * (round_up(len(found), CHOSEN_STEP) - len(found))
-            rows, columns, targets = send(torch.tensor(found, dtype=torch.long).view(-1, 3), device).T
+            rows, columns, targets = to_device(torch.tensor(found, dtype=torch.long).view(-1, 3), device).T
             tokens = Tokens(inputs[piece], device, max_tokens=self.max_tokens)
             yield self._summed_loss(tokens, rows, columns, targets) / total
 

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from simcse_core.device.emulation import emulation
-from simcse_core.device.hardware import autocast, send
-from simcse_core.device.matmul import fastest_library
+from simcse_core.device.hardware import autocast, to_device
+from simcse_core.device.matmul import emulated_bf16, fastest_library
 from simcse_core.errors import InputError
 from simcse_core.methods.base import Method, Step
 from simcse_core.model.dropout import attention_with_exact_dropout, has_noise
@@ -70,7 +69,7 @@ class Objective(nn.Module):
         views = [*anchors, *([] if one_pass else positives), *negatives]
         if embedder.changes_views:
             views = [embedder.change_tokens(view, row) for row, view in enumerate(views)]
-        labels = None if batch.labels is None else send(torch.tensor(batch.labels), device)
+        labels = None if batch.labels is None else to_device(torch.tensor(batch.labels), device)
 
         def embed(rows: slice) -> Tensor:
             torch.manual_seed(stream_seed(settings.seed, "dropout", step, rows.start))
@@ -86,7 +85,7 @@ class Objective(nn.Module):
 
         blank = torch.zeros(len(views), self.encoder.width, device=device)
         attention = attention_with_exact_dropout(device) if self.noisy else nullcontext()
-        with attention, fastest_library(device, self.encoder.hidden_size), emulation(device, settings.precision):
+        with attention, fastest_library(device, self.encoder.hidden_size), emulated_bf16(device, settings.precision):
             loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
             if self.masked_lm is not None:
                 loss += self._masked_lm_backward([view.ids for view in views], step, scale)

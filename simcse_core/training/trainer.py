@@ -15,7 +15,7 @@ from simcse_core.methods.base import Method
 from simcse_core.methods.default import default_method
 from simcse_core.model.encoder import Encoder
 from simcse_core.settings import TrainSettings
-from simcse_core.training import method_state, rates
+from simcse_core.training import method_state, parameter_groups
 from simcse_core.training.objective import Objective, PairBatch
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Trainer:
         self.objective = Objective(encoder, settings, masked_lm, self.method)
         self.parameters = [p for p in self.objective.parameters() if p.requires_grad]
         encoders = [encoder] if self.objective.partner is None else [encoder, self.objective.partner]
-        self.groups = rates.groups_of(self.parameters, encoders, settings)
+        self.groups = parameter_groups.groups_of(self.parameters, encoders, settings)
         groups = [{"params": group.parameters, "weight_decay": group.weight_decay} for group in self.groups]
         self.optimizer = torch.optim.AdamW(groups, settings.lr, settings.betas, settings.eps, fused=True)
         self.scaler = torch.amp.GradScaler(encoder.device.type, enabled=settings.precision == "fp16")

@@ -12,7 +12,7 @@ import transformers
 from tokenizers import ByteLevelBPETokenizer
 
 from simcse_core.data.hub import SAMPLE
-from simcse_core.data.tasks import TASKS, TRANSFER
+from simcse_core.data.task_catalog import TASKS, TRANSFER
 
 SENTENCES = [line for line in (SAMPLE / "corpus.txt").read_text().splitlines() if line]
 WORDS = sorted(set(re.findall(r"\b[a-z]{3,}\b", " ".join(SENTENCES))))

@@ -12,7 +12,7 @@ from experiments.report.charts import parts
 from experiments.report.charts.parts import ALIGNMENT, ARM, UNIFORMITY, ByArm, Shown
 from experiments.report.charts.training import few_points
 from experiments.report.charts.vega import Chart, Spec
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 from simcse_core.errors import DamagedError
 
 BANDS = 5  # of gold scores

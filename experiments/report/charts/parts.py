@@ -12,7 +12,7 @@ from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
 from experiments.report.charts.styles import Style, styles_of
 from experiments.report.charts.vega import Spec
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 
 ROWS = alt.NamedData("rows")  # it stands in for the data, which Altair would copy and check value by value
 INK = "#333333"

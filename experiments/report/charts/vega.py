@@ -11,7 +11,7 @@ from PIL import Image
 from platformdirs import user_cache_path
 
 from simcse_core.errors import check_choice
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 Spec = dict[str, Any]
 PIXELS_A_POINT = 2
@@ -31,7 +31,7 @@ class Chart:
         """As PDF, PNG or SVG, by the path's suffix."""
         images, suffix = render(self), Path(path).suffix.lower().removeprefix(".")
         check_choice("The suffix of a chart's file", suffix, images)
-        with replacing(Path(path)) as file:
+        with atomic_write(Path(path)) as file:
             file.write(images[suffix])
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
@@ -69,6 +69,6 @@ def script() -> str:
 
     path = user_cache_path("simcse-ablations") / f"vega-{vl_convert.__version__}.js"
     if not path.exists():
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             file.write(vl_convert.javascript_bundle().encode())
     return path.read_text(encoding="utf-8")

@@ -12,7 +12,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.records.run import HistoryRow
 from experiments.report.charts import styles
 from experiments.report.page.overview import setting_of
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 
 CURVES = ("dev", "alignment", "uniformity", "loss", "grad_norm", "lr")
 MOST_POINTS = 300  # on a curve

@@ -9,7 +9,7 @@ from experiments.report.captions import set_for_all
 from experiments.report.columns import Metric
 from experiments.report.metrics import metrics_of
 from experiments.report.paper.sheet import Entry, Panel, entries_in, is_tested
-from simcse_core.data.tasks import AVERAGES
+from simcse_core.data.task_catalog import AVERAGES
 
 MOST_METRICS_NAMED = 2
 DAGGER, TIMES_100 = "\u2020", " \u00d7 100"

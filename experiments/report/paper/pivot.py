@@ -11,7 +11,7 @@ from experiments.report.paper.caption import DAGGER
 from experiments.report.paper.sheet import Entry, Sheet, is_tested
 from experiments.report.table import Table
 from simcse_core.errors import check_choice
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -72,7 +72,7 @@ class Pivot:
         """As LaTeX, Markdown or CSV, by the path's suffix."""
         formats, suffix = {".tex": self.latex, ".md": self.markdown, ".csv": self.csv}, Path(path).suffix.lower()
         check_choice("The suffix of a table's file", suffix, formats)
-        with replacing(Path(path).expanduser()) as file:
+        with atomic_write(Path(path).expanduser()) as file:
             file.write(formats[suffix]().encode())
 
     def __repr__(self) -> str:

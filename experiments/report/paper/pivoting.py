@@ -17,7 +17,7 @@ from experiments.report.paper.caption import caption_of
 from experiments.report.paper.pivot import Pivot
 from experiments.report.paper.sheet import Line, Panel, Sheet, entry_of, label_of, mark_best
 from experiments.report.study_tables import value_label
-from simcse_core.data.tasks import AVERAGES, STANDARD_TASKS
+from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS
 from simcse_core.errors import InputError, check_choice
 
 MOST_ENTRIES = 1000

@@ -12,7 +12,7 @@ from experiments.records.manifest import Manifest
 from experiments.records.run import Evaluation, HistoryRow, Moment
 from experiments.running.cell.scoring import DevPoint
 from simcse_core.errors import InputError
-from simcse_core.files import checked_members, parsing, replacing
+from simcse_core.files import atomic_write, checked_zip_members, detecting_damage
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class Checkpoint:
             "seconds": self.seconds,
             "manifest": self.manifest.model_dump(),
         }
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             torch.save(state, file)
 
     @classmethod
     def load(cls, path: Path, dev_set: str) -> Self:
-        checked_members(path)  # torch stores a digest of each tensor, and does not check it
-        with parsing(path):
+        checked_zip_members(path)  # torch stores a digest of each tensor, and does not check it
+        with detecting_damage(path):
             state = torch.load(path, map_location="cpu", weights_only=True)
         if state.get("format_version", 1) > FORMAT_VERSION:  # the first checkpoints had no number
             raise InputError(f"{path} was written by a newer release: upgrade to resume it")

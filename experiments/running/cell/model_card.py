@@ -13,9 +13,9 @@ from experiments.records.study import RecipeChoice
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.markup import markdown_table
 from experiments.report.metrics import metrics_of
-from simcse_core.data.tasks import title_of
+from simcse_core.data.task_catalog import title_of
 from simcse_core.export import why_only_simcse_loads
-from simcse_core.files import replacing
+from simcse_core.files import atomic_write
 
 USAGE = """```python
 from simcse_core import SimCSE
@@ -72,7 +72,7 @@ def write(folder: Path, result: Result) -> None:
         "## Settings",
         markdown_table(["Key", "Value"], [[key, str(value)] for key, value in settings.items()]),
     ]
-    with replacing(folder / CARD) as file:
+    with atomic_write(folder / CARD) as file:
         file.write(sealed("\n\n".join(parts) + "\n"))
 
 
@@ -87,5 +87,5 @@ def replace_plug_ins(folder: Path, result: Result) -> None:
         )
         text = re.sub(rf"(?m)^\| {key} \| \{{.*\}} \|".encode(), row.replace(b"\\", b"\\\\"), text)
     if text != before:
-        with replacing(card) as file:
+        with atomic_write(card) as file:
             file.write(text)

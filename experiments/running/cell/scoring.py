@@ -11,12 +11,12 @@ from experiments.planning.cells import Cell
 from experiments.records.run import Cut, Evaluation, TaskScores
 from experiments.running.cell import shared_embeddings
 from simcse_core import evaluation
-from simcse_core.device.emulation import emulation
 from simcse_core.device.hardware import autocast
+from simcse_core.device.matmul import emulated_bf16
 from simcse_core.evaluation import ScoredPairs, Task
 from simcse_core.model.batching import CHARACTERS_AT_ONCE
 from simcse_core.model.encoder import Encoder
-from simcse_core.model.library import LibraryModel
+from simcse_core.model.sentence_transformer import SentenceTransformerModel
 from simcse_core.settings import Precision
 
 Arrays = dict[str, np.ndarray]
@@ -56,7 +56,7 @@ class Scorer:
 
     def on_dev(self, encoder: Encoder, cell: Cell, step: int, precision: Precision = "fp32") -> DevPoint:
         dev = self.inputs.tasks.dev(cell.config)
-        with emulation(encoder.device, precision), autocast(encoder.device, precision):
+        with emulated_bf16(encoder.device, precision), autocast(encoder.device, precision):
             embeddings = self._embed_dev(encoder, cell, dev)
         scored, geometry = evaluation.score(dev, embeddings, str(encoder.device)), evaluation.geometry(dev, embeddings)
         numbers = Evaluation(
@@ -109,13 +109,13 @@ class Scorer:
         return self._cut.get(_as_read(encoder, cell, task), count)
 
 
-def embed_by_role(model: Encoder | LibraryModel, task: Task) -> np.ndarray:
+def embed_by_role(model: Encoder | SentenceTransformerModel, task: Task) -> np.ndarray:
     """The task's `sentences`, with the model's own prompts for any queries and documents."""
     parts = [model.encode(texts, role=role) for role, texts in evaluation.texts_by_role(task).items()]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def count_cut(model: Encoder | LibraryModel, task: Task) -> int:
+def count_cut(model: Encoder | SentenceTransformerModel, task: Task) -> int:
     return sum(model.count_cut(texts, role) for role, texts in evaluation.texts_by_role(task).items())
 
 

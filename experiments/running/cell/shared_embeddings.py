@@ -17,7 +17,7 @@ from experiments.planning.jobs import Job
 from experiments.records.hashing import digest
 from experiments.records.store import Store
 from simcse_core.errors import DamagedError
-from simcse_core.files import checked_members, replacing
+from simcse_core.files import atomic_write, checked_zip_members
 from simcse_core.model.encoder import Encoder
 from simcse_core.settings import Pooler
 
@@ -53,13 +53,13 @@ def embed(encoder: Encoder, cell: Cell, texts: Sequence[str]) -> np.ndarray:
     store, key = Store(cell.config.output_dir), digest([_backbone_of(cell), list(texts)])
     with store.lock(f"embeddings-{key}"):
         try:
-            checked_members(path := _path(store, key, encoder.pooler))
+            checked_zip_members(path := _path(store, key, encoder.pooler))
             with np.load(path) as stored:
                 pooled = stored["pooled"]
         except (DamagedError, OSError, KeyError):  # it is not there yet, or is not whole
             by_each = encoder.encode_by_each(texts, cell.shared_poolers)
             for i, pooler in enumerate(cell.shared_poolers):
-                with replacing(_path(store, key, pooler)) as file:
+                with atomic_write(_path(store, key, pooler)) as file:
                     np.savez(file, pooled=by_each[:, i])
             pooled = by_each[:, cell.shared_poolers.index(encoder.pooler)].copy()
     return encoder.finish(pooled)

@@ -12,7 +12,7 @@ from datasets import Dataset, DatasetDict, config
 from toys import write_table
 
 from simcse_core import InputError, load_corpus, load_scored_pairs
-from simcse_core.data import own_tasks, retrieval, sources
+from simcse_core.data import classification_tasks, pair_tasks, retrieval_tasks, supervised
 
 ROWS = [["Café, crème", "NA"], ["007", 'She said "no".'], ["third", "1.50"], ["fourth", "last"]]
 NAMES = ["anchor", "positive"]
@@ -140,17 +140,17 @@ def test_every_reader_takes_its_own_split():
     ]
     path = write_table("all.csv", ["sentence1", "sentence2", "label", "split"], rows)
     read = {
-        "train": [[row[0] for row in sources.load_qqp(path, None).rows()], *load_corpus(path).take(range(24))],
+        "train": [[row[0] for row in supervised.load_qqp(path, None).rows()], *load_corpus(path).take(range(24))],
         "validation": [load_scored_pairs(path, (0, 1), 0.5).first],
         "test": [
-            own_tasks.load_similarity("t", path, None, None, None).first,
-            own_tasks.load_labelled_pairs("t", path, None).first,
-            retrieval.load_query_pairs("t", path, None).queries,
+            pair_tasks.load_similarity("t", path, None, None, None).first,
+            pair_tasks.load_labelled_pairs("t", path, None).first,
+            retrieval_tasks.load_query_pairs("t", path, None).queries,
         ],
     }
     for split, by_reader in read.items():
         assert [{text.split()[0] for text in texts} for texts in by_reader] == [{split}] * len(by_reader)
-    labelled = own_tasks.load_classification("t", path, ["sentence1", "label"], None)
+    labelled = classification_tasks.load_classification("t", path, ["sentence1", "label"], None)
     assert (labelled.splits.count("train"), labelled.splits.count("test"), len(labelled.splits)) == (24, 24, 48)
 
 
@@ -194,14 +194,14 @@ def test_the_remedy_for_skipped_rows_keeps_them(caplog):
 
 def test_labels_of_0_and_1_are_not_taken_for_nli():
     with pytest.raises(InputError, match="pairs=qqp"):
-        sources.load_nli(str(write_table("n.csv", ["premise", "hypothesis", "label"], ["ab0", "cd1"])), None)
+        supervised.load_nli(str(write_table("n.csv", ["premise", "hypothesis", "label"], ["ab0", "cd1"])), None)
 
 
 @pytest.mark.parametrize("neutral", [[], [["other", "n", "neutral"]], [["p", "n", "neutral"]]])
 def test_triplets_need_no_neutrals(neutral):
     rows = [[premise, label[0], label] for premise in "pqr" for label in ("entailment", "contradiction")]
-    nli = sources.load_nli(str(write_table("n.csv", ["premise", "hypothesis", "label"], rows + neutral)), None)
-    assert list(sources.nli_triplets(nli, False).rows()) == [list("pec"), list("qec"), list("rec")]
+    nli = supervised.load_nli(str(write_table("n.csv", ["premise", "hypothesis", "label"], rows + neutral)), None)
+    assert list(supervised.nli_triplets(nli, False).rows()) == [list("pec"), list("qec"), list("rec")]
 
 
 @pytest.mark.parametrize("name", ["rows.arrow", "keys.npy", "facts.json", ".digests.json"])
@@ -253,7 +253,7 @@ def test_sheets_named_after_splits_are_splits():
 @pytest.mark.parametrize(("column", "message"), [("Looks OK", "not every row is a positive"), ("is_test", "rows out")])
 def test_a_yes_or_no_column_of_any_name_is_not_passed_over(column, message):
     path = write_table("p.csv", [*NAMES, column], [[*row, str(i > 1)] for i, row in enumerate(ROWS)])
-    for read in (rows_of, lambda path: retrieval.load_query_pairs("mine", path, None)):
+    for read in (rows_of, lambda path: retrieval_tasks.load_query_pairs("mine", path, None)):
         with pytest.raises(InputError, match=message):
             read(path)
 
@@ -267,7 +267,7 @@ def test_json_that_is_not_rows_says_how_to_save_it(text):
 def test_a_class_is_the_same_with_the_decimals_that_pandas_adds():
     train = write_table("a.csv", ["text", "label"], [[f"a {i}", f"{i % 2}.0"] for i in range(20)])
     test = write_table("b.csv", ["text", "label"], [[f"b {i}", f"{i % 2}"] for i in range(4)])
-    assert sorted(own_tasks.load_classification("mine", test, None, train).labels) == [0] * 12 + [1] * 12
+    assert sorted(classification_tasks.load_classification("mine", test, None, train).labels) == [0] * 12 + [1] * 12
 
 
 def test_numbered_negatives_are_read_in_the_order_of_their_numbers():
@@ -278,7 +278,9 @@ def test_numbered_negatives_are_read_in_the_order_of_their_numbers():
 def test_a_class_that_is_spelt_in_two_ways_is_refused(other):
     rows = [[f"text {i}", label] for i, label in enumerate(["bug", "caf\u00e9", "cafe\u0301"] * 8)]
     assert set(
-        own_tasks.load_classification("t", write_table("a.csv", ["text", "label"], rows), None, None).labels
+        classification_tasks.load_classification("t", write_table("a.csv", ["text", "label"], rows), None, None).labels
     ) == {0, 1}
     with pytest.raises(InputError, match="spell them alike"):
-        own_tasks.load_classification("t", write_table("b.csv", ["text", "label"], [*rows, ["x", other]]), None, None)
+        classification_tasks.load_classification(
+            "t", write_table("b.csv", ["text", "label"], [*rows, ["x", other]]), None, None
+        )

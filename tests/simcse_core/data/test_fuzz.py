@@ -12,7 +12,7 @@ import pytest
 import runs
 
 from simcse_core import InputError, load_corpus, load_scored_pairs
-from simcse_core.data import own_tasks, retrieval, sources
+from simcse_core.data import classification_tasks, pair_tasks, retrieval_tasks, supervised
 
 SECONDS, MORE_MEMORY = 120, 2 * 10**9  # of processor time, and bytes: past either, the process is ended
 PIECES = [b'"', b",", b"\t", b";", b"|", b"\n", b"\r", b"\0", b"\xff", b"\xef\xbb\xbf", b"[", b"{", b"]", b"}", b" "]
@@ -26,12 +26,12 @@ READERS = [
     lambda path: load_corpus(path, encoding="utf-16"),
     lambda path: load_corpus(path, paired=True, columns=["sentence1", "sentence2"]),
     lambda path: load_scored_pairs(path, (0, 1), 0.5),
-    lambda path: sources.load_nli(str(path), None),
-    lambda path: sources.load_qqp(str(path), None),
-    lambda path: own_tasks.load_similarity("t", path, ["0", "1", "2"], None, None),
-    lambda path: own_tasks.load_labelled_pairs("t", path, None),
-    lambda path: own_tasks.load_classification("t", path, ["sentence1", "label"], None),
-    lambda path: retrieval.load_query_pairs("t", path, None),
+    lambda path: supervised.load_nli(str(path), None),
+    lambda path: supervised.load_qqp(str(path), None),
+    lambda path: pair_tasks.load_similarity("t", path, ["0", "1", "2"], None, None),
+    lambda path: pair_tasks.load_labelled_pairs("t", path, None),
+    lambda path: classification_tasks.load_classification("t", path, ["sentence1", "label"], None),
+    lambda path: retrieval_tasks.load_query_pairs("t", path, None),
 ]
 
 

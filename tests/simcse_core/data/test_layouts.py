@@ -10,8 +10,8 @@ import pytrec_eval
 import toys
 
 from simcse_core import InputError, load_corpus
-from simcse_core.data import own_tasks, retrieval, sources
-from simcse_core.data.text import Reading
+from simcse_core.data import pair_tasks, retrieval_tasks, supervised
+from simcse_core.data.rows.text import ReadOptions
 
 FIRST, SECOND, LABELS = ['"Go," she said', "b", "c", "d"], ["e", 'a 5" nail', "g", "h"], [1, 0, 1, 0]
 
@@ -37,21 +37,26 @@ LABELLED = {
 @pytest.mark.parametrize("layout", LABELLED)
 def test_labelled_pairs_are_a_task_and_their_matches_train(layout, caplog):
     path = LABELLED[layout]()
-    for task in (own_tasks.load_either("t", path, None, None), own_tasks.load_labelled_pairs("t", path, None)):
+    for task in (
+        pair_tasks.load_labelled_or_graded("t", path, None, None),
+        pair_tasks.load_labelled_pairs("t", path, None),
+    ):
         assert (task.kind, task.first, task.second, task.gold) == ("pairs", FIRST, SECOND, LABELS)
     if layout != "MTEB":
-        assert list(sources.load_qqp(str(path), None).rows()) == [[FIRST[0], "e"], ["c", "g"]]
+        assert list(supervised.load_qqp(str(path), None).rows()) == [[FIRST[0], "e"], ["c", "g"]]
         assert "2 rows of t.tsv are labelled 0" in caplog.text
 
 
 def test_lists_of_different_lengths_are_refused():
     with pytest.raises(InputError, match="different lengths: 3, 4"):
-        own_tasks.load_either("t", write("t.jsonl", [{"s1": FIRST, "s2": SECOND, "labels": LABELS[:3]}]), None, None)
+        pair_tasks.load_labelled_or_graded(
+            "t", write("t.jsonl", [{"s1": FIRST, "s2": SECOND, "labels": LABELS[:3]}]), None, None
+        )
 
 
 def test_xnli():
     path = write("t.tsv", ["premise\thypo\tlabel", "a\tb\tcontradictory", "a\tc\tentailment"])
-    assert [row[2] for row in sources.load_nli(str(path), None).rows()] == ["contradiction", "entailment"]
+    assert [row[2] for row in supervised.load_nli(str(path), None).rows()] == ["contradiction", "entailment"]
 
 
 def passages(text):
@@ -87,7 +92,10 @@ def test_a_retrieval_task_as_mteb_saves_it_is_the_beir_one(names):
     for name, frame in zip(names, [*frames, pd.read_csv(beir / "qrels/test.tsv", sep="\t")], strict=True):
         (path := Path("mteb", name)).parent.mkdir(parents=True, exist_ok=True)
         frame.to_parquet(path) if path.suffix == ".parquet" else frame.to_json(path, orient="records", lines=True)
-    assert retrieval.load_beir("t", Path("mteb"), "test").digest == retrieval.load_beir("t", beir, "test").digest
+    assert (
+        retrieval_tasks.load_beir("t", Path("mteb"), "test").digest
+        == retrieval_tasks.load_beir("t", beir, "test").digest
+    )
 
 
 def add(path, text):
@@ -98,7 +106,7 @@ def test_beirs_flaws_are_counted_and_scored_as_trec_eval_scores_them(caplog):
     folder = toys.save_beir("beir", 16)
     add(folder / "qrels/test.tsv", "q8\tgone\t3\nq0\tlost\t1\nunasked\td1\t1\n")
     add(folder / "corpus.jsonl", (folder / "corpus.jsonl").read_text().splitlines()[0])
-    task = retrieval.load_beir("t", folder, "test")
+    task = retrieval_tasks.load_beir("t", folder, "test")
     assert all(name in caplog.text for name in ("'gone', 'lost'", "'unasked'", "count once: 'd0'"))
 
     vectors = np.random.default_rng(0).normal(size=(9 + 16, 8))
@@ -119,10 +127,10 @@ def test_judgements_of_another_corpus_are_refused():
     folder = toys.save_beir("beir", 6)
     (folder / "corpus.jsonl").write_text((folder / "corpus.jsonl").read_text().replace('"_id": "d', '"_id": "doc'))
     with pytest.raises(InputError, match="lacks 4 of the 4 judged documents"):
-        retrieval.load_beir("t", folder, "test")
+        retrieval_tasks.load_beir("t", folder, "test")
 
 
 def test_a_condition_chooses_among_a_folders_queries():
     folder = toys.save_beir("beir", 12)
-    task = retrieval.load_beir("t", folder, "test", Reading(where={"_id": ["q6", "q8"]}))
+    task = retrieval_tasks.load_beir("t", folder, "test", ReadOptions(where={"_id": ["q6", "q8"]}))
     assert (task.relevant, len(task.documents)) == ([{6: 2, 7: 1}, {8: 2, 9: 1}], 12)

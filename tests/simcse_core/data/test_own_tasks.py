@@ -5,13 +5,13 @@ import pytest
 import toys
 
 from simcse_core import InputError
-from simcse_core.data import own_tasks, retrieval
+from simcse_core.data import classification_tasks, pair_tasks, retrieval_tasks
 
 READERS = {
-    "similarity": lambda path: own_tasks.load_similarity("t", path, None, None, None),
-    "pairs": lambda path: own_tasks.load_labelled_pairs("t", path, None),
-    "retrieval": lambda path: retrieval.load_query_pairs("t", path, None),
-    "classification": lambda path: own_tasks.load_classification("t", path, None, None),
+    "similarity": lambda path: pair_tasks.load_similarity("t", path, None, None, None),
+    "pairs": lambda path: pair_tasks.load_labelled_pairs("t", path, None),
+    "retrieval": lambda path: retrieval_tasks.load_query_pairs("t", path, None),
+    "classification": lambda path: classification_tasks.load_classification("t", path, None, None),
 }
 PAIRS = list(toys.scored_pairs(30, 0))
 TABLES = {
@@ -91,12 +91,14 @@ def test_a_bad_file_is_refused_with_its_cause(kind, text, message):
 def test_test_rows_must_suit_the_rows_to_learn_from(rows, message):
     Path("train.csv").write_text("text,label\n" + ROWS)
     with pytest.raises(InputError, match=message):
-        own_tasks.load_classification("t", toys.write_table("t.csv", ["text", "label"], rows), None, Path("train.csv"))
+        classification_tasks.load_classification(
+            "t", toys.write_table("t.csv", ["text", "label"], rows), None, Path("train.csv")
+        )
 
 
 @pytest.mark.parametrize(("kind", "limit"), [("retrieval", "MAX_DOCUMENTS"), ("classification", "MAX_ROWS")])
 def test_a_file_past_its_limit_is_refused(monkeypatch, kind, limit):
-    monkeypatch.setattr(retrieval if kind == "retrieval" else own_tasks, limit, 25)
+    monkeypatch.setattr(retrieval_tasks if kind == "retrieval" else classification_tasks, limit, 25)
     with pytest.raises(InputError, match="more than the limit of 25"):
         READERS[kind](toys.write_table("big.csv", *TABLES[kind]))
 
@@ -105,8 +107,8 @@ def test_a_beir_folder_gives_the_queries_of_one_split_and_all_documents_with_the
     folder = toys.save_beir("beir", 6)
     with (folder / "corpus.jsonl").open("a") as file:
         file.write(json.dumps({"_id": 7, "title": "A title", "text": "and  its\ntext"}) + "\n")
-    task = retrieval.load_beir("t", folder, "test")
+    task = retrieval_tasks.load_beir("t", folder, "test")
     assert task.relevant == [{3: 2, 4: 1}, {4: 2, 5: 1}, {5: 2, 0: 1}]
     assert (len(task.documents), task.documents[-1]) == (7, "A title and its text")
     with pytest.raises(InputError, match="Set `split` to one of: dev, test"):
-        retrieval.load_beir("t", folder, "train")
+        retrieval_tasks.load_beir("t", folder, "train")

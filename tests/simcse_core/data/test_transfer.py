@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from simcse_core import InputError
-from simcse_core.data.tasks import TRANSFER
-from simcse_core.data.transfer import load_transfer
+from simcse_core.data.classification_tasks import load_transfer
+from simcse_core.data.task_catalog import TRANSFER
 
 
 @pytest.fixture

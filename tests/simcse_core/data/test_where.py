@@ -11,8 +11,8 @@ from experiments.config.compose import Composer
 from experiments.config.overrides import from_keywords, protect
 from simcse_core import InputError, load_corpus
 from simcse_core.data.corpus import read_corpus
-from simcse_core.data.layouts import PAIRS, SENTENCES
-from simcse_core.data.text import Reading
+from simcse_core.data.rows.columns import PAIRS, SENTENCES
+from simcse_core.data.rows.text import ReadOptions
 
 NAMES = ["anchor", "positive"]
 
@@ -23,7 +23,7 @@ def pairs_with(**columns):
 
 
 def anchors(path, columns=None, **where):
-    return [row[0] for row in read_corpus(path, PAIRS.named(columns), Reading(where=where)).rows()]
+    return [row[0] for row in read_corpus(path, PAIRS.named(columns), ReadOptions(where=where)).rows()]
 
 
 def where_of(override):
@@ -105,7 +105,7 @@ def test_a_condition_chooses_among_splits_but_never_trains_on_test_rows():
 
 def test_a_condition_reads_a_text_file_as_its_table():
     Path("c.txt").write_text("text\tis_test\none\t0\ntwo\t1\nthree\t0\n")
-    assert list(read_corpus("c.txt", SENTENCES, Reading(where={"is_test": ["0"]})).rows()) == [["one"], ["three"]]
+    assert list(read_corpus("c.txt", SENTENCES, ReadOptions(where={"is_test": ["0"]})).rows()) == [["one"], ["three"]]
 
 
 def test_a_condition_from_python_is_the_typed_one():

@@ -4,7 +4,7 @@ import toys
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from simcse_core import Encoder, LossSettings, MaskedLM, PairBatch, Trainer, TrainSettings
-from simcse_core.device.emulation import ProductsInFp32
+from simcse_core.device.matmul import ProductsInFp32
 
 SHAPES = {"mm": [(5, 300), (300, 7)], "addmm": [(7,), (5, 300), (300, 7)], "bmm": [(2, 5, 300), (2, 300, 7)]}
 
@@ -23,7 +23,7 @@ class Kernels(TorchDispatchMode):
 
 
 def step(name, monkeypatch, instructions, precision="bf16", **settings):
-    monkeypatch.setattr("simcse_core.device.emulation.has_bf16", lambda device: instructions)
+    monkeypatch.setattr("simcse_core.device.matmul.has_bf16", lambda device: instructions)
     encoder = Encoder.load(name)
     masked_lm = MaskedLM(encoder, name) if "loss" in settings else None
     run = Trainer(encoder, TrainSettings(max_steps=1, precision=precision, **settings), masked_lm)

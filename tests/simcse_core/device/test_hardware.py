@@ -31,7 +31,7 @@ def test_an_absent_device_names_the_choices():
         ("torch.cpu._is_avx512_bf16_supported", "hardware.py"),
         ("torch.cpu._is_amx_tile_supported", "hardware.py"),
         ("torch.ops.mkldnn._linear_pointwise", "matmul.py"),
-        ("torch.utils._python_dispatch.TorchDispatchMode", "matmul.py and emulation.py"),
+        ("torch.utils._python_dispatch.TorchDispatchMode", "matmul.py"),
     ],
 )
 def test_torch_still_has_the_private_functions_that_we_call(name, used_in):

@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from experiments.bench.probe_race import fit_in_turn
 from simcse_core import Encoder, score
-from simcse_core.data.transfer import load_transfer
+from simcse_core.data.classification_tasks import load_transfer
 from simcse_core.evaluation import probe
 from simcse_core.evaluation.classification import PENALTIES, Classification, stratified_folds
 

@@ -4,8 +4,8 @@ import glob
 import re
 from pathlib import Path
 
-from simcse_core.data.splits import splits_in
-from simcse_core.data.text import Reading, listed, suffix_of
+from simcse_core.data.rows.splits import splits_in
+from simcse_core.data.rows.text import ReadOptions, quoted_list, suffix_of
 from simcse_core.errors import InputError
 
 # Of paths within a folder: those that are never data, and those that are data if they have the others' suffix.
@@ -43,11 +43,11 @@ def files_of(path: Path) -> tuple[list[Path], list[str]]:
     return files, sorted(names[file] for file in names.keys() - files)
 
 
-def shards_of(path: Path, reading: Reading) -> dict[Path, str | None]:
+def shards_of(path: Path, reading: ReadOptions) -> dict[Path, str | None]:
     """Each file, with the split that its name, or its folder's, says it holds. A lone file is the user's choice."""
     files, passed_over = ([path], []) if is_saved_dataset(path) else files_of(path)
     if passed_over:
-        reading.warn(f"{len(passed_over):,} files in {path.name} are not read as data: {listed(passed_over)}")
+        reading.warn(f"{len(passed_over):,} files in {path.name} are not read as data: {quoted_list(passed_over)}")
     if len(files) == 1:
         return {files[0]: None}
     kinds = sorted({suffix for file in files if re.fullmatch(r"\.[a-z]+", suffix := suffix_of(file))})

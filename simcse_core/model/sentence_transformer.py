@@ -16,7 +16,8 @@ from torch import Tensor, nn
 
 from simcse_core.errors import InputError, first_line
 from simcse_core.model import lora
-from simcse_core.model.origins import LIBRARY_SETTINGS, Origin, json_of
+from simcse_core.model.metadata import ST_SETTINGS, Metadata
+from simcse_core.model.model_files import read_json
 from simcse_core.model.pretrained import Pretrained
 from simcse_core.model.templates import Template
 from simcse_core.settings import TEXT_SLOT, Pooler, TextRole
@@ -29,13 +30,13 @@ PROMPT_NAMES = {"query": ["query"], "document": ["document", "passage", "corpus"
 class NotTrainableError(InputError):
     """Only the library can run this model. The error carries it, for a caller that only wants embeddings."""
 
-    def __init__(self, model: "LibraryModel", reason: str) -> None:
+    def __init__(self, model: "SentenceTransformerModel", reason: str) -> None:
         super().__init__(
             f"{model.name} ({model.describe()}) cannot be trained, since {reason}. `simcse eval` and SimCSE can use it"
         )
         self._model = model
 
-    def model_to_use(self, pooler: Pooler | None, templates: dict[TextRole, str | None]) -> "LibraryModel":
+    def model_to_use(self, pooler: Pooler | None, templates: dict[TextRole, str | None]) -> "SentenceTransformerModel":
         """With the templates that were asked for. None leaves a prompt as it is, or else gives it the general one."""
         model = self._model
         if pooler not in (None, "own"):
@@ -48,7 +49,7 @@ class NotTrainableError(InputError):
         return model
 
 
-class LibraryModel:
+class SentenceTransformerModel:
     def __init__(self, source: Pretrained) -> None:
         from sentence_transformers import SentenceTransformer
 
@@ -63,7 +64,7 @@ class LibraryModel:
                 model_kwargs={"dtype": torch.float32},
             ).float()
         self.prompts: dict[TextRole, str] = {role: self._prompt_for(role) for role in (None, "query", "document")}
-        settings = json_of(source.name, source.revision, LIBRARY_SETTINGS)
+        settings = read_json(source.name, source.revision, ST_SETTINGS)
         if (kind := settings.get("model_type")) not in (None, "SentenceTransformer"):
             self.warnings.append(f"{self.name} is a {kind}. Only its transformer is used here, with mean pooling")
         elif (similarity := settings.get("similarity_fn_name")) not in (None, "cosine"):
@@ -84,7 +85,7 @@ class LibraryModel:
 
         return isinstance(self.model[0], Transformer) and self.model[0].tokenizer is not None
 
-    def origin(self) -> Origin:
+    def origin(self) -> Metadata:
         """For a model that starts with a transformer. Its pooler is `own`, unless one of ours does just the same."""
         from sentence_transformers.sentence_transformer.modules import Normalize, Pooling
 
@@ -94,7 +95,7 @@ class LibraryModel:
         if [type(module) for module in modules] == [Pooling] and modules[0].include_prompt:
             pooler = POOLER_OF_MODE.get(modules[0].pooling_mode)
         templates = {role: prompt + TEXT_SLOT if prompt else None for role, prompt in self.prompts.items()}
-        return Origin(
+        return Metadata(
             "sentence-transformers",
             pooler or "own",
             template=templates[None],
@@ -115,7 +116,7 @@ class LibraryModel:
 
     # What follows is the part of `Encoder` that scoring and `SimCSE` use.
 
-    def to(self, device: str | torch.device) -> "LibraryModel":
+    def to(self, device: str | torch.device) -> "SentenceTransformerModel":
         self.model.to(device)
         return self
 
@@ -149,7 +150,7 @@ class LibraryModel:
 class OwnModules(nn.Module):
     """The pooler `own`: the modules between a model's transformer and any last Normalize."""
 
-    def __init__(self, model: LibraryModel, count: int) -> None:
+    def __init__(self, model: SentenceTransformerModel, count: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(list(model.model)[1 : count + 1])
         self.source = model  # no submodule, so the backbone is not in checkpoints twice

@@ -113,7 +113,7 @@ STANDARD_TASKS = [*TASKS, *TRANSFER, *TRANSFER_DEV_TASKS]
 STANDARD_TESTS = [*TEST_TASKS, *TRANSFER]  # which never select a checkpoint
 GROUPS = {"sts": TEST_TASKS, "transfer": list(TRANSFER), "transfer_dev": TRANSFER_DEV_TASKS}
 AVERAGES = {"avg": GROUPS["sts"], "transfer_avg": GROUPS["transfer"], "transfer_dev_avg": GROUPS["transfer_dev"]}
-AVERAGED = {  # the same, in words
+AVERAGES_IN_WORDS = {  # the same, in words
     "avg": "the 7 test sets",
     "transfer_avg": "the 7 transfer tasks",
     "transfer_dev_avg": "the 7 transfer tasks in dev mode",
@@ -130,7 +130,7 @@ def title_of(name: str) -> str:
     return _TITLES.get(name, name)
 
 
-def without_groups(names: Iterable[str]) -> list[str]:
+def expand_groups(names: Iterable[str]) -> list[str]:
     """A group, such as "sts", gives way to its tasks. Each task is named once."""
     return list(dict.fromkeys(task for name in names for task in GROUPS.get(name, [name])))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from simcse_core.data.text import EVERY_SPLIT, Reading, fold, words_of
+from simcse_core.data.rows.text import EVERY_SPLIT, ReadOptions, match_key, words_of
 from simcse_core.errors import InputError
 
 SPLIT_OF_WORD = dict.fromkeys(("train", "training"), "train") | dict.fromkeys(("test", "testing"), "test")
@@ -34,10 +34,10 @@ def is_split_column(name: str, values: Sequence[object], others_are_chosen: bool
     """
     if SURE_NAMES.intersection(words_of(name)):
         return not others_are_chosen or any(split_named(str(value)[:100]) for value in values)
-    return all(fold(str(value)) in SPLIT_OF_WORD for value in values)
+    return all(match_key(str(value)) in SPLIT_OF_WORD for value in values)
 
 
-def of_one_split(rows: Callable[[], Iterable[RowOfSplit]], name: str, reading: Reading) -> Iterator[Row]:
+def of_one_split(rows: Callable[[], Iterable[RowOfSplit]], name: str, reading: ReadOptions) -> Iterator[Row]:
     """Those of `reading.split`. Rows that are all of one other split are taken too, unless they are for testing."""
     counts: Counter[str] = Counter()
     for number, cells, split in rows():

@@ -8,10 +8,18 @@ from pathlib import Path
 
 from simcse_core.data import hub
 from simcse_core.data.corpus import Corpus, from_dataset, from_files, from_rows, read_corpus
-from simcse_core.data.layouts import NLI, PAIRS, QQP
-from simcse_core.data.splits import Row
-from simcse_core.data.tables import dataset_rows, read_rows
-from simcse_core.data.text import STANDARD, USUAL, YES_OR_NO, Reading, plain, read_lines, tidy
+from simcse_core.data.rows.columns import NLI, PAIRS, QQP
+from simcse_core.data.rows.splits import Row
+from simcse_core.data.rows.tables import dataset_rows, read_rows
+from simcse_core.data.rows.text import (
+    AS_TRAIN,
+    STANDARD_FILE,
+    YES_OR_NO,
+    ReadOptions,
+    collapse_spaces,
+    label_key,
+    read_lines,
+)
 from simcse_core.errors import InputError, MissingDataError
 from simcse_core.files import file_digest
 from simcse_core.settings import NLI_LABELS
@@ -29,11 +37,11 @@ def _local(data_dir: Path, key: str, *names: str) -> list[Path]:
     return paths
 
 
-def _named_labels(rows: Iterable[Row], where: str, reading: Reading = STANDARD) -> Iterator[Row]:
+def _named_labels(rows: Iterable[Row], where: str, reading: ReadOptions = STANDARD_FILE) -> Iterator[Row]:
     names, seen = {key: label for i, label in enumerate(NLI_LABELS) for key in (str(i), label)}, set()
     names["contradictory"] = "contradiction"  # as XNLI's training files have it
     for number, cells in rows:
-        if not cells or (written := plain(cells[2])) in ("-", "-1", ""):  # the annotators did not agree
+        if not cells or (written := label_key(cells[2])) in ("-", "-1", ""):  # the annotators did not agree
             yield number, []
         elif written not in names:
             raise InputError(f"{where}, line {number}: the label {cells[2][:40]!r} is not one of {', '.join(names)}")
@@ -50,10 +58,10 @@ def _named_labels(rows: Iterable[Row], where: str, reading: Reading = STANDARD) 
         reading.warn(f"The labels of {where} are read with {numbered}. If yours differ, write them as words")
 
 
-def load_nli(source: str | None, data_dir: Path | None, reading: Reading = USUAL) -> Corpus:
+def load_nli(source: str | None, data_dir: Path | None, reading: ReadOptions = AS_TRAIN) -> Corpus:
     """Rows of premise, hypothesis and label."""
     if source == "sample":
-        triplets = read_corpus(hub.SAMPLE / "triplets.csv", PAIRS, STANDARD)
+        triplets = read_corpus(hub.SAMPLE / "triplets.csv", PAIRS, STANDARD_FILE)
         rows = [row for a, b, c in triplets.rows() for row in ([a, b, "entailment"], [a, c, "contradiction"])]
         return from_rows("sample", ["nli", triplets.digest], lambda: enumerate(rows))
     if source:
@@ -74,7 +82,7 @@ def load_nli(source: str | None, data_dir: Path | None, reading: Reading = USUAL
 
     def of_both() -> Iterator[Row]:
         for name, dataset in datasets.items():
-            yield from _named_labels(dataset_rows(dataset, name, NLI, STANDARD), name)
+            yield from _named_labels(dataset_rows(dataset, name, NLI, STANDARD_FILE), name)
 
     return from_rows(hub.SNLI_AND_MNLI, ["nli", *(dataset._fingerprint for dataset in datasets.values())], of_both)
 
@@ -82,7 +90,7 @@ def load_nli(source: str | None, data_dir: Path | None, reading: Reading = USUAL
 def _side_by_side(paths: list[Path], columns: list[list[str]]) -> list[list[str]]:
     if len(set(map(len, columns))) > 1:
         raise InputError(f"{', '.join(map(str, paths))} should have the same number of lines: one is cut or altered")
-    return [list(map(tidy, lines)) for lines in zip(*columns, strict=True)]
+    return [list(map(collapse_spaces, lines)) for lines in zip(*columns, strict=True)]
 
 
 def _require_label(nli: Corpus, label: str) -> None:
@@ -97,7 +105,7 @@ def nli_pairs(nli: Corpus, label: str) -> Corpus:
     return nli.derive(label, lambda rows: (row[:2] for row in rows if label in ("all", row[2])))
 
 
-def nli_triplets(nli: Corpus, with_neutral: bool, reading: Reading = USUAL) -> Corpus:
+def nli_triplets(nli: Corpus, with_neutral: bool, reading: ReadOptions = AS_TRAIN) -> Corpus:
     """Premise, entailment and contradiction, and perhaps the neutral hypothesis.
 
     Where most premises have a neutral one, a triplet needs it either way, so that the two kinds have the same rows.
@@ -129,19 +137,19 @@ def nli_triplets(nli: Corpus, with_neutral: bool, reading: Reading = USUAL) -> C
     return nli.derive("triplets", lambda _: (row[:3] for row in rows))
 
 
-def load_qqp(source: str | None, data_dir: Path | None, reading: Reading = USUAL) -> Corpus:
+def load_qqp(source: str | None, data_dir: Path | None, reading: ReadOptions = AS_TRAIN) -> Corpus:
     """The pairs of questions that are duplicates."""
     if source:
         path = Path(source).expanduser()
     elif data_dir:
-        [path], reading = _local(data_dir, "qqp", "qqp/quora-dev.csv"), STANDARD
+        [path], reading = _local(data_dir, "qqp", "qqp/quora-dev.csv"), STANDARD_FILE
     else:
-        return from_dataset(hub.pinned_dataset(hub.QQP), hub.QQP, PAIRS, STANDARD)
+        return from_dataset(hub.pinned_dataset(hub.QQP), hub.QQP, PAIRS, STANDARD_FILE)
 
-    def duplicates(told: Reading) -> Iterator[Row]:
+    def duplicates(told: ReadOptions) -> Iterator[Row]:
         unlike = 0
         for number, cells in read_rows(path, QQP, told):
-            label = plain(cells[2]) if len(cells) > 2 else "1"
+            label = label_key(cells[2]) if len(cells) > 2 else "1"
             if label and label not in YES_OR_NO:
                 raise InputError(f"{path}, line {number}: the label {cells[2][:40]!r} is neither 0 nor 1")
             if YES_OR_NO.get(label) == 0:
@@ -154,12 +162,12 @@ def load_qqp(source: str | None, data_dir: Path | None, reading: Reading = USUAL
     return from_files(path, "qqp", duplicates, reading)
 
 
-def load_flickr30k(source: str | None, data_dir: Path | None, reading: Reading = USUAL) -> Corpus:
+def load_flickr30k(source: str | None, data_dir: Path | None, reading: ReadOptions = AS_TRAIN) -> Corpus:
     """Every two captions of one image."""
     if source:
         return read_corpus(source, OTHER_PAIRS, reading)
     if not data_dir:
-        return from_dataset(hub.pinned_dataset(hub.FLICKR30K), hub.FLICKR30K, PAIRS, STANDARD)
+        return from_dataset(hub.pinned_dataset(hub.FLICKR30K), hub.FLICKR30K, PAIRS, STANDARD_FILE)
     paths = _local(data_dir, "flickr30k", *(f"flickr30k/train.{i}.en.gz" for i in range(1, 6)))
 
     def pairs() -> Iterator[Row]:

@@ -8,19 +8,31 @@ from math import inf
 from pathlib import Path
 
 from simcse_core.data import hub
-from simcse_core.data.formats import format_of
-from simcse_core.data.layouts import SCORED, Columns
-from simcse_core.data.splits import Row
-from simcse_core.data.tables import read_rows
-from simcse_core.data.tasks import SAMPLE_DEV, TASKS
-from simcse_core.data.text import MAX_LINE, STANDARD, Reading, check_limit, number_in, read_lines, tidy
+from simcse_core.data.rows.columns import LABELLED_PAIRS, SCORED, Columns
+from simcse_core.data.rows.formats import format_of
+from simcse_core.data.rows.splits import Row
+from simcse_core.data.rows.tables import read_rows
+from simcse_core.data.rows.text import (
+    AS_TEST,
+    MAX_LINE,
+    STANDARD_FILE,
+    YES_OR_NO,
+    ReadOptions,
+    check_limit,
+    collapse_spaces,
+    label_key,
+    parse_number,
+    read_lines,
+)
+from simcse_core.data.task_catalog import SAMPLE_DEV, TASKS
 from simcse_core.errors import InputError, check_choice
 from simcse_core.evaluation import ScoredPairs
+from simcse_core.evaluation.pairs import LabelledPairs
 
 MAX_PAIRS = 50_000
 CLOSE_SHARE = 0.8  # of a scale: alignment uses the pairs above it, as those above 4 on STS-B's 0 to 5
 OF_A_FILE = replace(SCORED, setting="data.dev_columns=[...]")  # that of data.dev or data.test
-AS_DEV = Reading(split="dev", may_be_test=True, is_of_a_task=True)
+AS_DEV = ReadOptions(split="dev", may_be_test=True, is_task=True)
 Pair = tuple[str, str, float]
 
 
@@ -33,7 +45,7 @@ def load_sts(task: str, data_dir: str | Path | None = None) -> ScoredPairs:
     for part, count in spec.counts.items():
         path = folder / part
         if task == "sickr":
-            rows = read_rows(path, SCORED, STANDARD)
+            rows = read_rows(path, SCORED, STANDARD_FILE)
         elif task.startswith("stsb"):
             rows = _benchmark_rows(path)
         else:
@@ -53,7 +65,7 @@ def load_scored_pairs(
     scale: tuple[float, float],
     threshold: float,
     columns: Sequence[str] | None = None,
-    reading: Reading = AS_DEV,
+    reading: ReadOptions = AS_DEV,
 ) -> ScoredPairs:
     """A user's pairs, named after their file. Scores lie within `scale`; alignment uses those above `threshold`."""
     path = Path(path).expanduser()
@@ -66,7 +78,7 @@ def name_of(path: Path) -> str:
     return path.name if path.suffix else f"{path.name}.txt"
 
 
-def scored_rows(path: Path, columns: Columns, reading: Reading) -> list[Row]:
+def scored_rows(path: Path, columns: Columns, reading: ReadOptions) -> list[Row]:
     """Read a table, or a file in STS-B's own form."""
     in_stsb_form = not (columns.chosen or reading.where) and _is_benchmark(path, reading.encoding)
     rows = _benchmark_rows(path, reading.encoding) if in_stsb_form else read_rows(path, columns, reading)
@@ -105,7 +117,7 @@ def _parse(rows: Iterable[Row], path: Path, scale: tuple[float, float]) -> list[
         at = f"{path}, line {number}"
         if not (first and second):
             raise InputError(f"{at}: a sentence is empty")
-        if (score := number_in(text)) is None:
+        if (score := parse_number(text)) is None:
             raise InputError(f"{at}: the score {text[:40]!r} is not a number")
         if scale[1] >= 1000 and re.fullmatch(r"\d{1,3},\d{3}", text):
             remedy = "Write it without one, or state a scale that ends below 1000"
@@ -131,18 +143,65 @@ def _benchmark_rows(path: Path, encoding: str | None = None) -> Iterator[Row]:
         if line.strip():
             if len(cells) < 7:
                 raise InputError(f"{path}, line {number}: {len(cells)} fields, not 7: the file is cut or altered")
-            score, first, second = map(tidy, cells[4:7])
+            score, first, second = map(collapse_spaces, cells[4:7])
             yield number, [first, second, score]
 
 
 def _semeval_rows(sentences: Path, gold: Path) -> Iterator[Row]:
     """Two parallel files. A blank line of gold is a pair that was not scored."""
     lines = list(read_lines(sentences))
-    for number, score in enumerate(map(tidy, read_lines(gold)), 1):
+    for number, score in enumerate(map(collapse_spaces, read_lines(gold)), 1):
         if score:
             cells = lines[number - 1].split("\t") if number <= len(lines) else []
             if len(cells) < 2:
                 raise InputError(f"{sentences}, line {number}: no pair of sentences here: the file is cut or altered")
-            yield number, [tidy(cells[0]), tidy(cells[1]), score]
+            yield number, [collapse_spaces(cells[0]), collapse_spaces(cells[1]), score]
     if len(list(filter(str.strip, lines))) > len(list(read_lines(gold))):
         raise InputError(f"{sentences} has more lines than {gold.name}: one of them is cut or altered")
+
+
+def load_similarity(
+    name: str,
+    path: Path,
+    columns: Sequence[str] | None,
+    scale: tuple[float, float] | None,
+    threshold: float | None,
+    reading: ReadOptions = AS_TEST,
+) -> ScoredPairs:
+    rows = scored_rows(path, SCORED.named(columns), reading)
+    return graded_pairs(name, path, rows, scale, threshold, "`threshold`")
+
+
+def load_labelled_or_graded(
+    name: str,
+    path: Path,
+    columns: Sequence[str] | None,
+    scale: tuple[float, float] | None,
+    reading: ReadOptions = AS_TEST,
+) -> ScoredPairs:
+    """Read labelled pairs if every label is a yes or a no, and otherwise graded ones."""
+    rows = scored_rows(path, OF_A_FILE.named(columns), reading)
+    if all(label_key(cells[2]) in YES_OR_NO for _, cells in rows if cells[2]):
+        return _labelled(name, path, rows)
+    return graded_pairs(name, path, rows, scale, None, "`threshold`")
+
+
+def load_labelled_pairs(
+    name: str, path: Path, columns: Sequence[str] | None, reading: ReadOptions = AS_TEST
+) -> LabelledPairs:
+    return _labelled(name, path, scored_rows(path, LABELLED_PAIRS.named(columns), reading))
+
+
+def _labelled(name: str, path: Path, rows: Iterable[Row]) -> LabelledPairs:
+    pairs = []
+    for number, (first, second, label) in rows:
+        if not (first and second and label):
+            raise InputError(f"{path}, line {number}: a cell is empty")
+        if label_key(label) not in YES_OR_NO:
+            remedy = "Graded scores make a task of `kind: similarity`"
+            raise InputError(f"{path}, line {number}: the label {label[:40]!r} is neither 0 nor 1. {remedy}")
+        pairs.append((first, second, YES_OR_NO[label_key(label)]))
+    if len({label for *_, label in pairs}) < 2:
+        raise InputError(f"{path} needs pairs labelled 1 and pairs labelled 0")
+    firsts, seconds, gold = (list(column) for column in zip(*pairs, strict=True))
+    return LabelledPairs(name, firsts, seconds, gold)

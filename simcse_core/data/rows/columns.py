@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from simcse_core.data.text import fold
+from simcse_core.data.rows.text import match_key
 from simcse_core.errors import InputError
 
 MAX_NEGATIVES = 100
@@ -48,7 +48,7 @@ class Columns:
             tiers = ([i for own in places_of(tier.split(), header) for i in own] for tier in names.split("|"))
             hits.append(sorted(set(next(filter(None, tiers), []))))
         if self.takes_negatives:
-            numbered = ((NUMBERED_NEGATIVE.fullmatch(fold(cell)), i) for i, cell in enumerate(header))
+            numbered = ((NUMBERED_NEGATIVE.fullmatch(match_key(cell)), i) for i, cell in enumerate(header))
             hits += [[i] for _, i in sorted((int(found[3]), i) for found, i in numbered if found)]
         return hits
 
@@ -80,8 +80,8 @@ class Columns:
 
 def places_of(names: Sequence[str], header: Sequence[str]) -> list[list[int]]:
     """Return the places that each name has in the header, whatever its case and punctuation."""
-    folded = [fold(cell) for cell in header]
-    return [[i for i, cell in enumerate(folded) if cell == name] for name in map(fold, names)]
+    folded = [match_key(cell) for cell in header]
+    return [[i for i, cell in enumerate(folded) if cell == name] for name in map(match_key, names)]
 
 
 OF_TRAINING, OF_A_TASK = "data.columns=[...]", "`columns: [...]` in the task's file"

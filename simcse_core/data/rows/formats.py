@@ -8,11 +8,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simcse_core.data.delimited import RawRow, delimited_rows
-from simcse_core.data.layouts import Columns
-from simcse_core.data.shards import is_saved_dataset
-from simcse_core.data.splits import split_named
-from simcse_core.data.text import MAX_LINE, Reading, check_is_text, listed, opened, read_lines, suffix_of, tidy
+from simcse_core.data.rows.columns import Columns
+from simcse_core.data.rows.delimited import RawRow, delimited_rows
+from simcse_core.data.rows.shards import is_saved_dataset
+from simcse_core.data.rows.splits import split_named
+from simcse_core.data.rows.text import (
+    MAX_LINE,
+    ReadOptions,
+    check_is_text,
+    collapse_spaces,
+    open_text,
+    quoted_list,
+    read_lines,
+    suffix_of,
+)
 from simcse_core.errors import InputError, first_line
 
 FORMATS = {".csv": "delimited", ".tsv": "delimited", ".parquet": "parquet", ".xlsx": "excel"}
@@ -33,7 +42,7 @@ def format_of(path: Path) -> str:
     return "saved" if is_saved_dataset(path) else FORMATS.get(suffix, "text")
 
 
-def raw_tables(path: Path, columns: Columns, reading: Reading) -> Iterator[tuple[str | None, Iterator[RawRow]]]:
+def raw_tables(path: Path, columns: Columns, reading: ReadOptions) -> Iterator[tuple[str | None, Iterator[RawRow]]]:
     """Yield each table with its split, if it has one. A workbook or a saved data set can hold several."""
     if (form := format_of(path)) == "saved":
         yield from ((split, of_dataset(dataset)) for split, dataset in _saved_datasets(path).items())
@@ -44,9 +53,9 @@ def raw_tables(path: Path, columns: Columns, reading: Reading) -> Iterator[tuple
         yield None, of_records(_parquet(path)) if form == "parquet" else _of_text(path, columns, reading)
 
 
-def _of_text(path: Path, columns: Columns, reading: Reading) -> Iterator[RawRow]:
+def _of_text(path: Path, columns: Columns, reading: ReadOptions) -> Iterator[RawRow]:
     """Plain text is read as the table that it holds."""
-    with opened(path, reading.encoding) as file:
+    with open_text(path, reading.encoding) as file:
         start = file.read(1000).lstrip("\ufeff \t\n")
     if start.startswith("[") and (suffix_of(path) == ".json" or re.match(r"\[\s*\{", start)):
         return of_records(_json_array(path, reading))
@@ -84,13 +93,13 @@ def _parsed(text: str, path: Path, line: int, expected: str) -> Any:
         raise InputError(f"{path}, line {line}: its JSON is nested too deeply to be read") from None
 
 
-def _json_lines(path: Path, reading: Reading) -> Iterator[Any]:
+def _json_lines(path: Path, reading: ReadOptions) -> Iterator[Any]:
     for number, line in enumerate(read_lines(path, reading.encoding, MAX_LINE), 1):
         yield _parsed(line.strip(), path, number, "one JSON object a line") if line.strip() else None
 
 
-def _json_array(path: Path, reading: Reading) -> list[Any]:
-    with opened(path, reading.encoding) as file:
+def _json_array(path: Path, reading: ReadOptions) -> list[Any]:
+    with open_text(path, reading.encoding) as file:
         text = file.read(MAX_JSON_ARRAY + 1)
     if len(text) > MAX_JSON_ARRAY:
         raise InputError(f"{path} is past the limit of {MAX_JSON_ARRAY:,} characters for an array. Save it as .jsonl")
@@ -126,7 +135,7 @@ def _saved_datasets(folder: Path) -> dict[str | None, Any]:
     return by_split
 
 
-def _sheets(path: Path, reading: Reading) -> Iterator[tuple[str | None, list[str]]]:
+def _sheets(path: Path, reading: ReadOptions) -> Iterator[tuple[str | None, list[str]]]:
     """Yield the sheets that are named after splits, or else the first, as lines of CSV."""
     import pandas as pd
 
@@ -139,10 +148,14 @@ def _sheets(path: Path, reading: Reading) -> Iterator[tuple[str | None, list[str
     names = [name for name, sheet in sheets.items() if not sheet.empty] or list(sheets)[:1]
     splits = {name: split_named(name) for name in names if split_named(name) and len(names) > 1}
     if len(splits) == 1 and "train" not in splits.values():
-        raise InputError(f"{path}: the sheet {listed(splits)} seems held out, and no other names a split. Rename them")
+        raise InputError(
+            f"{path}: the sheet {quoted_list(splits)} seems held out, and no other names a split. Rename them"
+        )
     chosen = splits or dict.fromkeys(names[:1])
-    if left := listed(name for name in names if name not in chosen):
-        reading.warn(f"Of {path.name}, we read the sheet {listed(chosen)}, not {left}. To read another, put it first")
+    if left := quoted_list(name for name in names if name not in chosen):
+        reading.warn(
+            f"Of {path.name}, we read the sheet {quoted_list(chosen)}, not {left}. To read another, put it first"
+        )
     for name, split in chosen.items():
-        text = sheets[name].fillna("").map(tidy).to_csv(header=False, index=False, quoting=csv.QUOTE_ALL)
+        text = sheets[name].fillna("").map(collapse_spaces).to_csv(header=False, index=False, quoting=csv.QUOTE_ALL)
         yield split, text.splitlines(keepends=True)

@@ -7,7 +7,7 @@ import toys
 from transformers import AlbertConfig, AutoModel, MPNetConfig, OPTConfig, XLMConfig, get_linear_schedule_with_warmup
 
 from simcse_core import Encoder, InputError, PairBatch, Trainer, TrainSettings
-from simcse_core.training.rates import layers_of, scales_by_depth
+from simcse_core.training.parameter_groups import layers_of, scales_by_depth
 
 RATES = {"lr": 1e-3, "layer_decay": 0.5, "head_lr_scale": 3.0}
 

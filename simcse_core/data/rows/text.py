@@ -28,27 +28,27 @@ _NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum()
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     encoding: str | None = "utf-8"  # None for a standard file, which is UTF-8 whatever data.encoding says
     split: str = "train"  # the one to take, if the rows have several; or `EVERY_SPLIT`
     may_be_test: bool = False  # whether a file of test rows alone will do, since nothing learns from it
     warn: Callable[[str], None] = field(default=log.warning, repr=False)
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column, the values of the rows to keep
-    is_of_a_task: bool = False  # whether the rows are scored, and not trained on
+    is_task: bool = False  # whether the rows are scored, and not trained on
 
 
-USUAL = Reading()
-STANDARD = Reading(encoding=None, may_be_test=True, warn=lambda text: None)
+AS_TRAIN = ReadOptions()
+STANDARD_FILE = ReadOptions(encoding=None, may_be_test=True, warn=lambda text: None)
 
 
-def fold(text: str) -> str:
+def match_key(text: str) -> str:
     """Without case, spacing or punctuation."""
     if text.isascii():  # the same result, ten times as fast: this runs on every line of a corpus
         return text.encode().lower().translate(None, _NOT_ALPHANUMERIC).decode() or text
     return re.sub(r"[\W_]+", "", text.casefold()) or text
 
 
-def tidy(text: str) -> str:
+def collapse_spaces(text: str) -> str:
     return " ".join(text.split())
 
 
@@ -57,25 +57,25 @@ def words_of(name: str) -> list[str]:
     return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
-def listed(names: Iterable[str], most: int = 20) -> str:
+def quoted_list(names: Iterable[str], most: int = 20) -> str:
     shown = [repr(name[:40]) for name in names]
     return ", ".join(shown) if len(shown) <= most else f"{', '.join(shown[:most])} and {len(shown) - most:,} more"
 
 
-def number_in(text: str) -> float | None:
+def parse_number(text: str) -> float | None:
     """Return the finite number that the text is, if it is one. It may have a decimal comma."""
     is_number = re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text)
     return number if is_number and math.isfinite(number := float(text.replace(",", "."))) else None
 
 
-def plain(label: str) -> str:
-    """Return a label without its case, full-width letters or final full stop, and `as_typed`."""
-    return as_typed(unicodedata.normalize("NFKC", label).casefold().rstrip("."))
+def label_key(label: str) -> str:
+    """Return a label without its case, full-width letters or final full stop, and `normalize_label`."""
+    return normalize_label(unicodedata.normalize("NFKC", label).casefold().rstrip("."))
 
 
-def as_typed(label: str) -> str:
+def normalize_label(label: str) -> str:
     """Give a label's accents one form, and undo the "1.0" or "1E+00" that a spreadsheet or pandas makes of 1."""
-    if re.search(r"[eE][+-]\d\d?$", label) and (number := number_in(label)) is not None and number.is_integer():
+    if re.search(r"[eE][+-]\d\d?$", label) and (number := parse_number(label)) is not None and number.is_integer():
         return str(int(number))
     return re.sub(r"(?<=\d)[.,]0+$", "", unicodedata.normalize("NFC", label))
 
@@ -86,7 +86,7 @@ def suffix_of(path: Path) -> str:
 
 
 @contextmanager
-def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+def open_text(path: Path, encoding: str | None) -> Iterator[IO[str]]:
     """A byte that is not of the encoding comes as a surrogate, so that `check_is_text` can name its line."""
     try:
         unpack = UNPACKERS.get(path.suffix.lower(), open)
@@ -111,7 +111,7 @@ def _not_text(where: str, encoding: str | None) -> InputError:
 
 
 def read_lines(path: Path, encoding: str | None = None, limit: int = MAX_TEXT) -> Iterator[str]:
-    with opened(path, encoding) as file:
+    with open_text(path, encoding) as file:
         for number, line in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
             if "\0" in line or not line.isascii():
                 check_is_text(line, f"{path}, line {number}", encoding)
@@ -124,3 +124,6 @@ def read_lines(path: Path, encoding: str | None = None, limit: int = MAX_TEXT) -
 def check_limit(path: Path, count: int, limit: int, what: str) -> None:
     if count > limit:
         raise InputError(f"{path} has more than the limit of {limit:,} {what}")
+
+
+AS_TEST = ReadOptions(split="test", is_task=True)

@@ -8,8 +8,8 @@ from itertools import compress, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simcse_core.data.layouts import Columns
-from simcse_core.data.text import MAX_LINE, MAX_TEXT, Reading, listed, suffix_of, tidy
+from simcse_core.data.rows.columns import Columns
+from simcse_core.data.rows.text import MAX_LINE, MAX_TEXT, ReadOptions, collapse_spaces, quoted_list, suffix_of
 from simcse_core.errors import InputError
 
 HEADER_WITHIN, LONGEST_TITLE = 50, 5  # lines
@@ -26,7 +26,7 @@ class Header(NamedTuple):
     cells: list[str]
 
 
-def delimited_rows(path: Path, lines: Lines, columns: Columns, reading: Reading) -> Iterator[RawRow]:
+def delimited_rows(path: Path, lines: Lines, columns: Columns, reading: ReadOptions) -> Iterator[RawRow]:
     top = [line[:MAX_TEXT] for line in islice(lines(), HEADER_WITHIN)]
     header = _by_number(path, top, columns, reading) or _by_name(path, top, columns, reading)
     start, delimiter, names = header
@@ -49,7 +49,9 @@ def delimited_rows(path: Path, lines: Lines, columns: Columns, reading: Reading)
         fix = 'Quote the whole cell and double the quotes in it ("")'
         raise InputError(f"{path}, line {number}: a stray or unclosed quote ({error}). {fix}") from error
     if repeats:
-        reading.warn(f"{len(repeats):,} rows of {path.name} repeat its header, and are left out: {listed(repeats)}")
+        reading.warn(
+            f"{len(repeats):,} rows of {path.name} repeat its header, and are left out: {quoted_list(repeats)}"
+        )
 
 
 @contextmanager
@@ -87,7 +89,7 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells[:end]
 
 
-def _by_name(path: Path, top: list[str], columns: Columns, reading: Reading) -> Header:
+def _by_name(path: Path, top: list[str], columns: Columns, reading: ReadOptions) -> Header:
     """The widest of the first lines that names the columns, so that a title such as "Sentences" is passed over."""
     candidates = [
         Header(number, delimiter, cells)
@@ -96,7 +98,7 @@ def _by_name(path: Path, top: list[str], columns: Columns, reading: Reading) -> 
         if columns.are_in(cells := _trimmed(_cells(line, delimiter)))
     ]
     if not candidates:
-        raise columns.missing(str(path), next(filter(None, map(tidy, top)), "an empty file"))
+        raise columns.missing(str(path), next(filter(None, map(collapse_spaces, top)), "an empty file"))
 
     def is_plausible(header: Header) -> bool:
         """After the first candidate, one that is wider than the rows below it is just a sentence with commas."""
@@ -109,19 +111,21 @@ def _by_name(path: Path, top: list[str], columns: Columns, reading: Reading) -> 
     # Of equals the first counts, with the separator that leaves least: "text," is one name and a comma.
     header = min(filter(is_plausible, candidates), key=lambda h: (-len(h.cells), h.line, len("".join(h.cells))))
     filled = [bool(line.strip(f' "\n{DELIMITERS}')) and not line.startswith("sep=") for line in top[: header.line - 1]]
-    if above := list(map(tidy, compress(top, filled))):
+    if above := list(map(collapse_spaces, compress(top, filled))):
         widths = [len(_trimmed(_cells(line, header.delimiter))) for line in compress(top, filled)]
         may_be_rows = max(widths) >= len(header.cells) or header.line != candidates[0].line
         # One name can be a word in a list, so it is a header only under a title that an empty line sets off.
         may_be_a_row = filled[-1] and columns.required == 1 and max(widths) >= len(header.cells)
-        found = f"{len(above)} lines above {tidy(top[header.line - 1])[:60]!r} on line {header.line}"
+        found = f"{len(above)} lines above {collapse_spaces(top[header.line - 1])[:60]!r} on line {header.line}"
         if may_be_a_row or (may_be_rows and len(above) > LONGEST_TITLE):
             raise InputError(f"{path}: the {found} may be rows. Put a header on the first line{columns.or_name}")
-        reading.warn(f"In {path.name}, the {found} are taken for a title, and left out: {listed(above, LONGEST_TITLE)}")
+        reading.warn(
+            f"In {path.name}, the {found} are taken for a title, and left out: {quoted_list(above, LONGEST_TITLE)}"
+        )
     return header
 
 
-def _by_number(path: Path, top: list[str], columns: Columns, reading: Reading) -> Header | None:
+def _by_number(path: Path, top: list[str], columns: Columns, reading: ReadOptions) -> Header | None:
     """Where the user gave numbers. The first row is a header only if it has a usual name, or those of pandas."""
     lines = [(number, line) for number, line in enumerate(top, 1) if line.strip(f" \n{DELIMITERS}")]
     if not columns.numbers or not lines:
@@ -134,9 +138,9 @@ def _by_number(path: Path, top: list[str], columns: Columns, reading: Reading) -
         raise InputError(f"{path}, line {first}: no column {max(columns.numbers)} among its {len(cells)}. Count from 0")
     numbers = [str(i) for i in range(len(cells))]
     if columns.has_a_usual_name(cells) or cells in (numbers, ["", *numbers[:-1]]):
-        reading.warn(f"The first row of {path.name} is taken for its header: {tidy(lines[0][1])[:60]!r}")
+        reading.warn(f"The first row of {path.name} is taken for its header: {collapse_spaces(lines[0][1])[:60]!r}")
         return Header(first, delimiter, cells)
-    reading.warn(f"{path.name} is read without a header, so its first row is {tidy(lines[0][1])[:60]!r}")
+    reading.warn(f"{path.name} is read without a header, so its first row is {collapse_spaces(lines[0][1])[:60]!r}")
     return Header(0, delimiter, numbers)
 
 

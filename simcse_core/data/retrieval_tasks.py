@@ -7,10 +7,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from simcse_core.data.layouts import BEIR_JUDGEMENTS, BEIR_TEXTS, JUDGED_PAIRS
-from simcse_core.data.own_tasks import AS_TEST, whole_rows
-from simcse_core.data.tables import read_rows
-from simcse_core.data.text import EVERY_SPLIT, YES_OR_NO, Reading, check_limit, listed, number_in, plain, tidy
+from simcse_core.data.rows.columns import BEIR_JUDGEMENTS, BEIR_TEXTS, JUDGED_PAIRS
+from simcse_core.data.rows.tables import complete_rows, read_rows
+from simcse_core.data.rows.text import (
+    AS_TEST,
+    EVERY_SPLIT,
+    YES_OR_NO,
+    ReadOptions,
+    check_limit,
+    collapse_spaces,
+    label_key,
+    parse_number,
+    quoted_list,
+)
 from simcse_core.errors import InputError
 from simcse_core.evaluation.retrieval import Retrieval
 
@@ -19,11 +28,11 @@ MAX_DOCUMENTS, MAX_QUERIES, MAX_JUDGEMENTS = 250_000, 50_000, 1_000_000
 Grades = dict[str, dict[int, float]]  # by query, and then by the document's position
 
 
-def load_query_pairs(name: str, path: Path, columns: Sequence[str] | None, reading: Reading = AS_TEST) -> Retrieval:
+def load_query_pairs(name: str, path: Path, columns: Sequence[str] | None, reading: ReadOptions = AS_TEST) -> Retrieval:
     """Every query searches all the file's documents. Without a third column, each row's document is relevant."""
     position: dict[str, int] = {}
     grades: Grades = defaultdict(dict)
-    for number, (query, document, *grade) in whole_rows(path, JUDGED_PAIRS.named(columns), MAX_JUDGEMENTS, reading):
+    for number, (query, document, *grade) in complete_rows(path, JUDGED_PAIRS.named(columns), MAX_JUDGEMENTS, reading):
         at = position.setdefault(document, len(position))
         _judge(grades[query], at, grade[0] if grade else "1", f"{path}, line {number}")
         check_limit(path, len(position), MAX_DOCUMENTS, "documents")
@@ -31,7 +40,7 @@ def load_query_pairs(name: str, path: Path, columns: Sequence[str] | None, readi
     return _task(name, path, {query: query for query in grades}, list(position), grades, itself, reading)
 
 
-def load_beir(name: str, folder: Path, split: str, reading: Reading = AS_TEST) -> Retrieval:
+def load_beir(name: str, folder: Path, split: str, reading: ReadOptions = AS_TEST) -> Retrieval:
     """Read a corpus, its queries and the judgements of one split. `reading.where` chooses among the queries."""
     if not (path := _part(folder / "qrels", split) or _part(folder / "data", split)):
         others = sorted({re.split("[-.]", other.name)[0] for other in folder.glob("qrels/*")} - {""})
@@ -42,19 +51,19 @@ def load_beir(name: str, folder: Path, split: str, reading: Reading = AS_TEST) -
     queries = _texts_by_id(folder, "queries", split, replace(whole, where=reading.where))
     position = {key: i for i, key in enumerate(documents)}
     grades: Grades = defaultdict(dict)
-    for number, (query, document, grade) in whole_rows(path, BEIR_JUDGEMENTS, MAX_JUDGEMENTS, whole):
+    for number, (query, document, grade) in complete_rows(path, BEIR_JUDGEMENTS, MAX_JUDGEMENTS, whole):
         _judge(grades[query], position.setdefault(document, len(position)), grade, f"{path}, line {number}")
     judged = {at for of_query in grades.values() for at in of_query}
     if absent := list(position)[len(documents) :]:
-        lacks = f"The corpus of {name} lacks {len(absent):,} of the {len(judged):,} judged documents: {listed(absent)}"
+        lacks = (
+            f"The corpus of {name} lacks {len(absent):,} of the {len(judged):,} judged documents: {quoted_list(absent)}"
+        )
         if len(absent) > len(judged) / 2:
             raise InputError(f"{lacks}. Are the judgements in {path} of this corpus?")
         affected = sum(max(of_query) >= len(documents) for of_query in grades.values())
         reading.warn(f"{lacks}. As in trec_eval they count as not found, for {affected:,} queries")
     if unknown := [key for key in grades if not queries.get(key)]:
-        lacks = (
-            f"{len(unknown):,} of the {len(grades):,} judged ids are not among the queries of {name}: {listed(unknown)}"
-        )
+        lacks = f"The queries of {name} lack {len(unknown):,} of {len(grades):,} judged ids: {quoted_list(unknown)}"
         if len(unknown) > len(grades) / 2 and not reading.where:
             raise InputError(f"{lacks}. Are the judgements in {path} of these queries?")
         reading.warn(f"{lacks}. They are left out")
@@ -74,26 +83,28 @@ def _part(folder: Path, name: str) -> Path | None:
     return Path(glob.escape(str(folder)), shards) if any(folder.glob(shards)) else None
 
 
-def _texts_by_id(folder: Path, part: str, split: str, reading: Reading) -> dict[str, str]:
+def _texts_by_id(folder: Path, part: str, split: str, reading: ReadOptions) -> dict[str, str]:
     """Read the corpus or the queries. A title goes in front of its text."""
     path = _part(folder / part, split) or _part(folder, part) or folder / f"{part}.jsonl"
     texts: dict[str, str] = {}
     repeated = []
     for number, cells in read_rows(path, BEIR_TEXTS, reading):
         if cells:
-            key, text = cells[0], tidy(" ".join([*cells[2:], cells[1]]))
+            key, text = cells[0], collapse_spaces(" ".join([*cells[2:], cells[1]]))
             if key in texts:
                 repeated.append(key)
             if texts.setdefault(key, text) != text:
                 raise InputError(f"{path}, line {number}: the _id {key[:60]!r} is used twice, for different texts")
             check_limit(path, len(texts), MAX_DOCUMENTS if part == "corpus" else MAX_JUDGEMENTS, "texts")
     if repeated:
-        reading.warn(f"{len(repeated):,} rows of {path.name} repeat an earlier one, and count once: {listed(repeated)}")
+        reading.warn(
+            f"{len(repeated):,} rows of {path.name} repeat an earlier one, and count once: {quoted_list(repeated)}"
+        )
     return texts
 
 
 def _judge(of_query: dict[int, float], document: int, text: str, at: str) -> None:
-    if (grade := YES_OR_NO.get(plain(text), number_in(text))) is None:
+    if (grade := YES_OR_NO.get(label_key(text), parse_number(text))) is None:
         raise InputError(f"{at}: the relevance {text[:40]!r} is not a number")
     if of_query.setdefault(document, grade) != grade:
         raise InputError(f"{at}: an earlier line gives this query and document another relevance")
@@ -106,7 +117,7 @@ def _task(
     documents: list[str],
     grades: Grades,
     itself: dict[str, int],
-    reading: Reading,
+    reading: ReadOptions,
 ) -> Retrieval:
     relevant = {key: {at: grade for at, grade in own.items() if grade > 0} for key, own in grades.items()}
     kept = [key for key in relevant if relevant[key]]
@@ -114,6 +125,8 @@ def _task(
         raise InputError(f"{path} needs at least two documents, and two queries that have a relevant one")
     check_limit(path, len(kept), MAX_QUERIES, "queries")
     if left := [key for key in relevant if not relevant[key]]:
-        reading.warn(f"{len(left):,} queries of {name} have no relevant document, and are left out: {listed(left)}")
+        reading.warn(
+            f"{len(left):,} queries of {name} have no relevant document, and are left out: {quoted_list(left)}"
+        )
     hidden = {i: itself[key] for i, key in enumerate(kept) if key in itself and itself[key] not in relevant[key]}
     return Retrieval(name, [queries[key] for key in kept], documents, [relevant[key] for key in kept], hidden)
