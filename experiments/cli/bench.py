@@ -20,7 +20,7 @@ from simcse_core.data.task_catalog import title_of
 ROUNDS = 7
 
 
-def run(arguments: Arguments) -> int:
+def bench_command(arguments: Arguments) -> int:
     if "study" in map(key_of, arguments.words):
         return _race_of_tables(arguments)
     config, user_folders = arguments.one_config()
@@ -31,8 +31,8 @@ def run(arguments: Arguments) -> int:
         return _race_of_probes(config, user_folders, out)
 
     # Only now is torch imported, so a mistyped key is reported at once.
-    from experiments.bench.contenders import PEER
-    from experiments.bench.race import race
+    from experiments.bench.loops import PEER
+    from experiments.bench.step_timing import race
     from experiments.inputs import Inputs
     from simcse_core.device import matmul
 
@@ -76,8 +76,8 @@ def _race_of_tables(arguments: Arguments) -> int:
     out = output_file(request.config.out)
     words = [*(["--config-dir", str(arguments.config_dir)] if arguments.config_dir else []), *arguments.words]
 
-    from experiments.bench.contenders import OURS, PEER
-    from experiments.bench.table_race import race
+    from experiments.bench.loops import OURS, PEER
+    from experiments.bench.study_timing import race
     from experiments.inputs import Inputs
 
     with (
@@ -102,7 +102,7 @@ def _race_of_tables(arguments: Arguments) -> int:
 
 
 def _race_of_probes(config: Config, user_folders: list[Path], out: Path | None) -> int:
-    from experiments.bench.probe_race import race
+    from experiments.bench.probe_timing import race
     from experiments.inputs import Inputs
 
     with (

@@ -25,7 +25,7 @@ MEANING = {
 }
 
 
-def run(arguments: Arguments) -> int:
+def clean_command(arguments: Arguments) -> int:
     given = arguments.of_folders("remove", "slim")
     archive = Archive([given.only_folder])
     archive.check_has_studies()  # nothing is removed from a folder that is not ours

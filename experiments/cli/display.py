@@ -8,7 +8,7 @@ import rich.progress
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 
 from experiments.analysis.studies import StudyResults
-from experiments.cli import downloads, terminal
+from experiments.cli import terminal
 from experiments.records.study import StudyRecord
 from experiments.report import captions, cautions, metrics
 from experiments.report.content import Findings
@@ -73,7 +73,7 @@ class TerminalProgress(Progress):
 
     @contextmanager
     def waiting(self, text: str) -> Iterator[None]:
-        with downloads.waiting(text):
+        with terminal.waiting(text):
             yield
 
     @contextmanager

@@ -55,4 +55,5 @@ def _run(argv: list[str]) -> int:
 
     process_setup.configure()
     with signals.handling_allowed(), terminal.showing_the_log():
-        return import_module(f"experiments.cli.{command}").run(arguments)
+        module = import_module(f"experiments.cli.{usage.COMMANDS[command].module}")
+        return getattr(module, f"{command}_command")(arguments)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from experiments.analysis.spread import Spread
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
-from experiments.cli.downloads import waiting
 from experiments.records.private import public_copy
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.table import Table
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from experiments.running.model_scores import ModelScores
 
 
-def run(arguments: Arguments) -> int:
+def eval_command(arguments: Arguments) -> int:
     config, user_folders = arguments.one_config()
     out = output_file(config.out)
 
@@ -29,7 +28,7 @@ def run(arguments: Arguments) -> int:
     with (
         isolated_global_state(config.threads),
         closing(Inputs(user_folders)) as inputs,
-        waiting("Loading") as announce,
+        terminal.waiting("Loading") as announce,
     ):
         found = score_model(config, inputs, announce)
 

@@ -9,6 +9,7 @@ from simcse_core.errors import InputError
 
 
 class Command(NamedTuple):
+    module: str  # the file of this folder that has the function NAME_command
     summary: str
     examples: list[str]
     reads_folders: bool = False  # it takes the `output_dir` of earlier commands, and none of the config's keys
@@ -17,6 +18,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "train": Command(
+        "train",
         "run a study, a sweep or one run",
         [
             "train study=dropout scale=sample",
@@ -27,17 +29,24 @@ COMMANDS = {
         ],
     ),
     "eval": Command(
+        "eval",
         "score a model on the standard tasks, or on your own",
         ["eval model.name=NAME_OR_DIR model.pooler=mean 'eval.tasks=[sts14,sickr]' out=scores.json"],
     ),
-    "pairs": Command("see what an augmentation does", ["pairs pairs=synonym"]),
+    "pairs": Command("checks", "see what an augmentation does", ["pairs pairs=synonym"]),
     "doctor": Command(
+        "checks",
         "check that this machine can train, and say what to mend",
         ["doctor", "doctor scale=paper precision=bf16"],
     ),
-    "fetch": Command("download all that a study needs, for machines with no network", ["fetch study=augmentation"]),
-    "status": Command("list done, running, failed and missing cells", ["status outputs"], reads_folders=True),
+    "fetch": Command(
+        "train", "download all that a study needs, for machines with no network", ["fetch study=augmentation"]
+    ),
+    "status": Command(
+        "listings", "list done, running, failed and missing cells", ["status outputs"], reads_folders=True
+    ),
     "runs": Command(
+        "listings",
         "list finished runs, best first",
         ["runs", "runs outputs dropout.p=0.1 'alignment<2' top=5", "runs format=json", "runs out=runs.csv"],
         reads_folders=True,
@@ -49,12 +58,14 @@ COMMANDS = {
         "  out=FILE         the same, in a .csv or .json file\n",
     ),
     "report": Command(
+        "reports",
         "write tables, verdicts, figures and a page",
         ["report outputs", "report outputs theirs", "report baseline=dropout.p=0.1"],
         reads_folders=True,
         details="With several folders, one report on them all is written into the first.\n",
     ),
     "table": Command(
+        "reports",
         "lay a sweep's scores out by its keys",
         ["table rows=dropout.p columns=train.lr", "table rows=dropout.p metric=dev,alignment seed=0 out=table.tex"],
         reads_folders=True,
@@ -67,12 +78,14 @@ COMMANDS = {
         "Any other KEY=VALUE keeps only the arms or seeds that have it.\n",
     ),
     "paper": Command(
+        "reports",
         "write every table and figure for a paper, with a main.tex",
         ["paper outputs out=replication"],
         reads_folders=True,
         details="keys:\n  out=DIR          by default paper/ in the first folder\n  study=NAME,...   only these\n",
     ),
     "clean": Command(
+        "clean",
         "show what takes the space, and remove what you name",
         ["clean outputs", "clean outputs remove=checkpoints,models", "clean outputs slim=to-share"],
         reads_folders=True,
@@ -81,12 +94,16 @@ COMMANDS = {
         "  slim=DIR         copy what the tables need, with no weights, to another folder\n",
     ),
     "log": Command(
-        "send stored runs to W&B", ["log outputs wandb.project=simcse wandb.entity=my-team"], reads_folders=True
+        "upload",
+        "send stored runs to W&B",
+        ["log outputs wandb.project=simcse wandb.entity=my-team"],
+        reads_folders=True,
     ),
     "dashboard": Command(
-        "build a W&B workspace for each study", ["dashboard outputs wandb.project=simcse"], reads_folders=True
+        "upload", "build a W&B workspace for each study", ["dashboard outputs wandb.project=simcse"], reads_folders=True
     ),
     "bench": Command(
+        "bench",
         "time a step, a whole study or the probe, beside their peers",
         [
             "bench scale=laptop out=bench.json",

@@ -23,7 +23,7 @@ from experiments.config.mistakes import UnknownKeyError, no_such_option, validat
 from experiments.config.overrides import NUMBER, key_of, quoted
 from experiments.config.schema import Config, Pairs, flatten
 from experiments.config.specs import Caution, StudySpec
-from experiments.config.tasks import OwnTasks
+from experiments.config.task_files import OwnTasks
 from simcse_core.errors import InputError
 
 

@@ -1,13 +1,13 @@
 """`simcse doctor`: check that this machine can train, and say what to do where it cannot.
 
-`examine` runs the checks of `machine`, which need no model, and then those of `training`.
+`examine` runs the checks of `machine`, which need no model, and then those of `data_and_model`.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 
-from experiments.doctor import machine, training
+from experiments.doctor import data_and_model, machine
 from experiments.doctor.findings import Finding, attempt
 from experiments.inputs import Inputs
 from experiments.planning.request import Request
@@ -16,7 +16,7 @@ from experiments.planning.request import Request
 def examine(request: Request) -> Iterator[tuple[str, Finding]]:
     """Each check's name and finding, as it is made. One that depends on a failed one is skipped."""
     config, failed = request.config, set[str]()
-    with closing(Inputs(request.composer.user_folders)) as inputs, training.HubConnection(config) as hub:
+    with closing(Inputs(request.composer.user_folders)) as inputs, data_and_model.HubConnection(config) as hub:
         checks: list[tuple[str, Callable[[], Finding], set[str]]] = [
             ("Device", partial(machine.device, config), set()),
             ("Precision", partial(machine.precision, config), {"Device"}),
@@ -25,10 +25,10 @@ def examine(request: Request) -> Iterator[tuple[str, Finding]]:
             ("W&B", partial(machine.wandb, config), set()),
             ("Slurm", partial(machine.cluster, request), set()),
             ("Hub", hub.check, set()),
-            ("Data", partial(training.data, config, inputs), set()),
-            ("Model", partial(training.model, config, inputs), set()),
-            ("Steps", partial(training.steps, config, inputs), {"Device", "Model"}),
-            ("Fast pass", partial(training.fast_pass, config, inputs), {"Device", "Model"}),
+            ("Data", partial(data_and_model.data, config, inputs), set()),
+            ("Model", partial(data_and_model.model, config, inputs), set()),
+            ("Steps", partial(data_and_model.steps, config, inputs), {"Device", "Model"}),
+            ("Fast pass", partial(data_and_model.fast_pass, config, inputs), {"Device", "Model"}),
         ]
         for name, check, depends_on in checks:
             if causes := sorted(failed & depends_on):

@@ -8,10 +8,9 @@ from pydantic import Field
 
 from experiments.config import CONF
 from experiments.config.keys import without_later_defaults
-from experiments.config.layout import Layout
 from experiments.config.overrides import key_of
 from experiments.config.schema import implied_method
-from experiments.config.specs import DEFAULT_MARGIN, Caution, Claim
+from experiments.config.specs import DEFAULT_MARGIN, Caution, Claim, Layout
 from experiments.records.base import Part, Record, is_empty, is_none
 from experiments.records.data import DataFacts, TaskFacts
 from experiments.records.hashing import digest, slug

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.studies import StudyResults
-from experiments.config.layout import Block, Layout
+from experiments.config.specs import Block, Layout
 from experiments.records.hashing import ascii_slug
 from experiments.report.columns import Metric, metrics_in
 from experiments.report.paper.caption import caption_of

@@ -81,7 +81,7 @@ def test_without_a_network_it_asks_the_hub_once(simcse, quick, monkeypatch, tmp_
         raise ConnectionError("no route")
 
     asked = []
-    monkeypatch.setattr("experiments.doctor.training.get_hf_file_metadata", no_network)
+    monkeypatch.setattr("experiments.doctor.data_and_model.get_hf_file_metadata", no_network)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     out = simcse("doctor", *quick, needs_the_hub, code=1).out

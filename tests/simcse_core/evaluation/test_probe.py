@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from experiments.bench.probe_race import fit_in_turn
+from experiments.bench.probe_timing import fit_in_turn
 from simcse_core import Encoder, score
 from simcse_core.data.classification_tasks import load_transfer
 from simcse_core.evaluation import probe

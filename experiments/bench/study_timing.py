@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from experiments.bench.race import check_suits_the_peers
+from experiments.bench.step_timing import check_suits_the_peers
 from experiments.config.overrides import quoted
 from experiments.inputs import Inputs
 from experiments.planning.expand import expand
@@ -66,7 +66,7 @@ def race(request: Request, words: Sequence[str], inputs: Inputs, announce: Calla
 
         announce(f"sentence-transformers: {len(jobs)} cells")
         cells_file.write_bytes(pickle.dumps([_for_the_peer(job, inputs) for job in jobs]))
-        peer_seconds = _seconds_of("The peer", inputs, "-m", "experiments.bench.peer_table", cells_file, scores_file)
+        peer_seconds = _seconds_of("The peer", inputs, "-m", "experiments.bench.peer_script", cells_file, scores_file)
         return TableRace(
             command=request.command,
             hardware=Hardware.model_validate(describe(pick_device(request.config.device))),

@@ -1,7 +1,9 @@
-"""`simcse runs`: the finished runs, best first."""
+"""`simcse runs` and `simcse status`: lists of what a folder holds."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
+from typing import get_args
 
 from experiments import api
 from experiments.analysis.filters import parse_filters
@@ -9,8 +11,10 @@ from experiments.analysis.rows import Row
 from experiments.analysis.spread import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
+from experiments.records.archive import State, StoredCell
 from experiments.records.private import made_public, without_names
 from experiments.report.cautions import DEMONSTRATION
+from experiments.report.content import commands_of
 from experiments.report.markup import csv_text
 from experiments.report.metrics import metrics_of
 from experiments.report.results import RUN_COLUMNS
@@ -24,7 +28,7 @@ FORMATS = ("csv", "json")
 SHOWN_ANYWAY = {*RUN_COLUMNS, "step", "dev_set"}
 
 
-def run(arguments: Arguments) -> int:
+def runs_command(arguments: Arguments) -> int:
     given = arguments.of_folders("top", "format", "out", with_filters=True)
     top, out = _top(given.options.get("top")), output_file(given.options.get("out"))
     form = given.options.get("format", out.suffix.removeprefix(".") if out else None)
@@ -91,3 +95,35 @@ def _value(value: object) -> str:
     if value is None:
         return "-"
     return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def status_command(arguments: Arguments) -> int:
+    for study in api.load(*arguments.of_folders().folders).studies.values():
+        counts = Counter(cell.state for arm in study.variants for cell in arm.cells)
+        states = [state for state in get_args(State) if state not in ("damaged", "outdated") or counts[state]]
+        summary = ", ".join(f"{counts[state]} {state}" for state in states)
+        terminal.say(f"{study.id} (scale={study.record.scale}): {summary}", "bold")
+        for command in commands_of(study):
+            terminal.note(f"  {command}")
+        for arm in study.variants:
+            for reference, cell in zip(arm.record.cells, arm.cells, strict=True):
+                label, remark = f"{arm.label}, seed {reference.seed}", _remark(cell, arm.record.steps)
+                if remark:
+                    terminal.say(f"  {cell.state:<8} {label}: {remark}")
+                elif cell.state != "done":
+                    terminal.say(f"  {cell.state:<8} {label}")
+    return 0
+
+
+def _remark(cell: StoredCell, steps: int) -> str | None:
+    if cell.result:
+        return "collapsed" if cell.result.best.collapsed else None
+    if cell.damage:
+        return str(cell.damage.path)
+    if cell.failure:
+        return cell.failure.cause
+    if cell.state == "outdated":
+        return "a file that it read has changed since. The same command trains it again"
+    if cell.state == "running":
+        return f"step {cell.folder.last_step() if cell.folder else 0} of {steps}"
+    return "stopped, and will resume from its checkpoint" if cell.folder and cell.folder.checkpoint.exists() else None

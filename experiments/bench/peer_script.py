@@ -1,4 +1,4 @@
-"""A sentence-transformers script that makes a study's table: `python -m experiments.bench.peer_table CELLS SCORES`.
+"""A sentence-transformers script that makes a study's table: `python -m experiments.bench.peer_script CELLS SCORES`.
 
 It trains one cell after another, on every core. It is spared the reading of the data, and it keeps no checkpoint, no
 record and no W&B run.

@@ -1,14 +1,15 @@
-"""`simcse log`: send stored runs, and their studies' tables, to W&B."""
+"""`simcse log` and `simcse dashboard`: send stored results to W&B."""
 
 from experiments import api
 from experiments.cli import terminal
 from experiments.cli.arguments import WANDB_KEYS, Arguments
 from experiments.records.store import Store
+from experiments.tracking import workspace
 from experiments.tracking.mode import destination, sync_hint
 from experiments.tracking.studies import log_cells, log_table
 
 
-def run(arguments: Arguments) -> int:
+def log_command(arguments: Arguments) -> int:
     given = arguments.of_folders(*WANDB_KEYS)
     results, settings = api.load(given.only_folder), given.wandb()
     if settings.mode == "disabled":
@@ -23,3 +24,18 @@ def run(arguments: Arguments) -> int:
             went_well.append(log_table(study, settings, reports.get(study.file_stem), ask_server=True))
     terminal.say(sync_hint(Store(given.only_folder), settings.mode) or f"Logged to the W&B project {settings.project}.")
     return 0 if all(went_well) and not results.problems else 1
+
+
+def dashboard_command(arguments: Arguments) -> int:
+    given = arguments.of_folders(*WANDB_KEYS)
+    results, settings = api.load(given.only_folder), given.wandb()
+    for study in results.studies.values():
+        if settings.mode == "online":
+            terminal.say(f"{study.file_stem}: {workspace.save_on_server(study, settings)}")
+        else:
+            terminal.say(f"Built {workspace.write_file(study, settings)}")
+    if settings.mode != "online":
+        terminal.note(
+            "Saving a workspace needs W&B's server: run `wandb login`, `simcse log`, then this command again."
+        )
+    return 0

@@ -1,18 +1,45 @@
-"""`simcse pairs`: show the pairs that a run would start with."""
+"""`simcse doctor` and `simcse pairs`: checks to make before training."""
 
-from collections import defaultdict
+import shlex
+from collections import Counter, defaultdict
 from contextlib import closing
 from itertools import chain, islice, repeat
 
-from experiments.cli import downloads, terminal
+from experiments.cli import terminal
 from experiments.cli.arguments import Arguments
+from experiments.config.overrides import key_of
+from experiments.planning.request import Request
+from experiments.running.global_state import isolated_global_state
+
+COLOURS = {"ok": "", "warning": "yellow", "failed": "red", "skipped": "dim"}
+
+
+def doctor_command(arguments: Arguments) -> int:
+    words = arguments.words if "scale" in map(key_of, arguments.words) else ["scale=laptop", *arguments.words]
+    request = Request(words, arguments.config_dir, may_sweep=False)
+
+    # Only now is torch imported, so a mistyped key is reported at once.
+    from experiments.doctor import examine
+    from experiments.doctor.findings import bug_report
+
+    findings = {}
+    with isolated_global_state(request.config.threads):
+        for name, finding in examine(request):
+            terminal.say(f"{finding.state:<8} {name:<10} {finding.text}", COLOURS[finding.state])
+            findings[name] = finding
+    terminal.say("\nFor a bug report, paste this:", "bold")
+    terminal.say(bug_report(shlex.join(["simcse", "doctor", *arguments.words]), findings))
+    counts = Counter(finding.state for finding in findings.values())
+    terminal.say(f"Failed: {counts['failed']}. Warnings: {counts['warning']}.", "bold")
+    return 1 if counts["failed"] else 0
+
 
 SHOWN, COUNTED = 8, 256
 ROLES = ("anchor  ", "positive", "negative")  # any further column has negatives too
 ROLES_IF_LABELLED = ("premise   ", "hypothesis", "label     ")
 
 
-def run(arguments: Arguments) -> int:
+def pairs_command(arguments: Arguments) -> int:
     config, user_folders = arguments.one_config()
     data = config.data
     names_no_data = data.dir is None and data.corpus is None and data.triplets is None
@@ -25,7 +52,7 @@ def run(arguments: Arguments) -> int:
     from experiments.running.cell.batches import Batches
     from simcse_core.model.templates import Template
 
-    with closing(Inputs(user_folders)) as inputs, inputs.user_code.fresh(), downloads.waiting("Loading"):
+    with closing(Inputs(user_folders)) as inputs, inputs.user_code.fresh(), terminal.waiting("Loading"):
         tokenizer = inputs.models.tokenizer(config)
         batches = Batches(config, inputs, defaultdict(lambda: Template(tokenizer, None, tokenizer.model_max_length)))
         corpus, texts = batches.corpus, next(batches.texts())

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from itertools import islice
 from statistics import median
 
-from experiments.bench.contenders import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
 from experiments.bench.flops import matmul_peaks, step_flops
+from experiments.bench.loops import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
 from experiments.config.schema import Config
 from experiments.inputs import Inputs
 from experiments.planning.cells import make_cell

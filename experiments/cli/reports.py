@@ -1,11 +1,11 @@
-"""`simcse report`: tables, verdicts, figures and a page, from run folders alone."""
+"""`simcse report`, `table` and `paper`: tables and figures, from run folders alone."""
 
 import signal
 import time
 
 from experiments import api
 from experiments.cli import display, terminal
-from experiments.cli.arguments import Arguments, FolderArguments
+from experiments.cli.arguments import Arguments, FolderArguments, output_file
 from experiments.records.store import Store
 from experiments.report.content import why_outdated
 from experiments.report.watch import Watcher
@@ -13,7 +13,7 @@ from experiments.report.watch import Watcher
 SECONDS_BETWEEN_LOOKS = 2
 
 
-def run(arguments: Arguments) -> int:
+def report_command(arguments: Arguments) -> int:
     given = arguments.of_folders("baseline")
     if arguments.watch:
         return _watch(given)
@@ -53,3 +53,25 @@ def _watch(given: FolderArguments) -> int:
         with terminal.console.status("Writing the whole report"):
             watcher.close()
     return 0
+
+
+def table_command(arguments: Arguments) -> int:
+    given = arguments.of_folders("rows", "columns", "metric", "out", with_filters=True)
+    out, rows, columns = output_file(given.options.get("out")), given.names("rows"), given.names("columns")
+    metric = given.names("metric") or "dev"
+    pivot = api.load(*given.folders).pivot(*given.filters, rows=rows, columns=columns, metric=metric)
+    if out:
+        pivot.save(out)
+    terminal.table(pivot.table)
+    if out:
+        terminal.say(f"Table written to {out}")
+    return 0
+
+
+def paper_command(arguments: Arguments) -> int:
+    given = arguments.of_folders("out", "study")
+    with terminal.console.status("Writing the tables and figures"):
+        results = api.load(*given.folders)
+        main = results.only(*given.names("study") or results).write_paper(given.options.get("out"))
+    terminal.say(f"Written: {main}. Compile it in its folder, with pdflatex twice.")
+    return 1 if results.problems else 0
