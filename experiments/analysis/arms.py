@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from experiments.analysis.spread import Spread
+from experiments.analysis.scores import Spread
 from experiments.config.overrides import key_of, setting_of
 from experiments.records.archive import Archive, StoredCell
 from experiments.records.run import Moment, Result
@@ -43,7 +43,7 @@ class ArmResults:
         return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
 
     @property
-    def has_had_its_turn(self) -> bool:
+    def is_finished_or_diverged(self) -> bool:
         """A cell that diverged has lost. One that is missing, or failed for another reason, might have won."""
         return all(cell.result is not None or (cell.failure and cell.failure.diverged) for cell in self.cells)
 
@@ -104,5 +104,5 @@ def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
         return not arm.gaps, arm.dev.mean
 
     best = max(variants, key=merit)
-    waiting = not all(variant.has_had_its_turn for variant in variants)
+    waiting = not all(variant.is_finished_or_diverged for variant in variants)
     return replace(best, name=name, label=f"{best.label}, so far" if waiting else best.label, provisional=waiting)

@@ -8,8 +8,8 @@ from experiments.analysis import decisions
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.measure import GEOMETRY
+from experiments.analysis.scores import Spread
 from experiments.analysis.sentences import in_prose
-from experiments.analysis.spread import Spread
 from experiments.analysis.verdicts import quoted
 from experiments.config.overrides import key_of
 from experiments.records.run import Moment

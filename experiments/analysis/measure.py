@@ -3,7 +3,7 @@
 import numpy as np
 
 from experiments.analysis.resamples import Resamples
-from experiments.analysis.spread import Spread
+from experiments.analysis.scores import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import Moment, Result
 from simcse_core.data.task_catalog import AVERAGES

@@ -6,7 +6,7 @@ With `study`, it times that whole study instead, and with `eval.tasks`, the prob
 from contextlib import closing
 from pathlib import Path
 
-from experiments.analysis.spread import score_text
+from experiments.analysis.scores import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.config.overrides import key_of

@@ -7,13 +7,13 @@ from contextlib import contextmanager, nullcontext
 import rich.progress
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 
+from experiments.analysis.progress import duration
 from experiments.analysis.studies import StudyResults
 from experiments.cli import terminal
 from experiments.records.study import StudyRecord
 from experiments.report import captions, cautions, metrics
 from experiments.report.content import Findings
 from experiments.report.study_tables import column_notes, main_table, test_table
-from experiments.report.table import duration
 from experiments.running.progress import Progress, Tally
 
 LOG_EVERY_SECONDS = 120  # where there is no terminal to draw a bar on

@@ -3,7 +3,7 @@
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from experiments.analysis.spread import Spread
+from experiments.analysis.scores import Spread
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.records.private import public_copy

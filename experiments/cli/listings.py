@@ -8,18 +8,18 @@ from typing import get_args
 from experiments import api
 from experiments.analysis.filters import parse_filters
 from experiments.analysis.rows import Row
-from experiments.analysis.spread import score_text
+from experiments.analysis.scores import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
 from experiments.records.archive import State, StoredCell
 from experiments.records.private import made_public, without_names
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.content import commands_of
-from experiments.report.markup import csv_text
 from experiments.report.metrics import metrics_of
 from experiments.report.results import RUN_COLUMNS
 from experiments.report.run import Run
 from experiments.report.table import Table
+from experiments.report.writers import csv_text
 from simcse_core.data.task_catalog import title_of
 from simcse_core.errors import InputError, check_choice
 from simcse_core.files import atomic_write

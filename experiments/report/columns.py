@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.measure import GEOMETRY
-from experiments.analysis.spread import Spread
+from experiments.analysis.scores import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import Moment
 from experiments.report.metrics import metrics_of

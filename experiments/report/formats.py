@@ -8,8 +8,8 @@ from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, Judged
 from experiments.records.hashing import ascii_slug
 from experiments.report import captions
 from experiments.report.content import CLAIM_METHOD, Content
-from experiments.report.markup import code_block, csv_text, latex, latex_number, markdown, markdown_table
 from experiments.report.table import Table
+from experiments.report.writers import code_block, csv_text, latex, latex_number, markdown, markdown_table
 
 LONGEST_LABEL = 16  # characters; past it, labels wrap so that a LaTeX table fits the page
 

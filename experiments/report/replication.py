@@ -10,7 +10,7 @@ from experiments.records.base import Record
 from experiments.records.hashing import ascii_slug
 from experiments.report.charts import charts_of, printing
 from experiments.report.content import CLAIM_METHOD, Content
-from experiments.report.markup import latex
+from experiments.report.writers import latex
 from simcse_core.errors import InputError
 from simcse_core.files import atomic_write, file_digest
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from experiments.analysis.rows import FinishedRun, Row
-from experiments.analysis.spread import score_text
+from experiments.analysis.scores import score_text
 from experiments.config.overrides import key_of, value_text
 from experiments.records import saved_model
 from experiments.records.run import HistoryRow

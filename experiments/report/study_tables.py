@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import mean
 
 from experiments.analysis.arms import ArmResults
-from experiments.analysis.spread import Spread
+from experiments.analysis.scores import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import Judged
 from experiments.report.table import Table

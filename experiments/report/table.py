@@ -43,10 +43,3 @@ class Table:
             f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self.title)}</b>'
             f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table><small>{notes}</small></div>"
         )
-
-
-def duration(seconds: float) -> str:
-    for limit, size, unit in ((90, 1, "s"), (5400, 60, "min"), (172_800, 3600, "h")):
-        if seconds < limit:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds / 86_400:.1f} days"

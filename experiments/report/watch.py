@@ -8,13 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from experiments.analysis.arms import ArmResults
-from experiments.analysis.progress import StudyProgress, progress_of
+from experiments.analysis.progress import StudyProgress, duration, progress_of
 from experiments.analysis.studies import Gathered, StudyResults, gather
 from experiments.records.archive import Archive
 from experiments.records.hashing import digest
 from experiments.records.store import Store
 from experiments.report.build import build
-from experiments.report.table import duration
 from simcse_core.files import atomic_write
 
 WATCHED = ("studies/*.json", "runs/*/result.json", "runs/*/failure.json", "baselines.json", "reports/index.html")

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 
+from experiments.analysis.progress import duration
 from experiments.inputs import Inputs
 from experiments.inputs.memo import Memo
 from experiments.planning.cells import Cell
 from experiments.planning.jobs import Job
-from experiments.report.table import Table, duration
+from experiments.report.table import Table
 from experiments.running.cell.batches import Batches
 from experiments.running.cell.training import set_up
 from simcse_core.device.hardware import device_or_cpu

@@ -15,7 +15,7 @@ from hydra.utils import instantiate
 from optuna.distributions import BaseDistribution
 from optuna.trial import TrialState
 
-from experiments.analysis.spread import Spread
+from experiments.analysis.scores import Spread
 from experiments.config.overrides import key_of
 from experiments.planning import idle_keys
 from experiments.planning.cells import Cell, make_cell

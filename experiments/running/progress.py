@@ -7,9 +7,8 @@ from html import escape
 from time import monotonic
 from typing import Any
 
+from experiments.analysis.progress import Pace, duration
 from experiments.records.study import StudyRecord
-from experiments.report.table import duration
-from experiments.running.pace import Pace
 
 
 class Tally:
@@ -28,19 +27,19 @@ class Tally:
             return False
         self.done[cell_id], self.cell_id, self.label = steps, cell_id, label
         if self.pace:
-            self.pace.note(cell_id, steps, monotonic())
+            self.pace.record_step(cell_id, steps, monotonic())
         return True
 
     def set_finished(self, cell_id: str, label: str) -> None:
         self.finished.add(cell_id)
         if self.pace:
-            self.pace.note_the_end(cell_id)
+            self.pace.record_end(cell_id)
         self.done[cell_id], self.cell_id, self.label = self.steps[cell_id], cell_id, label
 
     @property
     def seconds_left(self) -> float | None:
         left = {cell_id: steps - self.done[cell_id] for cell_id, steps in self.steps.items()}
-        return self.pace.seconds_for(left) if self.pace else None
+        return self.pace.seconds_left(left) if self.pace else None
 
     @property
     def total_steps(self) -> int:

@@ -72,7 +72,7 @@ class Session:
             point = ArmResults.read(archive, record)
             if record.not_run:
                 findings.not_run[record.name] = record.not_run
-            elif point.has_had_its_turn:
+            elif point.is_finished_or_diverged:
                 findings.dev[record.name] = None if point.gaps else point.dev.mean
         return findings
 

@@ -8,7 +8,7 @@ import altair as alt
 import numpy as np
 
 from experiments.analysis.rows import Row
-from experiments.analysis.spread import Spread
+from experiments.analysis.scores import Spread
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import HistoryRow
 from experiments.report import captions

@@ -17,10 +17,10 @@ from experiments.analysis.rows import claim_rows
 from experiments.report import formats
 from experiments.report.charts import styles, vega
 from experiments.report.content import CLAIM_METHOD, Content
-from experiments.report.markup import csv_text
 from experiments.report.page import overview
 from experiments.report.page.packed import pack
 from experiments.report.study_tables import column_notes, comparisons_table
+from experiments.report.writers import csv_text
 
 HERE = Path(__file__).parent
 SCRIPTS = ["basics", "exporting", "charts", "study", "runs", "explorer", "watching", "main"]  # each after those it uses

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from experiments.config.overrides import NUMBER
-from experiments.report import markup
+from experiments.report import writers as markup
 from experiments.report.paper import typesetting
 from experiments.report.paper.caption import DAGGER
 from experiments.report.paper.sheet import Entry, Sheet, is_tested

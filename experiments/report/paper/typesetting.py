@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from experiments.report.markup import latex, latex_number
 from experiments.report.paper.sheet import Entry, Panel, Sheet, is_tested
+from experiments.report.writers import latex, latex_number
 
 COLUMN, PAGE = 219, 455  # the widths of ACL's style
 GAP = 5  # between two columns

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from huggingface_hub import ModelCardData
 
-from experiments.analysis.spread import Spread, score_text
+from experiments.analysis.scores import Spread, score_text
 from experiments.records.private import made_public, public_copy
 from experiments.records.run import Result
 from experiments.records.saved_model import CARD, has_users_card, sealed
 from experiments.records.study import RecipeChoice
 from experiments.report.cautions import DEMONSTRATION
-from experiments.report.markup import markdown_table
 from experiments.report.metrics import metrics_of
+from experiments.report.writers import markdown_table
 from simcse_core.data.task_catalog import title_of
 from simcse_core.export import why_only_simcse_loads
 from simcse_core.files import atomic_write

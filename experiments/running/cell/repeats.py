@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hydra.core.utils import env_override
 
-from experiments.analysis.spread import score_text
+from experiments.analysis.scores import score_text
 from experiments.records.run import Hardware, Result
 from experiments.running.global_state import torch_threads
 from simcse_core.device import matmul

@@ -10,14 +10,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-from experiments.analysis.spread import score_text
+from experiments.analysis.progress import Pace, duration
+from experiments.analysis.scores import score_text
 from experiments.inputs import Inputs
 from experiments.planning.jobs import Job
 from experiments.planning.request import Request
 from experiments.records.hashing import digest
 from experiments.records.run import apart_from_seed
 from experiments.records.store import Store
-from experiments.report.table import duration
 from experiments.running.cell import distributed
 from experiments.running.cell.runner import Outcome, Runner, worker_died
 from experiments.running.cell.training import Observers
@@ -28,7 +28,6 @@ from experiments.running.launch import hydra_launch, slurm
 from experiments.running.launch.concurrency import Concurrency
 from experiments.running.launch.pool import Pool, WorkerSetup
 from experiments.running.launch.workers import WorkOrder
-from experiments.running.pace import Pace
 from experiments.running.progress import Progress, Tally
 from simcse_core.device.hardware import pick_device
 from simcse_core.errors import InputError, first_line

@@ -7,7 +7,7 @@ import pytest
 
 import augment
 import experiments
-from experiments.running.pace import Pace
+from experiments.analysis.progress import Pace
 from experiments.running.progress import Progress
 
 ARMS = {"plain0": "plain", "mlm0": "mlm", "plain1": "plain", "mlm1": "mlm"}
@@ -15,23 +15,31 @@ ARMS = {"plain0": "plain", "mlm0": "mlm", "plain1": "plain", "mlm1": "mlm"}
 
 def test_an_arm_that_has_not_started_counts_its_augmenter_and_then_its_own_pace():
     pace = Pace(ARMS, {"plain": 0, "mlm": 3})
-    pace.note("plain0", 40, now=1000)  # it resumed there
-    assert pace.seconds_for(dict.fromkeys(ARMS, 100)) is None
-    pace.note("plain0", 100, now=1006)
-    pace.note_the_end("plain0")
-    assert pace.seconds_for({"mlm0": 100, "plain1": 100, "mlm1": 100}) == pytest.approx(310 + 10 + 310)
-    pace.note("mlm0", 1, now=1010)
-    pace.note("mlm0", 11, now=1060)
-    assert pace.seconds_for({"mlm0": 89, "plain1": 100, "mlm1": 100}) == pytest.approx(445 + 10 + 500)
+    pace.record_step("plain0", 40, now=1000)  # it resumed there
+    assert pace.seconds_left(dict.fromkeys(ARMS, 100)) is None
+    pace.record_step("plain0", 100, now=1006)
+    pace.record_end("plain0")
+    assert pace.seconds_left({"mlm0": 100, "plain1": 100, "mlm1": 100}) == pytest.approx(310 + 10 + 310)
+    pace.record_step("mlm0", 1, now=1010)
+    pace.record_step("mlm0", 11, now=1060)
+    assert pace.seconds_left({"mlm0": 89, "plain1": 100, "mlm1": 100}) == pytest.approx(445 + 10 + 500)
 
 
 def test_two_cells_at_once_halve_it_until_one_long_cell_is_left():
     pace = Pace(ARMS, {"plain": 0, "mlm": 0})
     for step in (1, 2, 3):
-        pace.note("plain0", step, now=step)
-        pace.note("mlm0", step, now=step + 0.5)
-    assert pace.seconds_for(dict.fromkeys(ARMS, 100)) == pytest.approx(200)
-    assert pace.seconds_for({"plain1": 10, "mlm1": 100}) == pytest.approx(100)
+        pace.record_step("plain0", step, now=step)
+        pace.record_step("mlm0", step, now=step + 0.5)
+    assert pace.seconds_left(dict.fromkeys(ARMS, 100)) == pytest.approx(200)
+    assert pace.seconds_left({"plain1": 10, "mlm1": 100}) == pytest.approx(100)
+
+
+def test_there_is_no_estimate_until_an_augmenter_of_unknown_cost_has_been_timed():
+    pace = Pace(ARMS, {"plain": 0, "mlm": None})
+    pace.record_time("plain0", steps=100, seconds=10)
+    assert pace.seconds_left({"plain1": 100, "mlm0": 100}) is None
+    pace.record_time("mlm0", steps=100, seconds=30)
+    assert pace.seconds_left({"plain1": 100, "mlm1": 100}, at_once=1) == pytest.approx(10 + 30)
 
 
 def test_a_study_knows_of_its_costly_last_arm_from_the_start(quick, monkeypatch):
