@@ -25,6 +25,7 @@ from experiments.report.charts import vega
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FOLDERS = ("augment", "conf", "experiments", "simcse_core")
 START_PROCESSES = ("hydra/launcher", "workers=", "torchrun", "simcse bench")
 WRITES = {
     "report": "outputs/reports/index.html",
@@ -178,10 +179,20 @@ def test_the_python(simcse, small, monkeypatch, page):
         exec(block, names)
     if page.name == "models.md":
         assert names["model"].search("A cat sleeps.", top_k=1) == [("A cat sleeps.", pytest.approx(1))]
+    elif page.name == "README.md":
+        embeddings = names["model"].encode(["A dog runs.", "A cat sleeps."])
+        assert embeddings.norm(dim=1).tolist() == pytest.approx([1, 1])
+        assert names["both_ways"](embeddings, embeddings, None, 0.05, 0.5).ndim == 0
     elif page.name == "extending.md":
         assert set(names["repeat_words"]("a b c", names["Random"](0), 0.9).split()) == {"a", "b", "c"}
     else:
         assert set(names["results"].runs["cell"]) == {result["id"] for result in runs.results("outputs")}
+
+
+def test_each_file_that_the_manual_prints_is_an_example_that_the_commands_use():
+    examples = [path.read_text() for kind in ("py", "yaml") for path in ROOT.glob(f"docs/example/**/*.{kind}")]
+    printed = blocks("yaml") + [block for block in blocks("python") if "def " in block]
+    assert printed and [block for block in printed if not any(text.endswith(block) for text in examples)] == []
 
 
 @pytest.mark.slow
@@ -204,8 +215,14 @@ def test_the_tutorial_runs_in_jupyter_and_shows_a_bar_tables_and_charts(small):
     assert max(runs.results("outputs"), key=lambda result: result["best"]["dev"])["id"] in json.dumps(outputs)
 
 
+def test_the_pages_that_the_code_names_exist():
+    sources = [path for folder in FOLDERS for kind in ("py", "yaml") for path in (ROOT / folder).rglob(f"*.{kind}")]
+    named = {page for path in sources for page in re.findall(r"docs/\w+\.md", path.read_text())}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
+
+
 def test_links_lead_to_files_and_headings():
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)

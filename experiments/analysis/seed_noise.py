@@ -1,4 +1,4 @@
-"""What a study's other arms say about the seed noise of one comparison. docs/reports.md has the simulation."""
+"""What a study's other arms say about the seed noise of one comparison. docs/statistics.md has the simulation."""
 
 import numpy as np
 

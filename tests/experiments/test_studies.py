@@ -160,9 +160,6 @@ def test_the_worked_example_of_the_docs(simcse, quick):
     out = simcse("train", "--config-dir", example / "conf", "study=repetition", *quick, "seed=0").out
     shares = sorted(result["changed"]["sentences"] for result in runs.results("outputs"))
     assert "Swap and repeat" in out and shares[0] == 0 < shares[1] < shares[2]
-    manual = "".join((CONF.parent / "docs" / page).read_text() for page in ("extending.md", "tasks.md"))
-    shown = [path for path in example.rglob("*.*") if path.suffix != ".pyc" and path.parent.name != "task"]
-    assert [path for path in shown if path.read_text().split('"""\n\n')[-1] not in manual] == []
 
 
 def test_a_fit_and_a_cut_that_are_not_the_papers_are_stated(simcse, quick):

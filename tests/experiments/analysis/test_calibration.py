@@ -1,4 +1,4 @@
-"""Simulated studies with a known truth. With -s, the slow tests print the tables of docs/reports.md."""
+"""Simulated studies with a known truth. With -s, the slow tests print the figures behind docs/statistics.md."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
