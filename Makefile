@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := torch==2.11.0 transformers==5.17.0 huggingface-hub==1.31.0
 SCRIPTS := experiments/report/page/scripts
 
-.PHONY: quickstart test test-full test-gpu test-lowest lock shipped
+.PHONY: quickstart test test-full test-gpu test-lowest lock shipped settings
 
 quickstart: .venv/installed
 	$(BIN)/simcse train study=dropout scale=sample
@@ -42,6 +42,10 @@ test-lowest: .venv/installed .venv/lowest/installed
 # After a change to our code that leaves every result as it was. If results change, raise RESULT_VERSION too.
 shipped: .venv/installed
 	$(BIN)/python -c "from simcse_core import shipped; shipped.LIST.write_text(shipped.list_as_it_should_be())"
+
+# After a change to conf/ or to the schema.
+settings: .venv/installed
+	$(BIN)/python -m experiments.config.reference
 
 # Pin what .venv holds. A local version such as +cpu is dropped, so that each platform gets its own build of torch.
 lock:

@@ -1,130 +1,260 @@
-# The paper's unsupervised recipe. Where a key is set more than once, the last of these decides: this file, pairs,
-# method, scale, preset, recipe, a study's arm, the command line.
+# Every key, with its default: the paper's unsupervised recipe.
+#
+# The comment above a key is its description in `simcse COMMAND --help` and in docs/settings.md, and a line that starts
+# with ## is a heading there. After editing one, run `make settings`.
+
+## Choices
+# Where several of these set one key, the last in this list decides.
 defaults:
   - _self_
+  # Where the positive pairs come from, and how their text is augmented.
   - pairs: dropout
+  # What a training step does with the two views of a pair: SimCSE's loss, or that of a related method.
   - method: simcse
+  # The size of the experiment: its model, data, number of steps and seeds.
   - scale: paper
+  # The paper's batch size and learning rate for one of its models.
   - preset: null
+  # The optimiser and its schedule.
   - recipe: paper
+  # A table to regenerate: a list of arms, each trained at every seed. With `null`, the command is one run or a sweep.
   - study: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+## Seeds, arms and precision
+# The seed of the data order, the head, the augmentation and dropout.
 seed: 0
-seeds: [0, 1, 2, 3, 4] # of a study
-arms: null # some of a study's arms, by name
-precision: auto # auto (bf16 where the hardware has it), fp32, bf16, fp16. It is for training.
+# The seeds at which each arm of a study is trained. A sweep or a single run uses these only if the command sets them.
+seeds: [0, 1, 2, 3, 4]
+# The names of the study's arms to run, such as `[p0,p0.1]`. `null` runs them all.
+arms: null
+# The floating-point format of training. `auto` is bf16 where the hardware has it.
+precision: auto
 
+## Model
 model:
-  name: google-bert/bert-base-uncased # on the Hub, or a folder
+  # A model on the Hugging Face Hub, or a folder.
+  name: google-bert/bert-base-uncased
+  # The branch, tag or commit of a model on the Hub.
   revision: null
-  # cls, mean, first_last, layer1_last, avg_top2, last (for decoders), mask (a template's), or own (the modules of a
-  # sentence-transformers model); auto is the model's own, else cls
+  # How token states become one embedding: `cls`, `mean`, `first_last` (the embedding layer and the last), `layer1_last`,
+  # `avg_top2`, `last` (the last token, for decoders), `mask` (the template's mask token), or `own` (the modules of a
+  # sentence-transformers model). `auto` is the model's own pooler, or else `cls`.
   pooler: auto
-  head: auto # Linear + tanh: train (in training only), keep, none; auto gives cls one, kept if supervised
-  template: null # text around each sentence, such as "query: {text}"; null is the model's own, if it has one
-  query_template: null # for a query, and for the first text of a supervised pair; null is the model's own prompt, else template
-  document_template: null # likewise for a document, and for the other texts of such a pair
-  trust_remote_code: false # run the Python code that comes with a model
-  fast: true # the padding-free pass, for BERT and RoBERTa
-  masked_lm: google-bert/bert-base-uncased # for pairs=mlm
-  encoders: 1 # with 2, anchors and positives each have their own
-  scored_encoder: anchor # which of two is scored and saved: anchor or positive
+  # When a Linear + tanh layer follows the pooler: `train` (in training only), `keep` (in scoring too) or `none`. `auto`
+  # gives `cls` a head, and keeps it if the training is supervised.
+  head: auto
+  # Text around each sentence, such as `query: {text}`. `null` is the model's own template, if it has one.
+  template: null
+  # The template for a query, and for the first text of a supervised pair. `null` is the model's own query prompt, or
+  # else `model.template`.
+  query_template: null
+  # The template for a document, and for the other texts of a supervised pair. `null` is the model's own document
+  # prompt, or else `model.template`.
+  document_template: null
+  # Run the Python code that comes with the model.
+  trust_remote_code: false
+  # Use our padding-free forward pass for BERT and RoBERTa. With `false`, they run transformers' own.
+  fast: true
+  # The masked language model that proposes replacement words for `pairs=mlm`.
+  masked_lm: google-bert/bert-base-uncased
+  # With 2, anchors and positives each have an encoder of their own.
+  encoders: 1
+  # Which of two encoders is scored and saved: `anchor` or `positive`.
+  scored_encoder: anchor
   lora:
-    rank: null # to train only updates of this rank, through peft
-    alpha: null # their scale is alpha / rank; null is twice the rank
-    targets: null # names of layers, such as [query, value]; null is every linear layer
+    # Freeze the model and train LoRA updates of this rank, through peft. `null` trains all the weights.
+    rank: null
+    # LoRA's updates are scaled by alpha / rank. `null` is twice the rank.
+    alpha: null
+    # The layers that get a LoRA update, such as `[query,value]`. `null` is every linear layer.
+    targets: null
 
+## Pairs
 pairs:
-  source: corpus # set by the choice of pairs
-  views: one # which views are augmented: one (the second) or both
+  # The data that the pairs are drawn from. The choice of `pairs=` sets it.
+  source: corpus
+  # Which views the augmenter changes: `one` (the second) or `both`.
+  views: one
 
-views: # changes to the tokens of the anchor (first) and of the positive (second), under any pairs and method
+## Changes to the tokens of a view
+views:
   first:
-    mask_span: 0 # this many characters become one mask token
-    repeat: 0.0 # double up to this share of the sub-words
-    shuffle: false # permute the positions
-    token_cutoff: 0.0 # zero this share of the tokens' embeddings
-    feature_cutoff: 0.0 # zero this share of their dimensions
-  second: {mask_span: 0, repeat: 0.0, shuffle: false, token_cutoff: 0.0, feature_cutoff: 0.0}
+    # Replace this many consecutive characters of the anchor with one mask token.
+    mask_span: 0
+    # Double up to this share of the anchor's sub-words.
+    repeat: 0.0
+    # Permute the positions of the anchor's tokens.
+    shuffle: false
+    # Zero the embeddings of this share of the anchor's tokens.
+    token_cutoff: 0.0
+    # Zero this share of the dimensions of the anchor's token embeddings.
+    feature_cutoff: 0.0
+  second:
+    # Replace this many consecutive characters of the positive with one mask token.
+    mask_span: 0
+    # Double up to this share of the positive's sub-words.
+    repeat: 0.0
+    # Permute the positions of the positive's tokens.
+    shuffle: false
+    # Zero the embeddings of this share of the positive's tokens.
+    token_cutoff: 0.0
+    # Zero this share of the dimensions of the positive's token embeddings.
+    feature_cutoff: 0.0
 
+## Dropout
 dropout:
-  p: 0.1 # every dropout of the model, attention included
-  shared_mask: false # both views get the same mask
+  # The rate of every dropout layer in the model, attention included.
+  p: 0.1
+  # Give both views the same dropout mask, as in the paper's "Fixed 0.1".
+  shared_mask: false
 
+## Loss
 loss:
-  objective: contrastive # none scores a model without training it; sbert is method=sbert
+  # `contrastive` trains the model with the loss of `method`. `none` scores it without training.
+  objective: contrastive
+  # Similarities are divided by this before the softmax.
   temperature: 0.05
-  similarity: cosine # or dot
-  hard_negative_weight: 1.0 # alpha
-  mlm_weight: 0.0 # of an auxiliary masked-language-model loss
+  # The similarity of two embeddings in the loss: `cosine`, or `dot` for the dot product.
+  similarity: cosine
+  # The weight of a row's own hard negative: the paper's alpha.
+  hard_negative_weight: 1.0
+  # The weight of an auxiliary masked-language-model loss. 0 leaves that loss out.
+  mlm_weight: 0.0
+  # The share of the tokens that are masked for the auxiliary loss.
   mlm_rate: 0.15
 
-post: # fitted on the selected checkpoint's embeddings
-  kind: none # whitening or flow
-  pooler: null # to put it on another pooler than the one that was trained
-  fit_on: triplets # or corpus
-  sentences: 20000 # at most; null is all
+## Post-processing
+post:
+  # A transform to fit on the selected checkpoint's embeddings: `whitening`, `flow` or `none`.
+  kind: none
+  # The pooler whose embeddings are transformed. `null` is the one that was trained.
+  pooler: null
+  # The sentences that the transform is fitted on: those of `triplets` or of `corpus`.
+  fit_on: triplets
+  # The most sentences to fit the transform on. `null` takes them all.
+  sentences: 20000
+  # The number of steps for which a flow is trained.
   flow_steps: 3000
 
+## Training
 train:
+  # The number of passes over the data, unless `train.max_steps` is set.
   epochs: 1
-  max_steps: null # where the run stops; null is the end of the epochs
-  decay_steps: null # where the learning rate reaches zero; null is max_steps
+  # The step at which training stops. `null` is the end of the last epoch.
+  max_steps: null
+  # The step at which the learning rate has fallen linearly to zero. `null` is the last step.
+  decay_steps: null
+  # The number of steps over which the learning rate rises linearly from zero.
   warmup_steps: 0
-  warmup_share: 0.0 # of decay_steps, if warmup_steps is 0
-  batch_size: 64 # over all processes
-  micro_batch_size: null # the most sentences in memory at once; the gradient stays exact
-  max_length: 32 # tokens, in training
+  # The warm-up as a share of `train.decay_steps`. It applies only if `train.warmup_steps` is 0.
+  warmup_share: 0.0
+  # The number of rows in a step, over all processes.
+  batch_size: 64
+  # To save memory, embed at most this many sentences at once. The gradient stays exact. `null` is the whole batch.
+  micro_batch_size: null
+  # In training, a text is cut to this many tokens. Scoring uses the model's own limit.
+  max_length: 32
+  # AdamW's peak learning rate.
   lr: 3e-5
-  layer_decay: 1.0 # the last layer has lr, and each one below it this many times the rate above, down to the embeddings
-  head_lr_scale: 1.0 # the head's rate, as a multiple of lr
+  # The last layer learns at `train.lr`, and each layer below it, down to the embeddings, at this many times the rate
+  # of the layer above.
+  layer_decay: 1.0
+  # The head's learning rate, as a multiple of `train.lr`.
+  head_lr_scale: 1.0
+  # AdamW's two betas.
   betas: [0.9, 0.999]
+  # AdamW's epsilon.
   eps: 1e-8
+  # AdamW's weight decay.
   weight_decay: 0.0
-  max_grad_norm: 1.0 # null: no clipping
+  # The gradient is clipped to this norm. `null` turns clipping off.
+  max_grad_norm: 1.0
 
+## Evaluation
 eval:
+  # The number of steps between evaluations on `data.dev`, which select the checkpoint.
   every: 250
-  precision: fp32 # or bf16, for the evaluations along the way; the selected and last checkpoints are reported in fp32
-  # The group sts or its sts12 ... sts16, stsb_test, sickr; the group transfer or its mr, cr, subj, mpqa, sst2, trec,
-  # mrpc; stsb_dev, transfer_dev, mr_dev ...; or your conf/task/NAME.yaml. Scored once, on the selected checkpoint.
+  # The floating-point format of those evaluations. The selected and last checkpoints are always reported in fp32.
+  precision: fp32
+  # The tasks to score; training scores them once, on the selected checkpoint. `sts` is `sts12` to `sts16`, `stsb_test`
+  # and `sickr`. `transfer` is `mr`, `cr`, `subj`, `mpqa`, `sst2`, `trec` and `mrpc`. The dev sets are `stsb_dev`,
+  # `transfer_dev`, `mr_dev` and so on. Any other NAME is your own conf/task/NAME.yaml.
   tasks: null
 
+## Data
 data:
-  dir: ${oc.env:SIMCSE_DATA,null} # a local copy of the data; null is the Hub
-  corpus: null # a file, folder or glob, a Hub data set, `sample` or `wiki1m_head`; null is corpus.txt in data.dir, or the paper's
-  triplets: null # the same, for pairs=supervised
-  nli: null # for pairs=nli: premise, hypothesis, label; null is SNLI in data.dir, or SNLI and MNLI on the Hub
-  qqp: null # a file in place of the one in data.dir or on the Hub
+  # A folder with a local copy of the paper's data; by default the variable SIMCSE_DATA. `null` reads the Hub.
+  dir: ${oc.env:SIMCSE_DATA,null}
+  # The sentences for unsupervised training: a file, a folder, a glob, a Hub data set, `sample` or `wiki1m_head`. `null`
+  # is corpus.txt in `data.dir`, or else the paper's Wikipedia corpus.
+  corpus: null
+  # The pairs or triplets for `pairs=supervised`: a file, a folder, a glob, a Hub data set or `sample`. `null` is
+  # triplets.csv in `data.dir`, or else the paper's NLI triplets.
+  triplets: null
+  # A file of premise, hypothesis and label, for `pairs=nli`. `null` is SNLI in `data.dir`, or else SNLI and MNLI on the
+  # Hub.
+  nli: null
+  # A file of question pairs, for `pairs=qqp`. `null` is the one in `data.dir`, or else on the Hub.
+  qqp: null
+  # A file of caption pairs, for `pairs=flickr30k`. `null` is the one in `data.dir`, or else on the Hub.
   flickr30k: null
-  paranmt: null # these two have no default
+  # A file of paraphrase pairs, which `pairs=paranmt` needs.
+  paranmt: null
+  # A file of triplets, which `pairs=anli` needs.
   anli: null
-  rows: null # train on a fixed random subset of this size
-  columns: null # the columns of the corpus or triplets, by unusual names, or by numbers from 0
-  where: null # train only on such rows of your file, as in {label:1} or {lang:[en,de]}
-  encoding: utf-8 # of every file of yours that these keys or a task name, such as cp1252 or utf-16
-  dev: stsb_dev # selects the checkpoint: stsb_dev, `sample`, a file of scored or 0/1 pairs, mr_dev ..., or your task's name
-  dev_scale: null # [lowest, highest] score of your own file
-  dev_threshold: null # alignment uses its pairs scored above this
+  # Train on a fixed random subset of this many rows. `null` takes them all.
+  rows: null
+  # The columns to read from `data.corpus` or `data.triplets`, by name or by number from 0. `null` finds the usual names.
+  columns: null
+  # Train only on the rows of your file that have these values, as in `{label:1}` or `{lang:[en,de]}`.
+  where: null
+  # The encoding of all your own files, those of tasks included, such as `cp1252` or `utf-16`.
+  encoding: utf-8
+  # The set that selects the checkpoint, and on which alignment and uniformity are measured: `stsb_dev`, `sample`, a
+  # transfer dev set such as `mr_dev`, a task of your own, or a file of pairs that are graded or labelled 0 and 1.
+  dev: stsb_dev
+  # The lowest and highest grade in your `data.dev` or `data.test` file, as in `[0,5]`.
+  dev_scale: null
+  # Alignment is measured on the pairs of your `data.dev` file that are graded above this.
+  dev_threshold: null
+  # The columns to read from your `data.dev` or `data.test` file, by name or by number from 0.
   dev_columns: null
-  test: null # a file in the form of data.dev, scored like eval.tasks
+  # A test file in the same form as `data.dev`. It is scored like the tasks in `eval.tasks`.
+  test: null
 
-# Nothing below is part of a cell's identity.
+## Output and hardware
+# No key from here on is part of a cell's identity.
+
+# The folder for runs, studies and reports.
 output_dir: outputs
-out: null # for `simcse eval`: a JSON file to write
-save_model: null # null: a single run saves its model, a study or sweep does not
+# A JSON file to which `simcse eval` or `simcse bench` writes its results.
+out: null
+# Save the selected checkpoint as a model. With `null`, a single run saves it, and a study or a sweep does not.
+save_model: null
+# List the cells and estimate their time and disk space, without training them.
 dry_run: false
-report: true # write reports/ after a study or a sweep
-device: auto # cpu, cuda, cuda:1, mps
-threads: null # for each cell; null divides the cores among the workers
-workers: null # cells at once; auto is as many as the cores and memory allow; null is auto for a small model's long study on a CPU
+# Write reports/ after a study or a sweep.
+report: true
+# Where to compute: `cpu`, `cuda`, `cuda:1`, `mps` and so on. `auto` takes a GPU if there is one.
+device: auto
+# The number of CPU threads for each cell or model. `null` uses all the cores, divided among any workers.
+threads: null
+# The number of cells to train at once. `auto` is as many as the cores and the memory allow. `null` is `auto` for a long
+# study of a small model on a CPU, and otherwise 1.
+workers: null
+# The number of seconds between the checkpoints from which a stopped run resumes.
 checkpoint_seconds: 240
+# The number of steps between the rows of history.jsonl.
 log_every: 10
 wandb:
-  mode: auto # online when logged in, else offline; or online, offline, disabled
+  # How runs reach Weights & Biases: `online`, `offline` or `disabled`. `auto` is online if you are logged in, and
+  # otherwise offline.
+  mode: auto
+  # The W&B project; by default the variable WANDB_PROJECT, or else `simcse`.
   project: ${oc.env:WANDB_PROJECT,simcse}
+  # The W&B user or team. `null` is your account's default.
   entity: null
 
 hydra:

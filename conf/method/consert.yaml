@@ -1,8 +1,8 @@
 # @package _global_
-# ConSERT: cut features off one view and shuffle the other, in place of dropout.
+# ConSERT: zero some features of one view and shuffle the tokens of the other, in place of dropout.
 method:
   _target_: simcse_core.methods.consert.consert
-  weight: 0.3 # of the loss
+  weight: 0.3 # The loss is multiplied by this.
 views:
   first:
     feature_cutoff: 0.2

@@ -1,2 +1,2 @@
-# SimCSE's loss, on the views as they are. That is what each hook of the base class does.
+# SimCSE's contrastive loss, with in-batch negatives.
 _target_: simcse_core.Method

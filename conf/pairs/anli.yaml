@@ -1,5 +1,5 @@
 # @package _global_
-# data.triplets together with the triplets in data.anli, under the supervised recipe.
+# The triplets of both `data.triplets` and `data.anli`, with the settings of `pairs=supervised`.
 defaults:
   - supervised
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# Two captions of one image, under the supervised recipe.
+# Two captions of one image, with the settings of `pairs=supervised`.
 defaults:
   - supervised
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# Back-translated paraphrases from data.paranmt, under the supervised recipe.
+# Back-translated paraphrases from `data.paranmt`, with the settings of `pairs=supervised`.
 defaults:
   - supervised
   - _self_

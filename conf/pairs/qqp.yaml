@@ -1,5 +1,5 @@
 # @package _global_
-# Duplicate questions from Quora, under the supervised recipe.
+# Duplicate questions from Quora, with the settings of `pairs=supervised`.
 defaults:
   - supervised
   - _self_

@@ -1,8 +1,8 @@
 # @package _global_
-# Pairs or triplets from data.triplets, under the supervised recipe.
+# Pairs or triplets from `data.triplets`, with the paper's supervised recipe.
 pairs:
   source: triplets
-  hard_negatives: true # use the third column, if there is one
+  hard_negatives: true # Use the third column as hard negatives, if there is one.
 train:
   epochs: 3
   batch_size: 512

@@ -1,5 +1,5 @@
 # @package _global_
-# The paper's supervised recipe for this model.
+# The paper's supervised recipe for BERT-base.
 defaults:
   - override /pairs: supervised
 model:

@@ -1,5 +1,5 @@
 # @package _global_
-# The paper's unsupervised recipe for this model.
+# The paper's unsupervised recipe for BERT-base.
 model:
   name: google-bert/bert-base-uncased
 train:

@@ -1,5 +1,5 @@
 # @package _global_
-# The paper's unsupervised recipe for this model.
+# The paper's unsupervised recipe for RoBERTa-large.
 model:
   name: FacebookAI/roberta-large
 train:

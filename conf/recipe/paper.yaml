@@ -1,3 +1,3 @@
 # @package _global_
-# The paper's optimiser, as in config.yaml: AdamW, linear decay, no warm-up, gradients clipped at 1.
+# The paper's optimiser: AdamW, linear decay, no warm-up, gradients clipped at 1.
 recipe: paper

@@ -1,7 +1,7 @@
 # simcse train study=augmentation scale=laptop
 title: Data augmentations
 source: Table 1
-seeds: {laptop: [0, 1, 2, 3, 4]} # three leave its main claim open
+seeds: {laptop: [0, 1, 2, 3, 4]} # with three seeds, the main claim stays unsettled
 arms:
   none: {label: None (SimCSE), overrides: [pairs=dropout], paper: 82.5}
   crop10: {label: Crop 10%, overrides: [pairs=crop, pairs.rate=0.1], paper: 77.8}

@@ -2,7 +2,7 @@
 title: Dropout rate
 source: Table 3
 axis: dropout.p
-seeds: {laptop: [0, 1, 2, 3, 4]} # three leave its main claim open
+seeds: {laptop: [0, 1, 2, 3, 4]} # with three seeds, the main claim stays unsettled
 arms:
   p0: {label: "p = 0", overrides: [dropout.p=0], paper: 71.1}
   p0.01: {label: "p = 0.01", overrides: [dropout.p=0.01], paper: 72.6}

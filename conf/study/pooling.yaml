@@ -1,7 +1,7 @@
 # simcse train study=pooling scale=laptop
 title: Pooling
 source: Table 6
-seeds: {laptop: [0, 1, 2, 3, 4]} # three leave its main claim open
+seeds: {laptop: [0, 1, 2, 3, 4]} # with three seeds, the main claim stays unsettled
 arms:
   unsup_keep: {label: "Unsup., [CLS] with head", overrides: [pairs=dropout, model.pooler=cls, model.head=keep], paper: 81.7}
   unsup_train: {label: "Unsup., head in training", overrides: [pairs=dropout, model.pooler=cls, model.head=train], paper: 82.5}

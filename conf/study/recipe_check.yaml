@@ -1,5 +1,5 @@
 # simcse train study=recipe_check scale=short
-# The frozen recipe=fast, on seeds and test sets that the search never saw. About 2 hours a seed on one core.
+# recipe=fast with no further tuning, on seeds and test sets that the search never saw. About 2 hours a seed on one core.
 title: The fast recipe on fresh seeds
 trial: true
 source: Table 5

@@ -1,5 +1,5 @@
 # simcse train study=steady_check scale=short
-# The frozen recipe=steady, on seeds that no search has seen. About 45 minutes a seed on one core.
+# recipe=steady with no further tuning, on seeds that no search has seen. About 45 minutes a seed on one core.
 # The target, set beforehand: at the last step, a mean of 78 on STS-B dev and an sd under 1.
 title: The steady recipe on fresh seeds
 trial: true

@@ -1,5 +1,5 @@
 # simcse train study=sts scale=laptop
-# "BERT" is the scale's model. The paper's first-last takes the embedding layer. Their later code takes layer 1, and
+# "BERT" is the scale's model. The paper's first-last uses the embedding layer. The authors' later code uses layer 1, and
 # the numbers for that row are from their repository (princeton-nlp/SimCSE, issue 285).
 title: The seven STS test sets
 source: Table 5
@@ -66,17 +66,17 @@ arms:
   sbert:
     label: "SBERT"
     overrides: [pairs=sbert]
-    scales: [sample, laptop, paper] # short would stop inside its warm-up
+    scales: [sample, laptop, paper] # scale=short would stop during SBERT's warm-up
     paper: {sts12: 70.97, sts13: 76.53, sts14: 73.19, sts15: 79.09, sts16: 74.30, stsb_test: 77.03, sickr: 72.91, avg: 74.89}
   sbert_flow:
     label: "SBERT-flow"
     overrides: [pairs=sbert, post.pooler=first_last, post.kind=flow]
-    scales: [sample, laptop, paper] # short would stop inside its warm-up
+    scales: [sample, laptop, paper] # scale=short would stop during SBERT's warm-up
     paper: {sts12: 69.78, sts13: 77.27, sts14: 74.35, sts15: 82.01, sts16: 77.46, stsb_test: 79.12, sickr: 76.21, avg: 76.60}
   sbert_whitening:
     label: "SBERT-whitening"
     overrides: [pairs=sbert, post.pooler=first_last, post.kind=whitening]
-    scales: [sample, laptop, paper] # short would stop inside its warm-up
+    scales: [sample, laptop, paper] # scale=short would stop during SBERT's warm-up
     paper: {sts12: 69.65, sts13: 77.57, sts14: 74.66, sts15: 82.27, sts16: 78.39, stsb_test: 79.52, sickr: 76.91, avg: 77.00}
   sup_bert:
     label: "Sup. SimCSE BERT"

@@ -52,7 +52,7 @@ arms:
     label: RankCSE
     overrides: [method=rankcse]
     paper: {sts12: 74.38, sts13: 85.97, sts14: 77.51, sts15: 84.46, sts16: 81.31, stsb_test: 81.46, sickr: 75.26, avg: 80.05}
-claims: # the published figures of ConSERT and Mirror-BERT are below SimCSE's; they get the same test all the same
+claims: # ConSERT and Mirror-BERT get the same test, although their published figures are below SimCSE's
   - {text: ESimCSE beats SimCSE, higher: esimcse, lower: simcse}
   - {text: ConSERT beats SimCSE, higher: consert, lower: simcse}
   - {text: Mirror-BERT beats SimCSE, higher: mirror, lower: simcse}

@@ -4,7 +4,7 @@
 title: The seven transfer tasks
 source: Table E.1
 tasks: [transfer]
-seeds: {laptop: [0, 1, 2, 3, 4]} # three leave its main claim open
+seeds: {laptop: [0, 1, 2, 3, 4]} # with three seeds, the main claim stays unsettled
 arms:
   bert_mean:
     label: "BERT mean"
@@ -35,7 +35,7 @@ arms:
   sbert:
     label: "SBERT"
     overrides: [pairs=sbert]
-    scales: [sample, laptop, paper] # short would stop inside its warm-up
+    scales: [sample, laptop, paper] # scale=short would stop during SBERT's warm-up
     paper: {mr: 83.64, cr: 89.43, subj: 94.39, mpqa: 89.86, sst2: 88.96, trec: 89.60, mrpc: 76.00, transfer_avg: 87.41}
   sup_bert:
     label: "Sup. SimCSE BERT"

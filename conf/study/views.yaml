@@ -4,7 +4,7 @@ title: One augmented view, or both
 paper_note: >-
   The paper's numbers are those of its Table 1, from one seed of its full recipe. It does not say how many views it
   augmented. They stand beside both views here, and beside one in study=augmentation.
-seeds: {laptop: [0, 1, 2, 3, 4]} # those of study=augmentation, which has three of these arms
+seeds: {laptop: [0, 1, 2, 3, 4]} # the same as in study=augmentation, which shares three of these arms
 arms:
   none: {label: None (SimCSE), overrides: [pairs=dropout], paper: 82.5}
   crop_second: {label: "Crop 30%, one view", overrides: [pairs=crop, pairs.rate=0.3]}

@@ -1,115 +1,199 @@
-"""The commands, their flags and their help."""
+"""The table of commands, with the keys that each one takes. The help and the check of a command line both read it."""
 
 import argparse
+import shutil
+import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
-from experiments.config import CONF, trial_studies
+from experiments.config import trial_studies
+from experiments.config.descriptions import choices_of, read_choice, settings
 from simcse_core.errors import InputError
 
+EVERY_KEY = "*"
+WIDEST_HELP, KEY_COLUMN = 120, 30  # characters
 
-class Command(NamedTuple):
-    module: str  # the file of this folder that has the function NAME_command
+
+@dataclass(frozen=True)
+class Command:
+    module: str  # the file of this package that defines the function NAME_command
     summary: str
     examples: list[str]
-    reads_folders: bool = False  # it takes the `output_dir` of earlier commands, and none of the config's keys
     details: str = ""
+    keys: tuple[str, ...] = ()  # patterns of the keys of conf/ that it takes
+    except_keys: tuple[str, ...] = ()  # keys that those patterns match, and that it does not take
+    takes_keys_of_train: bool = False  # as well as its own `keys`; the help refers to them without listing them
+    reads_folders: bool = False  # whether its arguments name the `output_dir` of earlier commands
+    options: Mapping[str, str] = field(default_factory=dict)  # descriptions of keys that are not in conf/, by KEY=FORM
+    takes_filters: bool = False  # whether any other KEY=VALUE is a filter
 
+    def lists(self, key: str) -> bool:
+        """Return whether the help of this command lists this key of conf/."""
+        return key not in self.except_keys and any(fnmatchcase(key, pattern) for pattern in self.keys)
+
+    def takes(self, key: str) -> bool:
+        return self.lists(key) or key in self.own_keys or (self.takes_keys_of_train and COMMANDS["train"].takes(key))
+
+    @property
+    def own_keys(self) -> list[str]:
+        """The options, and the keys of conf/config.yaml that the help lists."""
+        options = [option.partition("=")[0] for option in self.options]
+        return [*options, *(setting.key for setting in settings() if self.lists(setting.key))]
+
+
+MODEL_FILES = ("model.name", "model.revision", "model.trust_remote_code")
 
 COMMANDS = {
     "train": Command(
-        "train",
-        "run a study, a sweep or one run",
-        [
+        module="train",
+        summary="run a study, a sweep or one run",
+        examples=[
             "train study=dropout scale=sample",
             "train study=augmentation scale=laptop 'seeds=[0,1]' 'arms=[none,crop10]'",
             "train scale=laptop pairs=crop pairs.rate=0.2 seed=1",
             "train -m scale=laptop dropout.p=0,0.1,0.3 seed=0,1",
             "train study=dropout scale=paper dry_run=true",
         ],
+        details="Hydra's own keys choose where cells run and how a sweep searches, as in hydra/launcher=submitit_slurm "
+        "or hydra/sweeper=optuna.",
+        keys=(EVERY_KEY,),
+        except_keys=("out",),
     ),
     "eval": Command(
-        "eval",
-        "score a model on the standard tasks, or on your own",
-        ["eval model.name=NAME_OR_DIR model.pooler=mean 'eval.tasks=[sts14,sickr]' out=scores.json"],
+        module="eval",
+        summary="score a model on the standard tasks, or on your own",
+        examples=["eval model.name=NAME_OR_DIR model.pooler=mean 'eval.tasks=[sts14,sickr]' out=scores.json"],
+        details="Without eval.tasks, it scores STS-B dev and the seven STS test sets, or else the data.dev that you "
+        "name. Whitening and a flow must be fitted: use `simcse train loss.objective=none post.kind=whitening`.",
+        keys=(
+            *("method", "scale", *MODEL_FILES, "model.pooler", "model.head", "model.*template", "model.fast"),
+            *("eval.tasks", "data.dir", "data.encoding", "data.dev*", "data.test", "out", "device", "threads"),
+        ),
     ),
-    "pairs": Command("checks", "see what an augmentation does", ["pairs pairs=synonym"]),
+    "pairs": Command(
+        module="checks",
+        summary="show the pairs that a run would start with",
+        examples=["pairs pairs=synonym"],
+        details="Unless you name other data, it reads the sample in the package.",
+        keys=(
+            *("pairs", "pairs.*", "method", "method.*", "scale", "preset", "seed"),
+            *(*MODEL_FILES, "model.masked_lm", "train.max_length", "data.*", "device"),
+        ),
+        except_keys=("data.dev", "data.dev_scale", "data.dev_threshold", "data.dev_columns", "data.test"),
+    ),
     "doctor": Command(
-        "checks",
-        "check that this machine can train, and say what to mend",
-        ["doctor", "doctor scale=paper precision=bf16"],
+        module="checks",
+        summary="check that this machine can train, and say what to fix",
+        examples=["doctor", "doctor scale=paper precision=bf16"],
+        details="It checks scale=laptop, unless you name another scale. It exits with 1 if a check fails.",
+        takes_keys_of_train=True,
     ),
     "fetch": Command(
-        "train", "download all that a study needs, for machines with no network", ["fetch study=augmentation"]
+        module="train",
+        summary="download all that a study needs, for machines with no network",
+        examples=["fetch study=augmentation"],
+        details="Give it the arguments of the `simcse train` command that you will run. Nothing is trained.",
+        takes_keys_of_train=True,
     ),
     "status": Command(
-        "listings", "list done, running, failed and missing cells", ["status outputs"], reads_folders=True
+        module="listings",
+        summary="list done, running, failed and missing cells",
+        examples=["status outputs"],
+        reads_folders=True,
     ),
     "runs": Command(
-        "listings",
-        "list finished runs, best first",
-        ["runs", "runs outputs dropout.p=0.1 'alignment<2' top=5", "runs format=json", "runs out=runs.csv"],
+        module="listings",
+        summary="list finished runs, best first",
+        examples=["runs", "runs outputs dropout.p=0.1 'alignment<2' top=5", "runs format=json", "runs out=runs.csv"],
+        details="To filter by a score, a setting, study, arm or seed, write KEY=A, KEY=A,B, KEY!=A, 'KEY>1' or "
+        "'KEY<=1'.",
         reads_folders=True,
-        details="filters:\n"
-        "  KEY=A, KEY=A,B, KEY!=A, 'KEY>1', 'KEY<=1', on a score, a setting, study, arm or seed\n"
-        "keys:\n"
-        "  top=N            only the first N\n"
-        "  format=csv|json  every column, on the standard output\n"
-        "  out=FILE         the same, in a .csv or .json file\n",
+        options={
+            "top=N": "List only the first N runs.",
+            "format=csv|json": "Print every column in this format.",
+            "out=FILE": "Write every column to a .csv or .json file.",
+        },
+        takes_filters=True,
     ),
     "report": Command(
-        "reports",
-        "write tables, verdicts, figures and a page",
-        ["report outputs", "report outputs theirs", "report baseline=dropout.p=0.1"],
+        module="reports",
+        summary="write tables, verdicts, figures and a page",
+        examples=["report outputs", "report outputs theirs", "report baseline=dropout.p=0.1"],
+        details="With several folders, one report on them all is written into the first.",
         reads_folders=True,
-        details="With several folders, one report on them all is written into the first.\n",
+        options={
+            "baseline=ARM": "The arm of a sweep that the others are compared with. It is remembered until you give `null`."
+        },
     ),
     "table": Command(
-        "reports",
-        "lay a sweep's scores out by its keys",
-        ["table rows=dropout.p columns=train.lr", "table rows=dropout.p metric=dev,alignment seed=0 out=table.tex"],
+        module="reports",
+        summary="lay a sweep's scores out by its keys",
+        examples=[
+            "table rows=dropout.p columns=train.lr",
+            "table rows=dropout.p metric=dev,alignment seed=0 out=table.tex",
+        ],
+        details="Any other KEY=VALUE keeps only the arms or seeds that have it. If several studies have these keys, "
+        "choose one with study=NAME.",
         reads_folders=True,
-        details="keys:\n"
-        "  study=NAME       which table, if the folders have several with those keys\n"
-        "  rows=KEY,...     the settings down the side; also arm or seed\n"
-        "  columns=KEY,...  those across the top\n"
-        "  metric=NAME,...  dev (the default), last, alignment, uniformity, a task or avg; several go across the top\n"
-        "  out=FILE         write it as .tex, .md or .csv\n"
-        "Any other KEY=VALUE keeps only the arms or seeds that have it.\n",
+        options={
+            "rows=KEY,...": "The settings down the side of the table. `arm` and `seed` count as settings.",
+            "columns=KEY,...": "The settings across the top.",
+            "metric=NAME,...": "`dev` (the default), `last`, `alignment`, `uniformity`, a task or `avg`. Several "
+            "metrics go across the top.",
+            "out=FILE": "Write the table to a .tex, .md or .csv file.",
+        },
+        takes_filters=True,
     ),
     "paper": Command(
-        "reports",
-        "write every table and figure for a paper, with a main.tex",
-        ["paper outputs out=replication"],
+        module="reports",
+        summary="write every table and figure for a paper, with a main.tex",
+        examples=["paper outputs out=replication"],
         reads_folders=True,
-        details="keys:\n  out=DIR          by default paper/ in the first folder\n  study=NAME,...   only these\n",
+        options={
+            "out=DIR": "The folder to write; by default paper/ in the first folder.",
+            "study=NAME,...": "Include only these studies.",
+        },
     ),
     "clean": Command(
-        "clean",
-        "show what takes the space, and remove what you name",
-        ["clean outputs", "clean outputs remove=checkpoints,models", "clean outputs slim=to-share"],
+        module="clean",
+        summary="show what takes the space, and remove what you name",
+        examples=["clean outputs", "clean outputs remove=checkpoints,models", "clean outputs slim=to-share"],
         reads_folders=True,
-        details="keys:\n"
-        "  remove=KIND,...  checkpoints, models or failed (cells); without it, nothing is removed\n"
-        "  slim=DIR         copy what the tables need, with no weights, to another folder\n",
+        options={
+            "remove=KIND,...": "`checkpoints`, `models`, or `failed` for the files of failed cells. Without this key, "
+            "nothing is removed.",
+            "slim=DIR": "Copy what the tables need, with no weights, to this folder.",
+        },
     ),
     "log": Command(
-        "upload",
-        "send stored runs to W&B",
-        ["log outputs wandb.project=simcse wandb.entity=my-team"],
+        module="upload",
+        summary="send stored runs to W&B",
+        examples=["log outputs wandb.project=simcse wandb.entity=my-team"],
+        keys=("wandb.mode", "wandb.project", "wandb.entity"),
         reads_folders=True,
     ),
     "dashboard": Command(
-        "upload", "build a W&B workspace for each study", ["dashboard outputs wandb.project=simcse"], reads_folders=True
+        module="upload",
+        summary="build a W&B workspace for each study",
+        examples=["dashboard outputs wandb.project=simcse"],
+        keys=("wandb.mode", "wandb.project", "wandb.entity"),
+        reads_folders=True,
     ),
     "bench": Command(
-        "bench",
-        "time a step, a whole study or the probe, beside their peers",
-        [
+        module="bench",
+        summary="time a step, a whole study or the probe, beside other implementations",
+        examples=[
             "bench scale=laptop out=bench.json",
             "bench study=dropout scale=laptop seed=0 out=table.json",
             "bench scale=laptop 'eval.tasks=[cr_dev]' out=probe.json",
         ],
+        details="By default it times training steps, and train.max_steps sets how many. With study=NAME it times that "
+        "whole study, and with eval.tasks the probe on those classification tasks.",
+        keys=("out",),
+        takes_keys_of_train=True,
     ),
 }
 
@@ -121,44 +205,88 @@ def overview() -> str:
         f"commands:\n{commands}\n"
         "A study is one table, an arm is one row of it, and a cell is one arm at one seed.\n"
         "Start with: simcse train study=dropout scale=sample\n"
-        "`simcse COMMAND --help` lists the choices and keys, and `simcse --version` gives the release."
+        "`simcse COMMAND --help` lists a command's keys, and `simcse --version` gives the release."
     )
 
 
-class ParserThatRaises(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
+    """Raises `InputError` for a mistake, and adds the command's examples and keys to argparse's help."""
+
+    def __init__(self, name: str) -> None:
+        self.command = COMMANDS[name]
+        super().__init__(prog=f"simcse {name}", description=self.command.summary)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`")
 
+    def format_help(self) -> str:
+        return "\n\n".join([super().format_help().rstrip(), *_help_sections(self.command)]) + "\n"
 
-def parser(name: str) -> argparse.ArgumentParser:
-    command = COMMANDS[name]
-    examples = "examples:\n" + "".join(f"  simcse {example}\n" for example in command.examples)
-    details = command.details if command.reads_folders else _choices_and_keys()
-    made = ParserThatRaises(
-        prog=f"simcse {name}",
-        description=command.summary,
-        epilog=f"{examples}\n{details}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    made.add_argument("words", nargs="*", metavar="DIR" if command.reads_folders else "key=value")
+
+def parser(name: str) -> Parser:
+    made = Parser(name)
+    if made.command.reads_folders:
+        made.add_argument("words", nargs="*", metavar="DIR", help="an output_dir, by default outputs")
+    else:
+        made.add_argument("words", nargs="*", metavar="key=value", help="a setting")
+        made.add_argument(
+            "-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with your method/, pairs/, study/ or task/"
+        )
     if name in ("train", "fetch"):
         made.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
     if name == "report":
         made.add_argument("--watch", action="store_true", help="keep the page current while cells train, until Ctrl-C")
-    if not command.reads_folders:
-        made.add_argument(
-            "-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with your own method/, pairs/ and study/"
-        )
     return made
 
 
-def _choices_and_keys() -> str:
-    lines = ["choices:"]
-    for group in sorted({path.parent for path in CONF.glob("*/*.yaml")}):
-        apart = trial_studies() if group.name == "study" else []
-        lines.append(f"  {group.name}={', '.join(sorted({path.stem for path in group.glob('*.yaml')} - {*apart}))}")
-    lines += ["", "our own trials, which are not tables of the paper:", f"  study={', '.join(trial_studies())}"]
-    _defaults_list, _, rest = (CONF / "config.yaml").read_text(encoding="utf-8").partition("\n\n")
-    settings, _, _hydras_own = rest.partition("\nhydra:")
-    lines += ["", "keys and defaults (nested keys take a dot, as in dropout.p=0.2):"]
-    return "\n".join([*lines, *(f"  {line}" for line in settings.splitlines() if line)])
+def _help_sections(command: Command) -> list[str]:
+    sections = ["examples:\n" + "\n".join(f"  simcse {example}" for example in command.examples)]
+    if command.details:
+        sections.append(_wrapped(command.details))
+    if keys := [*command.options.items(), *_described_keys(command)]:
+        sections.append(_listing("keys:", keys))
+    if of_choices := _keys_of_choices(command):
+        sections.append(_listing("keys that only some choices have:", of_choices))
+    if command.lists("study"):
+        trials = [("study=", ", ".join(trial_studies()))]
+        sections.append(_listing("our own trials, which are not tables of the paper:", trials))
+    if command.takes_keys_of_train:
+        sections.append("It takes the keys that `simcse train --help` lists.")
+    return sections
+
+
+def _described_keys(command: Command) -> list[tuple[str, str]]:
+    """Return `key=default` and the description of each key. A group's description ends with its choices."""
+    described = []
+    for key, default, description, _ in settings():
+        if command.lists(key):
+            if choices := [name for name in choices_of(key) if key != "study" or name not in trial_studies()]:
+                description += f" Choose from: {', '.join(choices)}."
+            described.append((f"{key}={default}", description))
+    return described
+
+
+def _keys_of_choices(command: Command) -> list[tuple[str, str]]:
+    return [
+        (f"{group}={name}", ", ".join(f"{setting.key}={setting.value}" for setting in own))
+        for group in ("pairs", "method")
+        for name in choices_of(group)
+        if (own := [setting for setting in read_choice(group, name).own_settings if command.lists(setting.key)])
+    ]
+
+
+def _listing(title: str, entries: Iterable[tuple[str, str]]) -> str:
+    """Lay names and their texts out in two columns. A name that is too long for its column gets a line of its own."""
+    lines = [title]
+    for name, text in entries:
+        first = f"  {name}  ".ljust(KEY_COLUMN)
+        if len(first) > KEY_COLUMN:
+            lines.append(first.rstrip())
+            first = " " * KEY_COLUMN
+        lines.append(_wrapped(text.replace("`", ""), first, " " * KEY_COLUMN))
+    return "\n".join(lines)
+
+
+def _wrapped(text: str, first_indent: str = "", indent: str = "") -> str:
+    width = min(max(shutil.get_terminal_size().columns, 2 * KEY_COLUMN), WIDEST_HELP)
+    return textwrap.fill(text, width, initial_indent=first_indent, subsequent_indent=indent, break_on_hyphens=False)
