@@ -125,7 +125,7 @@ COMMANDS = {
         details="With several folders, one report on them all is written into the first.",
         reads_folders=True,
         options={
-            "baseline=ARM": "The arm of a sweep that the others are compared with. It is remembered until you give `null`."
+            "baseline=ARM": "The arm that a sweep's other arms are judged against, until you give `null`."
         },
     ),
     "table": Command(
