@@ -16,6 +16,7 @@ from experiments.planning.request import Request
 from experiments.records.archive import Archive
 from experiments.records.store import Store
 from experiments.report.results import Results, by_name
+from experiments.report.table import Table
 from experiments.running.failures import CellsFailedError
 from experiments.running.global_state import isolated_global_state
 from experiments.running.progress import Progress, default_progress
@@ -25,6 +26,7 @@ from simcse_core import shipped
 from simcse_core.errors import InputError, first_line
 
 if TYPE_CHECKING:
+    from experiments.running.rounds import Rounds
     from experiments.running.session import Session
 
 __all__ = ["CellsFailedError", "InputError", "Results", "load", "train"]
@@ -55,7 +57,10 @@ def load(*folders: Folder) -> Results:
 
 
 def _with_old_runs_checked(gathered: Gathered) -> Gathered:
-    """Only for a 0.1.0 run of a sentence-transformers model, and only once, is the model loaded. See misread.py."""
+    """Mark the runs whose sentence-transformers model release 0.1.0 misread. See planning/misread.py.
+
+    This loads the model, but only once for each such run, since the answer is stored.
+    """
     cells = (cell for study in gathered.studies for arm in study.variants for cell in arm.cells)
     runs = {cell.folder.result_file: cell.result for cell in cells if cell.folder and cell.result}
     if not (unchecked := {path: result for path, result in runs.items() if misread.is_to_be_checked(result)}):
@@ -65,7 +70,7 @@ def _with_old_runs_checked(gathered: Gathered) -> Gathered:
     with closing(Inputs([])) as inputs:
         for path, result in unchecked.items():
             if (found := misread.checked(result, inputs)) != result:
-                with suppress(OSError):  # as in a folder that is only for reading
+                with suppress(OSError):  # the folder may be read-only
                     found.write(path)
     return gather(Archive([store.root for store in gathered.archive.stores]))
 
@@ -88,67 +93,89 @@ def train(
     Raises `InputError` before any training if a setting or a file is wrong, and `CellsFailedError` at the end if some
     cells failed.
     """
-    for override in overrides:
-        if not isinstance(override, str):
-            raise InputError(f'Give each override as a text of its own, such as "dropout.p=0.2", not {override!r}')
-    arguments = [override for override in overrides if override not in MULTIRUN_FLAGS] + from_keywords(settings)
-    request = Request(arguments, Path(config_dir).expanduser() if config_dir else None, may_sweep=multirun)
+    request = Request(_arguments(overrides, settings), Path(config_dir).expanduser() if config_dir else None, multirun)
     Store(request.config.output_dir).check_can_be_folder()
     studies = [] if request.is_search else expand(request.composer, request.overrides)
-    # Only now is torch imported, so a mistyped key is reported at once.
+
     with isolated_global_state(request.config.threads):
-        return _train(request, studies, progress or default_progress())
+        # These import torch. That takes seconds, so it waits until any mistyped key has been reported.
+        from experiments.inputs import Inputs, user_code
+        from experiments.running.cell import distributed, training
+        from experiments.running.rounds import run_rounds
+        from experiments.running.session import Session
 
+        user_code.check_not_called_by_a_plug_in()
+        shipped.check_is_what_runs()
+        with closing(Inputs(request.composer.user_folders)) as inputs:
+            if distributed.start(request.config.device) > 0:  # under torchrun, every process but the first
+                training.follow_the_first_process(inputs)
+                return _empty_results(request)
+            session = Session(request, inputs, progress or default_progress())
+            rounds = _rounds_of(session, studies)
+            if request.config.dry_run:
+                prepared = [study for one_round in rounds for study in one_round.studies]
+                session.announce(prepared)
+                distributed.dismiss()  # this process times its steps alone
+                return _empty_results(request, session.estimate(prepared))
+            study_files = run_rounds(session, rounds)
+            distributed.dismiss()
 
-def _train(request: Request, studies: Sequence[Study], progress: Progress) -> Results:
-    from experiments.inputs import Inputs, user_code
-    from experiments.running.cell import distributed, training
-    from experiments.running.session import Session
-
-    user_code.check_not_called_by_a_plug_in()
-    shipped.check_is_what_runs()
-    with closing(Inputs(request.composer.user_folders)) as inputs:
-        if distributed.start(request.config.device) > 0:
-            training.follow_the_first_process(inputs)
-            return _no_results(request)
-        session = Session(request, inputs, progress)
-        if request.config.dry_run:
-            prepared = session.prepare_dry_run(studies)
-            distributed.dismiss()  # the steps that it times are this process's alone
-            results = _no_results(request)
-            results.estimate = session.estimate(prepared)
-            return results
-        if request.is_search:
-            from experiments.running.optuna_search import search
-
-            search(session)
-        else:
-            session.train(studies)
-        distributed.dismiss()
-    return _conclude(session)
-
-
-def _no_results(request: Request) -> Results:
-    return Results(Gathered(Archive([request.config.output_dir]), [], {}), {})
-
-
-def _conclude(session: "Session") -> Results:
-    """Read back the tables that the session's cells are in, write the report, and send the tables to W&B."""
-    gathered, written = gather(Archive([session.store.root])), session.study_files
-    studies = {study.id: study for path in written for study in gathered.studies if path in study.files}
-    warn_of(gathered.problems)
-    warn_of_damage(gathered.studies)
-    results = Results(gathered, by_name(list(studies.values())))
-    if session.request.config.report and any(study.record.kind != "run" for study in studies.values()):
-        try:
-            with session.progress.waiting("Writing the report"):
-                results.write_report()
-        except Exception as error:  # the results must still be returned
-            log.warning(f"The report was not written ({first_line(error)}). Try `simcse report` again")
-    for study in studies.values():
-        log_table(study, session.wandb, results.report.studies.get(study.file_stem) if results.report else None)
-    if hint := sync_hint(session.store, session.wandb.mode):
-        log.info(hint)
+        results = _read_results(session.store, study_files)
+        if request.config.report:
+            _write_report(results, session.progress)
+        _log_tables(results, session)
     if session.failures:
         raise CellsFailedError(list(session.failures.values()), results)
     return results
+
+
+def _arguments(overrides: Sequence[str], settings: dict[str, Any]) -> list[str]:
+    """Return the call's overrides and keywords as the words of a command line."""
+    for override in overrides:
+        if not isinstance(override, str):
+            raise InputError(f'Give each override as a text of its own, such as "dropout.p=0.2", not {override!r}')
+    return [override for override in overrides if override not in MULTIRUN_FLAGS] + from_keywords(settings)
+
+
+def _rounds_of(session: "Session", studies: Sequence[Study]) -> "Rounds":
+    """Choose the source of the command's rounds."""
+    if session.request.is_search:
+        from experiments.running.optuna_search import optuna_rounds  # Optuna is an optional extra
+
+        return optuna_rounds(session)
+    from experiments.running.rounds import study_rounds
+
+    return study_rounds(session, studies)
+
+
+def _empty_results(request: Request, estimate: Table | None = None) -> Results:
+    results = Results(Gathered(Archive([request.config.output_dir]), [], {}), {})
+    results.estimate = estimate
+    return results
+
+
+def _read_results(store: Store, study_files: Sequence[Path]) -> Results:
+    """Read back the tables that these study files belong to, with any cells that earlier commands added."""
+    gathered = gather(Archive([store.root]))
+    studies = {study.id: study for path in study_files for study in gathered.studies if path in study.files}
+    warn_of(gathered.problems)
+    warn_of_damage(gathered.studies)
+    return Results(gathered, by_name(list(studies.values())))
+
+
+def _write_report(results: Results, progress: Progress) -> None:
+    if all(study.record.kind == "run" for study in results.studies.values()):
+        return
+    try:
+        with progress.waiting("Writing the report"):
+            results.write_report()
+    except Exception as error:  # the results must still be returned
+        log.warning(f"The report was not written ({first_line(error)}). To try again: simcse report")
+
+
+def _log_tables(results: Results, session: "Session") -> None:
+    """Send each study's table to W&B. Its cells were sent as they ran."""
+    for study in results.studies.values():
+        log_table(study, session.wandb, results.report.studies.get(study.file_stem) if results.report else None)
+    if hint := sync_hint(session.store, session.wandb.mode):
+        log.info(hint)

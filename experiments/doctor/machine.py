@@ -12,7 +12,7 @@ from experiments.doctor.findings import Finding
 from experiments.planning.request import Request
 from experiments.records.store import Store
 from experiments.running.fetch import cache_folders
-from experiments.running.launch import hydra_launch, slurm
+from experiments.running.launch import slurm
 from experiments.tracking import mode
 from simcse_core.device import cuda_support, hardware
 from simcse_core.errors import InputError
@@ -99,8 +99,8 @@ def cluster(request: Request) -> Finding:
     except InputError as error:
         return Finding("failed" if is_chosen else "warning", str(error))
     if is_chosen:
-        settings = hydra_launch.settings_of(request.base.raw)
-        slurm.check_settings(request.config, settings)
+        settings = slurm.settings_of(request)
+        slurm.check_settings(request)
         if absent := set(filter(None, (settings.partition or "").split(","))) - set(partitions):
             raise InputError(f"There is no partition {min(absent)!r}. Choose from: {', '.join(partitions)}")
     return Finding("ok", "partitions: " + ", ".join(f"{name} (time limit {time})" for name, time in partitions.items()))

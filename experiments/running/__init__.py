@@ -1,8 +1,8 @@
 """Train the cells.
 
-A `session` prepares a command's studies and gives their jobs to the `launcher`, which runs them here, in our own
-`pool` of processes, or in the `workers` of one of Hydra's plugins (`hydra_launch`, `submitted`, `slurm`).
-Wherever it runs, a job goes to the `runner`, which locks its folder and then reuses the cell or starts its `training`.
+`rounds.py` is the loop: it asks what to run next, runs that, and repeats. A round's studies are checked and stored by
+the `session`, and their jobs go to a launcher (`launch/`). Wherever a job runs, `cell/` takes it to its run folder.
 
-`search` and `estimate` use a session for Optuna and for a dry run. `model_scores` scores a model without training it.
+`optuna_search` proposes the rounds of a search, and `estimate` answers a dry run. `model_scores` scores a model without
+training it.
 """

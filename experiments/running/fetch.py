@@ -17,7 +17,7 @@ def fetch(request: Request, studies: Sequence[Study]) -> list[StudyRecord]:
     """Preparing a cell reads its data and models. A method may load more of its own, and so is rehearsed too."""
     stages = []
     for study in studies:
-        stages += [tuning.first_stage(study), tuning.second_stage(study)] if study.tuning else [study]
+        stages += [tuning.search_of(study), tuning.at_first_points(study)] if study.tuning else [study]
     with closing(Inputs(request.composer.user_folders)) as inputs:
         prepared = [prepare(stage, inputs, request.command, wandb_mode="disabled") for stage in stages]
         Rehearsals(inputs).check(job for stage in prepared for job in stage.jobs)

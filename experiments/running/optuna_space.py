@@ -1,7 +1,7 @@
 """Translate Hydra's ways to write a range into Optuna's distributions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from hydra.core.override_parser.types import IntervalSweep, RangeSweep, Transformer
@@ -14,16 +14,16 @@ MAX_POINTS = 1_000_000  # of a grid or a shuffled range, which Optuna lists in m
 Space = dict[str, BaseDistribution]  # by key, with its leading + if it has one
 
 
-def space_of(overrides: Sequence[str], declared: Mapping[str, Any], is_grid: bool) -> tuple[list[str], Space]:
-    """The overrides that hold for every trial, and the ranges. `declared` is `hydra.sweeper.search_space`."""
-    last = last_of_each_key(overrides)
+def space_of(overrides: Sequence[str], is_grid: bool) -> tuple[list[str], Space]:
+    """Split the overrides into those that hold for every trial, and the ranges to search."""
+    last = last_of_each_key(overrides).values()
     try:
-        space = {key: _declared(spec) for key, spec in declared.items() if key not in last}
-        for override in filter(is_sweep, last.values()):
-            space[parse(override).get_key_element()] = _distribution(override, is_grid)
+        space = {parse(swept).get_key_element(): _distribution(swept, is_grid) for swept in filter(is_sweep, last)}
     except ValueError as error:
         raise InputError(f"Optuna cannot search this range: {error}") from error
-    return [override for override in last.values() if not is_sweep(override)], space
+    if not space or "seed" in space:
+        raise InputError("Give Optuna a range such as 'dropout.p=interval(0,0.3)'. Average over seeds with seeds=[0,1]")
+    return [override for override in last if not is_sweep(override)], space
 
 
 def _distribution(override: str, is_grid: bool) -> BaseDistribution:
@@ -43,16 +43,8 @@ def _distribution(override: str, is_grid: bool) -> BaseDistribution:
     return CategoricalDistribution([value if isinstance(value, int | float) else text for value, text in choices])
 
 
-def _declared(spec: Mapping[str, Any]) -> BaseDistribution:
-    if spec["type"] == "categorical":
-        return CategoricalDistribution(list(spec["choices"]))
-    if spec["type"] == "int":
-        return IntDistribution(int(spec["low"]), int(spec["high"]), spec.get("log", False), int(spec.get("step") or 1))
-    return FloatDistribution(spec["low"], spec["high"], spec.get("log", False), spec.get("step"))
-
-
-def some_values(distribution: BaseDistribution) -> list[Any]:
-    """A few that are far apart. The ends of an interval are left out, since a setting may not allow them."""
+def probe_values(distribution: BaseDistribution) -> list[Any]:
+    """Return a few values that lie far apart. A float interval's ends are avoided, as a setting may refuse them."""
     if isinstance(distribution, CategoricalDistribution):
         return list(dict.fromkeys([*distribution.choices[:4], distribution.choices[-1]]))
     assert isinstance(distribution, IntDistribution | FloatDistribution)
@@ -63,7 +55,7 @@ def some_values(distribution: BaseDistribution) -> list[Any]:
 
 
 def grid_values(space: Space) -> dict[str, list[Any]]:
-    """For the grid sampler."""
+    """Return every value of each key, for Optuna's grid sampler."""
     values = {}
     for key, distribution in space.items():
         if isinstance(distribution, CategoricalDistribution):

@@ -1,7 +1,7 @@
-"""Train several cells at once, in worker processes of our own. pool_worker.py is the other side.
+"""The default launcher: train several cells at once, in worker processes that run pool_worker.py.
 
 A worker is sent one job at a time, and reports each step and each line of its log. After a step it waits to be told
-whether to go on. So it stops with a checkpoint when the command does, even if the command was killed.
+whether to go on. So it stops with a checkpoint when the command stops, even if the command was killed.
 """
 
 import logging
@@ -9,17 +9,22 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
-from threading import Lock
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from experiments.planning.jobs import Job
 from experiments.running.cell.runner import Outcome, worker_died
 from experiments.running.cell.signals import Interrupts
+from experiments.running.launch.concurrency import Concurrency, gpus_for, pool_concurrency
+from experiments.running.launch.in_process import InProcess
+from experiments.running.launch.launcher import OnStep, Outcomes
 from experiments.running.process_setup import import_path_variables
 
 log = logging.getLogger(__name__)
@@ -27,11 +32,31 @@ log = logging.getLogger(__name__)
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # NumPy's libraries have threads of their own
 
 
+class Pool(InProcess):
+    """With one worker or one job, it starts no process, and trains in this one."""
+
+    def run(self, jobs: Sequence[Job], concurrency: Concurrency, on_step: OnStep) -> Outcomes:
+        workers, threads = min(concurrency.workers, len(jobs)), concurrency.threads or 1
+        if workers == 1:
+            return super().run(jobs, concurrency, on_step)
+        log.info(f"  {workers} cells at once (workers={workers} threads={threads})")
+        gpus = islice(cycle(gpus_for(self.config) or [None]), workers)
+        setups = [WorkerSetup(tuple(self.request.composer.user_folders), threads, gpu) for gpu in gpus]
+        return Supervisor(jobs, on_step, user_asked_for_workers=self.config.workers is not None).run(setups)
+
+    def concurrency(self, jobs: Sequence[Job]) -> Concurrency:
+        # By default a search runs one trial at a time, so that each proposal uses all the earlier scores.
+        cells = [job.cell for job in jobs]
+        return pool_concurrency(self.config, cells, self.model_facts, may_default_to_auto=not self.request.is_search)
+
+
 @dataclass(frozen=True)
 class WorkerSetup:
+    """The first message to a worker. The later ones are jobs, and whether to go on after a step."""
+
     user_folders: tuple[Path, ...]
     threads: int
-    card: int | None
+    gpu: int | None
 
 
 @dataclass(frozen=True)
@@ -45,8 +70,8 @@ class Logged:
     text: str
 
 
-class Worker:
-    """It is not started by `multiprocessing`, which would run a script that calls `train` again from its top."""
+class WorkerProcess:
+    """`multiprocessing` is not used, since it would run a script that calls `train` again from the top."""
 
     def __init__(self, setup: WorkerSetup) -> None:
         variables = import_path_variables(setup.user_folders) | dict.fromkeys(THREAD_VARIABLES, str(setup.threads))
@@ -55,89 +80,96 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | variables,
-            start_new_session=True,  # so that Ctrl-C reaches the command alone
+            start_new_session=True,  # so that Ctrl-C reaches only the command
         )
         self.send(setup)
 
     def send(self, message: object) -> None:
         assert self.process.stdin
-        with suppress(OSError):  # it has died, which `receive` will show
+        with suppress(OSError):  # the worker has died, which `receive` will show
             pickle.dump(message, self.process.stdin)
             self.process.stdin.flush()
 
     def receive(self) -> Any:
-        """None if it has died."""
+        """Return the worker's next message, or None if it has died."""
         assert self.process.stdout
         with suppress(EOFError, pickle.UnpicklingError):
             return pickle.load(self.process.stdout)
 
     def close(self) -> int:
-        """Waits for it to end, and returns its exit code."""
+        """Close the pipes, wait for the worker to end, and return its exit code."""
         with suppress(OSError), self.process:
             pass
         return self.process.wait()
 
 
-class Pool:
-    def __init__(
-        self, on_step: Callable[[Job, int], None], on_outcome: Callable[[Job, Outcome], None], was_asked_for: bool
-    ) -> None:
-        """Each worker has a thread that calls those two functions.
+class Supervisor:
+    """Hands the jobs to the workers in order, with one thread for each worker.
 
-        A pool that was not asked for must cost no cell. So a worker of it that dies is not replaced, and its job gets
-        no outcome: the caller then runs it.
-        """
-        self.on_step, self.on_outcome, self.was_asked_for = on_step, on_outcome, was_asked_for
-        self._interrupts, self._is_abandoned = Interrupts(), False
-        self._started: list[Worker] = []
+    Workers that the user did not ask for must never cost a cell. If one of those dies, it is not replaced, and its job
+    gets no outcome, so that the command runs that job itself.
+    """
 
-    @property
-    def _is_stopping(self) -> bool:
-        return bool(self._interrupts.pending) or self._is_abandoned
+    def __init__(self, jobs: Sequence[Job], on_step: OnStep, user_asked_for_workers: bool) -> None:
+        self.on_step, self.user_asked_for_workers = on_step, user_asked_for_workers
+        self._waiting = deque(jobs)
+        self._ended = SimpleQueue[tuple[Job, Outcome] | Future[None]]()  # each job that ends, and each thread
+        self._workers: list[WorkerProcess] = []
+        self._interrupts, self._is_aborted = Interrupts(), False
 
-    def run(self, jobs: Sequence[Job], setups: Sequence[WorkerSetup]) -> None:
-        """With a worker for each setup. The jobs are started in order."""
-        waiting, one_at_a_time = iter(jobs), Lock()
-
-        def next_job() -> Job | None:
-            with one_at_a_time:
-                return None if self._is_stopping else next(waiting, None)
-
+    def run(self, setups: Sequence[WorkerSetup]) -> Outcomes:
         with self._interrupts.deferred(), ThreadPoolExecutor(len(setups)) as threads:
             try:
-                feeding = {threads.submit(self._feed, setup, next_job) for setup in setups}
-                while feeding:
-                    ended, feeding = wait(feeding, 0.5, FIRST_EXCEPTION)  # Windows handles no signal during a wait
-                    for future in ended:
-                        future.result()
+                for setup in setups:
+                    threads.submit(self._keep_worker_busy, setup).add_done_callback(self._ended.put)
+                for _ in setups:
+                    while not isinstance(ended := self._next_to_end(), Future):
+                        yield ended
+                    ended.result()  # raises the thread's error, if it had one
             except BaseException:  # such as a second Ctrl-C, which does not wait for the step
-                self._is_abandoned = True
-                for worker in self._started:
+                self._is_aborted = True
+                for worker in self._workers:
                     worker.process.kill()
                 raise
 
-    def _feed(self, setup: WorkerSetup, next_job: Callable[[], Job | None]) -> None:
+    def _next_to_end(self) -> tuple[Job, Outcome] | Future[None]:
+        while True:
+            with suppress(Empty):
+                return self._ended.get(timeout=0.5)  # Windows handles no signal during a wait
+
+    @property
+    def _is_stopping(self) -> bool:
+        return bool(self._interrupts.pending) or self._is_aborted
+
+    def _next_job(self) -> Job | None:
+        try:
+            return None if self._is_stopping else self._waiting.popleft()
+        except IndexError:
+            return None
+
+    def _keep_worker_busy(self, setup: WorkerSetup) -> None:
         worker = None
         try:
-            while job := next_job():
+            while job := self._next_job():
                 if worker is None:
-                    self._started.append(worker := Worker(setup))
-                outcome = self._follow(worker, job)
+                    self._workers.append(worker := WorkerProcess(setup))
+                outcome = self._run_job(worker, job)
                 if outcome is None:
                     exit_code, worker = worker.close(), None
                     if self._is_stopping:
                         return
-                    if not self.was_asked_for:
+                    if not self.user_asked_for_workers:
                         log.warning(f"A worker died (exit code {exit_code}). {job.label} will be trained afterwards")
                         return
                     outcome = worker_died(job, f"exit code {exit_code}; if memory ran out, try fewer `workers`")
-                self.on_outcome(job, outcome)
+                if outcome.state != "busy":  # the command itself waits for a cell that another command has locked
+                    self._ended.put((job, outcome))
         finally:
             if worker:
                 worker.close()
 
-    def _follow(self, worker: Worker, job: Job) -> Outcome | None:
-        """None if the worker ends before the job does."""
+    def _run_job(self, worker: WorkerProcess, job: Job) -> Outcome | None:
+        """Return None if the worker ends before the job does."""
         worker.send(job)
         while True:
             match worker.receive():

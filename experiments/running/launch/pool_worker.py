@@ -1,4 +1,4 @@
-"""A worker process of the pool. Its messages are pickles, on what were its standard input and output."""
+"""A worker process of pool.py. It exchanges pickles with the command over its standard input and output."""
 
 import logging
 import os
@@ -11,9 +11,12 @@ from typing import Any
 from experiments.running import process_setup
 from experiments.running.cell import signals
 
+# A worker loads and checks its inputs again. The command has already given any warnings about those.
+LOGGED_BY_THE_COMMAND = ("experiments.inputs", "experiments.planning")
+
 
 class CommandPipe:
-    """It takes the standard input and output for itself, so that what a plug-in prints goes to the standard error."""
+    """Takes over the standard input and output. What a plug-in prints then goes to the standard error."""
 
     def __init__(self) -> None:
         self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
@@ -25,13 +28,13 @@ class CommandPipe:
             pickle.dump(message, self._out)
 
     def receive(self) -> Any:
-        """None once the command has ended."""
+        """Return the command's next message, or None once the command has ended."""
         with suppress(EOFError, pickle.UnpicklingError):
             return pickle.load(self._in)
 
 
 def serve(pipe: CommandPipe) -> None:
-    # Only now, when the process is set up, is torch imported.
+    # These import torch, which has to wait until the process is configured.
     import torch
 
     from experiments.inputs import Inputs
@@ -42,7 +45,7 @@ def serve(pipe: CommandPipe) -> None:
 
     class Forwarder(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if not record.name.startswith("experiments.planning"):  # the command has said that of the inputs already
+            if not record.name.startswith(LOGGED_BY_THE_COMMAND):
                 pipe.send(Logged(record.levelno, record.getMessage()))
 
     logger = logging.getLogger("experiments")
@@ -52,19 +55,19 @@ def serve(pipe: CommandPipe) -> None:
 
     interrupts = signals.Interrupts()
 
-    def report_and_ask(done: int) -> None:
+    def report_step(done: int) -> None:
         pipe.send(Stepped(done))
         if not pipe.receive():
             interrupts.pending = signal.SIGINT
 
     if (setup := pipe.receive()) is None:
         return
-    if setup.card is not None:
-        torch.cuda.set_device(setup.card)
+    if setup.gpu is not None:
+        torch.cuda.set_device(setup.gpu)
     runner = Runner(Inputs(setup.user_folders))
     with isolated_global_state(setup.threads), signals.handling_allowed():
         while job := pipe.receive():
-            pipe.send(runner.run(job, wait=False, observers=Observers(report_and_ask, interrupts=interrupts)))
+            pipe.send(runner.run(job, wait=False, observers=Observers(report_step, interrupts=interrupts)))
 
 
 if __name__ == "__main__":

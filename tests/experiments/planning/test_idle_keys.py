@@ -54,7 +54,7 @@ def test_a_sweep_over_it_is_refused_with_the_reason(simcse, quick, overrides, re
     [
         ("model.pooler=auto,cls,mean", "model.pooler=auto and model.pooler=cls mean the same"),
         ("study=temperature method._target_=mine.Deaf", "would be equal"),
-        ("hydra/sweeper=optuna hydra.sweeper.direction=minimize dropout.p=0.1,0.2", "direction cannot be minimize"),
+        ("hydra/sweeper=optuna +hydra.sweeper.direction=minimize dropout.p=0.1,0.2", "hydra.sweeper.direction"),
     ],
 )
 def test_so_are_its_kin(simcse, quick, overrides, message):

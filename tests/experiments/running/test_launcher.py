@@ -11,7 +11,9 @@ import pytest
 import runs
 import torch
 
-from experiments.running.launch.workers import take_gpu
+from experiments.planning.request import Request
+from experiments.running.launch import slurm
+from experiments.running.launch.remote_runner import take_gpu
 
 slow = pytest.mark.slow
 
@@ -73,9 +75,42 @@ def test_submitit_local_does_not_hide_the_cards(simcse, quick, monkeypatch):
     assert [path.stat().st_mode & 0o777 for path in Path("outputs/launcher").iterdir()] == [0o700]
 
 
+OWN_LAUNCHER = """
+import pickle
+from experiments.running.launch.launcher import Launcher
+
+class Some(Launcher):
+    def run(self, jobs, concurrency, on_step):
+        with self.remote_runner(concurrency) as run_job:
+            for job in jobs:
+                if job.cell.config.seed in self.settings.seeds:
+                    yield job, pickle.loads(pickle.dumps(run_job))(job)
+"""
+
+
+def test_a_new_launcher_is_one_class_and_the_jobs_that_it_leaves_run_here(simcse, quick, monkeypatch):
+    Path("own_launcher.py").write_text(OWN_LAUNCHER)
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("mine/hydra/launcher").mkdir(parents=True)
+    Path("mine/hydra/launcher/some.yaml").write_text("_target_: own_launcher.Some\nseeds: [1]")
+    command = ["train", "-cd", "mine", *quick, "seeds=[0,1]"]
+    out = simcse(*command, "hydra/launcher=some").out
+    simcse(*command, "output_dir=basic")
+    assert out.index("seed 1: ") < out.index("seed 0: ") and runs.numbers("outputs") == runs.numbers("basic")
+    assert "absent" in simcse(*command, "hydra/launcher=some", "hydra.launcher._target_=absent.Some", code=2).err
+
+
+@pytest.mark.parametrize(("more", "minutes"), [([], 240), (["hydra.launcher.timeout_min=60"], 60), (["+site=s"], 600)])
+def test_our_time_limit_on_slurm_gives_way_to_the_users(more, minutes):
+    Path("mine/site").mkdir(parents=True)
+    Path("mine/site/s.yaml").write_text("# @package _global_\nhydra: {launcher: {timeout_min: 600}}")
+    settings = slurm.settings_of(Request(["hydra/launcher=submitit_slurm", *more], Path("mine"), may_sweep=False))
+    assert (settings.timeout_min, settings.max_num_timeout) == (minutes, 100)
+
+
 def test_workers_take_one_gpu_each(monkeypatch, tmp_path):
     taken = []
-    monkeypatch.setattr("experiments.running.launch.workers.usable_cards", lambda: [0, 2])
+    monkeypatch.setattr("experiments.running.launch.remote_runner.usable_cards", lambda: [0, 2])
     monkeypatch.setattr(torch.cuda, "set_device", taken.append)
     with take_gpu(tmp_path):
         with take_gpu(tmp_path), take_gpu(tmp_path):

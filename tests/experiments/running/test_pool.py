@@ -17,9 +17,8 @@ from experiments.inputs import Inputs
 from experiments.planning.expand import expand
 from experiments.planning.prepare import prepare
 from experiments.planning.request import Request
-from experiments.running.launch import concurrency as sharing
-from experiments.running.launch.launcher import Launcher
-from experiments.running.progress import Progress
+from experiments.running.cell.runner import Runner
+from experiments.running.launch import concurrency, pool
 from simcse_core import Encoder
 
 slow = pytest.mark.slow
@@ -31,7 +30,7 @@ GB = 10**9
 def share(quick, monkeypatch):
     """The workers and threads that a command gets, on a machine of this many cores and GB."""
 
-    monkeypatch.setattr(sharing, "CONTAINER_LIMIT", Path("memory.max"))
+    monkeypatch.setattr(concurrency, "CONTAINER_LIMIT", Path("memory.max"))
 
     def of(*overrides, cores=8, memory=32):
         monkeypatch.setattr(torch, "get_num_threads", lambda: cores)
@@ -39,7 +38,8 @@ def share(quick, monkeypatch):
         request = Request([*quick, "device=cpu", *overrides], None, may_sweep=True)
         with closing(Inputs(request.composer.user_folders)) as inputs:
             [study] = expand(request.composer, request.overrides)
-            found = Launcher(request, inputs, Progress()).concurrency_for(prepare(study, inputs, "", "disabled").jobs)
+            launcher = pool.Pool(request, Runner(inputs), inputs.models.facts)
+            found = launcher.concurrency(prepare(study, inputs, "", "disabled").jobs)
         return found.workers, found.threads
 
     return of
@@ -60,7 +60,7 @@ def test_the_memory_limit_of_a_container_or_a_slurm_job_counts(share, monkeypatc
 
 
 def test_workers_that_were_not_asked_for_cost_no_cell_if_they_die(simcse, quick, monkeypatch):
-    monkeypatch.setattr(sharing, "without_a_launcher", lambda *_, **__: sharing.Concurrency(2, 1))
+    monkeypatch.setattr(pool.Pool, "concurrency", lambda *_: concurrency.Concurrency(2, 1))
     monkeypatch.setattr(sys, "executable", "false")  # which ends at once
     assert simcse("train", "-m", *quick, "seed=0,1,2").out.count("will be trained afterwards") == 2
     assert len(runs.results("outputs")) == 3
@@ -72,14 +72,14 @@ def test_anything_else_goes_one_at_a_time_unless_asked(share, monkeypatch):
     for but in ("train.max_steps=499", "workers=1", "pairs=mlm", "pairs._target_=mine.f"):
         assert share(*few, but) == (1, None), but
     assert share(*few, "threads=2") == (1, 2) and share(*few, "pairs=mlm", "workers=auto") == (2, 4)
-    monkeypatch.setattr(sharing, "SMALL_MODEL", 1000)
+    monkeypatch.setattr(concurrency, "SMALL_MODEL_WEIGHTS", 1000)
     assert share(*few) == (1, None)
 
 
 @pytest.mark.parametrize(("card_gb", "expected"), [(6, 2), (16, 2), (24, 4), (80, 8)])
 def test_auto_sizes_the_workers_by_the_memory_of_two_cards(share, monkeypatch, card_gb, expected):
-    monkeypatch.setattr(sharing, "cards_for", lambda config: [0, 1])
-    monkeypatch.setattr(sharing, "bytes_of_a_cell", lambda *_: 8 * GB)
+    monkeypatch.setattr(concurrency, "gpus_for", lambda config: [0, 1])
+    monkeypatch.setattr(concurrency, "cell_bytes", lambda *_: 8 * GB)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda card: SimpleNamespace(total_memory=card_gb * GB))
     assert share("threads=null", "seed=range(0,9)", "workers=auto", cores=16)[0] == expected
 
@@ -93,7 +93,7 @@ def test_the_estimate_of_activations_covers_what_autograd_keeps(models):
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         z = encoder([[5] * 32] * 64)
-    estimate = sharing.ACTIVATION_BYTES * 64 * 32 * 2 * z.shape[1]
+    estimate = concurrency.ACTIVATION_BYTES * 64 * 32 * 2 * z.shape[1]
     assert estimate / 3 < sum(kept.values()) < estimate
 
 

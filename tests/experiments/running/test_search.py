@@ -62,7 +62,7 @@ def test_a_grid_tries_each_word_and_whole_number_once(simcse, search):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sampler", ["random", "cmaes", "nsgaii", "motpe"])
+@pytest.mark.parametrize("sampler", ["random", "cmaes", "nsgaii"])
 def test_the_other_samplers_of_hydras_own_sweeper(simcse, search, sampler):
     ranges = ["dropout.p=interval(0.2,0.3)", "train.batch_size=int(interval(4,8))"]
     simcse(*search, f"hydra/sweeper/sampler={sampler}", "hydra.sweeper.n_trials=2", *ranges)
@@ -75,7 +75,7 @@ def test_ranges_may_come_from_yaml_and_trials_go_to_a_database(simcse, search):
     Path("mine/search/s.yaml").write_text(
         "# @package _global_\nhydra:\n  sweeper:\n    n_trials: 2\n    study_name: mine\n"
         "    storage: sqlite:///search.db\n    params:\n      dropout.p: interval(0.2,0.3)\n"
-        "    search_space:\n      train.lr: {type: float, low: 0.01, high: 0.02}\n"
+        "      train.lr: interval(0.01,0.02)\n"
     )
     simcse(*search, "--config-dir", "mine", "+search=s")
     trials = optuna.load_study(study_name="mine", storage="sqlite:///search.db").trials
@@ -94,6 +94,8 @@ def test_ranges_may_come_from_yaml_and_trials_go_to_a_database(simcse, search):
         ("dropout.p=interval(0.5,0.1)", "cannot search this range"),
         ("dropout.p=interval(0,0.5) hydra/sweeper/sampler=grid", "A grid cannot cover"),
         ("dropout.p=interval(0,0.5) hydra.sweeper.n_trials=0", "n_trials cannot be 0"),
+        ("dropout.p=interval(0,0.5) +hydra.sweeper.search_space.seed.low=1", "hydra.sweeper.search_space"),
+        ("dropout.p=interval(0,0.5) +hydra.sweeper.sampler.absent=1", "'absent'"),
         ("dropout.p=interval(0,0.5) study=dropout", "takes no study"),
     ],
 )
