@@ -1,7 +1,8 @@
-"""The `simcse` command, and all that prints.
+"""The `simcse` command. No other package prints.
 
-`entry` reads the command line and calls `run` in the file that has the command's name, such as train.py. The other
-files serve them all: `usage` has the help, `arguments` sorts the words, and `terminal` and `display` print.
+`usage` lists the commands, with the keys of each and the file that has its function, such as `train_command` in
+train.py. `entry` parses the command line and calls that function, with what `arguments` has read. `terminal` prints
+text and tables, and `display` prints a study. `authors_flags` translates a command line of the authors' scripts.
 """
 
 from experiments.cli.entry import main

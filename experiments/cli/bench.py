@@ -21,11 +21,11 @@ ROUNDS = 7
 
 
 def bench_command(arguments: Arguments) -> int:
-    if "study" in map(key_of, arguments.words):
+    if arguments.sets("study"):
         return _race_of_tables(arguments)
     config, user_folders = arguments.one_config()
     out, rounds = output_file(config.out), ROUNDS
-    if config.train.max_steps and "train.max_steps" in map(key_of, arguments.words):
+    if config.train.max_steps and arguments.sets("train.max_steps"):
         rounds = config.train.max_steps
     if config.eval.tasks:
         return _race_of_probes(config, user_folders, out)
@@ -74,7 +74,9 @@ def bench_command(arguments: Arguments) -> int:
 def _race_of_tables(arguments: Arguments) -> int:
     request = Request(arguments.words, arguments.config_dir, may_sweep=False)
     out = output_file(request.config.out)
-    words = [*(["--config-dir", str(arguments.config_dir)] if arguments.config_dir else []), *arguments.words]
+    words = [word for word in arguments.words if key_of(word) != "out"]  # for `simcse train`
+    if arguments.config_dir:
+        words += ["--config-dir", str(arguments.config_dir)]
 
     from experiments.bench.loops import OURS, PEER
     from experiments.bench.study_timing import race

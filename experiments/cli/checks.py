@@ -7,15 +7,17 @@ from itertools import chain, islice, repeat
 
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments
-from experiments.config.overrides import key_of
 from experiments.planning.request import Request
 from experiments.running.global_state import isolated_global_state
 
 COLOURS = {"ok": "", "warning": "yellow", "failed": "red", "skipped": "dim"}
+ROWS_SHOWN, ROWS_COUNTED = 8, 256  # the share of changed text is measured on more rows than are printed
+ROLES = ("anchor  ", "positive", "negative")  # any further column has negatives too
+ROLES_IF_LABELLED = ("premise   ", "hypothesis", "label     ")
 
 
 def doctor_command(arguments: Arguments) -> int:
-    words = arguments.words if "scale" in map(key_of, arguments.words) else ["scale=laptop", *arguments.words]
+    words = arguments.words if arguments.sets("scale") else ["scale=laptop", *arguments.words]
     request = Request(words, arguments.config_dir, may_sweep=False)
 
     # Only now is torch imported, so a mistyped key is reported at once.
@@ -34,18 +36,13 @@ def doctor_command(arguments: Arguments) -> int:
     return 1 if counts["failed"] else 0
 
 
-SHOWN, COUNTED = 8, 256
-ROLES = ("anchor  ", "positive", "negative")  # any further column has negatives too
-ROLES_IF_LABELLED = ("premise   ", "hypothesis", "label     ")
-
-
 def pairs_command(arguments: Arguments) -> int:
     config, user_folders = arguments.one_config()
     data = config.data
     names_no_data = data.dir is None and data.corpus is None and data.triplets is None
-    if names_no_data:  # a look at an augmenter should need no download
+    if names_no_data:  # trying an augmenter should need no download
         data = data.replace(corpus="sample", triplets="sample", nli=data.nli or "sample")
-    config = config.replace(data=data, train=config.train.replace(batch_size=COUNTED))
+    config = config.replace(data=data, train=config.train.replace(batch_size=ROWS_COUNTED))
 
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.inputs import Inputs
@@ -62,7 +59,7 @@ def pairs_command(arguments: Arguments) -> int:
     if names_no_data and corpus.name.startswith("sample"):
         terminal.note("For other sentences, set data.dir or data.corpus.")
     roles = ROLES_IF_LABELLED if batches.labelled else ROLES
-    for row in islice(zip(*texts.columns, strict=True), SHOWN):
+    for row in islice(zip(*texts.columns, strict=True), ROWS_SHOWN):
         terminal.say()
         for role, text in zip(chain(roles, repeat(roles[-1])), row, strict=False):
             terminal.say(f"{role}  {text}")
@@ -76,5 +73,5 @@ def pairs_command(arguments: Arguments) -> int:
     elif config.same_text and config.has_implied_method and not config.views.change_anything:
         terminal.say("The text is unchanged: dropout alone tells the views apart.")
     if config.views.change_anything or not config.has_implied_method:
-        terminal.note("What a method or a key under `views` then does to the tokens is not shown.")
+        terminal.note("The method's changes to the tokens, and those under `views`, are not shown.")
     return 0

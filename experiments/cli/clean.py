@@ -3,7 +3,7 @@
 import shlex
 
 from experiments.cli import terminal
-from experiments.cli.arguments import Arguments
+from experiments.cli.arguments import FolderArguments
 from experiments.records import disk
 from experiments.records.archive import Archive
 from experiments.records.slim import slim_copy
@@ -11,53 +11,51 @@ from experiments.records.store import Store
 from experiments.report.table import Table
 from simcse_core.errors import InputError, check_choice
 
-MEANING = {
+DESCRIPTIONS = {
     "results": "what the tables are made from",
-    "models": "saved models; to get one back, its cell is trained again",
-    "checkpoints": "of unfinished cells, which would otherwise start again",
-    "failed": "what failed cells left, apart from their checkpoints and the note that they failed",
-    "reports": "written again by `simcse report`",
+    "models": "saved models; getting one back means training its cell again",
+    "checkpoints": "the state of unfinished cells; without it they start from step 0",
+    "failed": "the files of failed cells, except checkpoints and failure.json",
+    "reports": "tables and figures, which `simcse report` writes again",
     "wandb": "W&B's files, with any runs that are not uploaded yet",
     "launcher": "the logs of joblib and submitit",
-    "embeddings": "shared by the untrained cells of a command, which removes them when it finishes",
-    "damaged": "files of ours that were found damaged, and were made again; nothing reads them",
-    "other": "not ours, or only locks",
+    "embeddings": "a cache for a command's untrained cells, removed when it finishes",
+    "damaged": "damaged files that have been replaced; nothing reads them",
+    "other": "locks, and files that simcse did not write",
 }
 
 
-def clean_command(arguments: Arguments) -> int:
-    given = arguments.of_folders("remove", "slim")
-    archive = Archive([given.only_folder])
+def clean_command(arguments: FolderArguments) -> int:
+    archive = Archive([arguments.only_folder])
     archive.check_has_studies()  # nothing is removed from a folder that is not ours
-    kinds = _kinds(given.options.get("remove"))
+    kinds = arguments.names("remove")
+    if "remove" in arguments.options:
+        for kind in kinds or [""]:
+            check_choice("remove", kind, disk.REMOVABLE)
     try:
-        if "slim" in given.options:
-            _make_slim_copy(archive.own, given.options["slim"])
+        if "slim" in arguments.options:
+            _make_slim_copy(archive.own, arguments.options["slim"])
         if kinds:
             _remove(archive.own, kinds)
     except OSError as error:
         raise InputError(f"Cannot change {error.filename}: {error.strerror}") from error
-    if not given.options:
+    if not arguments.options:
         _show_usage(archive.own)
     return 0
 
 
-def _kinds(text: str | None) -> list[str]:
-    kinds = [] if text is None else [kind.strip() for kind in text.strip("[]").split(",")]
-    for kind in kinds:
-        check_choice("remove", kind, disk.REMOVABLE)
-    return kinds
-
-
-def _size(count: int) -> str:
+def _size_text(count: int) -> str:
     return f"{count / 1e9:,.2f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
 
 
 def _show_usage(store: Store) -> None:
     usage = {kind: used for kind, used in disk.usage(store).items() if used.size}
     largest_first = sorted(usage, key=lambda kind: -usage[kind].size)
-    rows = [[kind, MEANING[kind], str(len(usage[kind].cells) or ""), _size(usage[kind].size)] for kind in largest_first]
-    terminal.say(f"{store.root}: {_size(sum(used.size for used in usage.values()))}", "bold")
+    rows = [
+        [kind, DESCRIPTIONS[kind], str(len(usage[kind].cells) or ""), _size_text(usage[kind].size)]
+        for kind in largest_first
+    ]
+    terminal.say(f"{store.root}: {_size_text(sum(used.size for used in usage.values()))}", "bold")
     terminal.table(Table(["Kind", "What it is", "Cells", "Size"], rows, text_columns=2))
     terminal.note("Nothing was removed.")
     if removable := [kind for kind in largest_first if kind in disk.REMOVABLE]:
@@ -66,7 +64,7 @@ def _show_usage(store: Store) -> None:
 
 def _remove(store: Store, kinds: list[str]) -> None:
     removal = disk.remove(store, kinds)
-    terminal.say(f"Removed {_size(removal.size)}: {', '.join(kinds)}.")
+    terminal.say(f"Removed {_size_text(removal.size)}: {', '.join(kinds)}.")
     for folder in removal.running:
         terminal.note(f"{folder.path} is running, and was left alone.")
 
@@ -77,8 +75,8 @@ def _make_slim_copy(source: Store, folder: str) -> None:
     target = Store(folder)
     copy = slim_copy(source, target)
     size = sum(used.size for used in disk.usage(target).values())
-    terminal.say(f"Runs copied to {target.root}: {copy.runs}. It now holds {_size(size)}.")
+    terminal.say(f"Runs copied to {target.root}: {copy.runs}. It now holds {_size_text(size)}.")
     for path in copy.conflicts:
-        terminal.warn(f"{path} holds another run of that cell, which stays")
+        terminal.warn(f"{path} already holds another run of that cell, and was not replaced")
     for path in copy.damaged:
-        terminal.warn(f"{path} is damaged, so what needs it is left out")
+        terminal.warn(f"{path} is damaged, so the runs or studies that need it were not copied")

@@ -1,4 +1,4 @@
-"""A study in the terminal: its plan, its progress, its table and its verdicts."""
+"""Print a study: its plan, its progress, its table and its verdicts."""
 
 import time
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from experiments.report.content import Findings
 from experiments.report.study_tables import column_notes, main_table, test_table
 from experiments.running.progress import Progress, Tally
 
-LOG_EVERY_SECONDS = 120  # where there is no terminal to draw a bar on
+LOG_EVERY_SECONDS = 120  # between lines of progress, where there is no terminal to draw a bar on
 COLOUR_OF_VERDICT = {"holds": "blue", "better": "blue", "reverses": "red", "worse": "red"}
 
 
@@ -61,7 +61,7 @@ def show_findings(findings: Findings) -> None:
 
 
 class TerminalProgress(Progress):
-    """One bar over the steps of all the cells that are left. In a log file, a line now and then."""
+    """Draws one bar for the steps of all the remaining cells. Without a terminal, it prints an occasional line."""
 
     def planned(self, study: StudyRecord, finished: int) -> None:
         terminal.say(captions.heading(study), "bold")

@@ -1,4 +1,4 @@
-"""The entry point. It imports little, so that `--help` and a mistyped key answer at once."""
+"""The entry point. It imports little, so that `--help` answers at once."""
 
 import io
 import sys
@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from experiments.cli import authors_flags, usage
-from experiments.cli.arguments import Arguments
 from experiments.running import process_setup
 from experiments.running.cell import signals
 from simcse_core.errors import DivergedError, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit code."""
+    """Run one command, and return its exit code."""
     argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks ± still gets its table
         sys.stdout.reconfigure(errors="replace")
@@ -46,14 +45,14 @@ def _run(argv: list[str]) -> int:
     command, *rest = argv
     if command not in usage.COMMANDS:
         raise InputError(f"There is no command {command!r}. Choose from: {', '.join(usage.COMMANDS)}")
-    if command in ("train", "eval") and authors_flags.are_in(rest):
-        print(authors_flags.answer(command, rest), file=sys.stderr)
+    if command in ("train", "eval") and authors_flags.are_used(rest):
+        print(authors_flags.translate(command, rest), file=sys.stderr)
         return 2
-    arguments = Arguments(**vars(usage.parser(command).parse_intermixed_args(rest)))
+    parsed = usage.parser(command).parse_intermixed_args(rest)  # which prints the help and exits, if asked to
 
-    from experiments.cli import terminal
+    from experiments.cli import arguments, terminal
 
     process_setup.configure()
     with signals.handling_allowed(), terminal.showing_the_log():
         module = import_module(f"experiments.cli.{usage.COMMANDS[command].module}")
-        return getattr(module, f"{command}_command")(arguments)
+        return getattr(module, f"{command}_command")(arguments.read(command, parsed))

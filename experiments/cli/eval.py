@@ -36,7 +36,7 @@ def eval_command(arguments: Arguments) -> int:
     terminal.table(_table(found))
     terminal.say(f"On {title_of(found.dev_set)}: alignment {found.alignment:.4f}, uniformity {found.uniformity:.4f}")
     if any(name in TASKS and len(TASKS[name].counts) > 1 for name in found.scores):
-        terminal.note('A year\'s subsets are joined before one correlation is taken ("all").')
+        terminal.note('Each STS year is scored by one correlation over all its subsets (the "all" setting).')
     for name, count in found.cut.items():
         if count or (config.eval.spec_of(name) and found.max_tokens):
             terminal.note(f"Texts of {title_of(name)} cut at the model's {found.max_tokens} tokens: {count:,}.")
@@ -49,7 +49,7 @@ def eval_command(arguments: Arguments) -> int:
 
 
 def _table(found: "ModelScores") -> Table:
-    """With a column for the metric, unless it is Spearman throughout."""
+    """Tabulate the scores. A column names each task's metric, unless they are all Spearman."""
     rows = []
     for name, score in found.scores.items():
         rows.append([title_of(name), found.metrics[name], f"{found.items[name]:,}", Spread([score]).text(2)])

@@ -5,20 +5,19 @@ import time
 
 from experiments import api
 from experiments.cli import display, terminal
-from experiments.cli.arguments import Arguments, FolderArguments, output_file
+from experiments.cli.arguments import FolderArguments, output_file
 from experiments.records.store import Store
 from experiments.report.content import why_outdated
 from experiments.report.watch import Watcher
 
-SECONDS_BETWEEN_LOOKS = 2
+POLL_SECONDS = 2
 
 
-def report_command(arguments: Arguments) -> int:
-    given = arguments.of_folders("baseline")
+def report_command(arguments: FolderArguments) -> int:
     if arguments.watch:
-        return _watch(given)
+        return _watch(arguments)
     with terminal.console.status("Writing the report"):
-        report = api.load(*given.folders).write_report(given.options.get("baseline"))
+        report = api.load(*arguments.folders).write_report(arguments.options.get("baseline"))
     if not report.studies:
         raise api.InputError(list(report.problems.values())[-1])
     for content in (study.content for study in report.studies.values()):
@@ -30,36 +29,36 @@ def report_command(arguments: Arguments) -> int:
     return 1 if report.problems else 0
 
 
-def _watch(given: FolderArguments) -> int:
-    watcher, said = Watcher(given.folders), None
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves a whole report
-    if not Store(given.folders[0]).study_files():
-        terminal.say(f"Waiting for a study in {given.folders[0]}")
-    while not Store(given.folders[0]).study_files():
-        time.sleep(SECONDS_BETWEEN_LOOKS)
-    results = api.load(*given.folders)
-    if baseline := given.options.get("baseline"):
+def _watch(arguments: FolderArguments) -> int:
+    """Keep the page current until Ctrl-C, and print each study's counts of cells whenever they change."""
+    watcher, last_counts = Watcher(arguments.folders), None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that SIGTERM, like Ctrl-C, ends with a full report
+    if not Store(arguments.folders[0]).study_files():
+        terminal.say(f"Waiting for a study in {arguments.folders[0]}")
+    while not Store(arguments.folders[0]).study_files():
+        time.sleep(POLL_SECONDS)
+    results = api.load(*arguments.folders)
+    if baseline := arguments.options.get("baseline"):
         results.write_report(baseline)
     try:
         while True:
             lines = watcher.look()
-            if said is None:
+            if last_counts is None:
                 terminal.say(f"Open {watcher.reports / 'index.html'}. It stays current until you press Ctrl-C here.")
-            if (counts := {name: line.partition(";")[0] for name, line in lines.items()}) != said:
+            if (counts := {name: line.partition(";")[0] for name, line in lines.items()}) != last_counts:
                 terminal.note("\n".join(f"{name}: {line}" for name, line in lines.items()) or "Every cell is done.")
-                said = counts
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+                last_counts = counts
+            time.sleep(POLL_SECONDS)
     except KeyboardInterrupt:
-        with terminal.console.status("Writing the whole report"):
+        with terminal.console.status("Writing the full report"):
             watcher.close()
     return 0
 
 
-def table_command(arguments: Arguments) -> int:
-    given = arguments.of_folders("rows", "columns", "metric", "out", with_filters=True)
-    out, rows, columns = output_file(given.options.get("out")), given.names("rows"), given.names("columns")
-    metric = given.names("metric") or "dev"
-    pivot = api.load(*given.folders).pivot(*given.filters, rows=rows, columns=columns, metric=metric)
+def table_command(arguments: FolderArguments) -> int:
+    out, rows, columns = output_file(arguments.options.get("out")), arguments.names("rows"), arguments.names("columns")
+    metric = arguments.names("metric") or "dev"
+    pivot = api.load(*arguments.folders).pivot(*arguments.filters, rows=rows, columns=columns, metric=metric)
     if out:
         pivot.save(out)
     terminal.table(pivot.table)
@@ -68,10 +67,9 @@ def table_command(arguments: Arguments) -> int:
     return 0
 
 
-def paper_command(arguments: Arguments) -> int:
-    given = arguments.of_folders("out", "study")
+def paper_command(arguments: FolderArguments) -> int:
     with terminal.console.status("Writing the tables and figures"):
-        results = api.load(*given.folders)
-        main = results.only(*given.names("study") or results).write_paper(given.options.get("out"))
-    terminal.say(f"Written: {main}. Compile it in its folder, with pdflatex twice.")
+        results = api.load(*arguments.folders)
+        main = results.only(*arguments.names("study") or results).write_paper(arguments.options.get("out"))
+    terminal.say(f"Written: {main}. To compile it, run pdflatex twice in its folder.")
     return 1 if results.problems else 0

@@ -16,6 +16,9 @@ from rich.text import Text
 
 from experiments.report.table import Table
 
+POLL_SECONDS = 0.5  # between looks at the downloads
+LOG_EVERY_SECONDS = 30  # between lines about a download, where there is no terminal to draw on
+
 console = Console(markup=False, emoji=False, highlight=False)
 
 
@@ -28,7 +31,7 @@ def note(text: str) -> None:
 
 
 def indented(text: str, columns: int) -> None:
-    """A note that wraps between words."""
+    """Print a note that is indented by this many columns, and wraps between words."""
     console.print(Padding(Text(text, "dim"), (0, 0, 0, columns), expand=False))
 
 
@@ -42,7 +45,7 @@ def table(content: Table) -> None:
         grid.add_column(Text(name), justify="left" if i < content.text_columns else "right")
     for row in content.rows:
         grid.add_row(*map(Text, row))
-    # Never squeezed to the terminal's width, where a number would lose digits. The gaps give way first.
+    # A table that is too wide loses its padding, and then overflows. Squeezing it would cut digits off its numbers.
     unbounded = console.options.update_width(10_000)
     if Measurement.get(console, unbounded, grid).maximum > console.width:
         grid.padding = (0, 0, 0, 0)
@@ -64,7 +67,7 @@ class LogPrinter(logging.Handler):
 
 @contextmanager
 def showing_the_log() -> Iterator[None]:
-    """The stages below only log. This prints what they say."""
+    """Print the log records of `experiments`, whose other packages never print."""
     logger, handler = logging.getLogger("experiments"), LogPrinter()
     before = logger.level, logger.propagate
     logger.addHandler(handler)
@@ -80,7 +83,7 @@ def showing_the_log() -> Iterator[None]:
 
 @contextmanager
 def on_stderr() -> Iterator[None]:
-    """For messages beside an output that another program will read."""
+    """Send messages to stderr, so that they do not mix with output that another program will read."""
     console.stderr = True
     try:
         yield
@@ -88,13 +91,12 @@ def on_stderr() -> Iterator[None]:
         console.stderr = False
 
 
-LOOK_EVERY_SECONDS = 0.5
-LOG_EVERY_SECONDS = 30  # where there is no terminal to draw on
-
-
 @contextmanager
 def waiting(text: str) -> Iterator[Callable[[str], None]]:
-    """A spinner whose text gives way to the progress of any download. It yields a function that sets another text."""
+    """Show a spinner with this text, or with the progress of a download. Yield a function that changes the text.
+
+    The Hub's own bars cannot share a line with the spinner, so a thread watches the unfinished files in its cache.
+    """
     from huggingface_hub import constants
 
     started, done = time.time(), threading.Event()
@@ -105,8 +107,8 @@ def waiting(text: str) -> Iterator[Callable[[str], None]]:
 
     def watch() -> None:
         logged = -float(LOG_EVERY_SECONDS)
-        while not done.wait(LOOK_EVERY_SECONDS):
-            line = progress_in(Path(constants.HF_HUB_CACHE), since=started)
+        while not done.wait(POLL_SECONDS):
+            line = download_progress(Path(constants.HF_HUB_CACHE), since=started)
             status.update(line or text)
             if line and not console.is_terminal and time.time() - logged > LOG_EVERY_SECONDS:
                 logged = time.time()
@@ -121,8 +123,11 @@ def waiting(text: str) -> Iterator[Callable[[str], None]]:
             watcher.join()
 
 
-def progress_in(cache: Path, since: float) -> str | None:
-    """Such as "Downloading google-bert/bert-base-uncased: 120 MB so far". An older file is from a killed download."""
+def download_progress(cache: Path, since: float) -> str | None:
+    """Return a line such as "Downloading google-bert/bert-base-uncased: 120 MB so far", or None.
+
+    A file that is older than `since` was left by a killed download, and does not count.
+    """
     parts = []
     for path in sorted(cache.glob("*--*/blobs/*.incomplete")):
         with suppress(OSError):  # it has just been finished

@@ -27,7 +27,7 @@ def train_command(arguments: Arguments) -> int:
     except api.CellsFailedError as error:
         results, failed = error.results, error
     if results is not None:
-        _show(results)
+        _show_results(results)
     if failed:
         terminal.say(str(failed), "red")
     if results is not None and results.report:
@@ -35,7 +35,7 @@ def train_command(arguments: Arguments) -> int:
     return 1 if failed else 0
 
 
-def _show(results: api.Results) -> None:
+def _show_results(results: api.Results) -> None:
     if results.estimate is not None:
         terminal.table(results.estimate)
     for study in results.studies.values():
@@ -63,22 +63,27 @@ def _show_report(study: StudyResults, report: Report) -> None:
         f"Tables: {files} and {study.file_stem}.claims.{{tex,csv}}" if findings.claims else f"Tables: {files}"
     )
     if study.file_stem != plain_name:
-        terminal.warn(f"reports/{plain_name}.* shows another command's table, and not this one")
+        terminal.warn(
+            f"reports/{plain_name}.* shows another command's table. This one is in reports/{study.file_stem}.*"
+        )
 
 
 def _best_trial(study: StudyResults) -> str:
-    """Of those that have a score at every seed."""
+    """Name the best of the trials that have a score at every seed."""
     means = {arm.name: arm.dev.mean for arm in study.arms if arm.dev.mean is not None and not arm.gaps}
     if not means:
         return "No trial gave a score."
     best = max(means, key=lambda name: means[name])
-    return f"Best trial: {best} ({means[best]:.2f}, on the pairs that chose it)"
+    return f"Best trial: {best} ({means[best]:.2f}, on the dev set that also selected it)"
 
 
 def fetch_command(arguments: Arguments) -> int:
     request = Request(arguments.words, arguments.config_dir, may_sweep=True)
     if request.is_search:
-        raise InputError("Leave out Optuna and its ranges, and list the values that need other files, as in pairs=a,b")
+        raise InputError(
+            "fetch cannot follow an Optuna search. Leave out hydra/sweeper and its ranges, and list any values that "
+            "need other files, as in pairs=a,b"
+        )
     studies = expand(request.composer, request.overrides)
 
     # Only now is torch imported, so a mistyped key is reported at once.

@@ -35,13 +35,18 @@ class Command:
         return key not in self.except_keys and any(fnmatchcase(key, pattern) for pattern in self.keys)
 
     def takes(self, key: str) -> bool:
-        return self.lists(key) or key in self.own_keys or (self.takes_keys_of_train and COMMANDS["train"].takes(key))
+        return (
+            self.lists(key) or key in self._option_keys or (self.takes_keys_of_train and COMMANDS["train"].takes(key))
+        )
 
     @property
-    def own_keys(self) -> list[str]:
+    def named_keys(self) -> list[str]:
         """The options, and the keys of conf/config.yaml that the help lists."""
-        options = [option.partition("=")[0] for option in self.options]
-        return [*options, *(setting.key for setting in settings() if self.lists(setting.key))]
+        return [*self._option_keys, *(setting.key for setting in settings() if self.lists(setting.key))]
+
+    @property
+    def _option_keys(self) -> list[str]:
+        return [option.partition("=")[0] for option in self.options]
 
 
 MODEL_FILES = ("model.name", "model.revision", "model.trust_remote_code")
@@ -124,9 +129,7 @@ COMMANDS = {
         examples=["report outputs", "report outputs theirs", "report baseline=dropout.p=0.1"],
         details="With several folders, one report on them all is written into the first.",
         reads_folders=True,
-        options={
-            "baseline=ARM": "The arm that a sweep's other arms are judged against, until you give `null`."
-        },
+        options={"baseline=ARM": "The arm that a sweep's other arms are judged against, until you give `null`."},
     ),
     "table": Command(
         module="reports",
@@ -226,7 +229,9 @@ class Parser(argparse.ArgumentParser):
 def parser(name: str) -> Parser:
     made = Parser(name)
     if made.command.reads_folders:
-        made.add_argument("words", nargs="*", metavar="DIR", help="an output_dir, by default outputs")
+        made.add_argument(
+            "words", nargs="*", metavar="DIR", help="the output_dir of earlier commands; by default outputs"
+        )
     else:
         made.add_argument("words", nargs="*", metavar="key=value", help="a setting")
         made.add_argument(

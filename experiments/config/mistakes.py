@@ -15,14 +15,19 @@ EXTRA_OF_LAUNCHER = {"joblib": "joblib", "submitit_local": "slurm", "submitit_sl
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
+def suggestion(key: str, known: Sequence[str]) -> str:
+    """Return " Did you mean KEY?" if a known key is like this one, or else an empty text."""
+    same_ending = [name for name in known if name.endswith(f".{key}")]
+    close = same_ending or get_close_matches(key, known, n=1, cutoff=0.75)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
 class UnknownKeyError(InputError):
     def __init__(self, key: str, known: Sequence[str]) -> None:
         section = key.rpartition(".")[0]
         in_section = [name for name in known if section and name.startswith(f"{section}.")]
         choices = in_section or list(dict.fromkeys(name.partition(".")[0] for name in known))
-        same_ending = [name for name in known if name.endswith(f".{key}")]
-        close = same_ending or get_close_matches(key, [*known, *choices], n=1, cutoff=0.75)
-        hint = f" Did you mean {close[0]}?" if close else ""
+        hint = suggestion(key, [*known, *choices])
         super().__init__(f"There is no key {key}.{hint} Choose from: {', '.join(choices)}")
         self.key = key
 

@@ -82,9 +82,9 @@ def test_a_download_is_named_with_its_size(capsys, monkeypatch, tmp_path):
     from experiments.cli import terminal
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(terminal, "LOOK_EVERY_SECONDS", 0.01)
+    monkeypatch.setattr(terminal, "POLL_SECONDS", 0.01)
     (blobs := tmp_path / "models--google-bert--bert-base-uncased/blobs").mkdir(parents=True)
     (blobs / "0a1b.incomplete").write_bytes(bytes(3_000_000))
-    assert terminal.progress_in(tmp_path, since=time.time() + 60) is None
+    assert terminal.download_progress(tmp_path, since=time.time() + 60) is None
     with terminal.waiting("Checking"):
         runs.wait_for(lambda: "Downloading google-bert/bert-base-uncased: 3 MB" in capsys.readouterr().out)

@@ -20,7 +20,7 @@ def test_help_runs_and_mistakes_answer_without_importing_torch():
     command = [sys.executable, "-c", script, CONF.parent / "outputs/published"]
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert out.endswith("False\n")
-    assert all(text in out for text in ("status", "scale=laptop, paper, sample, short", "shared_mask", "--config-dir"))
+    assert all(text in out for text in ("status", "laptop, paper, sample, short", "shared_mask", "--config-dir"))
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_odd_paths_are_taken_as_they_are(simcse, quick):
 
 
 def test_pairs_shows_examples_and_the_share_changed(simcse, quick):
-    out = simcse("pairs", *quick, "pairs=delete_one").out
+    out = simcse("pairs", *runs.taken_by("pairs", quick), "pairs=delete_one").out
     anchors, positives = (
         [x.split()[1:] for x in out.splitlines() if x.startswith(role)] for role in ("anchor", "positive")
     )

@@ -46,7 +46,13 @@ def test_a_run_leaves_a_whole_record(simcse, standard, models, family):
 
     assert all(result[at]["dev"] == rescored(at, result["data"]["dev"]) for at in ("start", "best", "last"))
     assert result["scores"]["sts16"] == rescored("sts16", result["data"]["tests"]["sts16"])
-    simcse("eval", *standard, f"model.name={folder.model}", "eval.tasks=[stsb_dev,sts16]", "out=scores.json")
+    simcse(
+        "eval",
+        *runs.taken_by("eval", standard),
+        f"model.name={folder.model}",
+        "eval.tasks=[stsb_dev,sts16]",
+        "out=scores.json",
+    )
     assert json.loads(Path("scores.json").read_text())["scores"] == result["scores"]
 
 
