@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from experiments.analysis.studies import Gathered, gather, warn_of, warn_of_damage
 from experiments.config.overrides import from_keywords
-from experiments.planning import misread
 from experiments.planning.expand import expand
 from experiments.planning.plan import Study
 from experiments.planning.request import Request
+from experiments.planning.upgrade import misread
 from experiments.records.archive import Archive
 from experiments.records.store import Store
 from experiments.report.results import Results, by_name
@@ -65,11 +65,11 @@ def _with_old_runs_checked(gathered: Gathered) -> Gathered:
     runs = {cell.folder.result_file: cell.result for cell in cells if cell.folder and cell.result}
     if not (unchecked := {path: result for path, result in runs.items() if misread.is_to_be_checked(result)}):
         return gathered
-    from experiments.inputs import Inputs
+    from experiments.inputs.loader import Loader
 
-    with closing(Inputs([])) as inputs:
+    with Loader([]) as loader:
         for path, result in unchecked.items():
-            if (found := misread.checked(result, inputs)) != result:
+            if (found := misread.checked(result, loader)) != result:
                 with suppress(OSError):  # the folder may be read-only
                     found.write(path)
     return gather(Archive([store.root for store in gathered.archive.stores]))
@@ -99,18 +99,19 @@ def train(
 
     with isolated_global_state(request.config.threads):
         # These import torch. That takes seconds, so it waits until any mistyped key has been reported.
-        from experiments.inputs import Inputs, user_code
+        from experiments.inputs.loader import Loader
+        from experiments.inputs.plug_ins import user_code
         from experiments.running.cell import distributed, training
         from experiments.running.rounds import run_rounds
         from experiments.running.session import Session
 
         user_code.check_not_called_by_a_plug_in()
         shipped.check_is_what_runs()
-        with closing(Inputs(request.composer.user_folders)) as inputs:
+        with Loader(request.composer.user_folders) as loader:
             if distributed.start(request.config.device) > 0:  # under torchrun, every process but the first
-                training.follow_the_first_process(inputs)
+                training.follow_the_first_process(loader)
                 return _empty_results(request)
-            session = Session(request, inputs, progress or default_progress())
+            session = Session(request, loader, progress or default_progress())
             rounds = _rounds_of(session, studies)
             if request.config.dry_run:
                 prepared = [study for one_round in rounds for study in one_round.studies]

@@ -23,7 +23,6 @@ class LossSettings:
     temperature: float = 0.05
     similarity: Similarity = "cosine"
     hard_negative_weight: float = 1.0  # the paper's alpha, not its logarithm
-    objective: Literal["contrastive", "sbert", "none"] = "contrastive"  # sbert is a way to ask for that method
     mlm_weight: float = 0.0  # of the auxiliary masked-language-model loss
     mlm_rate: float = 0.15
 

@@ -20,8 +20,8 @@ DECIDE_RESULTS = (
     "simcse_core/",
     "experiments/config/schema.py",
     "experiments/planning/resolve.py",
-    *(f"experiments/inputs/{name}.py" for name in ("augmenters", "methods", "models", "targets")),
-    *(f"experiments/inputs/{name}.py" for name in ("datasets", "tasks", "training_data")),
+    *(f"experiments/inputs/{name}.py" for name in ("eval_tasks", "loader", "models", "training_data")),
+    *(f"experiments/inputs/plug_ins/{name}.py" for name in ("augmenters", "methods", "targets")),
     *(f"experiments/running/cell/{name}.py" for name in ("batches", "scoring", "shared_embeddings", "training")),
 )
 DECIDE_NOTHING = (

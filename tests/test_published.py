@@ -14,8 +14,8 @@ import experiments
 from experiments.config.compose import Composer
 from experiments.config.keys import OPTIMISER, values_with
 from experiments.config.schema import Config
+from experiments.identity import identity_of
 from experiments.planning.expand import expand
-from experiments.planning.identity import identity_of
 from experiments.records.hashing import digest
 from simcse_core.data.task_catalog import TEST_TASKS
 

@@ -5,8 +5,6 @@ pairs:
   label: all
 model:
   pooler: mean
-loss:
-  objective: sbert
 train:
   batch_size: 16
   max_length: 128

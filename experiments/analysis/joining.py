@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 
 from experiments.analysis.provenance import contents_used
-from experiments.config.keys import IDENTITY, role_of, without_later_defaults
+from experiments.config.keys import IDENTITY, as_hashed, role_of
 from experiments.config.overrides import key_of, setting_of
 from experiments.config.specs import Claim
 from experiments.records.archive import Archive, StudyFile
@@ -181,7 +181,7 @@ def _in_order_of_values(arms: Iterable[ArmRecord], records: Sequence[StudyRecord
 def _differ_only_as_defined(a: ArmRecord, b: ArmRecord) -> bool:
     """Whether every setting in which two arms differ is one that their own overrides set."""
     own = {key_of(override) for override in (*a.overrides, *b.overrides)}
-    ours, theirs = without_later_defaults(a.settings), without_later_defaults(b.settings)
+    ours, theirs = as_hashed(a.settings), as_hashed(b.settings)
     keys = {key for key in ours | theirs if IDENTITY in role_of(key) or key.startswith("pairs.") or key == "model.name"}
     differing = {key for key in keys if ours.get(key) != theirs.get(key)}
     if "pairs" in own:

@@ -6,7 +6,7 @@ from typing import Any
 
 from experiments.config.overrides import key_of
 from experiments.config.schema import flatten
-from experiments.planning.edits import is_of_a_plug_in
+from experiments.identity import is_of_a_plug_in
 from experiments.records.hashing import digest
 from experiments.records.manifest import Manifest
 from experiments.records.run import Identity, Result

@@ -124,7 +124,7 @@ def _read_runs(file: StudyFile, archive: Archive) -> None:
 
 
 def _results_of(joined: Joined, archive: Archive) -> StudyResults:
-    record = joined.record().with_our_layout()
+    record = joined.record()
     files = sorted(joined.files, key=lambda file: file.record.first_run)
     paths = [file.path for file in files]
     variants = _without_superseded_runs([ArmResults.read(archive, arm) for arm in record.arms])

@@ -18,7 +18,7 @@ import torch
 from torch import nn
 
 from experiments.config.schema import Config
-from experiments.inputs.models import Models
+from experiments.inputs import models
 from experiments.running import process_setup
 from simcse_core.device.hardware import autocast, pick_device
 from simcse_core.model.dropout import configured_rates
@@ -89,7 +89,7 @@ def serve(name: str, work: Work, pipe: Connection) -> None:
 
 
 def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
-    encoder, settings = Models(log.warning).encoder(work.config), work.config.train_settings()
+    encoder, settings = models.load_encoder(work.config), work.config.train_settings()
     trainer = Trainer(encoder, settings)
 
     def step(texts: list[str]) -> torch.Tensor:
@@ -107,9 +107,9 @@ def _plain(work: Work, clock: Clock) -> None:
     """As the authors' code does it: both views in one padded batch."""
     from transformers import AutoModel
 
-    config, device, tokenizer = work.config, clock.device, Models(log.warning).tokenizer(work.config)
+    config, device, tokenizer = work.config, clock.device, models.load_tokenizer(work.config)
     pinned = {"revision": config.model.revision, "trust_remote_code": config.model.trust_remote_code}
-    rates = dict.fromkeys(configured_rates(Models(log.warning).source(config).config()), config.dropout.p)
+    rates = dict.fromkeys(configured_rates(models.source(config).config()), config.dropout.p)
     model = AutoModel.from_pretrained(config.model.name, **pinned, **rates).float()
     head = nn.Sequential(seeded_head(model.config, config.seed), nn.Tanh())
     parameters = list(nn.ModuleList([model, head]).to(device).train().parameters())

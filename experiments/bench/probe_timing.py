@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from experiments.config.schema import Config
-from experiments.inputs import Inputs
+from experiments.inputs import models
+from experiments.inputs.loader import Loader
 from experiments.records.base import Part, Record
 from experiments.records.run import Hardware
 from simcse_core.device.hardware import describe, pick_device
@@ -36,9 +37,9 @@ class ProbeRace(Record):
     tasks: dict[str, OfTask]
 
 
-def race(config: Config, inputs: Inputs, announce: Callable[[str], None]) -> ProbeRace:
-    tasks = [_classification(name, config, inputs) for name in config.eval.tasks or []]
-    encoder, device = inputs.models.encoder(config, trained_head=True), pick_device(config.device)
+def race(config: Config, loader: Loader, announce: Callable[[str], None]) -> ProbeRace:
+    tasks = [_classification(name, config, loader) for name in config.eval.tasks or []]
+    encoder, device = models.load_encoder(config, only_scored=True), pick_device(config.device)
     timings = {}
     for task in tasks:
         announce(f"Embedding {task.name}")
@@ -52,8 +53,8 @@ def race(config: Config, inputs: Inputs, announce: Callable[[str], None]) -> Pro
     return ProbeRace(model=config.model.name, hardware=Hardware.model_validate(describe(device)), tasks=timings)
 
 
-def _classification(name: str, config: Config, inputs: Inputs) -> Classification:
-    task = inputs.tasks.named(name, config)
+def _classification(name: str, config: Config, loader: Loader) -> Classification:
+    task = loader.task(name, config)
     if not isinstance(task, Classification):
         raise InputError(f"With eval.tasks, bench times the probe, and {name} is no classification task. Try trec")
     return task

@@ -11,7 +11,8 @@ from statistics import median
 from experiments.bench.flops import matmul_peaks, step_flops
 from experiments.bench.loops import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
 from experiments.config.schema import Config
-from experiments.inputs import Inputs
+from experiments.inputs import models
+from experiments.inputs.loader import Loader
 from experiments.planning.cells import make_cell
 from experiments.records.base import Part, Record
 from experiments.records.run import Hardware
@@ -50,9 +51,9 @@ class Race(Record):
     share_of_peak: float
 
 
-def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], None]) -> Race:
-    config = make_cell(config, inputs).config
-    work, device = _work(config, inputs, WARM_UP + rounds), pick_device(config.device)
+def race(config: Config, loader: Loader, rounds: int, announce: Callable[[str], None]) -> Race:
+    config = make_cell(config, loader.load(config)).config
+    work, device = _work(config, loader, WARM_UP + rounds), pick_device(config.device)
     names = [OURS, PLAIN]
     if find_spec("sentence_transformers") and find_spec("accelerate"):
         names.append(PEER)
@@ -72,7 +73,7 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
                 if name != PLAIN:
                     scoring[name].append(take_turn(name).seconds)
 
-    encoder, limit = inputs.models.encoder(config.replace(device="cpu")), config.train.max_length
+    encoder, limit = models.load_encoder(config.replace(device="cpu")), config.train.max_length
     lengths = [[len(ids) for ids in encoder.tokenize(texts, limit)] for texts in work.batches[WARM_UP:]]
     flops = [step_flops(encoder.backbone.config, batch + batch) for batch in lengths]  # two views of each sentence
     ours = [turn.seconds for turn in steps[OURS][WARM_UP:]]
@@ -81,10 +82,10 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
     return Race(
         model=config.model.name,
         precision=config.precision,
-        corpus=inputs.data.corpus(config).name,
+        corpus=loader.corpus(config).name,
         batch_size=config.train.batch_size,
         mean_tokens=sum(map(sum, lengths)) / (rounds * config.train.batch_size),
-        dev_set=inputs.tasks.dev(config).name,
+        dev_set=loader.dev(config).name,
         hardware=hardware_of(device, encoder.hidden_size),
         contenders={name: _timing(name, turns, scoring[name], ours) for name, turns in steps.items()},
         flops_per_step=median(flops),
@@ -97,19 +98,19 @@ def race(config: Config, inputs: Inputs, rounds: int, announce: Callable[[str], 
 def check_suits_the_peers(config: Config) -> None:
     if not config.same_text or (config.model.pooler, config.model.head) != ("cls", "train"):
         raise InputError("The peers are set up for pairs=dropout, and [CLS] with a head in training")
-    if not config.has_implied_method or config.views.change_anything or config.model.template or config.model.lora.rank:
+    if not config.has_default_method or config.views.change_anything or config.model.template or config.model.lora.rank:
         raise InputError("The peers are set up for method=simcse, with no change under `views`, template or LoRA")
     if (config.train.layer_decay, config.train.head_lr_scale) != (1, 1):
         raise InputError("The peers have one learning rate: leave train.layer_decay and train.head_lr_scale at 1")
 
 
-def _work(config: Config, inputs: Inputs, rounds: int) -> Work:
+def _work(config: Config, loader: Loader, rounds: int) -> Work:
     check_suits_the_peers(config)
-    corpus, size = inputs.data.corpus(config), config.train.batch_size
+    corpus, size = loader.corpus(config), config.train.batch_size
     if len(corpus) < size:
         raise InputError(f"The steps are timed on whole batches, and {corpus.name} has fewer than {size} rows")
     whole = (rows for rows in batch_order(len(corpus), size, config.seed) if len(rows) == size)
-    return Work(config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], inputs.tasks.dev(config).sentences)
+    return Work(config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], loader.dev(config).sentences)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from experiments.bench.step_timing import check_suits_the_peers
 from experiments.config.overrides import quoted
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.planning.expand import expand
 from experiments.planning.jobs import Job, one_per_cell
 from experiments.planning.prepare import prepare
@@ -51,22 +51,22 @@ class TableRace(Record):
     peer: Entry
 
 
-def race(request: Request, words: Sequence[str], inputs: Inputs, announce: Callable[[str], None]) -> TableRace:
+def race(request: Request, words: Sequence[str], loader: Loader, announce: Callable[[str], None]) -> TableRace:
     """`words` are those of `simcse train`. Both start with warm caches and no finished cell."""
     if not (find_spec("sentence_transformers") and find_spec("accelerate")):
         raise InputError('The peer is an optional extra: pip install ".[bench]"')
-    jobs = _jobs(request, inputs)
+    jobs = _jobs(request, loader)
     wandb_mode = "disabled" if mode.resolve(request.config.wandb).mode == "disabled" else "offline"
     with TemporaryDirectory() as scratch:
         store, cells_file, scores_file = Store(Path(scratch, "ours")), Path(scratch, "cells"), Path(scratch, "scores")
         announce(f"Ours: {len(jobs)} cells")
         places = [f"output_dir={quoted(str(store.root))}", f"wandb.mode={wandb_mode}"]
-        our_seconds = _seconds_of("Our command", inputs, "-c", OUR_COMMAND, "train", *words, *places)
+        our_seconds = _seconds_of("Our command", loader, "-c", OUR_COMMAND, "train", *words, *places)
         results = [store.folder(job.cell.id, job.cell.name).result() for job in jobs]
 
         announce(f"sentence-transformers: {len(jobs)} cells")
-        cells_file.write_bytes(pickle.dumps([_for_the_peer(job, inputs) for job in jobs]))
-        peer_seconds = _seconds_of("The peer", inputs, "-m", "experiments.bench.peer_script", cells_file, scores_file)
+        cells_file.write_bytes(pickle.dumps([_for_the_peer(job, loader) for job in jobs]))
+        peer_seconds = _seconds_of("The peer", loader, "-m", "experiments.bench.peer_script", cells_file, scores_file)
         return TableRace(
             command=request.command,
             hardware=Hardware.model_validate(describe(pick_device(request.config.device))),
@@ -75,11 +75,11 @@ def race(request: Request, words: Sequence[str], inputs: Inputs, announce: Calla
         )
 
 
-def _jobs(request: Request, inputs: Inputs) -> list[Job]:
+def _jobs(request: Request, loader: Loader) -> list[Job]:
     studies = expand(request.composer, request.overrides)
     if len(studies) > 1 or studies[0].tuning or request.config.dry_run:
         raise InputError("Time one study, with no tuning and no dry run")
-    jobs = one_per_cell(prepare(studies[0], inputs, request.command, wandb_mode="disabled").jobs)
+    jobs = one_per_cell(prepare(studies[0], loader, request.command, wandb_mode="disabled").jobs)
     for job in jobs:
         config, train = job.cell.config, job.cell.config.train
         check_suits_the_peers(config)
@@ -92,15 +92,15 @@ def _jobs(request: Request, inputs: Inputs) -> list[Job]:
     return jobs
 
 
-def _for_the_peer(job: Job, inputs: Inputs) -> tuple[object, ...]:
+def _for_the_peer(job: Job, loader: Loader) -> tuple[object, ...]:
     """The arguments of `peer_table.best_score`."""
-    config, corpus = job.cell.config, inputs.data.corpus(job.cell.config)
+    config, corpus = job.cell.config, loader.corpus(job.cell.config)
     order = islice(batch_order(len(corpus), config.train.batch_size, config.seed), job.cell.steps)
-    return config, [corpus.take(rows)[0] for rows in order], inputs.tasks.dev(config)
+    return config, [corpus.take(rows)[0] for rows in order], loader.dev(config)
 
 
-def _seconds_of(name: str, inputs: Inputs, *arguments: str | Path) -> float:
-    variables = os.environ | import_path_variables(inputs.user_folders)
+def _seconds_of(name: str, loader: Loader, *arguments: str | Path) -> float:
+    variables = os.environ | import_path_variables(loader.user_code.folders)
     started = time.perf_counter()
     done = subprocess.run([sys.executable, *arguments], capture_output=True, errors="replace", env=variables)
     if done.returncode:

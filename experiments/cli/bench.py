@@ -3,7 +3,6 @@
 With `study`, it times that whole study instead, and with `eval.tasks`, the probe.
 """
 
-from contextlib import closing
 from pathlib import Path
 
 from experiments.analysis.scores import score_text
@@ -33,15 +32,15 @@ def bench_command(arguments: Arguments) -> int:
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.bench.loops import PEER
     from experiments.bench.step_timing import race
-    from experiments.inputs import Inputs
+    from experiments.inputs.loader import Loader
     from simcse_core.device import matmul
 
     with (
         isolated_global_state(config.threads),
-        closing(Inputs(user_folders)) as inputs,
+        Loader(user_folders) as loader,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):
-        found = race(config, inputs, rounds, status.update)
+        found = race(config, loader, rounds, status.update)
 
     terminal.say(f"{found.model}, {found.precision}, batch {found.batch_size}", "bold")
     terminal.say(f"{found.corpus}, {found.mean_tokens:.1f} tokens a sentence; medians of {rounds} rounds")
@@ -80,13 +79,13 @@ def _race_of_tables(arguments: Arguments) -> int:
 
     from experiments.bench.loops import OURS, PEER
     from experiments.bench.study_timing import race
-    from experiments.inputs import Inputs
+    from experiments.inputs.loader import Loader
 
     with (
-        closing(Inputs(request.composer.user_folders)) as inputs,
+        Loader(request.composer.user_folders) as loader,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):
-        found = race(request, words, inputs, status.update)
+        found = race(request, words, loader, status.update)
 
     terminal.say(found.command, "bold")
     terminal.say(f"{found.hardware.device}: {found.hardware.cpu}, {found.hardware.threads} threads")
@@ -105,14 +104,14 @@ def _race_of_tables(arguments: Arguments) -> int:
 
 def _race_of_probes(config: Config, user_folders: list[Path], out: Path | None) -> int:
     from experiments.bench.probe_timing import race
-    from experiments.inputs import Inputs
+    from experiments.inputs.loader import Loader
 
     with (
         isolated_global_state(config.threads),
-        closing(Inputs(user_folders)) as inputs,
+        Loader(user_folders) as loader,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):
-        found = race(config, inputs, status.update)
+        found = race(config, loader, status.update)
 
     terminal.say(f"The probe on {found.model}", "bold")
     terminal.say(f"{found.hardware.device}: {found.hardware.cpu}, {found.hardware.threads} threads")

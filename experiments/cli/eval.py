@@ -1,6 +1,5 @@
 """`simcse eval`: score any model."""
 
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 from experiments.analysis.scores import Spread
@@ -18,19 +17,17 @@ if TYPE_CHECKING:
 
 
 def eval_command(arguments: Arguments) -> int:
-    config, user_folders = arguments.one_config()
+    config, _ = arguments.one_config()
     out = output_file(config.out)
 
     # Only now is torch imported, so a mistyped key is reported at once.
-    from experiments.inputs import Inputs
     from experiments.running.model_scores import score_model
 
     with (
         isolated_global_state(config.threads),
-        closing(Inputs(user_folders)) as inputs,
         terminal.waiting("Loading") as announce,
     ):
-        found = score_model(config, inputs, announce)
+        found = score_model(config, announce)
 
     terminal.say(f"{found.model}, pooled by {found.pooler}", "bold")
     terminal.table(_table(found))

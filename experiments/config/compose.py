@@ -21,7 +21,7 @@ from experiments.config import CONF, environment, optuna_keys
 from experiments.config.keys import DERIVED, OPTIMISER, depends_on_a_choice, role_of
 from experiments.config.mistakes import UnknownKeyError, no_such_option, validate
 from experiments.config.overrides import NUMBER, key_of, quoted
-from experiments.config.schema import Config, Pairs, flatten
+from experiments.config.schema import SBERT, Config, Pairs, flatten
 from experiments.config.specs import Caution, StudySpec
 from experiments.config.task_files import OwnTasks
 from simcse_core.errors import InputError
@@ -82,12 +82,11 @@ class Composer:
             if "name" in method:
                 raise InputError("A method cannot have a setting called `name`, since its file's name goes there")
             method["name"] = choices.get("method")
+        if choices.get("pairs") == "sbert":  # in Hydra's YAML, a choice of pairs cannot choose the method
+            _check_is_sbert_or_unchosen(choices.get("method"), overrides)
+            tree["method"] = tree["method"] | SBERT
         tree["recipe_modified"] = any(OPTIMISER in role_of(key_of(override)) for override in overrides)
         config = self.own_tasks.settle(validate(Config, tree))
-        if "method=simcse" in overrides and config.method.name != choices.get("method"):
-            raise InputError(
-                f"{config.method.name} is chosen by pairs or loss.objective, which rules out method=simcse"
-            )
         return Composed(
             study=None if study is None else validate(StudySpec, study, "study."),
             study_name=choices.get("study"),
@@ -167,3 +166,11 @@ def _check_user_folder(folder: Path) -> None:
     for path in folder.glob("*/*.yaml"):
         if (CONF / path.relative_to(folder)).exists() and folder.resolve() != CONF:
             raise InputError(f"{path} has the name of the built-in {path.parent.name}={path.stem}. Rename yours")
+
+
+def _check_is_sbert_or_unchosen(method: str | None, overrides: Sequence[str]) -> None:
+    if method not in ("sbert", "simcse") or "method=simcse" in overrides:
+        raise InputError(
+            f"pairs=sbert chooses SBERT, which rules out method={method}. "
+            "For its data alone, set pairs=nli pairs.label=all"
+        )

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from experiments.config.schema import Config, Pairs, ViewSection, implied_method
+from experiments.config.schema import SBERT, Config, Pairs, ViewSection, default_method
 from experiments.config.section import Section
 
 
@@ -170,8 +170,15 @@ def _schema_defaults(section: type[Section], prefix: str = "") -> dict[str, Any]
 LATER_KEYS = {key: default for key, default in _schema_defaults(Config).items() if LATER in role_of(key)}
 
 
-def without_later_defaults(values: dict[str, Any]) -> dict[str, Any]:
-    """What is left is what an earlier release would have hashed, unless a newer feature is in use."""
-    method = implied_method(values.get("loss.objective"))
+def as_hashed(values: dict[str, Any]) -> dict[str, Any]:
+    """Put settings in the form in which they are hashed, which is the form that the first release gave them.
+
+    So a key that was added later is left out at its default, and so is the default method. SBERT's hashes have
+    loss.objective=sbert in its place.
+    """
+    method = default_method(values.get("pairs.name"))
     defaults = LATER_KEYS | {f"method.{key}": value for key, value in method.items()}
-    return {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
+    hashed = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
+    if method is SBERT and hashed.get("loss.objective") == "contrastive":
+        hashed["loss.objective"] = "sbert"
+    return hashed

@@ -117,9 +117,9 @@ SIMCSE = {"name": "simcse", "_target_": "simcse_core.Method"}
 SBERT = {"name": "sbert", "_target_": "simcse_core.methods.sbert.SBERT"}
 
 
-def implied_method(objective: object) -> dict[str, str]:
-    """The method that `loss.objective` stands for. That key is older than `method`, and names these two in hashes."""
-    return SBERT if objective == "sbert" else SIMCSE
+def default_method(pairs_name: object) -> dict[str, str]:
+    """Return the method that a choice of `pairs` is trained with, unless another is chosen."""
+    return SBERT if pairs_name == "sbert" else SIMCSE
 
 
 class ViewSection(Section):
@@ -148,7 +148,7 @@ class Loss(Section):
     temperature: Positive
     similarity: Similarity
     hard_negative_weight: NonNegative
-    objective: Literal["contrastive", "sbert", "none"]
+    objective: Literal["contrastive", "none"]
     mlm_weight: NonNegative
     mlm_rate: Annotated[float, Field(gt=0, lt=1)]
 
@@ -247,14 +247,6 @@ class Config(Section):
     log_every: Count
     wandb: Wandb
 
-    @model_validator(mode="before")
-    @classmethod
-    def _with_implied_method(cls, tree: Any) -> Any:
-        """For a config that chooses no method, as none of the first release does."""
-        if isinstance(tree, dict) and isinstance(tree.get("loss"), dict) and tree.get("method", SIMCSE) == SIMCSE:
-            return tree | {"method": implied_method(tree["loss"].get("objective"))}
-        return tree
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.dropout.shared_mask and not self.same_text:
@@ -263,11 +255,6 @@ class Config(Section):
             raise ValueError("dropout.shared_mask=true needs model.encoders=1")
         if self.dropout.shared_mask and self.views.change_anything:
             raise ValueError("dropout.shared_mask=true needs equal views, and the keys under `views` change them")
-        if implied_method(self.loss.objective) is SBERT and not self.has_implied_method:
-            raise ValueError(
-                f"pairs=sbert and loss.objective=sbert choose SBERT, which rules out method={self.method.name}. "
-                "For its data alone, set pairs=nli pairs.label=all"
-            )
         if self.train.max_steps == 0 and self.is_trained:
             raise ValueError("train.max_steps cannot be 0. To score a model without training, set loss.objective=none")
         if len(set(self.seeds)) < len(self.seeds):
@@ -279,8 +266,9 @@ class Config(Section):
         return self.loss.objective != "none"
 
     @property
-    def has_implied_method(self) -> bool:
-        return self.method.spec == {"_target_": implied_method(self.loss.objective)["_target_"]}
+    def has_default_method(self) -> bool:
+        """Whether the method is plain SimCSE, or SBERT under pairs=sbert."""
+        return self.method.spec == {"_target_": default_method(self.pairs.name)["_target_"]}
 
     @property
     def plug_ins(self) -> dict[str, dict[str, Any]]:
@@ -327,7 +315,7 @@ class Config(Section):
             eval_every=self.eval.every,
             precision=self.precision,
             seed=self.seed,
-            loss=LossSettings(**self.loss.model_dump()),
+            loss=LossSettings(**self.loss.model_dump(exclude={"objective"})),
             first_view=ViewSettings(**self.views.first.model_dump()),
             second_view=ViewSettings(**self.views.second.model_dump()),
         )

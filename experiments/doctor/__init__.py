@@ -4,19 +4,18 @@
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import partial
 
 from experiments.doctor import data_and_model, machine
 from experiments.doctor.findings import Finding, attempt
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.planning.request import Request
 
 
 def examine(request: Request) -> Iterator[tuple[str, Finding]]:
     """Each check's name and finding, as it is made. One that depends on a failed one is skipped."""
     config, failed = request.config, set[str]()
-    with closing(Inputs(request.composer.user_folders)) as inputs, data_and_model.HubConnection(config) as hub:
+    with Loader(request.composer.user_folders) as loader, data_and_model.HubConnection(config) as hub:
         checks: list[tuple[str, Callable[[], Finding], set[str]]] = [
             ("Device", partial(machine.device, config), set()),
             ("Precision", partial(machine.precision, config), {"Device"}),
@@ -25,10 +24,10 @@ def examine(request: Request) -> Iterator[tuple[str, Finding]]:
             ("W&B", partial(machine.wandb, config), set()),
             ("Slurm", partial(machine.cluster, request), set()),
             ("Hub", hub.check, set()),
-            ("Data", partial(data_and_model.data, config, inputs), set()),
-            ("Model", partial(data_and_model.model, config, inputs), set()),
-            ("Steps", partial(data_and_model.steps, config, inputs), {"Device", "Model"}),
-            ("Fast pass", partial(data_and_model.fast_pass, config, inputs), {"Device", "Model"}),
+            ("Data", partial(data_and_model.data, config, loader), set()),
+            ("Model", partial(data_and_model.model, config, loader), set()),
+            ("Steps", partial(data_and_model.steps, config), {"Device", "Model"}),
+            ("Fast pass", partial(data_and_model.fast_pass, config), {"Device", "Model"}),
         ]
         for name, check, depends_on in checks:
             if causes := sorted(failed & depends_on):

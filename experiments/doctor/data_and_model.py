@@ -11,7 +11,8 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from experiments.config.schema import Config
 from experiments.doctor.findings import Finding
-from experiments.inputs import Inputs
+from experiments.inputs import models
+from experiments.inputs.loader import Loader
 from simcse_core.data import hub
 from simcse_core.data.task_catalog import STANDARD_TASKS
 from simcse_core.device import matmul
@@ -82,17 +83,17 @@ def _url_of(file: str) -> str:
     return hf_hub_url(hub.PAPER_REPO, file, repo_type="dataset", revision=hub.PAPER_REVISION)
 
 
-def data(config: Config, inputs: Inputs) -> Finding:
+def data(config: Config, loader: Loader) -> Finding:
     """The paper's files are only looked for, since fetching and reading them can take minutes."""
     files = _papers_files(config)
     found = [_look_for(file) for file in files]
     if not set(files) & set(hub.PAPER_FILES.values()):
-        corpus = inputs.data.corpus(config)
+        corpus = loader.corpus(config)
         found.append(f"{corpus.name} has {len(corpus):,} rows")
     for name in _task_names(config):
         is_from_the_hub = name in STANDARD_TASKS and not config.data.dir
         if not is_from_the_hub:
-            task = inputs.tasks.dev(config) if name == config.data.dev else inputs.tasks.named(name, config)
+            task = loader.dev(config) if name == config.data.dev else loader.task(name, config)
             found.append(f"the task {task.name} has {len(task.gold):,} items")
     return Finding("ok", "; ".join(found))
 
@@ -111,8 +112,8 @@ def _look_for(file: str) -> str:
     return f"{file} can be fetched"
 
 
-def model(config: Config, inputs: Inputs) -> Finding:
-    facts = inputs.models.facts(config.replace(device="cpu"))
+def model(config: Config, loader: Loader) -> Finding:
+    facts = loader.model(config.replace(device="cpu"))
     return Finding("ok", f"{config.model.name} has {facts.weights:,} weights, and {facts.pooler} pooling")
 
 
@@ -121,8 +122,8 @@ def _sample_ids(encoder: Encoder, config: Config) -> list[list[int]]:
     return encoder.tokenize([text for text in sentences if text][:SENTENCES], config.train.max_length)
 
 
-def steps(config: Config, inputs: Inputs) -> Finding:
-    encoder = inputs.models.encoder(config)
+def steps(config: Config) -> Finding:
+    encoder = models.load_encoder(config)
     precision = best_precision(encoder.device) if config.precision == "auto" else config.precision
     trainer, taken = Trainer(encoder, TrainSettings(max_steps=STEPS, precision=precision)), list[StepMetrics]()
     started = time.perf_counter()
@@ -136,9 +137,9 @@ def steps(config: Config, inputs: Inputs) -> Finding:
     return Finding("ok", f"{text}; the last loss is {taken[-1].loss:.3g}")
 
 
-def fast_pass(config: Config, inputs: Inputs) -> Finding:
+def fast_pass(config: Config) -> Finding:
     """Without dropout, our padding-free pass must give the embeddings and the gradient of transformers' own."""
-    encoder = inputs.models.encoder(config.replace(dropout=config.dropout.replace(p=0.0))).train()
+    encoder = models.load_encoder(config.replace(dropout=config.dropout.replace(p=0.0))).train()
     if not encoder.fast:
         return Finding("skipped", "this model runs transformers' own pass")
     ids = _sample_ids(encoder, config)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import PackageNotFoundError, version
 from typing import Literal, NamedTuple
 
-from experiments.planning.identity import source_digest
+from experiments.identity import source_digest
 from experiments.records.private import made_public, without_names
 from simcse_core.errors import InputError, first_line
 

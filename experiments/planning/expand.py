@@ -142,7 +142,7 @@ def plan_sweep(
 def _name_of_only_arm(config: Config) -> str:
     if not config.is_trained:
         return "untrained"
-    if config.has_implied_method:
+    if config.has_default_method:
         return config.pairs.name
     return config.method.name if config.same_text else f"{config.method.name}, {config.pairs.name}"
 

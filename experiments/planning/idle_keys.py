@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from experiments.config.overrides import key_of
+from experiments.identity import TRAINING_KEYS
 from experiments.planning.cells import Cell
-from experiments.planning.identity import OF_TRAINING
 from experiments.planning.plan import Arm
 from experiments.records.hashing import digest
 from simcse_core.errors import InputError
@@ -102,7 +102,7 @@ def no_effect(key: str, cell: Cell) -> InputError:
 
 def _reason(key: str, cell: Cell) -> str:
     config = cell.config
-    if not config.is_trained and key.startswith(OF_TRAINING):
+    if not config.is_trained and key.startswith(TRAINING_KEYS):
         return "with loss.objective=none, nothing is trained"
     if key == "loss.hard_negative_weight" and not config.pairs.hard_negatives:
         return "the data has no hard negatives. Use pairs=supervised, with triplets"

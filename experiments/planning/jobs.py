@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from experiments.planning.cells import Cell
-from experiments.records import saved_model, upgrade
+from experiments.records import saved_model, upgrade_scores
 from experiments.records.damage import whole_result
 from experiments.records.run import Result
 from experiments.records.store import RunFolder, Store
@@ -28,7 +28,7 @@ class Job:
 
     def lacking(self, result: Result) -> list[str]:
         """The test sets, and "model", that are asked for and that the finished cell did not keep."""
-        result = upgrade.without_leaked_scores(result, self.cell.data.tests)
+        result = upgrade_scores.without_leaked_scores(result, self.cell.data.tests)
         scored = {result.dev_set: result.data.dev} | result.data.tests
         for task, wanted in self.cell.data.tests.items():
             if scored.get(task, wanted).hash != wanted.hash:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from experiments.config.keys import CAPTION, PATH, SETTING, role_of, without_later_defaults
+from experiments.config.keys import CAPTION, PATH, SETTING, as_hashed, role_of
 from experiments.config.overrides import key_of
 from experiments.config.schema import Config
 from experiments.config.specs import Caution, StudySpec
@@ -67,7 +67,7 @@ def definition_of(config: Config) -> str:
     It tells whether a command that left an arm out would have made the same arm as another command that ran it.
     """
     settings = {}
-    for key, value in without_later_defaults(config.flat()).items():
+    for key, value in as_hashed(config.flat()).items():
         counts = SETTING in role_of(key) or key == "recipe" or key.startswith("data.")
         if counts and key not in (*RESOLVED_ON_THE_MACHINE, "eval.tasks", "data.test"):
             settings[key] = PurePath(value).name if value and PATH in role_of(key) else value

@@ -10,7 +10,7 @@ from pathlib import Path
 from experiments.config.keys import SETTING, values_with
 from experiments.config.schema import Config
 from experiments.config.specs import DEFAULT_MARGIN
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.planning import differences, idle_keys
 from experiments.planning.cells import Cell, make_cell
 from experiments.planning.jobs import Job
@@ -36,15 +36,19 @@ class Prepared:
 
 def prepare(
     study: Study,
-    inputs: Inputs,
+    loader: Loader,
     command: str,
     wandb_mode: str,
     settle: Callable[[Cell], Cell] = lambda cell: cell,
     behaviour: idle_keys.Behaviour = lambda cell: cell.id,
 ) -> Prepared:
-    """A caller that stores nothing can leave out `StoredRuns.settle`, and one that trains nothing `behaviour`."""
-    study = _without_unreadable_tasks(study, inputs)
-    arms = [_make_cells(study, arm, inputs, wandb_mode) for arm in study.arms]
+    """Load and check every cell's inputs. Nothing is written.
+
+    `settle` matches a cell with the stored runs, and `behaviour` tells whether two cells' methods compute the same.
+    A caller that neither stores nor trains can leave both out.
+    """
+    study = _without_unreadable_tasks(study, loader)
+    arms = [_make_cells(study, arm, loader, wandb_mode) for arm in study.arms]
     if study.kind == "sweep" and not study.is_search:
         kept = idle_keys.of_a_sweep([(arm, cells[0]) for arm, cells in arms], behaviour)
         arms = [(kept[arm.name], cells) for arm, cells in arms if arm.name in kept]
@@ -56,17 +60,17 @@ def prepare(
         for arm, cells in arms
         if i < len(cells)
     ]
-    record = _record(study, arms, command, inputs)
+    record = _record(study, arms, command, loader)
     with_paths = [record.model_dump(), [cells[0].config.model_dump() for _, cells in arms if cells]]
     return Prepared(record.model_copy(update={"public_paths": public_forms(with_paths)}), jobs)
 
 
-def _without_unreadable_tasks(study: Study, inputs: Inputs) -> Study:
-    """Its optional tasks are scored all or not at all, since a claim is about their average."""
+def _without_unreadable_tasks(study: Study, loader: Loader) -> Study:
+    """Drop all of the study's optional tasks if one cannot be read, since a claim is about their average."""
     try:
         for name in study.optional_tasks:
             if name in (study.arms[0].config.eval.tasks or []):
-                inputs.tasks.named(name, study.arms[0].config)
+                loader.task(name, study.arms[0].config)
         return study
     except InputError as error:
         log.warning(f"{study.name} is not scored on {', '.join(study.optional_tasks)}. {error}")
@@ -78,27 +82,28 @@ def _without_unreadable_tasks(study: Study, inputs: Inputs) -> Study:
     return replace(study, arms=[replace(arm, config=without_them(arm.config)) for arm in study.arms])
 
 
-def _make_cells(study: Study, arm: Arm, inputs: Inputs, wandb_mode: str) -> ArmCells:
-    """An arm in which nothing is random has one cell. One that lacks its data or teacher has none, and says why."""
+def _make_cells(study: Study, arm: Arm, loader: Loader, wandb_mode: str) -> ArmCells:
+    """An arm in which nothing is random has one cell. An arm that lacks its data has none, and says why."""
     if arm.not_run:
         return arm, []
     try:
-        inputs.data.corpus(arm.config)
+        loader.corpus(arm.config)
     except MissingDataError as error:
         if study.kind != "study":
             raise
         return replace(arm, not_run=str(error)), []
-    data = arm.config.data.replace(rows=_fewest_rows(study, inputs)) if arm.equal_rows else arm.config.data
+    data = arm.config.data.replace(rows=_fewest_rows(study, loader)) if arm.equal_rows else arm.config.data
     wandb = arm.config.wandb.replace(mode=wandb_mode)
-    cells = [make_cell(config.replace(data=data, wandb=wandb), inputs) for config in study.configs(arm)]
+    configs = [config.replace(data=data, wandb=wandb) for config in study.configs(arm)]
+    cells = [make_cell(config, loader.load(config)) for config in configs]
     return arm, list({cell.id: cell for cell in cells}.values())
 
 
-def _fewest_rows(study: Study, inputs: Inputs) -> int:
+def _fewest_rows(study: Study, loader: Loader) -> int:
     sizes = []
     for config in study.equal_rows:
         with suppress(MissingDataError):
-            sizes.append(len(inputs.data.corpus(config)))
+            sizes.append(len(loader.corpus(config)))
     return min(sizes)
 
 
@@ -118,7 +123,7 @@ def _check(study: Study, arms: Sequence[ArmCells], behaviour: idle_keys.Behaviou
         raise InputError("These arms have different test sets of one name, which cannot share a column. Rename one")
 
 
-def _record(study: Study, arms: Sequence[ArmCells], command: str, inputs: Inputs) -> StudyRecord:
+def _record(study: Study, arms: Sequence[ArmCells], command: str, loader: Loader) -> StudyRecord:
     firsts, spec = [cells[0] for _, cells in arms if cells], study.spec
     dev_set = firsts[0].data.dev.name
     tasks = list(dict.fromkeys(task for cell in firsts for task in cell.tasks))
@@ -144,7 +149,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str, inputs: Inputs
         dev_set=dev_set,
         tasks=tasks,
         seeds=study.seeds,
-        arms=[_arm_record(study, arm, cells, beside_paper, inputs) for arm, cells in arms],
+        arms=[_arm_record(study, arm, cells, beside_paper, loader) for arm, cells in arms],
         claims=[claim for claim in claims if claim.can_be_tested({arm.variant_of for arm, _ in arms})],
         cautions={arm.config.recipe: arm.cautions for arm, _ in arms},
         all_claims=claims,
@@ -158,7 +163,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str, inputs: Inputs
     )
 
 
-def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str], inputs: Inputs) -> ArmRecord:
+def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str], loader: Loader) -> ArmRecord:
     """`beside_paper` has the sets on which our scores can stand beside the paper's."""
     first = cells[0] if cells else None
     differs = {}
@@ -177,22 +182,16 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[st
         settings=values_with(SETTING, first.config) if first else {},
         data=first.data if first else None,
         identity=first.identity if first else None,
-        share_cut=_share_cut(first.config, inputs) if first and first.config.is_trained else None,
+        share_cut=loader.load(first.config).share_cut if first else None,
         has_own_corpus=first is not None and first.config.has_own_corpus,
     )
 
 
-def _share_cut(config: Config, inputs: Inputs) -> float:
-    corpus, tokenizer = inputs.data.corpus(config), inputs.models.tokenizer(config)
-    columns = 2 if inputs.methods.needs_labels(config) else corpus.width
-    return inputs.vocabulary.share_cut(config.model.name, tokenizer, corpus, columns, config.train.max_length)
-
-
-def store_study(prepared: Prepared, store: Store, inputs: Inputs) -> Path:
+def store_study(prepared: Prepared, store: Store, loader: Loader) -> Path:
     """Write the study's file, and the gold scores that a report needs beside the predictions."""
     tasks: dict[str, Task] = {}
     for cell in (job.cell for job in prepared.jobs):
-        for task in (inputs.tasks.dev(cell.config), *(inputs.tasks.named(name, cell.config) for name in cell.tasks)):
+        for task in (loader.dev(cell.config), *(loader.task(name, cell.config) for name in cell.tasks)):
             tasks.setdefault(task.digest, task)
     try:
         for task in tasks.values():

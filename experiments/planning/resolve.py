@@ -1,15 +1,14 @@
-"""Replace each `auto` and null by what it means here, so that a config records what was really done."""
+"""Replace each `auto` and null by its value for this model, data and machine, so that a run records it."""
 
 from experiments.config.schema import Config, Train
-from experiments.inputs.models import ModelFacts
-from simcse_core.data.corpus import Corpus
+from experiments.inputs.loader import Inputs
 from simcse_core.device.hardware import best_precision, device_or_cpu, pick_device
 from simcse_core.errors import InputError
 from simcse_core.seeding import steps_per_epoch
 
 
-def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | None, labelled: bool) -> Config:
-    """`labelled` says that the corpus's third column has labels, and not hard negatives."""
+def resolve(config: Config, inputs: Inputs) -> Config:
+    facts, corpus = inputs.model, inputs.corpus
     model, pairs, loss = config.model, config.pairs, config.loss
     if config.train.max_length > facts.max_tokens:
         limit = f"the {facts.max_tokens} tokens that the model takes"
@@ -18,7 +17,7 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
     head = facts.head
     if config.is_supervised and model.head == "auto" and head == "train":
         head = "keep"  # as in the paper
-    negatives = corpus.width > 2 and config.is_trained and not labelled
+    negatives = corpus.width > 2 and config.is_trained and not inputs.has_labels
     device = pick_device(device_or_cpu(config.device))  # a command that trains has checked that it is here
     # With no head its rate changes nothing, and so must not make another cell.
     train = config.train.replace(head_lr_scale=1.0) if head == "none" else config.train
@@ -26,7 +25,7 @@ def resolve(config: Config, facts: ModelFacts, corpus: Corpus, revision: str | N
         seed=0 if config.deterministic else config.seed,
         precision=best_precision(device) if config.precision == "auto" else config.precision,
         model=model.replace(
-            revision=revision,
+            revision=facts.pinned.revision,
             pooler=facts.pooler,
             head=head,
             fast=facts.fast,

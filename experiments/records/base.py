@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -26,19 +26,24 @@ class Record(Part):
     format_version: int = FORMAT_VERSION
 
     @classmethod
+    def upgraded(cls, content: dict[str, Any]) -> dict[str, Any]:
+        """A record whose form has changed overrides this, with a function of upgrade.py."""
+        return content
+
+    @classmethod
     def read(cls, path: Path) -> Self | None:
-        """None if there is no such file."""
+        """Return None if there is no such file."""
         try:
             content = json.loads(path.read_bytes())
             if content["format_version"] <= FORMAT_VERSION:
-                return cls.model_validate(content)
+                return cls.model_validate(cls.upgraded(content))
         except FileNotFoundError:
             return None
         except ValidationError as error:
             if all(problem["type"] in UNKNOWN_SETTING for problem in error.errors()):
                 raise InputError(f"{path} has settings that this release lacks: upgrade to read it") from error
             raise DamagedError(path) from error
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise DamagedError(path) from error
         raise InputError(f"{path} was written by a newer release: upgrade to read it")
 
@@ -48,10 +53,10 @@ class Record(Part):
 
 
 def is_none(value: object) -> bool:
-    """For a field that is left out of the file when it has no value."""
+    """Give this to `exclude_if`, to leave a field out of the file when it has no value."""
     return value is None
 
 
 def is_empty(value: object) -> bool:
-    """Likewise, for a count or a dict."""
+    """Give this to `exclude_if`, to leave out a count of 0 or an empty dict."""
     return not value

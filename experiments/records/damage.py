@@ -1,6 +1,6 @@
 """Tell whether a run's files are whole. Ours are written whole or not at all, but a copy or a disk can spoil them."""
 
-from experiments.records import upgrade
+from experiments.records import upgrade_scores
 from experiments.records.run import Result
 from experiments.records.store import RunFolder
 from simcse_core.errors import DamagedError
@@ -20,4 +20,4 @@ def whole_result(run: RunFolder) -> Result | None:
     of_tests = [f"{task}.predictions" for task in result.scores if task != result.dev_set]
     if not run.array_names() >= {*ARRAYS_OF_DEV, *of_tests}:
         raise DamagedError(run.arrays_file)
-    return upgrade.with_held_out_accuracy(result, run)
+    return upgrade_scores.with_held_out_accuracy(result, run)

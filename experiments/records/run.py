@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from experiments.config.schema import Config
+from experiments.records import upgrade
 from experiments.records.base import Part, Record, is_empty, is_none
 from experiments.records.data import DataFacts, TaskFacts
 from experiments.records.hashing import digest
@@ -22,6 +23,11 @@ def apart_from_seed(identity: Identity) -> Identity:
     return identity | {"seed": None}
 
 
+def hash_of_job(identity: Identity) -> str:
+    """Hash what an arm's cells share, whichever version of the user's files they read."""
+    return digest(apart_from_seed(identity) | {"reads": None})
+
+
 def runs_a_model(augmenter: dict[str, Any] | None) -> bool:
     """By the augmenter's part of an identity. Such an augmenter can cost far more than the steps that it feeds."""
     return _has_setting(augmenter, "model")
@@ -32,7 +38,7 @@ def is_users_own(plug_in: dict[str, Any] | None) -> bool:
     return _has_setting(plug_in, "_source_")
 
 
-def has_code_of_a_user(identity: Identity) -> bool:
+def has_users_code(identity: Identity) -> bool:
     """Whether the cell runs a plug-in that is not ours, or a file of ours that was edited."""
     return "edits" in identity or is_users_own(identity.get("augmenter")) or is_users_own(identity.get("method"))
 
@@ -130,6 +136,10 @@ class Result(TaskScores, Record):
     # Of a 0.1.0 run of a sentence-transformers model: why its numbers are wrong, or "" if they are right.
     misread: str | None = Field(default=None, exclude_if=is_none)
     checksum: str | None = Field(default=None, exclude_if=is_none)  # `digest_of_scores`, as the file was written
+
+    @classmethod
+    def upgraded(cls, content: dict[str, Any]) -> dict[str, Any]:
+        return upgrade.result(content)
 
     def at(self, moment: Moment) -> Evaluation:
         return getattr(self, moment)

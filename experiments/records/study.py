@@ -3,14 +3,12 @@
 import re
 from typing import Any, Literal, Self
 
-import yaml
 from pydantic import Field
 
-from experiments.config import CONF
-from experiments.config.keys import without_later_defaults
+from experiments.config.keys import as_hashed
 from experiments.config.overrides import key_of
-from experiments.config.schema import implied_method
 from experiments.config.specs import DEFAULT_MARGIN, Caution, Claim, Layout
+from experiments.records import upgrade
 from experiments.records.base import Part, Record, is_empty, is_none
 from experiments.records.data import DataFacts, TaskFacts
 from experiments.records.hashing import digest, slug
@@ -61,8 +59,7 @@ class ArmRecord(Part):
 
     @property
     def method(self) -> str:
-        """Its name. A file of the first release has only `loss.objective`."""
-        return self.settings.get("method.name") or implied_method(self.settings.get("loss.objective"))["name"]
+        return self.settings.get("method.name", "simcse")  # an arm that is not run has no settings
 
     @property
     def is_augmented(self) -> bool:
@@ -102,7 +99,8 @@ class StudyRecord(Record):
     created: str  # when its command last ran
     scale: str
     recipe: str  # of all its arms, with commas between
-    recipes: dict[str, RecipeChoice] = Field(default_factory=dict)  # by arm
+    recipes: dict[str, RecipeChoice]  # by arm
+    cautions: dict[str, list[Caution]]  # by recipe
     dev_set: str
     tasks: list[str]
     seeds: list[int]
@@ -111,7 +109,6 @@ class StudyRecord(Record):
 
     # The files of the first release lack the rest.
     first_created: str | None = None  # if the command has run more than once
-    cautions: dict[str, list[Caution]] | None = None  # by recipe
     # `arms=` leaves arms and claims out. These two let a later command that runs them join the same table.
     all_claims: list[Claim] | None = None
     # A hash of each arm's settings, chosen or not. A sweep has one, of all that it does not vary.
@@ -124,6 +121,10 @@ class StudyRecord(Record):
     # How each path in it is shown to others, as the command's working folder had it. See private.py.
     public_paths: dict[str, str] = Field(default_factory=dict, exclude_if=is_empty)
     has_manifests: bool = Field(default=False, exclude_if=is_empty)  # whether its release gives each run one
+
+    @classmethod
+    def upgraded(cls, content: dict[str, Any]) -> dict[str, Any]:
+        return upgrade.study(content)
 
     @property
     def first_run(self) -> str:
@@ -183,28 +184,10 @@ class StudyRecord(Record):
         return paths.record(self.model_copy(update={"command": command, "public_paths": not_paths}))
 
     def recipe_of(self, arm: ArmRecord) -> RecipeChoice:
-        return self.recipes.get(arm.name) or RecipeChoice(recipe=self.recipe)
+        return self.recipes[arm.name]
 
     def cautions_of(self, recipe: str) -> list[Caution]:
-        """A file that stores none gets those of our recipe of that name."""
-        if self.cautions is not None:
-            return self.cautions.get(recipe, [])
-        for path in CONF.glob("recipe/*.yaml"):
-            if path.stem == recipe:
-                return [Caution(**caution) for caution in yaml.safe_load(path.read_bytes()).get("cautions", [])]
-        return []
-
-    def with_our_layout(self) -> Self:
-        """A file that stores no labels gets them, and the layout, from our study of that name and title."""
-        path = CONF / "study" / f"{slug(self.name)}.yaml"
-        if self.labels or self.kind != "study" or not path.exists():
-            return self
-        ours = yaml.safe_load(path.read_bytes())
-        if not self.title.startswith(ours["title"]):
-            return self
-        labels = {name: arm.get("label", name) for name, arm in ours["arms"].items()}
-        layout = Layout(**ours["layout"]) if "layout" in ours else None
-        return self.model_copy(update={"labels": labels, "layout": layout})
+        return self.cautions.get(recipe, [])
 
     def file_name(self) -> str:
         content = self.model_dump(include={*HASHED_OF_STUDY, "tuning"})  # which is left out where there is none
@@ -216,7 +199,7 @@ class StudyRecord(Record):
 def _hashed_part(arm: ArmRecord) -> dict[str, Any]:
     content = arm.model_dump(include=HASHED_OF_ARM)
     if arm.cells:
-        content |= {"settings": without_later_defaults(arm.settings), "data": arm.data.model_dump()}
+        content |= {"settings": as_hashed(arm.settings), "data": arm.data.model_dump()}
     return content
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from experiments.analysis.studies import StudyResults
-from experiments.planning.identity import source_digest
+from experiments.identity import source_digest
 from experiments.records.archive import StoredCell
 from experiments.records.hashing import digest
 from experiments.report.folder import ReportFolder

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from experiments.analysis.sentences import models_of
-from experiments.config.keys import depends_on_a_choice, without_later_defaults
+from experiments.config.keys import as_hashed, depends_on_a_choice
 from experiments.config.overrides import key_of
 from experiments.config.schema import Pairs
 from experiments.records.study import ArmRecord, StudyRecord
@@ -108,7 +108,7 @@ def method(arms: Sequence[ArmRecord], more_keys: Sequence[str] = ()) -> str:
 
 
 def _method_settings(arm: ArmRecord) -> dict[str, Any]:
-    settings = without_later_defaults(arm.settings)
+    settings = as_hashed(arm.settings)
     return {
         key: value for key, value in settings.items() if key.startswith(("method.", "views.")) and key != "method.name"
     }

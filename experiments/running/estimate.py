@@ -3,12 +3,11 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from statistics import median
 
 from experiments.analysis.progress import duration
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.inputs.memo import Memo
 from experiments.planning.cells import Cell
 from experiments.planning.jobs import Job
@@ -32,8 +31,8 @@ class Speed:
     model_bytes: int
 
 
-def estimate(jobs: Sequence[Job], inputs: Inputs, workers: int) -> Table:
-    speeds, rows = Memo[Speed](), []
+def estimate(jobs: Sequence[Job], loader: Loader, workers: int) -> Table:
+    speeds, rows = Memo(), []
     seconds, kept_bytes, largest_trained = 0.0, 0, 0
     several_studies = len({job.study for job in jobs}) > 1
     for job in jobs:
@@ -41,9 +40,9 @@ def estimate(jobs: Sequence[Job], inputs: Inputs, workers: int) -> Table:
         if job.is_complete:
             rows.append([label, cell.id, "reuse", "-"])
             continue
-        speed = speeds.get(_what_sets_the_speed(cell), partial(_time, cell, inputs))
+        speed = speeds.call(_what_sets_the_speed(cell), _time, cell, loader)
         action, steps = _action(job)
-        took = steps * speed.step_seconds + _sentences_scored(cell, inputs) * speed.sentence_seconds
+        took = steps * speed.step_seconds + _sentences_scored(cell, loader) * speed.sentence_seconds
         rows.append([label, cell.id, action, duration(took)])
         seconds += took
         kept_bytes += RECORD_BYTES + (speed.model_bytes if cell.config.save_model else 0)
@@ -77,10 +76,10 @@ def _has_probe(cell: Cell) -> bool:
     return any(task.kind == "classification" for task in (cell.data.dev, *cell.data.tests.values()))
 
 
-def _sentences_scored(cell: Cell, inputs: Inputs) -> int:
+def _sentences_scored(cell: Cell, loader: Loader) -> int:
     evaluations = max(1, math.ceil(cell.steps / cell.config.eval.every))
-    of_dev = evaluations * len(inputs.tasks.dev(cell.config).sentences)
-    of_tests = sum(len(inputs.tasks.named(name, cell.config).sentences) for name in cell.tasks)
+    of_dev = evaluations * len(loader.dev(cell.config).sentences)
+    of_tests = sum(len(loader.task(name, cell.config).sentences) for name in cell.tasks)
     return of_dev + of_tests + (cell.data.post.rows if cell.data.post else 0)
 
 
@@ -96,12 +95,12 @@ def _what_sets_the_speed(cell: Cell) -> list[object]:
     return [*of_scoring, *of_batches, *of_method, config.precision, one_pass, config.model.model_dump()]
 
 
-def _time(cell: Cell, inputs: Inputs) -> Speed:
+def _time(cell: Cell, loader: Loader) -> Speed:
     config = cell.config.replace(device=device_or_cpu(cell.config.device))
-    with inputs.user_code.fresh():
-        trainer, batches = set_up(replace(cell, config=config), inputs)
+    with set_up(config, loader.load(cell.config)) as parts:
+        trainer, batches = parts.trainer, parts.batches
         step_seconds = _time_steps(trainer, batches) if cell.steps else 0.0
-    sentences = inputs.tasks.dev(cell.config).sentences
+    sentences = loader.dev(cell.config).sentences
     sample = sentences[:: max(1, len(sentences) // TIMED_SENTENCES)]
     started = time.perf_counter()
     trainer.encoder.encode(sample)

@@ -1,10 +1,9 @@
 """Bring all that a command's cells will read into the caches, for machines with no network."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.planning import tuning
 from experiments.planning.plan import Study
 from experiments.planning.prepare import prepare
@@ -18,9 +17,9 @@ def fetch(request: Request, studies: Sequence[Study]) -> list[StudyRecord]:
     stages = []
     for study in studies:
         stages += [tuning.search_of(study), tuning.at_first_points(study)] if study.tuning else [study]
-    with closing(Inputs(request.composer.user_folders)) as inputs:
-        prepared = [prepare(stage, inputs, request.command, wandb_mode="disabled") for stage in stages]
-        Rehearsals(inputs).check(job for stage in prepared for job in stage.jobs)
+    with Loader(request.composer.user_folders) as loader:
+        prepared = [prepare(stage, loader, request.command, wandb_mode="disabled") for stage in stages]
+        Rehearsals(loader).check(job for stage in prepared for job in stage.jobs)
     return [stage.record for stage in prepared]
 
 

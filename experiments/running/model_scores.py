@@ -1,11 +1,13 @@
 """Score a model as it is, with no training and no run folder: the work of `simcse eval`."""
 
+import logging
 from collections.abc import Callable
+from functools import cache, partial
 
 from pydantic import BaseModel
 
 from experiments.config.schema import Config
-from experiments.inputs import Inputs
+from experiments.inputs import eval_tasks, models, vocabulary
 from experiments.running.cell.scoring import count_cut, embed_by_role
 from simcse_core import evaluation
 from simcse_core.data.task_catalog import KINDS, TASKS, title_of
@@ -17,9 +19,11 @@ from simcse_core.model.encoder import Encoder
 from simcse_core.model.sentence_transformer import NotTrainableError, SentenceTransformerModel
 from simcse_core.settings import TEXT_SLOT
 
+log = logging.getLogger(__name__)
+
 
 class ModelScores(BaseModel):
-    """What `out=` holds."""
+    """The scores of one model, as `out=` writes them."""
 
     scores: dict[str, float | None]  # each task's main score, x 100
     metrics: dict[str, str]  # what those are, such as "Spearman"
@@ -35,24 +39,24 @@ class ModelScores(BaseModel):
     pooler: str
 
 
-def _tasks(config: Config, inputs: Inputs) -> tuple[Task, list[Task]]:
-    """The one for alignment and uniformity, and those to score. The user's own tasks alone need no STS-B."""
-    names = config.eval.tasks
+def _tasks(config: Config) -> tuple[Task, list[Task]]:
+    """Return the task for alignment and uniformity, and those to score. A user's own tasks alone need no STS-B."""
+    names, warn = config.eval.tasks, cache(log.warning)
+    load = partial(eval_tasks.load_task, config=config, warn=warn, selects_on_dev=False)
     if names and config.data.dev == "stsb_dev" and all(map(config.eval.spec_of, names)):
-        own = [inputs.tasks.named(name, config) for name in names]
+        own = [load(name) for name in names]
         return own[0], own
-    dev = inputs.tasks.dev(config)
+    dev = eval_tasks.load_dev(config, warn, selects_on_dev=False)
     names = names or (list(TASKS) if dev.name == "stsb_dev" else [dev.name])
-    return dev, [dev if name == dev.name else inputs.tasks.named(name, config) for name in names]
+    return dev, [dev if name == dev.name else load(name) for name in names]
 
 
-def score_model(config: Config, inputs: Inputs, announce: Callable[[str], None]) -> ModelScores:
-    inputs.tasks.dev_selects = False
-    dev, tasks = _tasks(config, inputs)
-    model, device = _load(config, inputs), str(pick_device(config.device))
+def score_model(config: Config, announce: Callable[[str], None]) -> ModelScores:
+    dev, tasks = _tasks(config)
+    model, device = _load(config), str(pick_device(config.device))
     if isinstance(model, Encoder):
         for task in tasks:
-            inputs.vocabulary.check(config.model.name, model.tokenizer, task)
+            vocabulary.warn_if_unknown(config.model.name, model.tokenizer, task, log.warning)
     dev_embeddings = embed_by_role(model, dev)
     scored: dict[str, Scored] = {}
     for task in tasks:
@@ -75,16 +79,16 @@ def score_model(config: Config, inputs: Inputs, announce: Callable[[str], None])
     )
 
 
-def _load(config: Config, inputs: Inputs) -> Encoder | SentenceTransformerModel:
+def _load(config: Config) -> Encoder | SentenceTransformerModel:
     if config.post.kind != "none":
         raise InputError(f"post.kind has to be fitted: simcse train loss.objective=none post.kind={config.post.kind}")
     try:
-        return inputs.models.encoder(config, trained_head=True)
+        return models.load_encoder(config, only_scored=True)
     except NotTrainableError as refusal:
         pooler = None if config.model.pooler == "auto" else config.model.pooler
         model = refusal.model_to_use(pooler, config.model.templates)
     for text in model.warnings:
-        inputs.models.warn(text)
+        log.warning(text)
     return model.to(pick_device(config.device))
 
 

@@ -90,7 +90,8 @@ def _check_keys_have_an_effect(session: Session, fixed: Sequence[str], space: Sp
 
     def cells_along(axis: list[str], others: Sequence[str]) -> list[Cell]:
         study = _sweep(session, fixed, [[*others, one] for one in axis])
-        return [make_cell(study.configs(arm)[0], session.inputs) for arm in study.arms]
+        configs = [study.configs(arm)[0] for arm in study.arms]
+        return [make_cell(config, session.loader.load(config)) for config in configs]
 
     for key, axis in axes.items():
         cells = []

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.planning.jobs import Job, one_per_cell
 from experiments.planning.plan import Study
 from experiments.planning.prepare import Prepared, prepare, store_study
@@ -27,13 +27,13 @@ log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, request: Request, inputs: Inputs, progress: Progress) -> None:
-        self.request, self.inputs, self.progress = request, inputs, progress
-        self.launcher = launcher_class(request)(request, Runner(inputs), inputs.models.facts)
+    def __init__(self, request: Request, loader: Loader, progress: Progress) -> None:
+        self.request, self.loader, self.progress = request, loader, progress
+        self.launcher = launcher_class(request)(request, Runner(loader), loader.model)
         self.launcher.check()
-        self.rehearsals = Rehearsals(inputs)
+        self.rehearsals = Rehearsals(loader)
         self.store = Store(request.config.output_dir)
-        self.stored = StoredRuns(self.store, inputs, self.rehearsals.recording)
+        self.stored = StoredRuns(self.store, loader, self.rehearsals.recording)
         self.wandb = mode.resolve(request.config.wandb)
         if (request.config.wandb.mode, self.wandb.mode) == ("auto", "online") and not request.config.dry_run:
             log.warning(f"Runs go to W&B: {mode.destination(self.wandb)}. To keep them here, set wandb.mode=offline")
@@ -43,7 +43,7 @@ class Session:
         """Check every input of every cell, and make its job. This writes nothing."""
         with self.progress.waiting("Checking the data and the model"):
             command, settle, behaviour = self.request.command, self.stored.settle, self.rehearsals.behaviour
-            prepared = [prepare(study, self.inputs, command, self.wandb.mode, settle, behaviour) for study in studies]
+            prepared = [prepare(study, self.loader, command, self.wandb.mode, settle, behaviour) for study in studies]
             self.rehearsals.check(self._jobs(prepared))
         return prepared
 
@@ -61,12 +61,12 @@ class Session:
         for path, record in self.stored.write_upgrades().items():
             if isinstance(record, Result):
                 model_card.replace_plug_ins(RunFolder(path.parent).model, record)
-        return [store_study(study, self.store, self.inputs) for study in studies]
+        return [store_study(study, self.store, self.loader) for study in studies]
 
     def launch(self, studies: Sequence[Prepared]) -> None:
         """Run the studies' cells under the command's launcher, and add any that fail to `failures`."""
         jobs = shared_embeddings.with_shared_poolers(self._jobs(studies))
-        outcomes = dispatch(jobs, self.launcher, self.progress, self.inputs.augmenters.seconds_a_step)
+        outcomes = dispatch(jobs, self.launcher, self.progress, self.loader.augmenter_seconds)
         if any(job.cell.shared_poolers for job in jobs):
             shared_embeddings.discard(self.store)
         for job in jobs:
@@ -77,7 +77,7 @@ class Session:
         """Return what `launch` would do with each cell, and how long it would take."""
         with self.progress.waiting("Timing a few steps"):
             jobs = self._jobs(studies)
-            return estimate(jobs, self.inputs, self.launcher.concurrency(jobs).workers)
+            return estimate(jobs, self.loader, self.launcher.concurrency(jobs).workers)
 
     def _jobs(self, studies: Sequence[Prepared]) -> list[Job]:
         """Return one job for each cell. A cell that failed in an earlier round is not tried again."""

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from simcse_core.errors import DivergedError, InputError
 from simcse_core.methods.base import Method
-from simcse_core.methods.default import default_method
 from simcse_core.model.encoder import Encoder
 from simcse_core.settings import TrainSettings
 from simcse_core.training import method_state, parameter_groups
@@ -43,7 +42,7 @@ class Trainer:
         method: Method | None = None,
     ) -> None:
         self.encoder, self.settings = encoder, settings
-        self.method = default_method(settings.loss) if method is None else method
+        self.method = Method() if method is None else method
         self.objective = Objective(encoder, settings, masked_lm, self.method)
         self.parameters = [p for p in self.objective.parameters() if p.requires_grad]
         encoders = [encoder] if self.objective.partner is None else [encoder, self.objective.partner]

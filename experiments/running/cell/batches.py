@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import augment
 from experiments.config.schema import Config
-from experiments.inputs import Inputs
+from simcse_core.data.corpus import Corpus
 from simcse_core.model.templates import Template
 from simcse_core.seeding import batch_order, stream_seed
 from simcse_core.settings import NLI_LABELS, TextRole
@@ -15,6 +15,8 @@ from simcse_core.training.objective import PairBatch
 
 ANCHORS, POSITIVES = 0, 1  # columns
 RECENT_SENTENCES = 40_000  # whose token ids are kept: about 40 MB
+
+RecentIds = dict[tuple[object, ...], list[list[int]]]  # the token ids of recent batches, shared between cells
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Texts:
 
     @property
     def columns(self) -> list[list[str]]:
-        """As the model sees them."""
+        """The columns as the model sees them, with any augmentation."""
         return [self.augmented.get(i, column) for i, column in enumerate(self.original)]
 
 
@@ -36,20 +38,23 @@ class Tokenised(NamedTuple):
 
 
 class Batches:
-    def __init__(self, config: Config, inputs: Inputs, templates: dict[TextRole, Template]) -> None:
-        """Make it and use it within `UserCode.fresh`."""
-        self.config = config
+    def __init__(
+        self,
+        config: Config,
+        corpus: Corpus,
+        has_labels: bool,
+        augmenter: augment.Augmenter | None,
+        templates: dict[TextRole, Template],
+        recent: RecentIds | None = None,
+    ) -> None:
+        self.config, self.corpus, self.has_labels, self.augmenter = config, corpus, has_labels, augmenter
         self.template = templates["query" if config.is_supervised else None]  # of the anchors
         self.template_of_others = templates["document" if config.is_supervised else None]
-        self.augmenter = inputs.augmenters.fresh(config)
-        self.corpus, self.labelled = inputs.data.corpus(config), inputs.methods.needs_labels(config)
+        self.recent = recent
         self.changes = augment.Changes()
-        # Another method could change the tokenizer or the ids, and so spoil them for the next cell.
-        self.recent = inputs.recent_token_ids if config.has_implied_method else None
-        self.tokenizer_id = (inputs.models.pinned(config), config.model.trust_remote_code)
 
     def after(self, done: int) -> Iterator[PairBatch]:
-        """A batch for each step after the first `done`."""
+        """Yield a batch for each step after the first `done`."""
         return map(self.encode, self.texts(done))
 
     def texts(self, done: int = 0) -> Iterator[Texts]:
@@ -72,7 +77,7 @@ class Batches:
             sentences = texts.original[ANCHORS]
             return PairBatch(self._ids_of_originals(sentences), texts=sentences, max_length=limit)
         labels = None
-        if self.labelled:
+        if self.has_labels:
             premises, hypotheses, label_names = texts.original
             texts = Texts([premises, hypotheses], texts.augmented)
             labels = [NLI_LABELS.index(name) for name in label_names]
@@ -94,7 +99,7 @@ class Batches:
         limit = self.config.train.max_length
         if self.recent is None:
             return self.template.tokenize(sentences, limit)
-        key = (self.tokenizer_id, self.template.text, limit, *sentences)
+        key = (self.config.model.trust_remote_code, self.template.text, limit, *sentences)
         if key not in self.recent:
             self.recent[key] = self.template.tokenize(sentences, limit)
             if len(self.recent) * len(sentences) > RECENT_SENTENCES:
@@ -102,7 +107,7 @@ class Batches:
         return self.recent[key]
 
     def _count_changes(self, texts: Texts) -> dict[str, Tokenised]:
-        """Returns the texts that it tokenised, which is with no template."""
+        """Add this step to `changes`. Return the texts that had to be tokenised for that, with no template."""
         tokenised: dict[str, Tokenised] = {}
         for i, views in texts.augmented.items():
             tokenised |= self._tokenise(list({*texts.original[i], *views}))

@@ -7,6 +7,7 @@ from typing import Any, Self
 import torch
 
 from augment import Changes
+from experiments.records import upgrade
 from experiments.records.base import FORMAT_VERSION
 from experiments.records.manifest import Manifest
 from experiments.records.run import Evaluation, HistoryRow, Moment
@@ -42,8 +43,8 @@ class Checkpoint:
     def load(cls, path: Path, dev_set: str) -> Self:
         checked_zip_members(path)  # torch stores a digest of each tensor, and does not check it
         with detecting_damage(path):
-            state = torch.load(path, map_location="cpu", weights_only=True)
-        if state.get("format_version", 1) > FORMAT_VERSION:  # the first checkpoints had no number
+            state = upgrade.checkpoint(torch.load(path, map_location="cpu", weights_only=True))
+        if state["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer release: upgrade to resume it")
         history, points, step_seconds = state["record"]
         return cls(
@@ -53,7 +54,7 @@ class Checkpoint:
             step_seconds=step_seconds,
             changes=Changes(**state["changes"]),
             seconds=state["seconds"],
-            manifest=Manifest(**state.get("manifest", {"adopted": True})),
+            manifest=Manifest(**state["manifest"]),
         )
 
 

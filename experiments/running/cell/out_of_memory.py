@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.inputs.memo import Memo
 from experiments.planning.cells import Cell
 from experiments.running.cell.training import set_up
@@ -20,17 +20,17 @@ SMALLER_MODEL = "Use a smaller model, model.lora.rank=8, or a device with more m
 
 
 class Remedies:
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
-        self._found = Memo[str]()
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+        self._found = Memo()
 
     def for_cell(self, cell: Cell) -> str:
-        """Cells that differ only in what takes no memory are tried once."""
+        """Say what would make the cell fit. Cells that differ only in what takes no memory are tried once."""
         if cell.config.workers not in (None, 1):  # trials would take the others' memory, and prove nothing
             return "try fewer `workers`. With workers=1, it is found which train.micro_batch_size fits"
         key = {key: value for key, value in cell.identity.items() if key not in ("seed", "train.lr")}
         try:
-            return self._found.get(key, lambda: self._search(cell))
+            return self._found.call(key, self._search, cell)
         except Exception:  # the cell's failure is recorded all the same
             return "try a smaller train.micro_batch_size, such as 32"
 
@@ -58,8 +58,8 @@ class Remedies:
         torch.cuda.empty_cache()
         config = cell.config.replace(train=cell.config.train.replace(micro_batch_size=micro_batch_size))
         try:
-            with self.inputs.user_code.fresh(), gradient.alone():
-                trainer, batches = set_up(replace(cell, config=config), self.inputs)
+            with gradient.alone(), set_up(config, self.loader.load(cell.config)) as parts:
+                trainer, batches = parts.trainer, parts.batches
                 own_tokens = max(batches.template.own_tokens, batches.template_of_others.own_tokens)
                 batch = _at_its_longest(next(batches.after(0)), config.train.max_length + own_tokens)
                 for _ in range(STEPS):
@@ -72,7 +72,7 @@ class Remedies:
 
 
 def _at_its_longest(batch: PairBatch, length: int) -> PairBatch:
-    """With every sentence at the limit, so that a size which fits this batch fits any."""
+    """Stretch every sentence to the limit, so that a size which fits this batch fits any."""
 
     def stretched(sentences: Sequence[TokenIds] | None) -> list[TokenIds]:
         return [[*ids[:1] * (length - len(ids)), *ids] for ids in map(list, sentences or [])]

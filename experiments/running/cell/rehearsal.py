@@ -2,21 +2,20 @@
 
 import logging
 import math
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 
 from torch.nn.utils import get_total_norm
 
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.inputs.memo import Memo
-from experiments.inputs.recording import Recording
+from experiments.inputs.plug_ins.recording import Recording
 from experiments.planning.cells import Cell
 from experiments.planning.jobs import Job
 from experiments.records.hashing import digest
 from experiments.running.cell.batches import Batches
-from experiments.running.cell.training import set_up
+from experiments.running.cell.training import SetUp, set_up
 from simcse_core.errors import DivergedError, InputError, first_line, is_out_of_memory
 from simcse_core.training import gradient, method_state
 from simcse_core.training.objective import PairBatch
@@ -30,70 +29,74 @@ MICRO_BATCH_SIZE = 64  # the machine that plans may have less memory than those 
 
 
 class Rehearsals:
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
-        self._tried = Memo[None]()
-        self._behaviours = Memo[str]()
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+        self._memo = Memo()
 
     def check(self, jobs: Iterable[Job]) -> None:
+        """Raise `InputError` if the method of an unfinished cell fails in its first steps."""
         for job in jobs:
             cell = job.cell
             has_something_new = "method" in cell.identity or cell.config.views.change_anything
             if cell.steps and has_something_new and not job.is_complete:
-                self._tried.get(_what_can_break(cell), partial(self._try, cell))
+                self._memo.call(_what_can_break(cell), self._check, cell)
 
     def behaviour(self, cell: Cell) -> str:
-        """A hash of what the method computes. It tells whether a setting that the method is given has any effect."""
-        return self._behaviours.get(cell.id, partial(self._behaviour, cell))
+        """Hash what the method computes, which tells whether a setting that it is given has any effect."""
+        return self._memo.call(cell.id, self._behaviour, cell)
+
+    def recording(self, cell: Cell) -> Recording:
+        """Record what the cell's plug-ins read in a few steps."""
+        recording = Recording(self.loader.user_code.written)
+        with suppress(Exception), self._set_up(cell, ROWS_COMPARED) as parts:
+            recording = parts.recording
+            _behaviour_of(cell, parts.trainer, parts.batches)
+        return recording
 
     def _behaviour(self, cell: Cell) -> str:
         try:
-            with gradient.alone(), self.inputs.user_code.fresh():
-                return _behaviour_of(cell, self.inputs)
+            with self._set_up(cell, ROWS_COMPARED) as parts:
+                return _behaviour_of(cell, parts.trainer, parts.batches)
         except Exception:  # `check` will name the fault
             return cell.id
 
-    def recording(self, cell: Cell) -> Recording:
-        """Of what its plug-ins read in those few steps."""
-        with gradient.alone(), self.inputs.user_code.fresh() as recording, suppress(Exception):
-            _behaviour_of(cell, self.inputs)
-        return recording
-
-    def _try(self, cell: Cell) -> None:
+    def _check(self, cell: Cell) -> None:
         method = cell.config.method
         settings = ", ".join(f"{key}={value!r}" for key, value in method.spec.items() if key != "_target_")
         name = f"method={method.name} ({settings})" if settings else f"method={method.name}"
         try:
-            with gradient.alone(), self.inputs.user_code.fresh():
-                _take_steps(cell, self.inputs)
+            with self._set_up(cell, cell.config.train.batch_size) as parts:
+                _take_steps(cell, parts.trainer, parts.batches)
         except (InputError, DivergedError) as error:
             raise InputError(f"{name}: {error}") from error
         except Exception as error:
-            if not is_out_of_memory(error):  # if the cell itself runs out of it, it will say so
+            if not is_out_of_memory(error):  # if the cell itself runs out of memory, it will say so
                 raise InputError(f"{name} fails in its first steps: {first_line(error)}") from error
+
+    @contextmanager
+    def _set_up(self, cell: Cell, most_rows: int) -> Iterator[SetUp]:
+        """The learning rate is zero, so that a rate that is too high is not taken for a fault of the method."""
+        train = cell.config.train
+        train = train.replace(
+            batch_size=min(train.batch_size, most_rows), micro_batch_size=train.micro_batch_size or MICRO_BATCH_SIZE
+        )
+        device = "cpu" if cell.config.device == "cpu" else "auto"  # a cluster's cells are planned where there is no GPU
+        config = cell.config.replace(train=train, device=device, precision="fp32")
+        with gradient.alone(), set_up(config, self.loader.load(cell.config)) as parts:
+            # Only now, since the method's own `set_up` must see the real settings.
+            parts.trainer.settings = replace(parts.trainer.settings, lr=0.0, max_steps=STEPS)
+            yield parts
 
 
 def _what_can_break(cell: Cell) -> object:
-    """Cells that agree in all this are tried once."""
+    """Return the settings that could make a method fail. Cells that agree in these are tried once."""
     identity = {key: value for key, value in cell.identity.items() if key not in ("seed", "train.lr")}
     identity |= {"dropout.p": cell.config.dropout.p > 0, "loss.temperature": None}
     return identity
 
 
-def _set_up_here(cell: Cell, inputs: Inputs, batch_size: int) -> tuple[Trainer, Batches]:
-    """At a learning rate of zero, so that a rate that is too high is not taken for a fault of the method."""
-    device = "cpu" if cell.config.device == "cpu" else "auto"  # a cluster's cells are planned where there is no GPU
-    micro_batch_size = cell.config.train.micro_batch_size or MICRO_BATCH_SIZE
-    train = cell.config.train.replace(batch_size=batch_size, micro_batch_size=micro_batch_size)
-    config = cell.config.replace(train=train, device=device, precision="fp32")
-    trainer, batches = set_up(replace(cell, config=config), inputs)
-    trainer.settings = replace(trainer.settings, lr=0.0, max_steps=STEPS)  # the method has seen the real ones
-    return trainer, batches
-
-
-def _behaviour_of(cell: Cell, inputs: Inputs) -> str:
+def _behaviour_of(cell: Cell, trainer: Trainer, batches: Batches) -> str:
     """Steps from the start, the middle and the end of the run are tried, since a method may have a schedule."""
-    trainer, batches = _set_up_here(cell, inputs, min(cell.config.train.batch_size, ROWS_COMPARED))
     losses_and_norms = []
     for done, batch in zip((0, 1, cell.steps // 2, cell.steps - 1), batches.after(0), strict=False):
         trainer.done = done
@@ -107,8 +110,7 @@ def _behaviour_of(cell: Cell, inputs: Inputs) -> str:
     return digest([repr(losses_and_norms), method_state.fingerprints(trainer.method)])
 
 
-def _take_steps(cell: Cell, inputs: Inputs) -> None:
-    trainer, batches = _set_up_here(cell, inputs, cell.config.train.batch_size)
+def _take_steps(cell: Cell, trainer: Trainer, batches: Batches) -> None:
     try:
         trainer.fit(batches.after(0))
     except RuntimeError as error:

@@ -12,16 +12,16 @@ import torch
 from filelock import Timeout
 
 from experiments.config.environment import hidden
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Inputs, Loader
 from experiments.planning.cells import make_cell
 from experiments.planning.jobs import Job
-from experiments.records import saved_model, upgrade
+from experiments.records import saved_model, upgrade_scores
 from experiments.records.damage import whole_result
 from experiments.records.run import Result
 from experiments.running.cell import distributed, model_card, repeats
 from experiments.running.cell.out_of_memory import Remedies
 from experiments.running.cell.scoring import Arrays, Scorer
-from experiments.running.cell.training import Observers, train_cell
+from experiments.running.cell.training import Observers, Shared, train_cell
 from experiments.tracking.cells import CellMirror
 from simcse_core.device.hardware import pick_device
 from simcse_core.errors import DamagedError, DivergedError, InputError, first_line, is_out_of_memory
@@ -37,7 +37,7 @@ class Outcome:
 
 
 def worker_died(job: Job, details: str) -> Outcome:
-    """Record it, unless the worker had finished the cell first."""
+    """Record a worker's death as its cell's failure, unless it had finished the cell first."""
     if job.is_complete:
         return Outcome("done")
     cause = f"Its worker died ({details})"
@@ -47,13 +47,13 @@ def worker_died(job: Job, details: str) -> Outcome:
 
 
 class Runner:
-    def __init__(self, inputs: Inputs, in_worker: bool = False) -> None:
-        self.inputs, self.in_worker = inputs, in_worker
-        self.scorer, self.remedies = Scorer(inputs), Remedies(inputs)
-        self.server_has_failed = False  # W&B's; later cells then log offline, so that each does not wait for it in turn
+    def __init__(self, loader: Loader, in_worker: bool = False) -> None:
+        self.loader, self.in_worker = loader, in_worker
+        self.shared, self.remedies = Shared(), Remedies(loader)
+        self.wandb_is_down = False  # later cells then log offline, so that each does not wait for the server in turn
 
     def run(self, job: Job, wait: bool, observers: Observers | None = None) -> Outcome:
-        """`wait` is for the lock, if another command holds it."""
+        """With `wait`, wait for the cell's lock if another command holds it. Without, report the cell as busy."""
         try:
             lock = job.store.lock(job.cell.id).acquire(blocking=wait)
         except Timeout:
@@ -89,12 +89,11 @@ class Runner:
         cell, folder = job.cell, job.folder
         folder.clear_last_attempt()
         if stored and job.lacking(stored):
-            self._check_inputs_are_unchanged(job)
-            self._add_what_it_lacks(job, stored, observers)
+            self._add_what_it_lacks(job, self._inputs_as_planned(job), stored, observers)
         with CellMirror(
             job.store,
             folder,
-            cell.config.wandb.replace(mode="offline") if self.server_has_failed else cell.config.wandb,
+            cell.config.wandb.replace(mode="offline") if self.wandb_is_down else cell.config.wandb,
             study=job.study,
             arm=job.arm,
             config=cell.config,
@@ -102,19 +101,22 @@ class Runner:
             dev=cell.data.dev,
         ) as mirror:
             if stored is None:
-                self._check_inputs_are_unchanged(job)
-                train_cell(cell, folder, self.scorer, replace(observers, on_row=mirror.log))
+                train_cell(
+                    cell, self._inputs_as_planned(job), folder, self.shared, replace(observers, on_row=mirror.log)
+                )
             mirror.finish()
-        self.server_has_failed |= mirror.off and cell.config.wandb.mode == "online"
+        self.wandb_is_down |= mirror.off and cell.config.wandb.mode == "online"
 
-    def _check_inputs_are_unchanged(self, job: Job) -> None:
-        if make_cell(job.cell.config, self.inputs).key != job.cell.key:
+    def _inputs_as_planned(self, job: Job) -> Inputs:
+        inputs = self.loader.load(job.cell.config)
+        if make_cell(job.cell.config, inputs).key != job.cell.key:
             raise InputError("The data, the model, our code or a plug-in's file changed after the command started")
+        return inputs
 
-    def _add_what_it_lacks(self, job: Job, stored: Result, observers: Observers) -> None:
+    def _add_what_it_lacks(self, job: Job, inputs: Inputs, stored: Result, observers: Observers) -> None:
         """Add test scores or the model to a finished cell. What is stored is never replaced."""
         cell, folder = job.cell, job.folder
-        stored = upgrade.without_leaked_scores(stored, cell.data.tests)
+        stored = upgrade_scores.without_leaked_scores(stored, cell.data.tests)
         tasks = [task for task in cell.tasks if task not in stored.scores]
         from_a_repeat: dict[str, float | None] = {}
         if folder.has_model and saved_model.is_damaged(folder.model):
@@ -124,13 +126,14 @@ class Runner:
             log.info(f"{job.label} is finished. Scoring its saved model on: {', '.join(tasks)}")
             model = cell.config.model
             encoder = Encoder.load(str(folder.model), fast=model.fast, trust_remote_code=model.trust_remote_code)
-            scores, arrays = self.scorer.on_tests(encoder.to(pick_device(cell.config.device)), cell, tasks)
+            scorer = Scorer(encoder.to(pick_device(cell.config.device)), cell, inputs, self.shared.scoring)
+            scores, arrays = scorer.on_tests(tasks)
             if "model" in stored.from_a_repeat:
                 from_a_repeat = dict.fromkeys(tasks, stored.from_a_repeat["model"])
         else:
             stored = stored.without_its_model()
             lacking = job.lacking(stored)
-            repeated, arrays = self._train_again(job, stored, tasks, observers)
+            repeated, arrays = self._train_again(job, inputs, stored, tasks, observers)
             scores = repeated.only(tasks)
             if not repeats.is_the_same_run(stored, repeated):
                 from_a_repeat = dict.fromkeys(lacking, repeated.best.dev)
@@ -143,14 +146,16 @@ class Runner:
         folder.finish(completed, folder.arrays() | arrays)
         folder.remove(folder.repeat.our_files())
 
-    def _train_again(self, job: Job, stored: Result, tasks: list[str], observers: Observers) -> tuple[Result, Arrays]:
-        """The new result, and its predictions on `tasks`. A model that is asked for is moved into the run's folder."""
+    def _train_again(
+        self, job: Job, inputs: Inputs, stored: Result, tasks: list[str], observers: Observers
+    ) -> tuple[Result, Arrays]:
+        """Return the new result and its predictions on `tasks`. Move any model that is asked for into the run."""
         log.info(f"{job.label} is finished but did not keep: {', '.join(job.lacking(stored))}. Training it again")
         folder, repeat = job.folder, job.folder.repeat
         repeat.clear_last_attempt()
         repeat.remove([repeat.result_file, *saved_model.our_files(repeat.model)])
         with repeats.as_it_was_first_trained(stored.hardware):
-            repeated = train_cell(job.cell, repeat, self.scorer, observers)
+            repeated = train_cell(job.cell, inputs, repeat, self.shared, observers)
         repeats.check(job.label, stored, repeated, repeat.path)
         if job.cell.config.save_model:
             job.store.replace_model(folder, repeat.model)
@@ -159,7 +164,7 @@ class Runner:
 
 
 def _stored_result(job: Job) -> Result | None:
-    """A damaged run is set aside, to be trained again."""
+    """Return the cell's result, if it is finished. A damaged run is set aside, to be trained again."""
     try:
         return whole_result(job.folder)
     except DamagedError as error:

@@ -2,7 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -12,16 +14,20 @@ from statistics import median
 
 import torch
 
-from experiments.inputs import Inputs
-from experiments.inputs.recording import Recording
-from experiments.planning import misread
-from experiments.planning.cells import Cell, read_while_planning
-from experiments.planning.identity import RESULT_VERSION, source_digest
+from experiments.config.schema import Config
+from experiments.identity import RESULT_VERSION, source_digest
+from experiments.inputs import models
+from experiments.inputs.loader import Inputs, Loader
+from experiments.inputs.memo import Memo
+from experiments.inputs.plug_ins import augmenters, manifests, methods
+from experiments.inputs.plug_ins.recording import Recording
+from experiments.planning.cells import Cell
+from experiments.planning.upgrade import misread
 from experiments.records.manifest import Manifest
 from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result, TaskScores
 from experiments.records.store import RunFolder, Store
 from experiments.running.cell import distributed, model_card
-from experiments.running.cell.batches import Batches
+from experiments.running.cell.batches import Batches, RecentIds
 from experiments.running.cell.checkpoint import Checkpoint
 from experiments.running.cell.scoring import DevPoint, Scorer
 from experiments.running.cell.signals import Interrupts
@@ -41,53 +47,76 @@ SOURCE = source_digest()  # taken now, since the files may be edited during a ru
 
 @dataclass(frozen=True)
 class Observers:
-    """Who is told how a cell is going, and who can stop it."""
+    """The callbacks that follow a cell's progress, and the signals that can stop it."""
 
     on_step: Callable[[int], None] = lambda done: None
     on_row: Callable[[HistoryRow], None] = lambda row: None
     interrupts: Interrupts = field(default_factory=Interrupts)
 
 
-def set_up(cell: Cell, inputs: Inputs) -> tuple[Trainer, Batches]:
-    """Call it, and use what it returns, within `inputs.user_code.fresh()`."""
-    config = cell.config
-    encoder = inputs.models.encoder(config)
-    method = inputs.methods.fresh(config) if config.is_trained else None
-    trainer = Trainer(encoder, config.train_settings(), inputs.models.masked_lm(config, encoder), method)
-    return trainer, Batches(config, inputs, encoder.templates)
+@dataclass(frozen=True)
+class Shared:
+    """Work that is the same for many cells, kept so that a process does it once."""
+
+    scoring: Memo = field(default_factory=Memo)
+    recent_ids: dict[str, RecentIds] = field(default_factory=lambda: defaultdict(dict))  # by the model's fingerprint
+
+
+@dataclass(frozen=True)
+class SetUp:
+    trainer: Trainer
+    batches: Batches
+    recording: Recording  # of what the plug-ins have read so far
+    started: float  # on the monotonic clock, before the model was loaded
+
+
+@contextmanager
+def set_up(config: Config, inputs: Inputs, shared: Shared | None = None) -> Iterator[SetUp]:
+    """Build a cell's trainer and batches. Use them within the block, where the user's modules are loaded afresh."""
+    started = time.monotonic()
+    with inputs.user_code.fresh() as scope:
+        encoder = models.load_encoder(config, warn=lambda _: None, is_fetched=True)  # the loader has warned
+        method = methods.build(config, scope) if config.is_trained else None
+        trainer = Trainer(encoder, config.train_settings(), models.load_masked_lm(config, encoder), method)
+        augmenter = augmenters.build(config, inputs.augmenter, scope)
+        # Another method could change the tokenizer or the ids, and so spoil them for the next cell.
+        recent = shared.recent_ids[inputs.model.pinned.fingerprint] if shared and config.has_default_method else None
+        batches = Batches(config, inputs.corpus, inputs.has_labels, augmenter, encoder.templates, recent)
+        yield SetUp(trainer, batches, scope.recording, started)
 
 
 def hardware_of(device: torch.device, width: int) -> Hardware:
-    """For the record. The model's width is needed since it decides the matrix library."""
+    """Describe the hardware for the record. The model's width decides the matrix library."""
     library = matmul.library_for(device, width)
     chosen = {} if library == matmul.DEFAULT else {"matmul": library}
     return Hardware.model_validate(hardware.describe(device) | chosen)
 
 
-def follow_the_first_process(inputs: Inputs) -> None:
-    """Under torchrun, the whole work of every other process: its share of each step."""
+def follow_the_first_process(loader: Loader) -> None:
+    """Take this process's share of each step. Under torchrun, that is the whole work of every process but the first."""
     for cell, checkpoint in distributed.orders():
-        with inputs.user_code.fresh():
-            trainer, batches = set_up(cell, inputs)
+        with set_up(cell.config, loader.load(cell.config)) as parts:
+            trainer, batches = parts.trainer, parts.batches
             if checkpoint:
                 trainer.load_state_dict(Checkpoint.load(checkpoint, cell.data.dev.name).trainer)
             trainer.fit(batches.after(trainer.done))
 
 
-def train_cell(cell: Cell, folder: RunFolder, scorer: Scorer, observers: Observers) -> Result:
-    with scorer.inputs.user_code.fresh() as recording:
-        return Training(cell, folder, scorer, observers, recording).run()
+def train_cell(cell: Cell, inputs: Inputs, folder: RunFolder, shared: Shared, observers: Observers) -> Result:
+    with set_up(cell.config, inputs, shared) as parts:
+        scorer = Scorer(parts.trainer.encoder, cell, inputs, shared.scoring)
+        return Training(cell, inputs, folder, parts, scorer, observers).run()
 
 
 class Training:
     def __init__(
-        self, cell: Cell, folder: RunFolder, scorer: Scorer, observers: Observers, recording: Recording
+        self, cell: Cell, inputs: Inputs, folder: RunFolder, parts: SetUp, scorer: Scorer, observers: Observers
     ) -> None:
-        self.cell, self.folder, self.scorer, self.observers = cell, folder, scorer, observers
-        self.recordings = [*read_while_planning(cell.config, scorer.inputs).values(), recording]
+        self.cell, self.inputs, self.folder, self.scorer, self.observers = cell, inputs, folder, scorer, observers
+        self.trainer, self.batches = parts.trainer, parts.batches
+        self.recordings = [*inputs.recordings.values(), parts.recording]
         self.read_before_resuming = Manifest()
-        self.started = self.last_saved = time.monotonic()
-        self.trainer, self.batches = set_up(cell, scorer.inputs)
+        self.started, self.last_saved = parts.started, time.monotonic()
         self.encoder = self.trainer.encoder
         self.history: list[HistoryRow] = []
         self.points: dict[Moment, DevPoint] = {}
@@ -99,14 +128,14 @@ class Training:
         for row in self.history:
             self.observers.on_row(row)
         if not resumed:
-            self.points["start"] = self.points["last"] = self.scorer.untrained(self.encoder, self.cell)
+            self.points["start"] = self.points["last"] = self.scorer.untrained()
             self._log(self._with_scores(HistoryRow(step=0)))
         distributed.lead((self.cell, self.folder.checkpoint if resumed else None))
         self.trainer.fit(self.batches.after(self.trainer.done), self._evaluate, self._after_steps)
         return self._finish()
 
     def _evaluate(self, step: int) -> float | None:
-        self.points["last"] = self.scorer.on_dev(self.encoder, self.cell, step, self._precision_at(step))
+        self.points["last"] = self.scorer.on_dev(step, self._precision_at(step))
         return self.points["last"].evaluation.dev
 
     def _precision_at(self, step: int) -> Precision:
@@ -157,7 +186,7 @@ class Training:
         ).save(self.folder.checkpoint)
 
     def _resume(self) -> bool:
-        """Take up the checkpoint. Returns whether there was one."""
+        """Load the checkpoint, if there is one that still holds. Return whether there was."""
         if not self.folder.checkpoint.exists():
             return False
         try:
@@ -166,10 +195,11 @@ class Training:
             Store(self.cell.config.output_dir).set_aside(self.folder.checkpoint, error)
             log.info(f"  {self.cell.name} starts again")
             return False
-        if changed := self.scorer.inputs.manifests.changes(saved.manifest):
+        if changed := manifests.changes(self.inputs.user_code, saved.manifest):
             log.info(f"  {self.cell.name} starts again, since {next(iter(changed))} has changed after its checkpoint")
             return False
-        if saved.manifest.adopted and (reason := misread.why(self.cell.config, [], self.scorer.inputs)):
+        texts = [self.inputs.dev], self.inputs.fitting_sentences
+        if saved.manifest.adopted and (reason := misread.why(self.cell.config, self.inputs.model, *texts)):
             log.info(f"  {self.cell.name} starts again, since {reason}")
             return False
         self.read_before_resuming = saved.manifest
@@ -187,9 +217,9 @@ class Training:
         if cell.config.post.kind != "none":
             self._fit_whitening_or_flow()
         elif self._precision_at(selected := self.points["best"].evaluation.step) != "fp32":
-            self.points["best"] = self.scorer.on_dev(self.encoder, cell, selected)
-        on_dev = self.scorer.of_dev(self.encoder, cell, self.points["best"].evaluation)
-        on_tests, arrays = self.scorer.on_tests(self.encoder, cell, cell.tasks)
+            self.points["best"] = self.scorer.on_dev(selected)
+        on_dev = self.scorer.of_dev(self.points["best"].evaluation)
+        on_tests, arrays = self.scorer.on_tests(cell.tasks)
         for moment, point in self.points.items():
             arrays |= {f"{moment}.{name}": array for name, array in point.arrays.items()}
         result = self._result(on_dev.plus(on_tests))
@@ -208,19 +238,19 @@ class Training:
         return draft
 
     def _fit_whitening_or_flow(self) -> None:
-        """On top of the selected checkpoint, which is then scored again. `start` and `last` stay without it."""
+        """Fit it on top of the selected checkpoint, and score that again. `start` and `last` stay without it."""
         config, encoder = self.cell.config, self.encoder
         if config.post.pooler and config.post.pooler != encoder.pooler:
             encoder.replace_pooler(config.post.pooler)
-        embeddings = self.scorer.embed(encoder, self.cell, self.scorer.inputs.data.fitting_sentences(config))
+        embeddings = self.scorer.embed(self.inputs.fitting_sentences)
         if config.post.kind == "whitening":
             encoder.post = post.fit_whitening(embeddings).to(encoder.device)
         else:
             encoder.post = post.fit_flow(embeddings, config.post.flow_steps, config.seed).to(encoder.device)
-        self.points["best"] = self.scorer.on_dev(encoder, self.cell, self.points["best"].evaluation.step)
+        self.points["best"] = self.scorer.on_dev(self.points["best"].evaluation.step)
 
     def _manifest(self) -> Manifest:
-        return self.read_before_resuming.plus(self.scorer.inputs.manifests.of(*self.recordings))
+        return self.read_before_resuming.plus(manifests.of(self.inputs.user_code, *self.recordings))
 
     def _result(self, scores: TaskScores) -> Result:
         cell, best = self.cell, self.points["best"].evaluation

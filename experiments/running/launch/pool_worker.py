@@ -37,7 +37,7 @@ def serve(pipe: CommandPipe) -> None:
     # These import torch, which has to wait until the process is configured.
     import torch
 
-    from experiments.inputs import Inputs
+    from experiments.inputs.loader import Loader
     from experiments.running.cell.runner import Runner
     from experiments.running.cell.training import Observers
     from experiments.running.global_state import isolated_global_state
@@ -64,7 +64,7 @@ def serve(pipe: CommandPipe) -> None:
         return
     if setup.gpu is not None:
         torch.cuda.set_device(setup.gpu)
-    runner = Runner(Inputs(setup.user_folders))
+    runner = Runner(Loader(setup.user_folders))
     with isolated_global_state(setup.threads), signals.handling_allowed():
         while job := pipe.receive():
             pipe.send(runner.run(job, wait=False, observers=Observers(report_step, interrupts=interrupts)))

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
@@ -14,7 +14,7 @@ from uuid import uuid4
 import torch
 from filelock import FileLock, Timeout
 
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.planning.jobs import Job
 from experiments.running import process_setup
 from experiments.running.cell.runner import Outcome, Runner
@@ -43,8 +43,8 @@ class RemoteRunner:
     @contextmanager
     def _runner(self) -> Iterator[Runner]:
         if self.created_in == THIS_PROCESS:  # with one worker, joblib starts no process
-            with closing(Inputs(self.user_folders)) as inputs:
-                yield Runner(inputs, in_worker=True)
+            with Loader(self.user_folders) as loader:
+                yield Runner(loader, in_worker=True)
             return
         os.chdir(self.working_dir)  # joblib keeps its workers for the next call, which may start in another folder
         for name, value in self.environment.items():
@@ -60,7 +60,7 @@ class RemoteRunner:
 @lru_cache(maxsize=1)
 def _cached_runner(command_id: str, user_folders: tuple[Path, ...]) -> Runner:
     """A worker keeps its loaded data from job to job, but not from one command to the next."""
-    return Runner(Inputs(user_folders), in_worker=True)
+    return Runner(Loader(user_folders), in_worker=True)
 
 
 @contextmanager

@@ -84,7 +84,7 @@ def places_of(names: Sequence[str], header: Sequence[str]) -> list[list[int]]:
     return [[i for i, cell in enumerate(folded) if cell == name] for name in map(match_key, names)]
 
 
-OF_TRAINING, OF_A_TASK = "data.columns=[...]", "`columns: [...]` in the task's file"
+TRAINING_KEYS, OF_A_TASK = "data.columns=[...]", "`columns: [...]` in the task's file"
 # "#1_String" and "quality" are MRPC's, "hypo" is XNLI's, "labels" is MTEB's, "pos" is FlagEmbedding's,
 # "positive_passages" is Tevatron's, and "positive_ctxs" is DPR's.
 _ANCHOR = "sent0 anchor premise sentence1 sentence_a text1 question1 caption1"
@@ -107,8 +107,8 @@ _JUDGED = [
 ]
 _TEXT, _CLASS = "text sentence review question utterance | sentences", "label class category intent target | labels"
 
-SENTENCES = Columns([f"text sentence sentences sent0 anchor | {_ANCHOR} query question | #1_String"], 1, OF_TRAINING)
-PAIRS = Columns(_PAIR, 2, OF_TRAINING, takes_negatives=True, positive_up_to=2 + MAX_NEGATIVES)
+SENTENCES = Columns([f"text sentence sentences sent0 anchor | {_ANCHOR} query question | #1_String"], 1, TRAINING_KEYS)
+PAIRS = Columns(_PAIR, 2, TRAINING_KEYS, takes_negatives=True, positive_up_to=2 + MAX_NEGATIVES)
 NLI = Columns(["premise sentence1", "hypothesis sentence2 | hypo", "label gold_label"], 3)
 QQP = Columns([*_PAIR[:2], "is_duplicate label | quality labels"], 2, positive_up_to=2)
 SCORED = Columns([f"{_FIRST}|{_ALSO_FIRST}", f"{_SECOND}|{_ALSO_SECOND}", f"{_SCORE}|{_MATCH}"], 3, OF_A_TASK)

@@ -8,12 +8,12 @@ import pytest
 import runs
 import toys
 
+from experiments import identity
 from experiments.config import CONF
 from experiments.config.compose import Composer
 from experiments.config.keys import ROLES
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.inputs.pinning import Pinned
-from experiments.planning import identity
 from experiments.planning.cells import make_cell
 from simcse_core.data.hub import SAMPLE
 
@@ -21,7 +21,12 @@ from simcse_core.data.hub import SAMPLE
 @pytest.fixture
 def cell_id(quick):
     composer = Composer()
-    return lambda *more: make_cell(composer.compose([*quick, *more]).config, Inputs([Path.cwd()])).id
+
+    def of(*more):
+        config = composer.compose([*quick, *more]).config
+        return make_cell(config, Loader([Path.cwd()]).load(config)).id
+
+    return of
 
 
 @pytest.mark.parametrize(

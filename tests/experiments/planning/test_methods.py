@@ -11,7 +11,7 @@ import toys
 import experiments
 from experiments.config import CONF
 from experiments.config.compose import Composer
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.planning.cells import make_cell
 from simcse_core import Encoder, SimCSE, Trainer
 
@@ -112,11 +112,9 @@ def project():
 @pytest.fixture
 def cell_id(quick):
     def of(*overrides):
-        inputs = Inputs([Path.cwd()])
-        try:
-            return make_cell(Composer().compose([*quick, *overrides]).config, inputs).id
-        finally:
-            inputs.close()
+        config = Composer().compose([*quick, *overrides]).config
+        with Loader([Path.cwd()]) as loader:
+            return make_cell(config, loader.load(config)).id
 
     return of
 

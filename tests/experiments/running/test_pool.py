@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +12,7 @@ import pytest
 import runs
 import torch
 
-from experiments.inputs import Inputs
+from experiments.inputs.loader import Loader
 from experiments.planning.expand import expand
 from experiments.planning.prepare import prepare
 from experiments.planning.request import Request
@@ -36,10 +35,10 @@ def share(quick, monkeypatch):
         monkeypatch.setattr(torch, "get_num_threads", lambda: cores)
         monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=memory * GB))
         request = Request([*quick, "device=cpu", *overrides], None, may_sweep=True)
-        with closing(Inputs(request.composer.user_folders)) as inputs:
+        with Loader(request.composer.user_folders) as loader:
             [study] = expand(request.composer, request.overrides)
-            launcher = pool.Pool(request, Runner(inputs), inputs.models.facts)
-            found = launcher.concurrency(prepare(study, inputs, "", "disabled").jobs)
+            launcher = pool.Pool(request, Runner(loader), loader.model)
+            found = launcher.concurrency(prepare(study, loader, "", "disabled").jobs)
         return found.workers, found.threads
 
     return of

@@ -118,9 +118,9 @@ def test_finished_cells_are_reused_across_studies_and_the_untrained_model_is_sco
 ):
     measured, real = [], Scorer.on_dev
 
-    def on_dev(scorer, encoder, cell, step, *precision):
+    def on_dev(scorer, step, *precision):
         measured.append(step)
-        return real(scorer, encoder, cell, step, *precision)
+        return real(scorer, step, *precision)
 
     monkeypatch.setattr(Scorer, "on_dev", on_dev)
     simcse("train", *quick, "study=dropout", "arms=[p0,p0.1]", "seeds=[0,1]")

@@ -13,12 +13,13 @@ import sys, torch, torch.distributed as dist
 from simcse_core import Encoder, LossSettings, MaskedLM, PairBatch, Trainer, TrainSettings, ViewSettings
 from simcse_core.methods.esimcse import ESimCSE
 from own_methods import Everything
+from simcse_core.methods.sbert import SBERT
 
 def gradients():
     found = []
     for rows, columns, more in [
         (8, 1, {}), (5, 1, {}), (1, 1, {}), (1, 3, {}), (5, 3, {"micro_batch_size": 2}), (3, 2, {"encoders": 2}),
-        (5, 2, {"loss": LossSettings(objective="sbert")}),
+        (5, 2, {"method": SBERT()}),
         (5, 2, {"loss": LossSettings(mlm_weight=0.5, mlm_rate=0.5)}),
         (5, 1, {"method": Everything(), "second_view": ViewSettings(repeat=1, shuffle=True, token_cutoff=0.3)}),
         (5, 2, {"method": Everything(), "micro_batch_size": 2}), (3, 1, {"method": ESimCSE()}),

@@ -24,6 +24,7 @@ from simcse_core.methods.base import LossFunction
 from simcse_core.methods.esimcse import ESimCSE
 from simcse_core.methods.gaussian import gaussian
 from simcse_core.methods.promptbert import PromptBERT
+from simcse_core.methods.sbert import SBERT
 
 TEMPLATE = 'This sentence of "{text}" means [MASK].'
 CHANGES = ViewSettings(mask_span=5, repeat=0.5, shuffle=True, token_cutoff=0.2, feature_cutoff=0.2)
@@ -75,8 +76,10 @@ def test_a_resumed_run_is_the_unbroken_one(models, name):
 
 
 def test_a_checkpoint_with_the_first_releases_name_for_sberts_classifier_resumes(models):
-    settings = TrainSettings(max_steps=3, lr=0.01, loss=LossSettings(objective="sbert"))
-    unbroken, resumed = (Trainer(Encoder.load(models["bert"], pooler="mean"), settings) for _ in range(2))
+    settings = TrainSettings(max_steps=3, lr=0.01)
+    unbroken, resumed = (
+        Trainer(Encoder.load(models["bert"], pooler="mean"), settings, method=SBERT()) for _ in range(2)
+    )
     pairs = PairBatch(*(unbroken.encoder.tokenize(toys.SENTENCES[i : i + 3]) for i in (0, 3)), labels=[0, 1, 2])
     unbroken.step(pairs)
     file, state = io.BytesIO(), unbroken.state_dict()

@@ -9,6 +9,7 @@ from sentence_transformers.sentence_transformer.losses import SoftmaxLoss
 from transformers import AutoModelForMaskedLM
 
 from simcse_core import Encoder, LossSettings, MaskedLM, PairBatch, Trainer, TrainSettings, contrastive_loss
+from simcse_core.methods.sbert import SBERT
 from simcse_core.seeding import stream_seed
 from simcse_core.training.masked_lm import corrupt
 
@@ -35,7 +36,7 @@ def test_each_of_two_encoders_learns_from_its_own_side(models, scored, micro):
 
 def test_sbert_is_sentence_transformers_softmax_loss(models):
     encoder, labels = Encoder.load(models["bert"], pooler="mean", dropout=0), [0, 1, 2, 2, 0]
-    run = Trainer(encoder, TrainSettings(max_steps=1, loss=LossSettings(objective="sbert")))
+    run = Trainer(encoder, TrainSettings(max_steps=1), method=SBERT())
     ours = run.backward(PairBatch(encoder.tokenize(FIRST), encoder.tokenize(SECOND), labels=labels))
     model = SentenceTransformer(models["bert"], device="cpu").eval()
     softmax = SoftmaxLoss(model, 32, 3)

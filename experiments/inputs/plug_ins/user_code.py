@@ -11,8 +11,8 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from experiments.config import environment
-from experiments.inputs import fingerprints
-from experiments.inputs.recording import Recording
+from experiments.inputs.plug_ins import fingerprints
+from experiments.inputs.plug_ins.recording import Recording
 from simcse_core import shipped, user_tracebacks
 from simcse_core.errors import InputError
 from simcse_core.training.hooks import seeded
@@ -23,33 +23,25 @@ LIBRARIES = {"torch", "transformers", "numpy", "scipy", "datasets", "nlpaug", "p
 
 
 class UserCode:
-    """One for each command. It keeps the text of each module, so an edit meanwhile reaches none of its cells."""
+    """The user's modules, for one command. Each one's text is read once, so a later edit reaches none of its cells."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        self.folders = folders  # where the user's modules may be
+        self.folders = tuple(folders)  # where the user's modules may be
         self.texts: dict[Path, bytes] = {}
-        self.written: set[Path] = set()
-        self._scopes: list[Scope] = []
+        self.written: set[Path] = set()  # the files that this code has written
 
     @contextmanager
-    def fresh(self) -> Iterator[Recording]:
-        """Within it, the user's modules are loaded anew. Afterwards, those that the caller had are back."""
+    def fresh(self) -> Iterator["Scope"]:
+        """Within the block the user's modules are loaded anew. After it, the caller's copies of them are back."""
         with ExitStack() as undo:
             scope = Scope(self, undo)
-            self._scopes.append(scope)
-            undo.callback(self._scopes.pop)
             if edited := shipped.edited():
                 scope.watch_our_edited_files(list(edited))
             try:
-                yield scope.recording
+                yield scope
             except Exception as error:
                 error.args = tuple(environment.hidden(arg) if isinstance(arg, str) else arg for arg in error.args)
                 raise
-
-    @property
-    def scope(self) -> "Scope":
-        """The innermost `fresh`."""
-        return self._scopes[-1]
 
     def text_of(self, path: Path) -> bytes:
         if path not in self.texts:
@@ -57,7 +49,7 @@ class UserCode:
         return self.texts[path]
 
     def digest_of(self, path: Path) -> str:
-        """Of a module, it is that of the text which this command runs."""
+        """Hash a file. For a module, hash the text that this command runs."""
         if path in self.texts:
             return hashlib.sha256(self.texts[path]).hexdigest()[: fingerprints.DIGITS]
         return fingerprints.of_file(path)
@@ -73,7 +65,7 @@ class Scope:
         self._by_path: dict[Path, ModuleType] = {}
 
     def isolate(self) -> dict[str, ModuleType]:
-        """Called before any code that is not ours is imported. Returns the caller's modules, now set aside."""
+        """Set the caller's modules aside and return them. Call this before importing any code that is not ours."""
         if self._callers_modules is None:
             self._callers_modules = _take_out_users_modules()
             self.undo.callback(_put_back, self._callers_modules)
@@ -89,7 +81,7 @@ class Scope:
         return self._callers_modules
 
     def watch_our_edited_files(self, files: Sequence[str]) -> None:
-        """They are the user's code too. What they imported came in before we could record it, so all of that counts."""
+        """Treat our edited files as the user's code. Their imports went unrecorded, so every loaded module counts."""
         self.recording.code.update(str(shipped.INSTALLED / file) for file in files)
         for module in self.isolate().values():
             path = Path(vars(module)["__file__"])
@@ -97,11 +89,11 @@ class Scope:
             self.recording.opened[path] = self.user_code.digest_of(path)
 
     def load(self, path: Path, package: str) -> ModuleType:
-        """By its path and under a name of ours, so that their augment.py neither hides our package nor is hidden."""
+        """Load a file under a name of ours, so that a user's augment.py neither hides our package nor is hidden."""
         self.isolate()
         if path not in self._by_path:
             name = f"{package}.simcse_user_{path.stem}".lstrip(".")  # in its package, for its relative imports
-            spec = importlib.util.spec_from_file_location(name, path, loader=_Loader(name, str(path), self))
+            spec = importlib.util.spec_from_file_location(name, path, loader=_SourceLoader(name, str(path), self))
             assert spec and spec.loader
             sys.modules[name] = module = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)
@@ -112,21 +104,21 @@ class Scope:
         others = [finder for finder in sys.meta_path if not isinstance(finder, Scope) and hasattr(finder, "find_spec")]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec and _is_users_module(name, spec.origin):
-            spec.loader = _Loader(name, str(spec.origin), self)
+            spec.loader = _SourceLoader(name, str(spec.origin), self)
         elif spec and self._is_asked_for_by_users_code():
             self.recording.imported.add(name.partition(".")[0])
         return spec
 
     def _is_asked_for_by_users_code(self) -> bool:
-        """As by `importlib.import_module`, and not by a library that is itself being imported."""
+        """Whether the user's code asks for this import itself, as by `import_module`, and not through a library."""
         between = self.recording.frames_below_users_code()
         return between is not None and all("importlib" in file or file == __file__ for file in between)
 
 
-class _Loader(SourceFileLoader):
-    """It runs the text that is hashed. Cached bytecode would pass for current after a quick edit of the same size."""
+class _SourceLoader(SourceFileLoader):
+    """Runs the very text that is hashed. Cached bytecode would pass for current after a quick edit of the same size."""
 
-    loading = 0  # how many of the user's modules are being run from their top
+    loading = 0  # how many of the user's modules are being imported right now
 
     def __init__(self, name: str, path: str, scope: Scope) -> None:
         super().__init__(name, path)
@@ -140,16 +132,16 @@ class _Loader(SourceFileLoader):
         return compile(text, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
-        _Loader.loading += 1
+        _SourceLoader.loading += 1
         try:
             with seeded(0):  # what it draws as it is imported is then the same in every cell
                 super().exec_module(module)
         finally:
-            _Loader.loading -= 1
+            _SourceLoader.loading -= 1
 
 
 def check_not_called_by_a_plug_in() -> None:
-    if _Loader.loading:
+    if _SourceLoader.loading:
         raise InputError(
             "A file that defines a plug-in calls `train` as it is imported, and it is imported for every cell. "
             'Put that call under `if __name__ == "__main__":`'

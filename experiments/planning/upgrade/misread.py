@@ -3,7 +3,7 @@
 Only the model and the data can tell, so each such run is checked once, and its result.json keeps the answer.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,9 @@ from simcse_core.model.model_files import RECORD
 from simcse_core.settings import TextRole
 
 if TYPE_CHECKING:  # a report of any other runs needs no torch
-    from experiments.inputs import Inputs
+    from experiments.inputs.loader import Loader
+    from experiments.inputs.models import ModelFacts
+    from simcse_core.evaluation import Task
 
 
 def is_unchecked(result: Result) -> bool:
@@ -36,26 +38,35 @@ def is_to_be_checked(result: Result) -> bool:
     return False
 
 
-def checked(result: Result, inputs: "Inputs") -> Result:
+def checked(result: Result, loader: "Loader") -> Result:
     """With `misread` set, unless its model or data is no longer at hand."""
+    from experiments.inputs.models import pinned
+
     config = result.config.replace(device="cpu")
     with suppress(InputError, OSError):
-        if inputs.models.pinned(config).fingerprint == result.identity["model"]:
-            return result.model_copy(update={"misread": why(config, result.data.tests, inputs)})
+        if pinned(config).fingerprint == result.identity["model"]:
+            return judged(result, config, result.data.tests, loader)
     return result
 
 
-def why(config: Config, tests: Iterable[str], inputs: "Inputs") -> str:
-    """What release 0.1.0 got wrong in a run of this config, or "" if its numbers are those of today."""
+def judged(result: Result, config: Config, tests: Iterable[str], loader: "Loader") -> Result:
+    """Return the result with `misread` set. `config` says where its model and data are now."""
+    model, reason = loader.model(config), ""
+    if model.is_from_library:
+        tasks = [loader.dev(config), *(loader.task(name, config) for name in tests)]
+        reason = why(config, model, tasks, loader.fitting_sentences(config))
+    return result.model_copy(update={"misread": reason})
+
+
+def why(config: Config, model: "ModelFacts", tasks: Sequence["Task"], fitting_sentences: list[str]) -> str:
+    """Say what release 0.1.0 got wrong in a run of this config, or return "" if its numbers are those of today."""
     from simcse_core.evaluation import texts_by_role
 
-    model = inputs.models.facts(config)
     if not model.is_from_library:
         return ""
-    tasks = [inputs.tasks.dev(config), *(inputs.tasks.named(name, config) for name in tests)]
     texts = [(role, of_role) for task in tasks for role, of_role in texts_by_role(task).items()]
     if config.post.kind != "none":
-        texts.append((None, inputs.data.fitting_sentences(config)))
+        texts.append((None, fitting_sentences))
     roles: list[TextRole] = ["query", "document"] if config.is_supervised else [None]
     roles += [role for role, _ in texts]
     has_cut_texts = any(model.templates[role].count_cut(of_role) for role, of_role in texts)

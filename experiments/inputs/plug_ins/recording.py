@@ -20,7 +20,7 @@ from tempfile import TemporaryFile
 from types import FrameType
 from typing import IO, Any
 
-from experiments.inputs import fingerprints
+from experiments.inputs.plug_ins import fingerprints
 from experiments.records.manifest import ABSENT
 from simcse_core import user_tracebacks
 from simcse_core.shipped import is_shipped

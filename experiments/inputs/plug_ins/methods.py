@@ -1,4 +1,4 @@
-"""The method that a config names, with its settings checked."""
+"""Build the method that a config names, and check its class and its settings."""
 
 import inspect
 from dataclasses import dataclass, replace
@@ -8,10 +8,10 @@ from typing import Any
 
 from experiments.config import environment
 from experiments.config.schema import Config
-from experiments.inputs.memo import Memo
 from experiments.inputs.pinning import pin
-from experiments.inputs.recording import Recording
-from experiments.inputs.targets import Finder, Target
+from experiments.inputs.plug_ins.recording import Recording
+from experiments.inputs.plug_ins.targets import Identities, Target, find
+from experiments.inputs.plug_ins.user_code import Scope
 from experiments.records.store import RunFolder
 from simcse_core import user_tracebacks
 from simcse_core.errors import InputError, first_line
@@ -24,41 +24,31 @@ from simcse_core.training.hooks import HOOKS, seeded
 class CheckedMethod:
     needs_labels: bool
     needs_hard_negatives: bool
+    defined_in: Path
     recording: Recording  # of what it read as it was built
 
 
-class Methods:
-    def __init__(self, finder: Finder) -> None:
-        self.finder = finder
-        self._checked = Memo[CheckedMethod]()
+def check(config: Config, identities: Identities) -> CheckedMethod:
+    """Build the method once, to find any fault and to learn what data it needs."""
+    with identities.user_code.fresh() as scope:
+        method = build(config, scope)
+    defined_in = identities.source("method", config.method.spec).defined_in
+    return CheckedMethod(method.needs_labels, method.needs_hard_negatives, defined_in, scope.recording)
 
-    def of(self, config: Config) -> CheckedMethod:
-        return self._checked.get(config.method.spec, lambda: self._check(config))
 
-    def identity(self, config: Config) -> dict[str, Any]:
-        """A model among the settings counts by its content."""
-        spec = config.method.spec
-        models = _models_named(self.finder.source("method", spec).code, environment.expanded(spec))
-        return self.finder.identity("method", spec) | {key: pin(name, None).fingerprint for key, name in models.items()}
+def build(config: Config, scope: Scope) -> Method:
+    """Build a method with no state yet, for one cell."""
+    target = find(scope, "method", config.method.spec)
+    if inspect.isclass(target.code) and target.code is not Method:
+        _check_class(target.name, target.code)
+    arguments = target.arguments | _models_named(target.code, target.arguments)
+    return _make(replace(target, arguments=arguments), config.seed)
 
-    def file_of(self, config: Config) -> Path:
-        return self.finder.source("method", config.method.spec).defined_in
 
-    def fresh(self, config: Config) -> Method:
-        """One with no state yet, for one cell, within `UserCode.fresh`."""
-        target = self.finder.find("method", config.method.spec)
-        if inspect.isclass(target.code) and target.code is not Method:
-            _check_class(target.name, target.code)
-        arguments = target.arguments | _models_named(target.code, target.arguments)
-        return _make(replace(target, arguments=arguments), config.seed)
-
-    def needs_labels(self, config: Config) -> bool:
-        return config.is_trained and self.of(config).needs_labels
-
-    def _check(self, config: Config) -> CheckedMethod:
-        with self.finder.user_code.fresh() as recording:
-            method = self.fresh(config)
-        return CheckedMethod(method.needs_labels, method.needs_hard_negatives, recording)
+def identity_of(spec: dict[str, Any], identities: Identities) -> dict[str, Any]:
+    """A model among the settings, such as a teacher, counts by its content."""
+    models = _models_named(identities.source("method", spec).code, environment.expanded(spec))
+    return identities.of("method", spec) | {key: pin(name, None).fingerprint for key, name in models.items()}
 
 
 def _check_class(name: str, code: type) -> None:
@@ -77,7 +67,7 @@ def _check_class(name: str, code: type) -> None:
 
 
 def _models_named(code: Any, settings: dict[str, Any]) -> dict[str, str]:
-    """By the key of each of its `model_settings`. A run's folder stands for the model that it kept."""
+    """Return the model that each of the method's `model_settings` names. A run's folder stands for its saved model."""
     models = {}
     for key in getattr(code, "model_settings", ()):
         parameter = inspect.signature(code).parameters.get(key)

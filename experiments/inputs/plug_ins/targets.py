@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +11,10 @@ from typing import Any
 
 from experiments.config import environment
 from experiments.config.schema import Config
-from experiments.inputs import fingerprints
 from experiments.inputs.pinning import MODEL_FILES, pin
-from experiments.inputs.recording import absolute
-from experiments.inputs.user_code import UserCode
+from experiments.inputs.plug_ins import fingerprints
+from experiments.inputs.plug_ins.recording import Recording, absolute
+from experiments.inputs.plug_ins.user_code import Scope, UserCode
 from experiments.records import private
 from experiments.records.hashing import digest
 from simcse_core import shipped, user_tracebacks
@@ -34,31 +34,34 @@ class Target:
 
 @dataclass(frozen=True)
 class Source:
-    """What loading a `_target_` on its own showed."""
+    """Where the code of a `_target_` comes from."""
 
     code: Any
     defined_in: Path
     digests: list[str]  # of the files that were loaded and are not ours
 
 
-class Finder:
+def find(scope: Scope, group: str, spec: dict[str, Any]) -> Target:
+    """Load the code that `spec` names, and check that it takes the other settings in `spec`."""
+    name = _name_in(group, spec)
+    arguments = environment.expanded({key: value for key, value in spec.items() if key != "_target_"})
+    code = _locate(scope, group, name)
+    _check_arguments(group, name, code, arguments)
+    if not is_shipped(_file_of(code)):
+        _note_named_paths(arguments, scope.recording)
+    return Target(name, code, arguments)
+
+
+class Identities:
+    """Gives each plug-in its part of a cell's identity. To learn a target's source, it loads that target once."""
+
     def __init__(self, user_code: UserCode) -> None:
         self.user_code = user_code
         self._sources: dict[str, Source] = {}
-        self._contents: dict[Path, str | None] = {}  # of the paths that settings name
+        self._contents: dict[Path, str | None] = {}  # the digests of the paths that settings name
 
-    def find(self, group: str, spec: dict[str, Any]) -> Target:
-        """`spec` has the `_target_` and its arguments. Call it within `UserCode.fresh`."""
-        name = _name_in(group, spec)
-        arguments = environment.expanded({key: value for key, value in spec.items() if key != "_target_"})
-        code = self._locate(group, name)
-        _check_arguments(group, name, code, arguments)
-        if not is_shipped(_file_of(code)):
-            self._note_named_paths(arguments)
-        return Target(name, code, arguments)
-
-    def identity(self, group: str, spec: dict[str, Any]) -> dict[str, Any]:
-        """The settings, with digests for files, models and text from the environment, and those of any source code."""
+    def of(self, group: str, spec: dict[str, Any]) -> dict[str, Any]:
+        """Return the settings and any source's digests. Files, models and text from the environment are hashed."""
         source = self.source(group, spec)
         settings = {key: value for key, value in spec.items() if key != "_target_"}
         if is_shipped(source.defined_in) and not source.digests:  # it counts by its public name
@@ -69,9 +72,9 @@ class Finder:
     def source(self, group: str, spec: dict[str, Any]) -> Source:
         name = _name_in(group, spec)
         if name not in self._sources:
-            with self.user_code.fresh() as recording:
-                defined_in = _file_of(code := self._locate(group, name))
-            files = dict(recording.modules)
+            with self.user_code.fresh() as scope:
+                defined_in = _file_of(code := _locate(scope, group, name))
+            files = dict(scope.recording.modules)
             if not is_shipped(defined_in):
                 files.setdefault(defined_in, self.user_code.digest_of(defined_in))
             self._sources[name] = Source(code, defined_in, sorted(files.values()))
@@ -91,7 +94,7 @@ class Finder:
         return digest(value) if isinstance(value, str) and private.has_a_path(value) else value
 
     def _content_of(self, path: Path) -> str | None:
-        """Of a file or a model. A file that the plug-in writes is its output, and keeps its first digest."""
+        """Hash a file or a model. A file that the plug-in writes is its output, and keeps its first digest."""
         if path not in self.user_code.written:
             self._contents[path] = None
             if path.is_file():  # its name counts too, since the setting may be a word that only happens to name a file
@@ -100,66 +103,67 @@ class Finder:
                 self._contents[path] = pin(str(path), None).fingerprint
         return self._contents.get(path)
 
-    def _note_named_paths(self, value: Any) -> None:
-        """A file or a model counts in the identity, wherever it lies. Any other folder counts in the manifest."""
-        recording = self.user_code.scope.recording
-        if isinstance(value, list | dict):
-            for item in value.values() if isinstance(value, dict) else value:
-                self._note_named_paths(item)
-        elif path := _as_path(value):
-            if path.is_file():
-                recording.in_identity.add(path)
-            elif _is_model(path):
-                recording.in_identity.update(file for file in path.iterdir() if file.suffix in MODEL_FILES)
-            elif content := fingerprints.of_folder(path):
-                recording.named_folders[path] = content
 
-    def _locate(self, group: str, name: str) -> Any:
-        module, _, attribute = name.rpartition(".")
-        user_file = self._users_file_of(module)
-        code = self._load(user_file, module, attribute) if user_file else None
-        if code is None:
-            code = self._import(name, user_file)
-        if not (inspect.isclass(code) or inspect.isfunction(inspect.unwrap(code))):
-            raise InputError(f"The _target_ {name} must be a function ({', '.join(GIVEN[group])}) or a class")
-        if not is_shipped(defined_in := _file_of(code)):
-            scope = self.user_code.scope
-            scope.isolate()
-            scope.recording.code.add(inspect.getfile(inspect.unwrap(code)))
-            scope.recording.imported.add(code.__module__.partition(".")[0])
-            if (
-                user_tracebacks.is_users_file(defined_in) and not scope.recording.modules
-            ):  # one of our packages exports it
-                return self._load(defined_in, code.__module__, code.__name__) or code
-        return code
+def _note_named_paths(value: Any, recording: Recording) -> None:
+    """A file or a model counts in the identity, wherever it lies. Any other folder counts in the manifest."""
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            _note_named_paths(item, recording)
+    elif path := _as_path(value):
+        if path.is_file():
+            recording.in_identity.add(path)
+        elif _is_model(path):
+            recording.in_identity.update(file for file in path.iterdir() if file.suffix in MODEL_FILES)
+        elif content := fingerprints.of_folder(path):
+            recording.named_folders[path] = content
 
-    def _users_file_of(self, module: str) -> Path | None:
-        if module == "__main__":
-            if not (script := getattr(sys.modules[module], "__file__", None)):
-                raise InputError("A _target_ in no file has no source that a run could record. Save it in a .py file")
-            return Path(script).absolute()
-        relative, folders = Path(*module.split(".")), list(self.user_code.folders)
-        if relative.parts[:1] and relative.parts[0] in shipped.PACKAGES:  # they may have added a file to our packages
-            folders.append(shipped.INSTALLED)
-        places = (folder / file for folder in folders for file in (Path(f"{relative}.py"), relative / "__init__.py"))
-        return next((path for path in places if path.is_file() and not is_shipped(path)), None)
 
-    def _load(self, user_file: Path, module: str, attribute: str) -> Any:
-        """None if the file does not define it."""
-        with _blaming_the_import(user_file):
-            return getattr(self.user_code.scope.load(user_file, module.rpartition(".")[0]), attribute, None)
+def _locate(scope: Scope, group: str, name: str) -> Any:
+    module, _, attribute = name.rpartition(".")
+    user_file = _users_file_of(module, scope.user_code.folders)
+    code = _load(scope, user_file, module, attribute) if user_file else None
+    if code is None:
+        code = _import(scope, name, user_file)
+    if not (inspect.isclass(code) or inspect.isfunction(inspect.unwrap(code))):
+        raise InputError(f"The _target_ {name} must be a function ({', '.join(GIVEN[group])}) or a class")
+    if not is_shipped(defined_in := _file_of(code)):
+        scope.isolate()
+        scope.recording.code.add(inspect.getfile(inspect.unwrap(code)))
+        scope.recording.imported.add(code.__module__.partition(".")[0])
+        if user_tracebacks.is_users_file(defined_in) and not scope.recording.modules:  # one of our packages exports it
+            return _load(scope, defined_in, code.__module__, code.__name__) or code
+    return code
 
-    def _import(self, name: str, user_file: Path | None) -> Any:
-        module, _, attribute = name.rpartition(".")
-        if name.partition(".")[0] not in shipped.PACKAGES:
-            self.user_code.scope.isolate()
-        with _blaming_the_import(module):
-            try:
-                return resolve_name(name)
-            except (ImportError, AttributeError, ValueError) as error:
-                absent = f"there is no {module.replace('.', '/')}.py here, and {error}"
-                cause = f"{user_file} does not define {attribute}" if user_file else absent
-                raise InputError(f"Cannot find the _target_ {name}: {cause}") from error
+
+def _users_file_of(module: str, user_folders: Sequence[Path]) -> Path | None:
+    if module == "__main__":
+        if not (script := getattr(sys.modules[module], "__file__", None)):
+            raise InputError("A _target_ in no file has no source that a run could record. Save it in a .py file")
+        return Path(script).absolute()
+    relative, folders = Path(*module.split(".")), list(user_folders)
+    if relative.parts[:1] and relative.parts[0] in shipped.PACKAGES:  # they may have added a file to our packages
+        folders.append(shipped.INSTALLED)
+    places = (folder / file for folder in folders for file in (Path(f"{relative}.py"), relative / "__init__.py"))
+    return next((path for path in places if path.is_file() and not is_shipped(path)), None)
+
+
+def _load(scope: Scope, user_file: Path, module: str, attribute: str) -> Any:
+    """Return the file's attribute of that name, or None if it has none."""
+    with _blaming_the_import(user_file):
+        return getattr(scope.load(user_file, module.rpartition(".")[0]), attribute, None)
+
+
+def _import(scope: Scope, name: str, user_file: Path | None) -> Any:
+    module, _, attribute = name.rpartition(".")
+    if name.partition(".")[0] not in shipped.PACKAGES:
+        scope.isolate()
+    with _blaming_the_import(module):
+        try:
+            return resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            absent = f"there is no {module.replace('.', '/')}.py here, and {error}"
+            cause = f"{user_file} does not define {attribute}" if user_file else absent
+            raise InputError(f"Cannot find the _target_ {name}: {cause}") from error
 
 
 @contextmanager
@@ -186,7 +190,7 @@ def _file_of(code: Any) -> Path:
 
 
 def _as_path(value: object) -> Path | None:
-    """What a setting would name if it were a path. Never a folder that holds the working one, as "." and "/" do."""
+    """Return the existing path that a setting names. "." and the folders above it never count as one."""
     with suppress(OSError, ValueError, RuntimeError):  # it is too long for a path, or no path at all
         if isinstance(value, str) and (path := absolute(Path(value).expanduser())).exists():
             return None if Path.cwd().is_relative_to(path) else path
@@ -201,9 +205,7 @@ def _check_arguments(group: str, name: str, code: Any, arguments: dict[str, Any]
     signature = inspect.signature(code)
     given = () if inspect.isclass(code) else GIVEN[group]
     try:
-        signature.bind_partial(
-            *given, **arguments
-        )  # so that a misspelt setting is named, and not the one it stands for
+        signature.bind_partial(*given, **arguments)  # first, so that a misspelt setting is named before a missing one
         signature.bind(*given, **arguments)
     except TypeError as error:
         place = f", {user_tracebacks.location_of(code)}" if user_tracebacks.is_users_code(code) else ""

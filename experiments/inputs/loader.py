@@ -1,0 +1,209 @@
+"""Load each cell's inputs. What several cells share is loaded once."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from experiments.config.schema import Config
+from experiments.inputs import eval_tasks, models, training_data, vocabulary
+from experiments.inputs.memo import Memo
+from experiments.inputs.models import ModelFacts
+from experiments.inputs.plug_ins import augmenters, methods
+from experiments.inputs.plug_ins.augmenters import CheckedAugmenter
+from experiments.inputs.plug_ins.methods import CheckedMethod
+from experiments.inputs.plug_ins.recording import Recording
+from experiments.inputs.plug_ins.targets import Identities
+from experiments.inputs.plug_ins.user_code import UserCode
+from experiments.records.data import CorpusFacts, DataFacts, SetFacts, TaskFacts
+from experiments.records.hashing import digest
+from experiments.records.run import Identity, runs_a_model
+from simcse_core import shipped
+from simcse_core.data.corpus import Corpus
+from simcse_core.evaluation import Task
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that one cell reads, loaded and checked."""
+
+    corpus: Corpus  # the rows to train on
+    dev: Task  # selects the checkpoint
+    tests: dict[str, Task]  # scored on that checkpoint
+    fitting_sentences: list[str]  # for whitening or a flow, and otherwise empty
+    data_facts: DataFacts  # what a run records of those four
+    share_cut: float | None  # of the training texts, by train.max_length; None if nothing is trained
+    model: ModelFacts
+    augmenter: CheckedAugmenter | None  # None if the text is not augmented
+    method: CheckedMethod | None  # None if nothing is trained
+    plug_in_identities: dict[str, Identity]  # of those two, under "augmenter" and "method"
+    user_code: UserCode  # from which a cell builds its own copy of those two
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the corpus's third column has labels, and not hard negatives."""
+        return self.method is not None and self.method.needs_labels
+
+    @property
+    def recordings(self) -> dict[str, Recording]:
+        """What each plug-in read as it was first built. A library may keep a file in memory, and open it only then."""
+        if self.method is None:
+            return {}
+        of_augmenter = {"augmenter": self.augmenter.recording} if self.augmenter else {}
+        return of_augmenter | {"method": self.method.recording}
+
+
+class Loader:
+    """There is one for each command, and one in each worker. Use it in a `with` block."""
+
+    def __init__(self, user_folders: Sequence[Path]) -> None:
+        _warn_of_edited_copies(user_folders)
+        self.user_code = UserCode(user_folders)
+        self._identities = Identities(self.user_code)
+        self._memo = Memo()
+        self._warn = cache(log.warning)  # so that each warning is given once
+        self._fetched_models: set[object] = set()
+        self._undo = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._undo.close()
+
+    def load(self, config: Config) -> Inputs:
+        """The files of the model and the plug-ins are hashed at each call, so that a change to them is noticed."""
+        dev, corpus = self.dev(config), self.corpus(config)
+        tests = {task.name: task for task in (self.task(name, config) for name in _test_names(config, dev))}
+        sentences = self.fitting_sentences(config)
+        data_facts = self._data_facts(config, corpus, dev, tests, sentences)
+        augmenter, model, method = self.augmenter(config), self.model(config), self.method(config)
+
+        tokenised: list[Corpus | Task] = [corpus] if config.is_trained else []
+        for texts in (*tokenised, dev, *tests.values()):
+            key: list[object] = ["vocabulary", config.model.name, texts.digest]
+            self._memo.call(key, vocabulary.warn_if_unknown, config.model.name, model.tokenizer, texts, self._warn)
+        share_cut = None
+        if method:
+            columns, limit = 2 if method.needs_labels else corpus.width, config.train.max_length
+            key = ["share cut", config.model.name, corpus.digest, columns, limit]
+            share_cut = self._memo.call(key, vocabulary.share_cut, model.tokenizer, corpus, columns, limit)
+
+        identities = {}
+        if augmenter:
+            identities["augmenter"] = augmenters.identity_of(config.pairs.augmenter, self._identities)
+        if method:
+            identities["method"] = methods.identity_of(config.method.spec, self._identities)
+        return Inputs(
+            corpus, dev, tests, sentences, data_facts, share_cut, model, augmenter, method, identities, self.user_code
+        )
+
+    def corpus(self, config: Config) -> Corpus:
+        method = self.method(config)
+        with_labels = method is not None and method.needs_labels
+        pairs = config.pairs.model_dump(include={"source", "window", "hard_negatives", "label"})
+        key = ["corpus", pairs, config.data.model_dump(), with_labels]
+        return self._memo.call(key, training_data.load_corpus, config, with_labels, self._warn)
+
+    def fitting_sentences(self, config: Config) -> list[str]:
+        if config.post.kind == "none":
+            return []
+        key = ["fitting", config.post.fit_on, config.post.sentences, config.pairs.source, config.data.model_dump()]
+        return self._memo.call(key, training_data.load_fitting_sentences, config, self._warn)
+
+    def dev(self, config: Config) -> Task:
+        return self._memo.call(_task_key(None, config), eval_tasks.load_dev, config, self._warn)
+
+    def task(self, name: str, config: Config) -> Task:
+        return self._memo.call(_task_key(name, config), eval_tasks.load_task, name, config, self._warn)
+
+    def model(self, config: Config) -> ModelFacts:
+        models.warn_of_device(config, self._warn)
+        files = (models.pinned(config), config.model.trust_remote_code)
+        uses = [bool(config.loss.mlm_weight), config.is_trained, config.train.layer_decay != 1]
+        key = ["model", files, config.model.model_dump(), config.post.kind, config.post.pooler, uses]
+        facts = self._memo.call(key, models.inspect, config, self._warn, files in self._fetched_models)
+        self._fetched_models.add(files)
+        return facts
+
+    def method(self, config: Config) -> CheckedMethod | None:
+        if not config.is_trained:
+            return None
+        return self._memo.call(["method", config.method.spec], methods.check, config, self._identities)
+
+    def augmenter(self, config: Config) -> CheckedAugmenter | None:
+        if not config.pairs.augmenter:
+            return None
+
+        def check() -> CheckedAugmenter:
+            self._undo.enter_context(augmenters.nltk_data_on_path(config.data.dir))
+            return augmenters.check(config, self.corpus(config), self._identities)
+
+        return self._memo.call(["augmenter", config.pairs.augmenter], check)
+
+    def augmenter_seconds(self, config: Config) -> float:
+        """Time what the augmenter adds to a step. Only one that runs a model adds much, so any other counts as 0."""
+        spec = config.pairs.augmenter
+        if not (spec and config.is_trained and runs_a_model(augmenters.identity_of(spec, self._identities))):
+            return 0.0
+        arguments = config, self.augmenter(config), self.corpus(config), self.user_code
+        texts = config.train.batch_size * (2 if config.pairs.views == "both" else 1)
+        return texts * self._memo.call(["seconds", spec], augmenters.seconds_a_text, *arguments)
+
+    def _data_facts(
+        self, config: Config, corpus: Corpus, dev: Task, tests: dict[str, Task], fitting_sentences: list[str]
+    ) -> DataFacts:
+        def facts_of(task: Task, items_in_dev: int) -> TaskFacts:
+            in_train = self._memo.call(["overlap", corpus.digest, task.digest], corpus.overlap, task.sentences)
+            return TaskFacts(
+                name=task.name,
+                rows=len(task.gold),
+                hash=task.digest,
+                sentences_in_train=in_train,
+                kind=task.kind,
+                own_texts=len(set(task.sentences)) if config.eval.spec_of(task.name) else None,
+                items_in_dev=items_in_dev,
+            )
+
+        def items_in_dev(test: Task) -> int:
+            key = ["items in dev", test.name, test.digest, dev.name, dev.digest]
+            return self._memo.call(key, eval_tasks.count_items_in_dev, test, dev)
+
+        train = CorpusFacts(
+            name=corpus.name,
+            rows=len(corpus),
+            hash=corpus.digest,
+            columns=corpus.width,
+            duplicates=corpus.duplicates,
+            skipped=corpus.skipped,
+        )
+        post = None
+        if config.post.kind != "none":
+            post = SetFacts(name=config.post.fit_on, rows=len(fitting_sentences), hash=digest(fitting_sentences))
+        of_tests = {name: facts_of(test, items_in_dev(test)) for name, test in tests.items()}
+        return DataFacts(train=train, dev=facts_of(dev, 0), tests=of_tests, post=post)
+
+
+def _test_names(config: Config, dev: Task) -> list[str]:
+    """A standard dev set in `eval.tasks` is passed over. A user's own is taken for a test there, and so refused."""
+    return [name for name in config.eval.tasks or [] if name != dev.name or config.eval.spec_of(name)]
+
+
+def _task_key(name: str | None, config: Config) -> list[object]:
+    """List the settings that decide how a task is read. The name None stands for `data.dev`."""
+    spec = config.eval.spec_of(name or config.data.dev)
+    used = {"dir", "dev", "encoding"} | (set() if name else {"test", "dev_scale", "dev_threshold", "dev_columns"})
+    return ["task", name, spec and spec.model_dump(), config.data.model_dump(include=used)]
+
+
+def _warn_of_edited_copies(folders: Sequence[Path]) -> None:
+    if edited := [path for folder in folders for path in shipped.edited_copies_in(folder)]:
+        in_all = f" ({len(edited)} files differ)" if len(edited) > 1 else ""
+        log.warning(
+            f"{edited[0]} differs from the installed copy, which is used{in_all}. To use yours: pip install -e ."
+        )
