@@ -2,19 +2,19 @@
 
 Each folder is a stage, and imports only the stages below it:
 
-    cli/       the `simcse` command, and all that prints
-    api.py     `train` and `load`; start reading here
-    bench/     our training, timed beside other libraries'
-    doctor/    the checks of a machine
-    running/   launchers, and the training of one cell
-    tracking/  the copy of each run in W&B
-    report/    tables, captions, charts, the page, and `Results` for Python
-    analysis/  results by arm, statistics and verdicts
-    planning/  from a command to its studies, arms and cells
-    records/   what is stored under `output_dir`
-    config/    the settings, and what each of them counts for
-
-identity.py only keeps an import of the first release working.
+    cli/         the `simcse` command, and all that prints
+    api.py       `train` and `load`; start reading here
+    bench/       our training, timed beside other libraries'
+    doctor/      the checks of a machine
+    running/     the rounds of a command, its launchers, and the training of one cell
+    tracking/    the copy of each run in W&B
+    report/      tables, captions, charts, the page, and `Results` for Python
+    analysis/    results by arm, statistics and verdicts
+    planning/    from a command to its studies, arms and cells
+    inputs/      loading and checking what a cell reads
+    identity.py  what decides a cell's id
+    records/     what is stored under `output_dir`
+    config/      the settings, and what each of them counts for
 
 A study is one table, an arm is one row of it, and a cell is one arm at one seed.
 """

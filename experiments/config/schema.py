@@ -69,7 +69,7 @@ class Model(Section):
     @model_validator(mode="before")
     @classmethod
     def _with_our_name_of_the_pooler(cls, tree: Any) -> Any:
-        """The names in the SimCSE authors' code are taken too."""
+        """Accept the poolers' names from the SimCSE authors' code too."""
         if not isinstance(tree, dict) or not isinstance(pooler := tree.get("pooler"), str):
             return tree
         if pooler == "cls_before_pooler":
@@ -272,7 +272,7 @@ class Config(Section):
 
     @property
     def plug_ins(self) -> dict[str, dict[str, Any]]:
-        """The `_target_` and settings of any augmenter and of the method, under the keys that an identity has them."""
+        """The `_target_` and settings of any augmenter and of the method, under "augmenter" and "method"."""
         return {key: spec for key, spec in (("augmenter", self.pairs.augmenter), ("method", self.method.spec)) if spec}
 
     @property
@@ -301,11 +301,11 @@ class Config(Section):
         return not self.is_trained and self.post.kind != "flow"
 
     def flat(self) -> dict[str, Any]:
-        """Every value as JSON would hold it, by its dotted key."""
+        """Return every value as JSON would hold it, by its dotted key."""
         return flatten(self.model_dump(mode="json", exclude={"eval": {"own"}}))
 
     def train_settings(self) -> TrainSettings:
-        """For a config whose `auto` and null values are resolved."""
+        """Make the trainer's settings. The config's `auto` and null values must have been resolved."""
         assert self.precision != "auto"
         return TrainSettings(
             **self.train.model_dump(exclude={"epochs", "batch_size", "max_length", "warmup_share"}),

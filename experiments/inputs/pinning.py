@@ -1,4 +1,4 @@
-"""Pin a model's name to its content."""
+"""Pin a model's name to its content: a commit on the Hub, or a hash of a folder's files."""
 
 import json
 from functools import cache
@@ -27,7 +27,7 @@ def pin(name: str, revision: str | None, with_code: bool = False) -> Pinned:
 
 
 def pin_parts_elsewhere(name: str, revision: str | None) -> str:
-    """A hash of what `pin` does not see of a sentence-transformers model: its subfolders, and an adapter's base."""
+    """Hash what `pin` does not see of a sentence-transformers model: its subfolders, and an adapter's base."""
     found = {}
     if (folder := Path(name)).is_dir() and (folder / "modules.json").is_file():
         modules = json.loads((folder / "modules.json").read_bytes())

@@ -1,4 +1,4 @@
-"""Where an arm departs from the paper. Each finding is a pair: ours, then the paper's."""
+"""Find where an arm departs from the paper. Each finding is a pair: our value, then the paper's."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ PAPER_CUT = 134_000  # the rows of each source in the left column of its Table 4
 
 
 def in_settings(composer: Composer, study: StudySpec, arm: Arm) -> dict[str, tuple[Any, Any]]:
-    """Against the same arm at the paper's scale and recipe."""
+    """Compare the arm's settings with those of the same arm at the paper's scale and recipe."""
     of_study = [override for override in study.overrides if SHORTCUT not in role_of(key_of(override))]
     of_arm = [override for override in study.arms[str(arm.variant_of)].overrides if key_of(override) != "recipe"]
     paper = composer.compose([*of_study, *of_arm]).config
@@ -40,7 +40,7 @@ def _is_compared(key: str, config: Config) -> bool:
 
 
 def in_data(config: Config, facts: DataFacts, equal_rows: bool) -> dict[str, tuple[str, str]]:
-    """For a resolved config, and the facts of the data that it reads."""
+    """Compare the data that a resolved config reads with the paper's."""
     data, source, found = config.data, config.pairs.source, {}
     key = {"next": "corpus", "anli": "triplets"}.get(source, source)  # of `data`, which may name another file
     if config.is_trained and key != "paranmt" and (data.dir or getattr(data, key)):  # the Hub has no ParaNMT

@@ -56,7 +56,7 @@ def expand(composer: Composer, overrides: Sequence[str]) -> list[Study]:
 
 
 def _values(override: str) -> list[str]:
-    """One override for each value: `a=1,2` gives `a=1` and `a=2`."""
+    """Split a sweep into one override for each value: `a=1,2` gives `a=1` and `a=2`."""
     parsed = parse(override)
     if not parsed.is_sweep_override():
         return [override]
@@ -75,7 +75,7 @@ def _seed(override: str) -> int:
 
 
 class ArmComposer:
-    """Composes the arms of one study. An override such as `pairs.rate=0.2` passes over the arms that lack its key."""
+    """Composes the arms of one study. An override such as `pairs.rate=0.2` skips the arms that lack its key."""
 
     def __init__(self, composer: Composer) -> None:
         self.composer = composer
@@ -83,7 +83,7 @@ class ArmComposer:
         self.passed_over: dict[str, UnknownKeyError] = {}
 
     def compose(self, own: Sequence[str], typed: Sequence[str]) -> tuple[Composed, list[str]]:
-        """The arm, and those of `typed` that applied to it."""
+        """Return the arm, and those of the `typed` overrides that applied to it."""
         applied = list(typed)
         while True:
             try:
@@ -106,7 +106,7 @@ class ArmComposer:
 def plan_sweep(
     composer: Composer, fixed: Sequence[str], points: Sequence[Point], seeds: list[int] | None, called: str = "sweep"
 ) -> Study:
-    """A study whose arms are the points. With one point that sets nothing, and one seed, it is a single run."""
+    """Plan a study whose arms are the points. One point that sets nothing, at one seed, is a single run."""
     keys = [key_of(override) for override in points[0]]
     if "seeds" in keys:
         raise InputError("seeds is one list, and cannot be swept. Write seeds=[0,1] or seed=0,1")
@@ -217,7 +217,7 @@ def _all_settings(arm: Arm) -> str:
 def _variants(
     composer: ArmComposer, spec: StudySpec, key: str, points: list[tuning.Values], shared: list[str], typed: list[str]
 ) -> list[Arm]:
-    """The arm itself, or one for each point of a grid or a search that applies to it."""
+    """Return the arm itself, or a variant of it for each point of a grid or a search that applies to it."""
     arm, variants = spec.arms[key], {}
     own_keys = set(map(key_of, arm.overrides))
     for values in points:

@@ -39,7 +39,7 @@ REASONS = {
 
 
 def signatures(cells: Sequence[Cell], behaviour: Behaviour) -> list[str]:
-    """For each cell, a text that two cells share only if they would give the same result."""
+    """Return a hash for each cell. Two cells share one only if they would give the same result."""
     effective = list(map(_effective_settings, cells))
     apart_from_loss = [digest(settings | dict.fromkeys(GIVEN_TO_THE_METHOD)) for settings in effective]
     variants: dict[str, set[str]] = defaultdict(set)
@@ -53,7 +53,7 @@ def signatures(cells: Sequence[Cell], behaviour: Behaviour) -> list[str]:
 
 
 def _effective_settings(cell: Cell) -> dict[str, object]:
-    """Its identity, less two differences that make another cell and the same result."""
+    """Return the cell's identity, less two differences that make another cell but the same result."""
     settings, config = dict(cell.identity), cell.config
     if config.is_trained:
         settings["eval.every"] = min(config.eval.every, cell.steps)
@@ -61,10 +61,10 @@ def _effective_settings(cell: Cell) -> dict[str, object]:
     return settings
 
 
-def of_a_sweep(arms: Sequence[tuple[Arm, Cell]], behaviour: Behaviour) -> dict[str, Arm]:
-    """The arms to keep, by the names that they had. Each comes with its first cell.
+def merge_equal_arms(arms: Sequence[tuple[Arm, Cell]], behaviour: Behaviour) -> dict[str, Arm]:
+    """Return the arms to keep, by their former names. `arms` pairs each arm with its first cell.
 
-    A key that has an effect in only some arms passes over the others, as pairs.rate does. One that has none is refused.
+    Arms that differ only in a key with no effect on them become one arm. A key with no effect on any arm is refused.
     """
     cell_of = {arm.name: cell for arm, cell in arms}
     signature = dict(zip(cell_of, signatures(list(cell_of.values()), behaviour), strict=True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from experiments.planning.cells import Cell
 from experiments.records import saved_model, upgrade_scores
-from experiments.records.damage import whole_result
+from experiments.records.damage import intact_result
 from experiments.records.run import Result
 from experiments.records.store import RunFolder, Store
 from simcse_core.errors import DamagedError, InputError
@@ -26,8 +26,8 @@ class Job:
     def folder(self) -> RunFolder:
         return self.store.folder(self.cell.id, self.cell.name)
 
-    def lacking(self, result: Result) -> list[str]:
-        """The test sets, and "model", that are asked for and that the finished cell did not keep."""
+    def missing_outputs(self, result: Result) -> list[str]:
+        """List the test sets, and "model", that are asked for and that the finished cell did not keep."""
         result = upgrade_scores.without_leaked_scores(result, self.cell.data.tests)
         scored = {result.dev_set: result.data.dev} | result.data.tests
         for task, wanted in self.cell.data.tests.items():
@@ -42,20 +42,20 @@ class Job:
         return lacking
 
     def result(self) -> Result | None:
-        """None too if the run is damaged, since it will be made again."""
+        """Return the stored result. A damaged run has none, since it will be trained again."""
         try:
-            return whole_result(self.folder)
+            return intact_result(self.folder)
         except DamagedError:
             return None
 
     @property
     def is_complete(self) -> bool:
         result = self.result()
-        return result is not None and not self.lacking(result)
+        return result is not None and not self.missing_outputs(result)
 
 
 def one_per_cell(jobs: Iterable[Job]) -> list[Job]:
-    """Where several jobs have one cell, the first stands for them all, and keeps all that any of them asks for."""
+    """Merge the jobs that share a cell. The first stands for them all, and keeps all that any of them asks for."""
     merged: dict[str, Job] = {}
     for job in jobs:
         first = merged.setdefault(job.cell.id, job)

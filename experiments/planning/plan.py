@@ -24,19 +24,19 @@ class Arm:
     name: str
     label: str
     overrides: list[str]
-    config: Config  # apart from its seed
+    config: Config  # with any seed; see `Study.configs`
     cautions: list[Caution]  # of its recipe
     paper: dict[str, float] = field(default_factory=dict)
     not_run: str | None = None  # why, and how to run it
     equal_rows: bool = False  # its data is cut to the size of the smallest of `Study.equal_rows`
     variant_of: str | None = None  # its name in the study's file, without a point of the tuning grid
-    untuned_label: str | None = None  # its label, likewise
-    differs: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # from the paper
+    untuned_label: str | None = None  # its label, without a point of the tuning grid
+    differs: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # from the paper: ours, then the paper's
 
 
 @dataclass(frozen=True)
 class Study:
-    """A sweep and a single run are studies too, with no YAML file."""
+    """The arms and seeds of one table. A sweep and a single run are studies too, with no YAML file."""
 
     name: str
     kind: Kind
@@ -56,15 +56,15 @@ class Study:
         return self.kind == "sweep" and self.name.startswith("search-")
 
     def configs(self, arm: Arm) -> list[Config]:
-        """One for each seed."""
+        """Return the arm's config at each seed."""
         save_model = self.kind == "run" if arm.config.save_model is None else arm.config.save_model
         return [arm.config.replace(seed=seed, seeds=self.seeds, save_model=save_model) for seed in self.seeds]
 
 
 def definition_of(config: Config) -> str:
-    """A hash of an arm's settings that needs no data or model.
+    """Hash an arm's settings, without loading data or a model.
 
-    It tells whether a command that left an arm out would have made the same arm as another command that ran it.
+    The hash tells whether a command that left an arm out would have made the same arm as another command that ran it.
     """
     settings = {}
     for key, value in as_hashed(config.flat()).items():
@@ -86,7 +86,7 @@ def check_size(cells: float) -> None:
 def check_distinct(study: str, arms: Sequence[tuple[Arm, str]], chosen: Sequence[str] | None = None) -> None:
     """Refuse two arms that are the same. Each comes with a text that stands for all its settings.
 
-    It is enough that one of the two is `chosen`: with `arms=[p0] dropout.p=0.3`, the row "p = 0" would be a lie.
+    One of the two being `chosen` is enough: with `arms=[p0] dropout.p=0.3`, the label "p = 0" would be false.
     """
     first_with: dict[str, Arm] = {}
     for arm, settings in arms:

@@ -50,7 +50,7 @@ def prepare(
     study = _without_unreadable_tasks(study, loader)
     arms = [_make_cells(study, arm, loader, wandb_mode) for arm in study.arms]
     if study.kind == "sweep" and not study.is_search:
-        kept = idle_keys.of_a_sweep([(arm, cells[0]) for arm, cells in arms], behaviour)
+        kept = idle_keys.merge_equal_arms([(arm, cells[0]) for arm, cells in arms], behaviour)
         arms = [(kept[arm.name], cells) for arm, cells in arms if arm.name in kept]
     _check(study, arms, behaviour)
     arms = [(arm, list(map(settle, cells))) for arm, cells in arms]
@@ -164,7 +164,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str, loader: Loader
 
 
 def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str], loader: Loader) -> ArmRecord:
-    """`beside_paper` has the sets on which our scores can stand beside the paper's."""
+    """`beside_paper` names the sets on which our scores can be compared with the paper's."""
     first = cells[0] if cells else None
     differs = {}
     if first and study.spec and study.spec.source:

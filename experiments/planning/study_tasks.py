@@ -9,7 +9,7 @@ from simcse_core.errors import InputError, check_choice
 
 
 def to_score(spec: StudySpec, config: Config, own_tasks: Collection[str]) -> list[str]:
-    """For `eval.tasks`. `config` has the study's scale, `data.dev` and `data.test`."""
+    """List the tasks for `eval.tasks`. `config` has the study's scale, `data.dev` and `data.test`."""
     of_claims = [claim.metric for claim in spec.claims if claim.metric in own_tasks and claim.metric != config.data.dev]
     tasks = list(dict.fromkeys([*spec.tasks, *of_claims, *spec.optional_tasks]))
     if (spec.grid or spec.tuning) and not (tasks or config.data.test):  # dev chooses, so another set has to judge
@@ -20,7 +20,7 @@ def to_score(spec: StudySpec, config: Config, own_tasks: Collection[str]) -> lis
 
 
 def with_checked_claims(spec: StudySpec, config: Config, own_tasks: Collection[str]) -> StudySpec:
-    """The metric "test" gives way to the name of the file in `data.test`."""
+    """Check each claim's metric, and replace the metric "test" by the name of the file in `data.test`."""
     test_file = config.eval.tasks[-1] if config.data.test and config.eval.tasks else None
     metrics = ["dev", "alignment", "uniformity", "test", *AVERAGES, *STANDARD_TASKS, *own_tasks]
 

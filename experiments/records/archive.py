@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from experiments.records.damage import whole_result
+from experiments.records.damage import intact_result
 from experiments.records.data import Gold, SetFacts, TaskFacts
 from experiments.records.run import Failure, Result
 from experiments.records.store import RunFolder, Store
@@ -33,7 +33,7 @@ class StudyFile:
 
 
 class Archive:
-    """The folders as they were when this was made. The first is the user's own: a report is written there."""
+    """A snapshot of the folders. The first is the user's own, where a report is written."""
 
     def __init__(self, roots: Sequence[str | Path]) -> None:
         self.stores = [Store(root) for root in roots]
@@ -55,7 +55,7 @@ class Archive:
                 raise InputError(f"{store.root} {why}. Give the output_dir of a `simcse train` command")
 
     def studies(self) -> tuple[list[StudyFile], dict[str, str]]:
-        """The study files, oldest first; and, by name, why any others cannot be read."""
+        """Return the study files, oldest first, and the reason why each of the others cannot be read."""
         found, problems = [], {}
         for path in (path for store in self.stores for path in store.study_files()):
             try:
@@ -66,7 +66,7 @@ class Archive:
         return sorted(found, key=lambda file: (file.record.created, file.path)), problems
 
     def cell(self, cell_id: str, tests: Mapping[str, TaskFacts] | None = None) -> StoredCell:
-        """Two folders may have scored one cell on different files of one name. `tests` has those that are meant."""
+        """Find the cell. Two folders may have scored it on different files of one name: `tests` says which is meant."""
         copies = self._copies_of(cell_id)
         finished = [(copy.folder, copy.result.for_tests(tests or {})) for copy in copies if copy.folder and copy.result]
         if not finished:
@@ -82,7 +82,7 @@ class Archive:
         return StoredCell("done", folder, result=result)
 
     def _copies_of(self, cell_id: str) -> list[StoredCell]:
-        """Each finished run of the cell. If there is none, one that says why."""
+        """Return each finished run of the cell or, if there is none, one entry that says why."""
         if cell_id not in self._copies:
             self._copies[cell_id] = self._read_copies(cell_id)
         return self._copies[cell_id]
@@ -92,7 +92,7 @@ class Archive:
         finished, damaged = [], []
         for folder in folders:
             try:
-                if result := whole_result(folder):
+                if result := intact_result(folder):
                     finished.append(StoredCell("done", folder, result=result))
             except DamagedError as error:
                 damaged.append(StoredCell("damaged", folder, damage=error))
@@ -127,5 +127,5 @@ class Archive:
         raise DamagedError(next(filter(Path.exists, paths), paths[0]))
 
     def baselines(self) -> dict[str, str]:
-        """By the name of the study's file. The user's own choice stands over a colleague's."""
+        """Return the baseline of each study file. The user's own choice overrides a colleague's."""
         return {name: arm for store in reversed(self.stores) for name, arm in store.baselines().items()}

@@ -8,8 +8,8 @@ from simcse_core.errors import DamagedError
 ARRAYS_OF_DEV = ("best.predictions", "best.singular_values", "best.closeness")
 
 
-def whole_result(run: RunFolder) -> Result | None:
-    """None if the run is not finished. Raises `DamagedError` unless its history and arrays are whole too."""
+def intact_result(run: RunFolder) -> Result | None:
+    """Return the result, or None if the run is unfinished. Raise `DamagedError` if any of its files is spoilt."""
     if (result := run.result()) is None:
         return None
     if result.id != run.cell_id or result.checksum not in (None, result.digest_of_scores()):

@@ -24,18 +24,19 @@ class CorpusFacts(SetFacts):
 
     @property
     def origin(self) -> str:
-        """The name of what was read, without what we derived: "SNLI" of "SNLI, entailment, cut to 100"."""
+        """The name of the source alone: "SNLI" for "SNLI, entailment, cut to 100"."""
         return self.name.partition(",")[0]
 
 
 class TaskFacts(SetFacts):
-    """Its rows are the items that are scored. A field at its default is left out, so studies keep their hashes."""
+    """`rows` counts the scored items. A field at its default is not stored, so studies keep their hashes."""
 
     sentences_in_train: int
     kind: str = Field(default="similarity", exclude_if=lambda kind: kind == "similarity")
     own_texts: int | None = Field(default=None, exclude_if=is_none)  # distinct ones, if it is the user's own task
     items_in_dev: int = Field(default=0, exclude_if=is_empty)
-    items_learnt: int = Field(default=0, exclude_if=is_empty)  # scored rows that 0.1.0 let the probe learn
+    # The scored rows that release 0.1.0 also let the probe learn from.
+    rows_also_in_train: int = Field(default=0, alias="items_learnt", exclude_if=is_empty)
 
     @property
     def is_own(self) -> bool:
@@ -67,7 +68,7 @@ class Gold(Record):
     credit: str
     threshold: float
     gold: list[float]
-    # For each item that repeats an earlier one, the place of the first. Release 0.1.0 stored neither of these two.
+    # For each item that repeats an earlier one, the index of the first. Release 0.1.0 stored neither of these two.
     repeats: dict[int, int] = Field(default_factory=dict, exclude_if=is_empty)
     chance: dict[str, float] = Field(default_factory=dict, exclude_if=is_empty)  # see `Task.chance`
 
@@ -79,5 +80,5 @@ class Gold(Record):
         return cls.model_validate(facts | {"repeats": repeats, "chance": task.chance})
 
     def first_copies(self) -> list[int]:
-        """For each item, the place of the first that has the same texts."""
+        """For each item, return the index of the first item that has the same texts."""
         return [self.repeats.get(i, i) for i in range(len(self.gold))]

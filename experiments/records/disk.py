@@ -1,4 +1,4 @@
-"""What takes the space in an `output_dir`, and the removal of what a table does not need."""
+"""Measure what takes the space in an `output_dir`, and remove what a table does not need."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class Usage:
 
 
 def usage(store: Store) -> dict[str, Usage]:
-    """By kind. Each file is counted once."""
+    """Measure the space that each kind of file takes. Each file is counted once."""
     found = {kind: Usage() for kind in (*REMOVABLE, *KIND_OF_FOLDER.values(), "other")}
     counted: set[Path] = set()
 
@@ -99,7 +99,7 @@ def _is_real_folder(path: Path) -> bool:
 
 
 def _files(path: Path) -> list[Path]:
-    """The file itself, or those below a folder. A link is not followed."""
+    """List the file itself, or those below a folder. A link is not followed."""
     if _is_real_folder(path):
         return [file for inner in path.iterdir() for file in _files(inner)]
     return [path] if path.exists() else []

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def digest(content: Any) -> str:
-    """Twelve hex digits of anything that JSON can hold. 1 and 1.0 are the same setting."""
+    """Hash anything that JSON can hold into twelve hex digits. 1 and 1.0 give the same hash."""
     canonical = json.loads(json.dumps(content), parse_float=_whole_if_possible)
     return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()[:12]
 
@@ -19,14 +19,14 @@ def _whole_if_possible(text: str) -> float:
 
 
 def slug(text: str) -> str:
-    """Text made safe for a file name. It keeps the letters, marks and digits of any alphabet."""
+    """Make text safe for a file name, keeping the letters, marks and digits of any alphabet."""
     kept = (c if c in "_." or unicodedata.category(c)[0] in "LMN" else " " for c in unicodedata.normalize("NFC", text))
     name = "-".join("".join(kept).split()).strip("-.")
     return name.encode()[:80].decode(errors="ignore") or f"unnamed-{digest(text)[:6]}"
 
 
 def ascii_slug(text: str) -> str:
-    """For a label or a file name in LaTeX. Where letters had to go, a hash keeps two names apart."""
+    """Make a name safe for LaTeX. Where letters have to go, a hash keeps two names apart."""
     if text.isascii():
         return text
     return f"{re.sub(r'[^!-~]+', '', text).strip('-.')}-{digest(text)[:6]}".lstrip("-")

@@ -34,7 +34,7 @@ KEPT_KEYS = ("hydra.launcher.n_jobs",)  # it sets how many trials a search propo
 
 @cache
 def _private_names() -> dict[str, str]:
-    """The user's and the host's, each with the word that stands for it."""
+    """Return the user's and the host's names, each with the word that replaces it."""
     host = socket.gethostname()
     names = {host: "HOST", host.partition(".")[0]: "HOST", Path.home().name: "USER"}
     with suppress(OSError, KeyError):  # a container's user may have no name
@@ -43,7 +43,7 @@ def _private_names() -> dict[str, str]:
 
 
 def without_names(text: str) -> str:
-    """For an error's message, which may have them anywhere."""
+    """Replace the user's and the host's names wherever they occur, as they may in an error's message."""
     for name, word in _private_names().items():
         text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", word, text)
     return text
@@ -54,13 +54,13 @@ def has_a_path(text: str) -> bool:
 
 
 def public_forms(content: object) -> dict[str, str]:
-    """For each path in these settings or this record, as the working folder and the machine are now."""
+    """Return the public form of each path in these settings or this record, as seen from the working folder."""
     paths = _paths_in(content)
     return {path: _public_form(path, others=paths) for path in paths}
 
 
 def _paths_in(content: object) -> list[str]:
-    """The texts that are one path come first. Where such a path stands in a longer text, it is then known whole."""
+    """List the paths. Texts that are one path come first, so that a path with spaces is known in a longer text."""
     texts: list[str] = []
 
     def note(text: str) -> str:
@@ -93,7 +93,7 @@ def _public_form(text: str, others: Iterable[str]) -> str:
 
 
 def _by_last_parts(path: str, others: Iterable[str]) -> str:
-    """As few as tell it from the other paths."""
+    """Keep as few of the path's last parts as tell it from the other paths."""
 
     def parts_of(text: str) -> tuple[str, ...]:
         return PurePosixPath(re.sub(r"\\+", "/", text)).parts[1:]
@@ -126,7 +126,7 @@ class PublicPaths:
         self._pattern = _pattern_of(self.forms)
 
     def values(self, content: Any) -> Any:
-        """In every text of a dict or a list."""
+        """Replace the paths in every text of a dict or a list."""
         self._learn(content)
         return _each_text(content, self.text)
 
@@ -136,7 +136,7 @@ class PublicPaths:
         return record if public == content else record.model_validate(public)
 
     def command(self, command: str) -> str:
-        """One that trains the same cells."""
+        """Rewrite a command so that it has no private path or key, and still trains the same cells."""
         words = [word for word in shlex.split(command) if not _is_private(key_of(word))]
         self._learn([value.strip("'\"[]") for word in words for value in word.split("=", 1)[-1].split(",")])
         return shlex.join(filter(None, map(self._word, words)))
@@ -154,7 +154,7 @@ class PublicPaths:
 
 
 def made_public(content: Any) -> Any:
-    """For the rows of a table, say, or W&B's config."""
+    """Replace the paths in plain values, such as a table's rows or W&B's config."""
     return PublicPaths(public_forms(content)).values(content)
 
 

@@ -19,7 +19,7 @@ Identity = dict[str, Any]  # the job that a cell is, by key; its hash is the cel
 
 
 def apart_from_seed(identity: Identity) -> Identity:
-    """What all the cells of one arm share."""
+    """Return the part of an identity that all the cells of one arm share."""
     return identity | {"seed": None}
 
 
@@ -29,12 +29,12 @@ def hash_of_job(identity: Identity) -> str:
 
 
 def runs_a_model(augmenter: dict[str, Any] | None) -> bool:
-    """By the augmenter's part of an identity. Such an augmenter can cost far more than the steps that it feeds."""
+    """Whether the augmenter with this identity runs a model, which can cost far more than the steps that it feeds."""
     return _has_setting(augmenter, "model")
 
 
 def is_users_own(plug_in: dict[str, Any] | None) -> bool:
-    """Whether an augmenter or a method has code that is not ours, by its part of an identity."""
+    """Whether the augmenter or method with this identity has code that is not ours."""
     return _has_setting(plug_in, "_source_")
 
 
@@ -70,7 +70,7 @@ class Cut(Part):
 
 
 class TaskScores(Part):
-    """Of one checkpoint, by task. A task that has nothing for `beside` or `cut` is not in them."""
+    """One checkpoint's scores, by task. `beside` and `cut` list only the tasks that have something to tell."""
 
     scores: dict[str, float | None]
     beside: dict[str, dict[str, float]] = Field(default_factory=dict, exclude_if=is_empty)
@@ -133,7 +133,7 @@ class Result(TaskScores, Record):
     # A GPU does not repeat a run. For each task, or "model", that was added by training the cell again to another
     # result: the score on dev of that second training.
     from_a_repeat: dict[str, float | None] = Field(default_factory=dict, exclude_if=is_empty)
-    # Of a 0.1.0 run of a sentence-transformers model: why its numbers are wrong, or "" if they are right.
+    # For a 0.1.0 run of a sentence-transformers model: why its numbers are wrong, or "" if they are right.
     misread: str | None = Field(default=None, exclude_if=is_none)
     checksum: str | None = Field(default=None, exclude_if=is_none)  # `digest_of_scores`, as the file was written
 
@@ -150,7 +150,7 @@ class Result(TaskScores, Record):
 
     @property
     def outcome(self) -> tuple[Evaluation, Evaluation]:
-        """Two runs agree in this, to the last bit, only if they trained the same model."""
+        """The evaluations in which two runs agree, to the last bit, only if they trained the same model."""
         return self.best, self.last
 
     def digest_of_scores(self) -> str:
@@ -158,7 +158,7 @@ class Result(TaskScores, Record):
         return digest([evaluations, self.scores, self.beside])
 
     def for_tests(self, tests: Mapping[str, TaskFacts]) -> Self:
-        """Without the scores on any set that has the name of one of these, and other content."""
+        """Drop the scores on any set that has the name of one of these tests, but other content."""
         others = {name for name, facts in self.data.tests.items() if tests.get(name, facts).hash != facts.hash}
         if not others:
             return self
@@ -171,7 +171,7 @@ class Result(TaskScores, Record):
         return paths.record(self.model_copy(update={"config": config}))
 
     def without_its_model(self) -> Self:
-        """For a run whose model is gone."""
+        """Forget where the saved model came from, since that model is gone."""
         kept = {name: dev for name, dev in self.from_a_repeat.items() if name != "model"}
         return self.model_copy(update={"from_a_repeat": kept})
 
@@ -198,7 +198,7 @@ class HistoryRow(Part):
         return self.collapsed is not None
 
     def logged(self) -> dict[str, Any]:
-        """The fields that this step has."""
+        """Return the fields that this step has."""
         return self.model_dump(exclude_unset=True)
 
 

@@ -16,7 +16,7 @@ USUAL_FILES += ["config_sentence_transformers.json", "[0-9]_*/config.json", "[0-
 
 
 def sealed(card: str) -> bytes:
-    """With a last line from which an edit can be told."""
+    """Append a digest to the card, from which a later edit can be told."""
     text = card.encode()
     return text + b"\n<!-- simcse-ablations rewrites this card until you edit it: %b -->\n" % _digest(text)
 
@@ -26,7 +26,7 @@ def _digest(text: bytes) -> bytes:
 
 
 def has_users_card(folder: Path) -> bool:
-    """One with no seal counts as theirs too, since it cannot be told whether they edited it."""
+    """Whether the user has edited the card. A card with no digest counts as edited, since nobody can tell."""
     if not (folder / CARD).exists():
         return False
     text = (folder / CARD).read_bytes()
@@ -35,7 +35,7 @@ def has_users_card(folder: Path) -> bool:
 
 
 def our_files(folder: Path) -> list[Path]:
-    """Those that are there. The record comes first, so that half a model never passes for a whole one."""
+    """List the model's files that we wrote. The record is first, so that half a model never passes for a whole one."""
     if not (folder / RECORD).exists():
         return []
     listed = model_files.recorded_files(folder)
@@ -45,14 +45,14 @@ def our_files(folder: Path) -> list[Path]:
 
 
 def is_damaged(folder: Path) -> bool:
-    """Only a file of ours that is gone, or that fails its digest or its parse, is damage."""
+    """Whether a file of ours is missing, fails its digest or cannot be parsed."""
     is_gone = (not (folder / name).exists() for name in model_files.recorded_files(folder))
     unreadable = map(model_files.why_file_is_unreadable, our_files(folder))
     return any(is_gone) or any(unreadable) or model_files.changed_weights(folder) is not None
 
 
 def in_the_way(source: Path, target: Path) -> list[Path]:
-    """The files that `move` would write over, and any others of a model of ours that is there."""
+    """List the files that `move` would overwrite, and the rest of any model of ours that is there."""
     same_names = (target / path.relative_to(source) for path in our_files(source) if path.name != CARD)
     return list(dict.fromkeys([*our_files(target), *filter(Path.exists, same_names)]))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from experiments.records.archive import Archive, StudyFile
-from experiments.records.damage import whole_result
+from experiments.records.damage import intact_result
 from experiments.records.data import Gold
 from experiments.records.private import PublicPaths
 from experiments.records.store import RunFolder, Store
@@ -20,7 +20,7 @@ class SlimCopy:
 
 
 def slim_copy(source: Store, target: Store) -> SlimCopy:
-    """The target may hold runs already: it is added to, and loses nothing."""
+    """Add the source's runs to the target, which may hold runs already and loses none."""
     if target.root.resolve() == source.root.resolve():
         raise InputError(f"The slim copy needs another folder than {source.root}")
     archive, present = Archive([source.root]), Archive([target.root])
@@ -73,7 +73,7 @@ def _copy_run(source: RunFolder, target: RunFolder, paths: PublicPaths, with_las
     if not arrays.keys() <= already.keys():
         target.write_arrays(already | arrays)
     _copy_file(source.history_file, target.history_file)
-    result = whole_result(source)
+    result = intact_result(source)
     assert result
     result.made_public(paths).write(target.result_file)
     target.failure_file.unlink(missing_ok=True)

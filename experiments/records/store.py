@@ -28,7 +28,7 @@ R = TypeVar("R", bound=Record)
 
 @dataclass(frozen=True)
 class RunFolder:
-    """runs/<name>-<id>/"""
+    """The folder of one cell: runs/<name>-<id>/."""
 
     path: Path
 
@@ -103,7 +103,7 @@ class RunFolder:
             return dict(stored)
 
     def last_step(self) -> int:
-        """How far a run has come, even while it is being written."""
+        """Return the last step in the history, even while that is being written."""
         try:
             *whole_lines, _unfinished = self.history_file.read_text().split("\n")
             return json.loads(whole_lines[-1])["step"]
@@ -132,18 +132,18 @@ class RunFolder:
         Failure(cause=cause, diverged=diverged, traceback=traceback).write(self.failure_file)
 
     def drafts(self) -> list[Path]:
-        """The parts of files, and of a model, that a killed writer left."""
+        """List the partial files, and any partial model, that a killed writer left."""
         of_model = [path for path in self.model_draft.rglob("*") if path.is_file()]
         return [*(path for path in self.path.glob(".*.part") if path.is_file()), *of_model]
 
     def our_files(self) -> list[Path]:
-        """All that we wrote here and that is still there, but for the W&B run's id. A user may keep other files too."""
+        """List the files that we wrote here, except the W&B run's id. A user may keep other files here too."""
         named = (self.result_file, self.history_file, self.arrays_file, self.failure_file, self.checkpoint)
         of_repeat = self.repeat.our_files() if self.repeat.path.is_dir() else []
         return [*filter(Path.is_file, named), *self.drafts(), *saved_model.our_files(self.model), *of_repeat]
 
     def remove(self, files: Iterable[Path]) -> None:
-        """With each folder below this one that they leave empty."""
+        """Remove these files, and each folder of ours that they leave empty."""
         for file in files:
             file.unlink(missing_ok=True)
         for folder in sorted((self.model, self.model_draft, self.repeat.path), reverse=True):
@@ -170,7 +170,7 @@ class Store:
             raise InputError(f"output_dir={self.root} cannot be a folder, since {file} is a file")
 
     def set_aside(self, path: Path, cause: DamagedError, files: Sequence[Path] | None = None) -> None:
-        """Move a file to damaged/, where nothing reads it. Of a folder, only `files` are moved."""
+        """Move a file to damaged/, where nothing reads it. If `path` is a folder, only its `files` are moved."""
         name = f"{path.parent.name}-{path.name}"
         place = next(place for i in count(1) if not (place := self.root / "damaged" / f"{i}-{name}").exists())
         state = "damaged" if cause.path.exists() else "missing"
@@ -180,7 +180,7 @@ class Store:
         log.warning(f"{cause.path} is {state}, so it is made again. What was there is kept as {place}")
 
     def set_aside_run(self, run: RunFolder, cause: DamagedError) -> None:
-        """All our files of a run, since they belong together."""
+        """Set aside all our files of a run, since they belong together."""
         self.set_aside(run.path, cause, run.our_files())
         run.remove([])
 
@@ -193,7 +193,7 @@ class Store:
         run.remove(run.drafts())
 
     def read_or_set_aside(self, kind: type[R], path: Path) -> R | None:
-        """For a record that is about to be written again."""
+        """Read a record that is about to be written again. A damaged one is set aside, and counts as absent."""
         try:
             return kind.read(path)
         except DamagedError as error:
@@ -201,7 +201,7 @@ class Store:
             return None
 
     def folder(self, cell_id: str, name: str) -> RunFolder:
-        """Only the id identifies a run: another study, or another machine, may have given it another name."""
+        """Find the cell's folder by its id alone, since another study or machine may have given it another name."""
         own = RunFolder(self.root / "runs" / f"{name}-{cell_id}")
         if own.is_finished:
             return own
@@ -212,7 +212,7 @@ class Store:
         return [RunFolder(path) for path in sorted(self.root.glob("runs/*-*")) if path.is_dir()]
 
     def lock(self, name: str) -> BaseFileLock:
-        """The system drops it when its holder dies, however that happens."""
+        """Return a lock that the system releases when its holder dies, however that happens."""
         (self.root / "locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.root / "locks" / f"{name}.lock")
 
@@ -254,7 +254,7 @@ class Store:
 
     @property
     def embeddings(self) -> Path:
-        """The folder of those that untrained cells share."""
+        """The folder of the embeddings that untrained cells share."""
         return self.root / "embeddings"
 
     def gold_path(self, pairs_hash: str) -> Path:

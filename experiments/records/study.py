@@ -72,7 +72,7 @@ class RecipeChoice(Part):
 
     @property
     def label(self) -> str:
-        """An optimiser with a part overridden does not pass under its recipe's plain name."""
+        """The recipe's name, marked if a part of its optimiser was overridden."""
         return f"{self.recipe} (modified)" if self.recipe_modified else self.recipe
 
 
@@ -146,7 +146,7 @@ class StudyRecord(Record):
 
     @property
     def commands(self) -> list[str]:
-        """A joined study has several. One may span lines, since a value such as a template can hold a line break."""
+        """The commands that made this study. One may span lines, since a template can hold a line break."""
         return re.split(r"\n(?=simcse train)", self.command)
 
     @property
@@ -159,7 +159,7 @@ class StudyRecord(Record):
 
     @property
     def tests(self) -> dict[str, TaskFacts]:
-        """Of all its arms, by name."""
+        """The test sets of all its arms, by name."""
         return {name: facts for arm in self.runnable_arms for name, facts in arm.data.tests.items()}
 
     @property

@@ -14,7 +14,7 @@ from simcse_core.errors import DamagedError
 
 def without_leaked_scores(result: Result, wanted: Mapping[str, TaskFacts]) -> Result:
     """Drop the scores of a probe that had learnt from rows that it was scored on, so that they are taken again."""
-    leaked = {name for name, facts in result.data.tests.items() if facts.items_learnt}
+    leaked = {name for name, facts in result.data.tests.items() if facts.rows_also_in_train}
     return result.for_tests({name: facts for name, facts in wanted.items() if name in leaked})
 
 

@@ -133,8 +133,8 @@ def of_data(study: StudyRecord) -> list[str]:
     for task in (task for task in study.tests.values() if task.items_in_dev):
         shared = f"{task.items_in_dev:,} of the {task.rows:,} {task.scored_by.items} of {title_of(task.name)}"
         lines.append(f"{shared} are also in {title_of(study.dev_set)}, which selects the checkpoint")
-    for task in (task for task in (study.dev, *study.tests.values()) if task.items_learnt):
-        repeated = f"{task.items_learnt:,} of the {task.rows:,} scored rows of {task.name}"
+    for task in (task for task in (study.dev, *study.tests.values()) if task.rows_also_in_train):
+        repeated = f"{task.rows_also_in_train:,} of the {task.rows:,} scored rows of {task.name}"
         lines.append(f"{repeated} repeat one that the probe learnt from, so that score is too high")
     return list(dict.fromkeys(lines))
 

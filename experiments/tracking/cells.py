@@ -3,7 +3,7 @@
 from typing import Any
 
 from experiments.config.schema import Config, Wandb, flatten
-from experiments.records.damage import whole_result
+from experiments.records.damage import intact_result
 from experiments.records.data import TaskFacts
 from experiments.records.hashing import digest
 from experiments.records.private import made_public
@@ -54,7 +54,7 @@ class CellMirror(Mirror):
         if self.off:
             return
         with self.guard():
-            result = whole_result(self.folder)
+            result = intact_result(self.folder)
             assert result is not None
             summary = self._summary(result)
             content = [summary, "nested config"]  # so that a run that was logged without one is logged again

@@ -1,4 +1,4 @@
-"""The digest or version that stands for a file, a folder or a package in a manifest."""
+"""Compute the digest or version that stands for a file, a folder or a package in a manifest."""
 
 import os
 import sys
@@ -27,12 +27,12 @@ def of_file(path: Path) -> str:
 
 
 def of_listing(folder: Path, pattern: str) -> str:
-    """Of the names alone."""
+    """Hash the names of the folder's entries that match, and not their content."""
     return digest(sorted(path.name for path in folder.glob(pattern) if _is_content(path.name)))
 
 
 def of_folder(folder: Path) -> str | None:
-    """Of every file below it. None past the limits, where only the files that are opened count."""
+    """Hash every file below the folder. Past the size limits return None: then only the opened files count."""
     files = list(islice(files_under(folder), MOST_FILES + 1))
     if len(files) > MOST_FILES or sum(path.stat().st_size for path in files) > MOST_BYTES:
         return None
@@ -40,7 +40,7 @@ def of_folder(folder: Path) -> str | None:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """Hidden files, bytecode and environments are left out."""
+    """Yield the files below the folder, leaving out hidden files, bytecode and Python environments."""
     for parent, subfolders, names in os.walk(folder):
         is_environment = "pyvenv.cfg" in names or "conda-meta" in subfolders
         subfolders[:] = [] if is_environment else sorted(filter(_is_content, subfolders))
@@ -52,7 +52,7 @@ def _is_content(name: str) -> bool:
 
 
 def packages_of(module: str) -> list[str]:
-    """The installed packages that a loaded top-level module comes from. None for Python's, ours or the user's own."""
+    """List the installed packages that provide a loaded module: none for Python's, ours or the user's own."""
     if module in sys.stdlib_module_names or module in PACKAGES or module not in sys.modules:
         return []
     file = getattr(sys.modules[module], "__file__", None)
@@ -67,7 +67,7 @@ def _packages_by_module() -> dict[str, list[str]]:
 
 
 def of_package(name: str) -> str:
-    """Its version. One from a folder or from git can change under one version, so its files' hashes count too."""
+    """Return its version. A package from a folder or git can change under one version, so its files count too."""
     try:
         package = metadata.distribution(name)
     except metadata.PackageNotFoundError:

@@ -46,13 +46,13 @@ class Recording:
     code: set[str] = field(default_factory=set)  # the files whose frames count as the user's
     modules: dict[Path, str] = field(default_factory=dict)  # with their digests
     opened: dict[Path, str] = field(default_factory=dict)  # with their digests as they were first read
-    may_be_written: set[Path] = field(default_factory=set)  # unseen, as a database is; only a change shows it
+    may_be_written: set[Path] = field(default_factory=set)  # as a database may, which only a changed digest shows
     listed: set[Path] = field(default_factory=set)
-    named_folders: dict[Path, str] = field(default_factory=dict)  # by a setting, with digests of their content
+    named_folders: dict[Path, str] = field(default_factory=dict)  # that a setting names, with their digests
     in_identity: set[Path] = field(default_factory=set)  # files that a setting names, which the identity has
     imported: set[str] = field(default_factory=set)  # top-level names
     _process: int = field(default_factory=os.getpid)
-    _of_children: IO[bytes] = field(default_factory=BytesIO)  # a file, while it listens; a forked process appends to it
+    _of_children: IO[bytes] = field(default_factory=BytesIO)  # forked processes report what they read here
 
     def note_module(self, path: Path, digest: str) -> None:
         self.code.add(str(path))
@@ -60,7 +60,7 @@ class Recording:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """The audit hook is told neither of importing a package that is loaded already, nor of looking for a file."""
+        """Record within the block. Imports and `exists` checks are wrapped, since the audit hook misses some."""
         _install_hook()
         with ExitStack() as undo:
             self._of_children = undo.enter_context(TemporaryFile("a+b", buffering=0))
@@ -93,7 +93,7 @@ class Recording:
         return noting
 
     def frames_below_users_code(self) -> list[str] | None:
-        """The files of the other frames that the user's code has called. None if their code is not on the stack."""
+        """List the files of the frames that the user's code has called, or None if their code is not running."""
         files: list[str] = []
         frame: FrameType | None = sys._getframe()
         while frame:
@@ -119,7 +119,7 @@ class Recording:
         flags = arguments[2] if event == "open" else 0
         if event == "os.rename" or flags & WRITING:
             self._note("written", path)
-        elif path not in self.opened and _is_input(path, by_a_library=not all(map(_is_pythons, between))):
+        elif path not in self.opened and _is_input(path, by_a_library=not all(map(_is_standard_library, between))):
             if event in ("os.listdir", "os.scandir"):
                 self._note("listed", path)
             else:
@@ -144,21 +144,21 @@ class Recording:
 
 
 def absolute(path: Any) -> Path:
-    """Links are not followed, so that one which later points elsewhere counts as a change."""
+    """Make a path absolute without following links, so that a link which is redirected counts as a change."""
     return Path(os.path.abspath(os.fsdecode(path)))  # noqa: PTH100
 
 
 def _is_import_machinery(file: str) -> bool:
-    """It searches Python's path for modules and versions. `importlib.resources` opens a package's data, though."""
-    return _is_pythons(file) and "importlib" in file and "resources" not in file
+    """Whether this is importlib looking for modules. `importlib.resources` opens a package's data, which counts."""
+    return _is_standard_library(file) and "importlib" in file and "resources" not in file
 
 
-def _is_pythons(file: str) -> bool:
+def _is_standard_library(file: str) -> bool:
     return file.startswith(("<", STANDARD_LIBRARY)) and "site-packages" not in file
 
 
 def _is_input(path: Path, by_a_library: bool) -> bool:
-    """A library also opens files of its own: its code, certificates, and hidden caches or logins at home."""
+    """Whether an opened file counts. A library's own files do not: its code, certificates, caches and logins."""
     if str(path).startswith(NOT_FILES) or user_tracebacks.is_installed(path) or is_shipped(path):
         return False
     in_home = path.relative_to(Path.home()).parts if path.is_relative_to(Path.home()) else ()

@@ -25,7 +25,7 @@ def is_unchecked(result: Result) -> bool:
 
 
 def is_to_be_checked(result: Result) -> bool:
-    """This asks no server, so a model that is not at hand waits until it is."""
+    """Whether the run is unchecked and its model is at hand. No server is asked, so other runs wait."""
     if not is_unchecked(result):
         return False
     model = result.config.model
@@ -39,7 +39,7 @@ def is_to_be_checked(result: Result) -> bool:
 
 
 def checked(result: Result, loader: "Loader") -> Result:
-    """With `misread` set, unless its model or data is no longer at hand."""
+    """Return the result with `misread` set, or unchanged if its model or data is no longer at hand."""
     from experiments.inputs.models import pinned
 
     config = result.config.replace(device="cpu")

@@ -17,7 +17,7 @@ from simcse_core.training import gradient
 
 
 def start(device: str) -> int:
-    """Join the other processes, if torchrun started this one. Returns the rank."""
+    """Join the other processes, if torchrun started this one, and return its rank."""
     if "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ["WORLD_SIZE"]) > 1:
         on_cuda = pick_device(device).type == "cuda"
         if on_cuda:
@@ -32,13 +32,13 @@ def is_active() -> bool:
 
 
 def lead(order: Any) -> None:
-    """In process 0: send the others what to do next."""
+    """Send the other processes their next order. Only process 0 calls this."""
     if is_active():
         dist.broadcast_object_list([order])
 
 
 def orders() -> Iterator[Any]:
-    """In the other processes: each order, until they are dismissed."""
+    """Yield each order from process 0, until it dismisses this process."""
     while True:
         received = [None]
         dist.broadcast_object_list(received)

@@ -1,4 +1,4 @@
-"""The model card of a saved model."""
+"""Write the model card of a saved model."""
 
 import re
 from pathlib import Path
@@ -26,7 +26,7 @@ OTHER_LIBRARY = "`sentence_transformers.SentenceTransformer` loads this folder w
 
 
 def write(folder: Path, result: Result) -> None:
-    """A card that the user has edited stays as it is."""
+    """Write the card, unless the user has edited the one that is there."""
     if has_users_card(folder):
         return
     result = public_copy(result)
@@ -77,7 +77,7 @@ def write(folder: Path, result: Result) -> None:
 
 
 def replace_plug_ins(folder: Path, result: Result) -> None:
-    """In a card of release 0.1.0, whose rows for them may hold text from the environment. The rest stays as it is."""
+    """Rewrite the plug-ins' rows in a card of release 0.1.0, which may hold text from the environment."""
     if not (card := folder / CARD).exists():
         return
     text = before = card.read_bytes()

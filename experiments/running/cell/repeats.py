@@ -1,4 +1,4 @@
-"""When a finished cell is trained again for what it did not keep: whether the second run may stand for the first."""
+"""A finished cell is trained again for a score or a model that it did not keep. Check that it is the same run."""
 
 import logging
 import os
@@ -24,7 +24,7 @@ class RepeatError(RuntimeError):
 
 @contextmanager
 def as_it_was_first_trained(hardware: Hardware) -> Iterator[None]:
-    """The threads and the matrix library change the rounding, which can grow over a run."""
+    """Use the first run's threads and matrix library. They change the rounding, which can grow over a run."""
     has_the_cores = hardware.device == "cpu" and (hardware.threads or 0) <= (os.cpu_count() or 1)
     library = {matmul.VARIABLE: hardware.matmul or matmul.DEFAULT}
     with torch_threads(hardware.threads if has_the_cores else None), env_override(library):
@@ -42,7 +42,7 @@ def is_the_same_run(stored: Result, repeated: Result) -> bool:
 
 
 def check(label: str, stored: Result, repeated: Result, folder: Path) -> None:
-    """A CPU must repeat the run. A GPU's may differ as another seed would, but not by collapsing."""
+    """Raise `RepeatError` if a CPU did not repeat the run. A GPU's run may differ as another seed would."""
     if is_the_same_run(stored, repeated):
         return
     old, new = score_text(stored.best.dev), score_text(repeated.best.dev)

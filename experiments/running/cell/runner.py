@@ -16,7 +16,7 @@ from experiments.inputs.loader import Inputs, Loader
 from experiments.planning.cells import make_cell
 from experiments.planning.jobs import Job
 from experiments.records import saved_model, upgrade_scores
-from experiments.records.damage import whole_result
+from experiments.records.damage import intact_result
 from experiments.records.run import Result
 from experiments.running.cell import distributed, model_card, repeats
 from experiments.running.cell.out_of_memory import Remedies
@@ -88,7 +88,7 @@ class Runner:
         stored = _stored_result(job)
         cell, folder = job.cell, job.folder
         folder.clear_last_attempt()
-        if stored and job.lacking(stored):
+        if stored and job.missing_outputs(stored):
             self._add_what_it_lacks(job, self._inputs_as_planned(job), stored, observers)
         with CellMirror(
             job.store,
@@ -132,7 +132,7 @@ class Runner:
                 from_a_repeat = dict.fromkeys(tasks, stored.from_a_repeat["model"])
         else:
             stored = stored.without_its_model()
-            lacking = job.lacking(stored)
+            lacking = job.missing_outputs(stored)
             repeated, arrays = self._train_again(job, inputs, stored, tasks, observers)
             scores = repeated.only(tasks)
             if not repeats.is_the_same_run(stored, repeated):
@@ -150,7 +150,9 @@ class Runner:
         self, job: Job, inputs: Inputs, stored: Result, tasks: list[str], observers: Observers
     ) -> tuple[Result, Arrays]:
         """Return the new result and its predictions on `tasks`. Move any model that is asked for into the run."""
-        log.info(f"{job.label} is finished but did not keep: {', '.join(job.lacking(stored))}. Training it again")
+        log.info(
+            f"{job.label} is finished but did not keep: {', '.join(job.missing_outputs(stored))}. Training it again"
+        )
         folder, repeat = job.folder, job.folder.repeat
         repeat.clear_last_attempt()
         repeat.remove([repeat.result_file, *saved_model.our_files(repeat.model)])
@@ -166,7 +168,7 @@ class Runner:
 def _stored_result(job: Job) -> Result | None:
     """Return the cell's result, if it is finished. A damaged run is set aside, to be trained again."""
     try:
-        return whole_result(job.folder)
+        return intact_result(job.folder)
     except DamagedError as error:
         job.store.set_aside_run(job.folder, error)
         return _stored_result(job)  # the cell may have a second folder, under another name

@@ -23,7 +23,7 @@ from simcse_core.settings import Pooler
 
 
 def with_shared_poolers(jobs: Sequence[Job]) -> list[Job]:
-    """Tell each cell that has others to share with which poolers they use between them."""
+    """Give each cell that shares a model with others the list of poolers that they use between them."""
     groups: dict[str, list[Cell]] = defaultdict(list)
     for job in jobs:
         if not job.cell.config.is_trained and job.cell.config.model.pooler != "own":
@@ -37,7 +37,7 @@ def with_shared_poolers(jobs: Sequence[Job]) -> list[Job]:
 
 
 def _backbone_of(cell: Cell) -> str:
-    """A hash of all that decides the token states of a text."""
+    """Hash all that decides the token states of a text."""
     model, identity = cell.config.model, cell.identity
     return digest([identity["model"], identity["result_version"], model.template, model.fast, model.trust_remote_code])
 
@@ -49,7 +49,7 @@ def _poolers_of(cell: Cell) -> list[Pooler]:
 
 
 def embed(encoder: Encoder, cell: Cell, texts: Sequence[str]) -> np.ndarray:
-    """As `encoder.encode(texts)`, up to rounding."""
+    """Return what `encoder.encode(texts)` would, up to rounding."""
     store, key = Store(cell.config.output_dir), digest([_backbone_of(cell), list(texts)])
     with store.lock(f"embeddings-{key}"):
         try:
@@ -70,7 +70,7 @@ def _path(store: Store, key: str, pooler: Pooler) -> Path:
 
 
 def discard(store: Store) -> None:
-    """Another command that still wants them makes them again. A file that it is writing is left alone."""
+    """Remove the shared embeddings. Another command that still needs them makes them again."""
     for path in store.embeddings.glob("*.npz"):
         path.unlink(missing_ok=True)
     with suppress(OSError):
