@@ -1,1 +1,11 @@
-"""Time our training step and scoring beside other ways to do the same work."""
+"""`simcse bench`: time our code beside other ways to do the same work.
+
+`step_timing` times the training loops in `loops`, `study_timing` a whole study, and `probe_timing` the probe.
+"The peer" is sentence-transformers, which `peer` sets up to train as we do.
+"""
+
+from importlib.util import find_spec
+
+
+def peer_is_installed() -> bool:
+    return bool(find_spec("sentence_transformers") and find_spec("accelerate"))

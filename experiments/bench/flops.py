@@ -16,9 +16,9 @@ SHAPES = [(2048, 2048, 2048), (2816, 768, 3072), (2816, 3072, 768)]  # large and
 
 
 def step_flops(config: Any, lengths: Sequence[int]) -> int:
-    """Matrix-multiply operations of a forward and backward pass over sentences of these lengths, for [CLS] and head.
+    """Count the matrix-multiply operations of a forward and backward pass over sentences of these lengths.
 
-    Padding is not counted, nor any token but [CLS] in the last layer.
+    The pooler is [CLS] with a head. Padding is not counted, nor any token but [CLS] in the last layer.
     """
     h, heads = config.hidden_size, config.num_attention_heads
     weights = 4 * h * h + 2 * h * getattr(config, "intermediate_size", 4 * h)
@@ -28,7 +28,7 @@ def step_flops(config: Any, lengths: Sequence[int]) -> int:
 
 
 def matmul_peaks(device: torch.device, dtype: torch.dtype, seconds: float) -> dict[str, float]:
-    """Operations a second, by library: the rate of its best shape, each sustained for `seconds`."""
+    """Return each library's operations a second on its fastest shape. Every shape is timed for `seconds`."""
     rates: dict[str, list[float]] = defaultdict(list)
     scale = 1 if device.type == "cpu" else 4
     for shape in SHAPES:
@@ -42,7 +42,7 @@ def matmul_peaks(device: torch.device, dtype: torch.dtype, seconds: float) -> di
 
 
 def _ways_to_multiply(a: torch.Tensor, b: torch.Tensor) -> dict[str, Callable[[], Any]]:
-    """Into a result that is already allocated, where the library allows it."""
+    """Return a function for each library that computes a @ b, into a preallocated result where it can."""
     out = a @ b
     ways: dict[str, Callable[[], Any]] = {"torch": lambda: torch.mm(a, b, out=out)}
     if a.is_cpu and a.dtype == torch.float32:

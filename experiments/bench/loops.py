@@ -1,4 +1,4 @@
-"""The loops that are compared. Each runs in its own process, so that its peak memory is its own.
+"""The training loops that are compared. Each runs in its own process, so that its peak memory is its own.
 
 All get the same batches, model, head, loss, clipping, fused AdamW, precision, threads and allocator setting.
 """
@@ -33,19 +33,21 @@ OURS, EQUAL_VIEWS, PLAIN, PEER = "ours", "ours, equal views", "plain transformer
 
 @dataclass(frozen=True)
 class Work:
-    config: Config  # resolved
+    config: Config  # with its `auto` values resolved
     batches: list[list[str]]
-    sentences: list[str]  # to score
+    dev_sentences: list[str]
 
 
 class Turn(NamedTuple):
+    """The measurement of one training step, or of one pass over the dev sentences."""
+
     seconds: float
-    peak_bytes: int  # of the process, so far
-    loss: float | None  # of a training step
+    peak_bytes: int  # the process's peak memory so far
+    loss: float | None  # None for a pass over the dev sentences
 
 
 class Clock:
-    """A contender's end of the pipe: it waits for its turn, and reports how long the turn took."""
+    """A loop's end of the pipe to the main process. It waits for its turn, and reports how long the turn took."""
 
     def __init__(self, pipe: Connection, device: torch.device) -> None:
         self.pipe, self.device, self.started = pipe, device, 0.0
@@ -75,20 +77,21 @@ def _peak_resident_bytes() -> int:
 
 
 def serve(name: str, work: Work, pipe: Connection) -> None:
-    """A contender's process: its training steps, and then turns of scoring, if it scores."""
+    """Run the named loop in this process: its training steps, and then, if it can embed, passes over the dev set."""
     process_setup.configure()
     if work.config.threads:
         torch.set_num_threads(work.config.threads)
     clock = Clock(pipe, pick_device(work.config.device))
-    with suppress(EOFError):  # the race is over
+    with suppress(EOFError):  # the main process has closed the pipe
         encode = {OURS: _ours, PLAIN: _plain, PEER: _peer}[name](work, clock)
         while encode:
             clock.wait()
-            encode(work.sentences)
+            encode(work.dev_sentences)
             clock.report()
 
 
 def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
+    """Take two turns on each batch: a usual step, and one whose views share a mask and so need a single pass."""
     encoder, settings = models.load_encoder(work.config), work.config.train_settings()
     trainer = Trainer(encoder, settings)
 
@@ -104,7 +107,7 @@ def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
 
 
 def _plain(work: Work, clock: Clock) -> None:
-    """As the authors' code does it: both views in one padded batch."""
+    """Train with stock transformers as the authors' code does, with both views in one padded batch."""
     from transformers import AutoModel
 
     config, device, tokenizer = work.config, clock.device, models.load_tokenizer(work.config)
@@ -134,7 +137,7 @@ def _plain(work: Work, clock: Clock) -> None:
 
 
 def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
-    """Its trainer is paused between steps by a callback."""
+    """Train with sentence-transformers' trainer, which a callback pauses between steps."""
     from transformers import TrainerCallback
 
     from experiments.bench.peer import Peer
@@ -153,13 +156,13 @@ def _peer(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
 
     with TemporaryDirectory() as scratch:
         peer.train(work.batches, Turns(), scratch)
-    clock.pipe.poll(None)  # tune only once it is our turn, when the others are idle
-    size = _best_batch_size(peer.encode, work.sentences)
+    clock.pipe.poll(None)  # wait for this loop's turn, so that the others are idle while it tunes
+    size = _best_batch_size(peer.encode, work.dev_sentences)
     return lambda sentences: peer.encode(sentences, size)
 
 
 def _best_batch_size(encode: Callable[[Sequence[str], int], Any], sentences: Sequence[str]) -> int:
-    """Tried on sentences from the middle of the range of lengths, whose batches pad as little as the whole set's."""
+    """Find the fastest batch size on sentences of middling length, which need as little padding as the whole set."""
     middle = sorted(sentences, key=len)[len(sentences) // 2 :][:512]
 
     def seconds(size: int) -> float:

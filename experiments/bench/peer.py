@@ -27,7 +27,7 @@ class Peer:
         backbone = modules.Transformer(
             config.model.name, config_kwargs=settings, model_kwargs=pinned, processor_kwargs=pinned
         )
-        width, self._longest = backbone.get_embedding_dimension(), backbone.max_seq_length
+        width, self._own_limit = backbone.get_embedding_dimension(), backbone.max_seq_length
         head = seeded_head(backbone.auto_model.config, config.seed)
         dense = modules.Dense(width, width, init_weight=head.weight, init_bias=head.bias)
         layers = [backbone, modules.Pooling(width, "cls"), dense]
@@ -39,8 +39,8 @@ class Peer:
         self.loss = loss(self.model, scale=1 / config.loss.temperature)
 
     def encode(self, sentences: Sequence[str], batch_size: int) -> Any:
-        """With no head, no truncation and no autocast."""
-        self.model.max_seq_length = self._longest
+        """Embed sentences for scoring: with no head, no autocast, and the model's own length limit."""
+        self.model.max_seq_length = self._own_limit
         try:
             return self._without_head.encode(sentences, batch_size=batch_size)
         finally:
@@ -79,7 +79,7 @@ class Peer:
             save_strategy="no",
             disable_tqdm=True,
         )
-        arguments._n_gpu = min(arguments.n_gpu, 1)  # one device, as the others have
+        arguments._n_gpu = min(arguments.n_gpu, 1)  # the other loops use one device too
         texts = [text for batch in batches for text in batch]
         pairs = Dataset.from_dict({"anchor": texts, "positive": texts})
         trainer = st.SentenceTransformerTrainer(self.model, arguments, pairs, loss=self.loss, callbacks=[callback])
@@ -88,7 +88,7 @@ class Peer:
 
 
 class OneMaskLoss(losses.MultipleNegativesRankingLoss):
-    """The paper's fixed mask: one pass is both views."""
+    """The loss under the paper's fixed dropout mask, where one forward pass gives both views."""
 
     def forward(self, sentence_features: Any, labels: torch.Tensor) -> torch.Tensor:
         z = self.model(next(iter(sentence_features)))["sentence_embedding"]

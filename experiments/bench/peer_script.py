@@ -1,6 +1,6 @@
 """A sentence-transformers script that makes a study's table: `python -m experiments.bench.peer_script CELLS SCORES`.
 
-It trains one cell after another, on every core. It is spared the reading of the data, and it keeps no checkpoint, no
+It trains one cell after another, on every core. It is given its batches ready-made, and it keeps no checkpoint, no
 record and no W&B run.
 """
 
@@ -21,7 +21,7 @@ SCORING_BATCH = 128
 
 
 def best_score(config: "Config", batches: list[list[str]], dev: "ScoredPairs") -> float | None:
-    """Of one cell. At each evaluation it also takes alignment and uniformity, as our table has them."""
+    """Train one cell and return its best dev score. Like us, it measures alignment and uniformity at each score."""
     import torch
     from transformers import TrainerCallback
 

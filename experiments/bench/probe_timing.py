@@ -1,4 +1,4 @@
-"""The probe's fits made at once, beside the same fits made one after another, as SentEval makes them."""
+"""Time the probe's classifiers fitted all at once, as we do, and one after another, as SentEval does."""
 
 import time
 from collections.abc import Callable
@@ -18,26 +18,26 @@ from simcse_core.evaluation import probe
 from simcse_core.evaluation.classification import Classification, Fitter
 
 
-class Timing(Part):
+class FitTiming(Part):
     seconds: float
     dev: float | None  # the accuracy that chose the penalty
     test: float | None
 
 
-class OfTask(Part):
-    at_once: Timing
-    in_turn: Timing
+class TaskTimings(Part):
+    at_once: FitTiming
+    in_turn: FitTiming
 
 
-class ProbeRace(Record):
-    """What `out=` holds."""
+class ProbeTimings(Record):
+    """The content of the file that `out=` names."""
 
     model: str
     hardware: Hardware
-    tasks: dict[str, OfTask]
+    tasks: dict[str, TaskTimings]
 
 
-def race(config: Config, loader: Loader, announce: Callable[[str], None]) -> ProbeRace:
+def time_probe(config: Config, loader: Loader, announce: Callable[[str], None]) -> ProbeTimings:
     tasks = [_classification(name, config, loader) for name in config.eval.tasks or []]
     encoder, device = models.load_encoder(config, only_scored=True), pick_device(config.device)
     timings = {}
@@ -49,27 +49,29 @@ def race(config: Config, loader: Loader, announce: Callable[[str], None]) -> Pro
             _timed(task, partial(fit, features, labels, mode=probe.MODES[task.mode], device=str(device)))
             for fit in (probe.fit_all, fit_in_turn)
         )
-        timings[task.name] = OfTask(at_once=at_once, in_turn=in_turn)
-    return ProbeRace(model=config.model.name, hardware=Hardware.model_validate(describe(device)), tasks=timings)
+        timings[task.name] = TaskTimings(at_once=at_once, in_turn=in_turn)
+    return ProbeTimings(model=config.model.name, hardware=Hardware.model_validate(describe(device)), tasks=timings)
 
 
 def _classification(name: str, config: Config, loader: Loader) -> Classification:
     task = loader.task(name, config)
     if not isinstance(task, Classification):
-        raise InputError(f"With eval.tasks, bench times the probe, and {name} is no classification task. Try trec")
+        raise InputError(
+            f"With eval.tasks, bench times the probe, which needs a classification task such as trec, and not {name}"
+        )
     return task
 
 
-def _timed(task: Classification, fit: Fitter) -> Timing:
+def _timed(task: Classification, fit: Fitter) -> FitTiming:
     started = time.perf_counter()
     dev, test = task.run(fit)
-    return Timing(seconds=time.perf_counter() - started, dev=dev.score, test=test.score if test else None)
+    return FitTiming(seconds=time.perf_counter() - started, dev=dev.score, test=test.score if test else None)
 
 
 def fit_in_turn(
     features: np.ndarray, labels: np.ndarray, fits: probe.Fits, mode: probe.Mode, device: str = "cpu"
 ) -> np.ndarray:
-    """What `probe.fit_all` gives, from the same first weights and batches, by a stock torch loop for each fit."""
+    """Compute what `probe.fit_all` does, from the same initial weights and batches, with a torch loop for each fit."""
     x, y = torch.as_tensor(features, dtype=torch.float32, device=device), torch.as_tensor(labels, device=device)
     return np.stack([_fit_one(x, y, fits, i, mode) for i in range(len(fits.penalties))])
 

@@ -1,13 +1,13 @@
-"""Give the contenders their turns, one at a time and round by round, so that a noisy machine slows all alike."""
+"""Time a training step of each loop. The loops take turns, round by round, so that a noisy machine slows all alike."""
 
 import multiprocessing
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from itertools import islice
 from statistics import median
 
+from experiments.bench import peer_is_installed
 from experiments.bench.flops import matmul_peaks, step_flops
 from experiments.bench.loops import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
 from experiments.config.schema import Config
@@ -25,17 +25,17 @@ WARM_UP = 2  # rounds that are not counted
 SCORING_ROUNDS = 3
 
 
-class Timing(Part):
+class LoopTiming(Part):
     seconds_per_step: float
-    times_ours: float
+    times_ours: float  # the median ratio of this loop's time to ours, within a round
     peak_bytes: int | None
     scoring_seconds: float | None
-    rounds: list[float]
-    first_loss: float | None  # at dropout.p=0 it is the same for all, which shows that they do the same work
+    rounds: list[float]  # the seconds of each step
+    first_loss: float | None  # equal for all loops at dropout.p=0, which shows that they do the same work
 
 
-class Race(Record):
-    """What `out=` holds."""
+class StepTimings(Record):
+    """The content of the file that `out=` names."""
 
     model: str
     precision: str
@@ -44,24 +44,24 @@ class Race(Record):
     mean_tokens: float
     dev_set: str
     hardware: Hardware
-    contenders: dict[str, Timing]
+    contenders: dict[str, LoopTiming]
     flops_per_step: float
-    matmul_peak: float  # of the fastest library
+    matmul_peak: float  # the fastest library's operations a second
     matmul_peaks: dict[str, float]  # by library
     share_of_peak: float
 
 
-def race(config: Config, loader: Loader, rounds: int, announce: Callable[[str], None]) -> Race:
+def time_steps(config: Config, loader: Loader, rounds: int, announce: Callable[[str], None]) -> StepTimings:
     config = make_cell(config, loader.load(config)).config
     work, device = _work(config, loader, WARM_UP + rounds), pick_device(config.device)
     names = [OURS, PLAIN]
-    if find_spec("sentence_transformers") and find_spec("accelerate"):
+    if peer_is_installed():
         names.append(PEER)
 
     steps: dict[str, list[Turn]] = defaultdict(list)
     scoring: dict[str, list[float]] = defaultdict(list)
     peaks = []
-    with _contenders(names, work) as take_turn:
+    with _started_loops(names, work) as take_turn:
         for i in range(len(work.batches)):
             announce(f"Round {i + 1} of {len(work.batches)}")
             for name in (OURS, EQUAL_VIEWS, *names[1:]):
@@ -79,7 +79,7 @@ def race(config: Config, loader: Loader, rounds: int, announce: Callable[[str], 
     ours = [turn.seconds for turn in steps[OURS][WARM_UP:]]
     by_library = {library: median(rates[library] for rates in peaks[WARM_UP:]) for library in peaks[0]}
     peak = max(by_library.values())
-    return Race(
+    return StepTimings(
         model=config.model.name,
         precision=config.precision,
         corpus=loader.corpus(config).name,
@@ -95,17 +95,18 @@ def race(config: Config, loader: Loader, rounds: int, announce: Callable[[str], 
     )
 
 
-def check_suits_the_peers(config: Config) -> None:
+def check_is_comparable(config: Config) -> None:
+    """Refuse settings that the other loops do not implement, since they would then do different work."""
     if not config.same_text or (config.model.pooler, config.model.head) != ("cls", "train"):
-        raise InputError("The peers are set up for pairs=dropout, and [CLS] with a head in training")
+        raise InputError("The other loops need pairs=dropout, model.pooler=cls and model.head=train")
     if not config.has_default_method or config.views.change_anything or config.model.template or config.model.lora.rank:
-        raise InputError("The peers are set up for method=simcse, with no change under `views`, template or LoRA")
+        raise InputError("The other loops need method=simcse, with no change under `views`, no template and no LoRA")
     if (config.train.layer_decay, config.train.head_lr_scale) != (1, 1):
-        raise InputError("The peers have one learning rate: leave train.layer_decay and train.head_lr_scale at 1")
+        raise InputError("The other loops have one learning rate: leave train.layer_decay and train.head_lr_scale at 1")
 
 
 def _work(config: Config, loader: Loader, rounds: int) -> Work:
-    check_suits_the_peers(config)
+    check_is_comparable(config)
     corpus, size = loader.corpus(config), config.train.batch_size
     if len(corpus) < size:
         raise InputError(f"The steps are timed on whole batches, and {corpus.name} has fewer than {size} rows")
@@ -114,8 +115,8 @@ def _work(config: Config, loader: Loader, rounds: int) -> Work:
 
 
 @contextmanager
-def _contenders(names: list[str], work: Work) -> Iterator[Callable[[str], Turn]]:
-    """Start a process for each. Gives the function by which one of them takes its next turn."""
+def _started_loops(names: list[str], work: Work) -> Iterator[Callable[[str], Turn]]:
+    """Start a process for each loop, and yield a function that gives the named loop its next turn."""
     context, pipes, processes = multiprocessing.get_context("spawn"), {}, []
     for name in names:
         pipes[name], their_end = context.Pipe()
@@ -141,13 +142,13 @@ def _contenders(names: list[str], work: Work) -> Iterator[Callable[[str], Turn]]
             process.kill()
 
 
-def _timing(name: str, turns: list[Turn], scoring: list[float], ours: list[float]) -> Timing:
+def _timing(name: str, turns: list[Turn], scoring: list[float], ours: list[float]) -> LoopTiming:
     rounds = [turn.seconds for turn in turns[WARM_UP:]]
-    return Timing(
+    return LoopTiming(
         seconds_per_step=median(rounds),
         times_ours=median(theirs / own for theirs, own in zip(rounds, ours, strict=True)),
         peak_bytes=None if name == EQUAL_VIEWS else turns[-1].peak_bytes,
         scoring_seconds=median(scoring) if scoring else None,
         rounds=rounds,
-        first_loss=None if name == EQUAL_VIEWS else turns[0].loss,  # its first turn follows an update
+        first_loss=None if name == EQUAL_VIEWS else turns[0].loss,  # whose first turn comes after an update
     )

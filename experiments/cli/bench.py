@@ -12,26 +12,33 @@ from experiments.config.overrides import key_of
 from experiments.config.schema import Config
 from experiments.planning.request import Request
 from experiments.records.private import public_copy
+from experiments.records.run import Hardware
 from experiments.report.table import Table
 from experiments.running.global_state import isolated_global_state
 from simcse_core.data.task_catalog import title_of
 
-ROUNDS = 7
+DEFAULT_ROUNDS = 7
 
 
 def bench_command(arguments: Arguments) -> int:
     if arguments.sets("study"):
-        return _race_of_tables(arguments)
+        return _bench_study(arguments)
     config, user_folders = arguments.one_config()
-    out, rounds = output_file(config.out), ROUNDS
-    if config.train.max_steps and arguments.sets("train.max_steps"):
-        rounds = config.train.max_steps
+    out = output_file(config.out)
     if config.eval.tasks:
-        return _race_of_probes(config, user_folders, out)
+        return _bench_probe(config, user_folders, out)
+    rounds = config.train.max_steps if arguments.sets("train.max_steps") else None
+    return _bench_steps(config, user_folders, out, rounds or DEFAULT_ROUNDS)
 
+
+def _show_hardware(hardware: Hardware) -> None:
+    terminal.say(f"{hardware.device}: {hardware.cpu}, {hardware.threads} threads")
+
+
+def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rounds: int) -> int:
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.bench.loops import PEER
-    from experiments.bench.step_timing import race
+    from experiments.bench.step_timing import time_steps
     from experiments.inputs.loader import Loader
     from simcse_core.device import matmul
 
@@ -40,11 +47,11 @@ def bench_command(arguments: Arguments) -> int:
         Loader(user_folders) as loader,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):
-        found = race(config, loader, rounds, status.update)
+        found = time_steps(config, loader, rounds, status.update)
 
     terminal.say(f"{found.model}, {found.precision}, batch {found.batch_size}", "bold")
     terminal.say(f"{found.corpus}, {found.mean_tokens:.1f} tokens a sentence; medians of {rounds} rounds")
-    terminal.say(f"{found.hardware.device}: {found.hardware.cpu}, {found.hardware.threads} threads")
+    _show_hardware(found.hardware)
     rows = [
         [
             name,
@@ -62,7 +69,7 @@ def bench_command(arguments: Arguments) -> int:
         f"of the fastest library's matrix-multiply peak. In GFLOP/s: {peaks}."
     )
     if found.hardware.matmul:
-        terminal.note(f"Our large products in fp32 go to oneDNN. {matmul.VARIABLE}={matmul.DEFAULT} turns that off.")
+        terminal.note(f"Our large fp32 matrix products use oneDNN. {matmul.VARIABLE}={matmul.DEFAULT} turns that off.")
     if PEER not in found.contenders:
         terminal.note(f'{PEER} was not run. It is an optional extra: pip install ".[bench]"')
     if out:
@@ -70,7 +77,7 @@ def bench_command(arguments: Arguments) -> int:
     return 0
 
 
-def _race_of_tables(arguments: Arguments) -> int:
+def _bench_study(arguments: Arguments) -> int:
     request = Request(arguments.words, arguments.config_dir, may_sweep=False)
     out = output_file(request.config.out)
     words = [word for word in arguments.words if key_of(word) != "out"]  # for `simcse train`
@@ -78,17 +85,17 @@ def _race_of_tables(arguments: Arguments) -> int:
         words += ["--config-dir", str(arguments.config_dir)]
 
     from experiments.bench.loops import OURS, PEER
-    from experiments.bench.study_timing import race
+    from experiments.bench.study_timing import time_study
     from experiments.inputs.loader import Loader
 
     with (
         Loader(request.composer.user_folders) as loader,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):
-        found = race(request, words, loader, status.update)
+        found = time_study(request, words, loader, status.update)
 
     terminal.say(found.command, "bold")
-    terminal.say(f"{found.hardware.device}: {found.hardware.cpu}, {found.hardware.threads} threads")
+    _show_hardware(found.hardware)
     scores = [[cell, score_text(ours), score_text(found.peer.scores[cell])] for cell, ours in found.ours.scores.items()]
     terminal.table(Table(["Score on dev", OURS, PEER], scores))
     rows = [
@@ -102,8 +109,8 @@ def _race_of_tables(arguments: Arguments) -> int:
     return 0
 
 
-def _race_of_probes(config: Config, user_folders: list[Path], out: Path | None) -> int:
-    from experiments.bench.probe_timing import race
+def _bench_probe(config: Config, user_folders: list[Path], out: Path | None) -> int:
+    from experiments.bench.probe_timing import time_probe
     from experiments.inputs.loader import Loader
 
     with (
@@ -111,17 +118,17 @@ def _race_of_probes(config: Config, user_folders: list[Path], out: Path | None) 
         Loader(user_folders) as loader,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):
-        found = race(config, loader, status.update)
+        found = time_probe(config, loader, status.update)
 
     terminal.say(f"The probe on {found.model}", "bold")
-    terminal.say(f"{found.hardware.device}: {found.hardware.cpu}, {found.hardware.threads} threads")
+    _show_hardware(found.hardware)
     rows = [
         [
             title_of(name),
             way,
             f"{timing.seconds:.1f}",
             f"{timing.seconds / task.at_once.seconds:.1f}",
-            f"{timing.dev:.2f}",
+            score_text(timing.dev),
             "-" if timing.test is None else f"{timing.test:.2f}",
         ]
         for name, task in found.tasks.items()

@@ -1,4 +1,8 @@
-"""The settings: their types, what each counts for, and how overrides and YAML files compose into them."""
+"""The settings: their types, their roles, and how overrides and YAML files compose into them.
+
+`compose` turns overrides into the `Config` of `schema`, and a study's file into the `StudySpec` of `specs`. `keys` says
+what each key counts for. `descriptions` reads the comments in conf/, from which `reference` writes docs/settings.md.
+"""
 
 from pathlib import Path
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from simcse_core.errors import InputError
 
-EXTRA_OF_LAUNCHER = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
+PIP_EXTRA_BY_LAUNCHER = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -34,8 +34,8 @@ class UnknownKeyError(InputError):
 
 def no_such_option(error: MissingConfigException) -> InputError:
     group, _, option = (error.missing_cfg_file or "").rpartition("/")
-    if group == "hydra/launcher" and option in EXTRA_OF_LAUNCHER:
-        return InputError(f'{group}={option} is an optional extra: pip install ".[{EXTRA_OF_LAUNCHER[option]}]"')
+    if group == "hydra/launcher" and option in PIP_EXTRA_BY_LAUNCHER:
+        return InputError(f'{group}={option} is an optional extra: pip install ".[{PIP_EXTRA_BY_LAUNCHER[option]}]"')
     message = f"{group} cannot be {option!r}. Choose from: {', '.join(error.options or [])}"
     if Path(f"conf/{group}/{option}.yaml").is_file():
         message += '. For your own conf/, add --config-dir conf (in Python, config_dir="conf")'
@@ -43,7 +43,7 @@ def no_such_option(error: MissingConfigException) -> InputError:
 
 
 def validate(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
-    """`prefix` is where the tree stands in the whole config, such as "study."."""
+    """Validate the tree, and report its first problem. `prefix` is its place in the whole config, such as "study."."""
     try:
         return schema.model_validate(tree)
     except ValidationError as error:
@@ -67,7 +67,7 @@ def validate(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
 
 
 def _place_in(tree: Any, location: Sequence[str | int]) -> list[str | int]:
-    """Pydantic's location without the types in it: a key that takes a number or a word fails once as each."""
+    """Return the keys in a location of pydantic's, which also names types: one of `int | str` fails once as each."""
     place = []
     for part in location:
         if isinstance(tree, dict):
@@ -81,7 +81,7 @@ def _place_in(tree: Any, location: Sequence[str | int]) -> list[str | int]:
 
 
 def _field_names(schema: Any, path: Sequence[str | int]) -> list[str]:
-    """The dotted names of the fields at this place in the schema."""
+    """Return the dotted names of the fields at this place in the schema."""
     for part in path:
         is_section = hasattr(schema, "model_fields")  # or else a dict or a list of sections
         schema = schema.model_fields[part].annotation if is_section else schema.__args__[-1]

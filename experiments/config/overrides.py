@@ -15,9 +15,9 @@ from simcse_core.data.rows.where import as_override_value
 from simcse_core.errors import InputError
 from simcse_core.settings import TEXT_SLOT
 
-PLAIN_WORD = re.compile(r"[A-Za-z./][\w./-]*", re.ASCII)  # which Hydra reads as it stands
+PLAIN_WORD = re.compile(r"[A-Za-z./][\w./-]*", re.ASCII)  # a word that Hydra reads correctly without quotes
 QUOTED = r"""(null|'(\\.|[^'])*'|"(\\.|[^"])*")"""
-QUOTED_VALUES = re.compile(rf"{QUOTED}(\s*,\s*{QUOTED})*", re.DOTALL)  # one, or a sweep over several
+QUOTED_VALUES = re.compile(rf"{QUOTED}(\s*,\s*{QUOTED})*", re.DOTALL)  # one quoted value, or a sweep over several
 COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")  # ${oc.env:NAME,default} has one inside
 LISTS_OF_NAMES = ("data.columns", "data.dev_columns", "eval.tasks", "arms")
 WHERE = "data.where"
@@ -33,7 +33,7 @@ def last_of_each_key(overrides: Iterable[str]) -> dict[str, str]:
 
 
 def setting_of(override: str) -> tuple[str, float | str]:
-    """An override's key, and its value: a number where it is one, and otherwise the text without its quotes."""
+    """Return an override's key and value. The value is a number if it can be, or else its text without quotes."""
     value = override.partition("=")[2]
     return key_of(override), float(value) if NUMBER.fullmatch(value) else value.strip("'\"")
 
@@ -42,18 +42,20 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def _quoted_if_odd(text: str) -> str:
+def _quoted_if_needed(text: str) -> str:
     return text if PLAIN_WORD.fullmatch(text) else quoted(text)
 
 
 def parse(override: str) -> Override:
     if key_of(override) == "baseline":
-        raise InputError("baseline is a key of `simcse report`: run the sweep, and give it to that command")
+        raise InputError(
+            "baseline is a key of `simcse report`: run the sweep first, and then `simcse report baseline=ARM`"
+        )
     try:
         return OverridesParser.create().parse_overrides([override])[0]
     except HydraException as error:
         raise InputError(
-            f"Cannot read {override!r}. Write key=value, and quote an odd value: \"key='a (b)'\""
+            f"Cannot read {override!r}. Write key=value, and quote a value with special characters: \"key='a (b)'\""
         ) from error
 
 
@@ -62,7 +64,7 @@ def is_sweep(override: str) -> bool:
 
 
 def length_of_range(parsed: Override) -> float:
-    """Found without listing its values, which could fill the memory. 0 for anything but a range."""
+    """Count the values of a `range(...)` without listing them, which could fill the memory. Anything else gives 0."""
     sweep = parsed.value()
     if not isinstance(sweep, RangeSweep):
         return 0
@@ -75,7 +77,7 @@ def length_of_range(parsed: Override) -> float:
 def protect(override: str, may_sweep: bool) -> str:
     """Quote a path, name or template that Hydra's grammar would refuse or change: `My data (1).csv`, `007`, `句子`."""
     key, equals, value = override.partition("=")
-    if key == WHERE and not _is_readable(override):  # such as {标签:1}, which the schema then reads
+    if key == WHERE and not _is_readable(override):  # such as {标签:1}; the schema parses it from the quoted text
         conditions = re.split(r"(?<=\}),(?=\{)", value) if may_sweep else [value]
         return f"{key}={','.join(map(quoted, conditions))}"
     is_text = TEXT in role_of(key) or TEXT_SLOT in value
@@ -86,7 +88,7 @@ def protect(override: str, may_sweep: bool) -> str:
     if PATH not in role_of(key) or not equals or value == "null" or value.startswith(("'", '"')):
         return override
     paths = COMMA_OUTSIDE_BRACES.split(value) if may_sweep and not Path(value).exists() else [value]
-    return f"{key}={','.join(map(_quoted_if_odd, paths))}"
+    return f"{key}={','.join(map(_quoted_if_needed, paths))}"
 
 
 def _is_readable(override: str) -> bool:
@@ -99,11 +101,11 @@ def _is_readable(override: str) -> bool:
 
 def _quoted_name(found: re.Match[str]) -> str:
     name = found[0].strip()
-    return _quoted_if_odd(name) if name and not re.fullmatch(r"[\w.-]+", name, re.ASCII) else name
+    return _quoted_if_needed(name) if name and not re.fullmatch(r"[\w.-]+", name, re.ASCII) else name
 
 
 def from_keywords(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
-    """`seeds=[0, 1]` becomes "seeds=[0,1]", and `dropout={"p": 0.2}` becomes "dropout.p=0.2"."""
+    """Turn Python keywords into overrides: `seeds=[0, 1]` is "seeds=[0,1]", `dropout={"p": 0.2}` "dropout.p=0.2"."""
     overrides = []
     for key, value in settings.items():
         if isinstance(value, Mapping) and f"{prefix}{key}" == WHERE:
@@ -116,7 +118,7 @@ def from_keywords(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
 
 
 def value_text(value: Any) -> str:
-    """A Python value in Hydra's grammar. It is always one value, and never a sweep."""
+    """Write a Python value in Hydra's grammar, always as one value and never as a sweep."""
     if hasattr(value, "tolist"):  # from NumPy or pandas
         value = value.tolist()
     if value is None:
@@ -126,7 +128,7 @@ def value_text(value: Any) -> str:
     if isinstance(value, int | float):
         return repr(value)
     if isinstance(value, str | PathLike):
-        return _quoted_if_odd(fspath(value))
+        return _quoted_if_needed(fspath(value))
     if isinstance(value, Iterable) and not isinstance(value, Mapping):
         return f"[{','.join(map(value_text, value))}]"
     raise InputError(f"A setting cannot be {value!r}: give text, a number, a path, None, or a list of those")

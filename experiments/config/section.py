@@ -1,5 +1,6 @@
-"""The base of every group of settings, and the types that many settings share."""
+"""The base class of every section of the settings, the types that they share, and a walk over nested values."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -28,5 +29,14 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with these fields changed."""
+        """Return a copy with these fields changed. The new values are not validated."""
         return self.model_copy(update=changes)
+
+
+def map_texts(tree: Any, change: Callable[[str], Any]) -> Any:
+    """Return a copy of nested dicts and lists, with `change` applied to every text among the values."""
+    if isinstance(tree, dict):
+        return {key: map_texts(value, change) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return [map_texts(value, change) for value in tree]
+    return change(tree) if isinstance(tree, str) else tree

@@ -14,14 +14,16 @@ from experiments.config.section import Count, Encoding, Names, Natural, Positive
 from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS, STANDARD_TESTS
 from simcse_core.errors import check_choice
 
+DEFAULT_MARGIN = 1.0
+
 
 class Block(Section):
-    """Some rows of the table: a list of `arms`, with the metrics across; or a grid of `rows` and `columns`."""
+    """A part of a `Layout`: a list of `arms` with one column for each metric, or a grid of `rows` and `columns`."""
 
     title: str = ""
     arms: Names = Field(default_factory=list)
-    columns: Names = Field(default_factory=list)  # their headings
-    rows: dict[str, Annotated[list[str | None], one_or_many]] = Field(default_factory=dict)  # by label: an arm a column
+    columns: Names = Field(default_factory=list)  # the grid's column headings
+    rows: dict[str, Annotated[list[str | None], one_or_many]] = Field(default_factory=dict)  # by label, each cell's arm
 
     @model_validator(mode="after")
     def _is_a_list_or_a_grid(self) -> Self:
@@ -34,10 +36,12 @@ class Block(Section):
 
 
 class Layout(Section):
-    title: str = ""  # above the labels of the lists of arms
-    metrics: Names = Field(default_factory=list)  # across a list; a grid shows the first
+    """Where each arm stands in the table that is typeset for a paper."""
+
+    title: str = ""  # the heading of the column of arms' labels
+    metrics: Names = Field(default_factory=list)  # the columns of a list of arms; a grid shows the first
     best_in: Literal["table", "block", "column"] = "table"  # which scores of one metric compete to be bold
-    blocks: list[Block] = Field(default_factory=list)  # any arm that they leave out is listed below them
+    blocks: list[Block] = Field(default_factory=list)  # an arm that is in no block is listed last
 
     @property
     def arms(self) -> list[str]:
@@ -45,13 +49,12 @@ class Layout(Section):
         return [arm for block in self.blocks for arm in block.arms] + in_grids
 
 
-DEFAULT_MARGIN = 1.0
-
-
 class ArmSpec(Section):
+    """One row of a study's table."""
+
     label: str | None = None
     overrides: Names = Field(default_factory=list)
-    paper: float | dict[str, float] = Field(default_factory=dict)  # on STS-B dev, or by task
+    paper: float | dict[str, float] = Field(default_factory=dict)  # the published score on STS-B dev, or by task
     scales: Names | None = None  # the only scales at which the arm runs
 
     @property
@@ -68,7 +71,7 @@ class Claim(Section):
     order: Names = Field(default_factory=list)
     metric: str = "dev"  # or alignment, uniformity, a task, an average such as avg, or test for `data.test`
     checkpoint: Literal["best", "last"] = "best"
-    margin: Positive | None = Field(default=None, exclude_if=lambda margin: margin is None)  # in place of the study's
+    margin: Positive | None = Field(default=None, exclude_if=lambda margin: margin is None)  # overrides the study's
 
     @property
     def comparisons(self) -> list[tuple[str, str]]:
@@ -79,20 +82,20 @@ class Claim(Section):
         return self.metric not in ("dev", "alignment", "uniformity", *AVERAGES, *STANDARD_TASKS)
 
     def can_be_tested(self, arms: Collection[str | None]) -> bool:
-        """Whether these arms include both sides of at least one comparison."""
+        """Return whether these arms include both sides of at least one comparison."""
         return any(higher in arms and lower in arms for higher, lower in self.comparisons)
 
 
 Seeds = Annotated[list[Natural], Field(min_length=1)]
-Search = dict[str, Annotated[list[Any], Field(min_length=1)] | str]  # by key: its values, or a range of Hydra's
+Search = dict[str, Annotated[list[Any], Field(min_length=1)] | str]  # each key's values, or a Hydra range
 
 
 class TuningSpec(Section):
-    """The search that every arm gets, on seeds that the table does not use."""
+    """The hyperparameter search that every arm gets, on seeds that the table does not use."""
 
     search: Annotated[Search, Field(min_length=1)]
-    by_scale: dict[str, Search] = Field(default_factory=dict)  # other values for some keys, at some scales
-    trials: Count | None = None  # None tries every combination
+    by_scale: dict[str, Search] = Field(default_factory=dict)  # values that replace those of `search`, by scale
+    trials: Count | None = None  # how many points to try; None tries every combination
     seeds: Seeds = Field(default_factory=lambda: [100])
 
     def search_at(self, scale: str) -> Search:
@@ -116,15 +119,15 @@ class StudySpec(Section):
     title: str | None = None
     trial: bool = False  # whether it is one of our own trials, which are listed apart from the paper's tables
     source: str | None = None  # the paper's table or figure
-    overrides: Names = Field(default_factory=list)  # for every arm
-    seeds: dict[str, Seeds] = Field(default_factory=dict)  # by scale, in place of that scale's own
-    tasks: Names = Field(default_factory=list)  # eval.tasks; on the sample, which needs no download, only own ones
-    optional_tasks: Names = Field(default_factory=list)  # the same, but left out with a warning if they cannot be read
+    overrides: Names = Field(default_factory=list)  # applied to every arm
+    seeds: dict[str, Seeds] = Field(default_factory=dict)  # by scale; they replace that scale's default seeds
+    tasks: Names = Field(default_factory=list)  # sets eval.tasks; scale=sample scores only the user's own tasks
+    optional_tasks: Names = Field(default_factory=list)  # further tasks, skipped with a warning if they cannot be read
     axis: str | None = None  # the key against which the score is plotted
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)  # tried for every arm
     tuning: TuningSpec | None = None
     paper_note: str | None = None  # where the arms' `paper` numbers come from, if not from the SimCSE paper
-    margin: Positive = DEFAULT_MARGIN  # a difference in a score that is smaller than this does not matter
+    margin: Positive = DEFAULT_MARGIN  # the smallest difference between two scores that matters
     layout: Layout | None = None
     equal_rows: Names = Field(default_factory=list)  # arms whose data is cut to the size of the smallest
     arms: Annotated[dict[str, ArmSpec], Field(min_length=1)]
@@ -153,7 +156,7 @@ class StudySpec(Section):
 
 
 def _values_by_column(where: Any) -> dict[str, list[str]]:
-    """Make every value a list of texts. `where` is itself text if it has a name that Hydra's grammar cannot hold."""
+    """Return `where` as {column: [text, ...]}. It arrives as one text if Hydra's grammar cannot hold a name in it."""
     if isinstance(where, str):
         spaced = re.sub(r"""("[^"]*"|'[^']*')|:""", lambda found: found[1] or ": ", where)
         with suppress(yaml.YAMLError):
@@ -169,22 +172,22 @@ Where = Annotated[dict[str, list[str]], BeforeValidator(_values_by_column)]
 
 
 class TaskSpec(Section):
-    """A file in conf/task/, or what `data.test` stands for."""
+    """A task of the user's own: a file in conf/task/, or the file in `data.test`."""
 
     name: str
-    kind: Literal["similarity", "pairs", "retrieval", "classification", "auto"]  # auto is one of the first two
-    path: str  # the items that are scored
+    kind: Literal["similarity", "pairs", "retrieval", "classification", "auto"]  # auto picks similarity or pairs
+    path: str  # the file or folder with the items to score
     columns: Names | None = None
     scale: tuple[float, float] | None = None  # the lowest and highest score allowed
-    threshold: float | None = None  # alignment uses the pairs scored above it
-    split: str | None = None  # of a BEIR folder, or of rows that have several
-    encoding: Encoding | None = None  # in place of data.encoding
-    train: str | None = None  # the rows that the probe learns from
+    threshold: float | None = None  # alignment is measured on the pairs that are scored above this
+    split: str | None = None  # which split to read, of a BEIR folder or of a file that has several
+    encoding: Encoding | None = None  # overrides data.encoding
+    train: str | None = None  # the file with the rows that the probe learns from
     where: Where | None = Field(default=None, exclude_if=lambda where: where is None)  # keeps only such rows
 
     @property
     def beir_split(self) -> str | None:
-        """None if it is not a BEIR folder."""
+        """The split to read if `path` is a BEIR folder, and otherwise None."""
         if self.kind == "retrieval" and any(
             Path(self.path, name).exists() for name in ("corpus.jsonl", "corpus", "qrels")
         ):
@@ -201,10 +204,10 @@ class TaskSpec(Section):
 
 
 class Caution(Section):
-    """A sentence in a recipe's file, for every table that has an arm with that recipe."""
+    """A warning in a recipe's file, printed under every table that has an arm with that recipe."""
 
     text: str
     only_in_comparisons: bool = False  # leave it out of a table with one arm
-    # Say it only if evaluations are more than this many steps apart, and then warn before training too.
-    # `{steps}` in the text becomes their distance.
+    # Print it only if evaluations are more than this many steps apart, and then warn before training too.
+    # `{steps}` in the text becomes the number of steps between them.
     eval_every_above: Count | None = None

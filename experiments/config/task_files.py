@@ -1,4 +1,4 @@
-"""Settle which tasks a config means: groups give way to their tasks, and the user's own are read from their files."""
+"""Resolve the tasks that a config names: expand groups such as `sts`, and read the user's task/NAME.yaml files."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ from simcse_core.data.task_catalog import (
 )
 from simcse_core.errors import InputError, check_choice, first_line
 
-# A task's name is also that of a column of `Results.runs`, of a claim's metric, and of its stored predictions.
+# Names that a task cannot have. A task's name also names a column of `Results.runs`, a claim's metric, and an array.
 RESERVED = {*STANDARD_TASKS, *GROUPS, *AVERAGES, SAMPLE_DEV, *Config.model_fields}
 RESERVED |= {"sample", "test", "tests", "start", "best", "last", "study", "arm", "label", "cell", "folder"}
 RESERVED |= {"dev", "alignment", "uniformity", "dev_set", "step", "untrained", "collapsed", "seconds"}
@@ -27,14 +27,14 @@ RESERVED |= {"train_set", "train_rows"}
 
 
 class OwnTasks:
-    """The files `task/NAME.yaml` of the config folders. A path in one is looked for in `user_folders`, in order."""
+    """The files task/NAME.yaml in the config folders. The data that they name is looked for in `user_folders`."""
 
     def __init__(self, config_folders: Sequence[Path], user_folders: Sequence[Path]) -> None:
         self.files = {path.stem: path for folder in config_folders for path in sorted(folder.glob("task/*.yaml"))}
         self.user_folders = user_folders
 
-    def settle(self, config: Config) -> Config:
-        """`eval.tasks` then names every task to score, `data.test` among them, and `eval.own` defines the user's."""
+    def resolve(self, config: Config) -> Config:
+        """Return the config with every task to score in `eval.tasks`, `data.test` too, and the user's in `eval.own`."""
         for name in config.eval.tasks or []:
             self._check_known(name)
         names = expand_groups(config.eval.tasks or [])
@@ -51,7 +51,9 @@ class OwnTasks:
         try:
             check_choice("eval.tasks", name, [*STANDARD_TASKS, *GROUPS, *self.files])
         except InputError as error:
-            raise InputError(f"{error}. Your own is conf/task/NAME.yaml, with --config-dir conf") from None
+            raise InputError(
+                f"{error}. For your own task, write conf/task/NAME.yaml and add --config-dir conf"
+            ) from None
 
     def _read(self, name: str) -> TaskSpec:
         file = self.files[name]
@@ -69,7 +71,7 @@ class OwnTasks:
         return spec.replace(path=self._find(spec.path, file), train=spec.train and self._find(spec.train, file))
 
     def _find(self, written: str, file: Path) -> str:
-        """As it is written, if that finds it from the working folder, so that a run records no absolute path."""
+        """Find a task's data. The path is first tried as written, so that a run need record no absolute path."""
         path = Path(written).expanduser()
         places = [folder / path for folder in (Path(), *self.user_folders, file.parent)]
         if found := next((place for place in places if shards.exists(place)), None):
@@ -78,7 +80,7 @@ class OwnTasks:
 
 
 def _test_file(config: Config, dev: TaskSpec | None) -> TaskSpec:
-    """`data.test`, as a task in the form of `data.dev`, named after its file."""
+    """Return `data.test` as a task that has the form of `data.dev`, and is named after its file."""
     data, path = config.data, Path(str(config.data.test)).expanduser()
     if not shards.exists(path):
         raise InputError(f"data.test={data.test} is not a file. To score a task by its name, set eval.tasks=[NAME]")
@@ -91,6 +93,6 @@ def _test_file(config: Config, dev: TaskSpec | None) -> TaskSpec:
         return dev.replace(name=name, path=str(path), split=None, threshold=None)
     if data.dev in TRANSFER_DEV_TASKS:
         return TaskSpec(name=name, kind="classification", path=str(path))
-    # A stated scale of 0 to 1 says that these are grades, even in a file that has only its ends.
+    # With data.dev_scale=[0,1] the values are grades, and not labels, even if the file has only 0 and 1.
     kind: Literal["similarity", "auto"] = "similarity" if data.dev_scale == (0, 1) else "auto"
     return TaskSpec(name=name, kind=kind, path=str(path), columns=data.dev_columns, scale=data.dev_scale)

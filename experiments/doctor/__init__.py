@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from experiments.doctor import data_and_model, machine
-from experiments.doctor.findings import Finding, attempt
+from experiments.doctor.findings import Finding, run_check
 from experiments.inputs.loader import Loader
 from experiments.planning.request import Request
 
 
 def examine(request: Request) -> Iterator[tuple[str, Finding]]:
-    """Each check's name and finding, as it is made. One that depends on a failed one is skipped."""
+    """Run the checks, and yield the name and finding of each. A check that depends on a failed one is skipped."""
     config, failed = request.config, set[str]()
     with Loader(request.composer.user_folders) as loader, data_and_model.HubConnection(config) as hub:
         checks: list[tuple[str, Callable[[], Finding], set[str]]] = [
@@ -31,9 +31,9 @@ def examine(request: Request) -> Iterator[tuple[str, Finding]]:
         ]
         for name, check, depends_on in checks:
             if causes := sorted(failed & depends_on):
-                finding = Finding("skipped", f"until you have mended {' and '.join(causes)}")
+                finding = Finding("skipped", f"until you have fixed {' and '.join(causes)}")
             else:
-                finding = attempt(check)
+                finding = run_check(check)
             if finding.state == "failed":
                 failed.add(name)
             yield name, finding

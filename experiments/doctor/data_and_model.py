@@ -25,13 +25,13 @@ from simcse_core.settings import TrainSettings
 from simcse_core.training.objective import PairBatch
 from simcse_core.training.trainer import StepMetrics, Trainer
 
-HUB_SECONDS = 5
+HUB_TIMEOUT_SECONDS = 5
 SENTENCES, STEPS = 8, 3  # few enough for BERT-base on a CPU
-SAME_WITHIN = 1e-3  # relative; rounding in fp32 makes about 1e-5
+TOLERANCE = 1e-3  # of the relative error; rounding in fp32 causes about 1e-5
 
 
 class HubConnection:
-    """Once the Hub is found to be out of reach, its client is kept offline, or each file would wait for its retries."""
+    """Checks the Hub. If it is out of reach, its client stays offline in this block, so that no file waits to retry."""
 
     def __init__(self, config: Config) -> None:
         self.config, self._was_offline = config, constants.HF_HUB_OFFLINE
@@ -51,25 +51,25 @@ class HubConnection:
             return Finding("ok", "HF_HUB_OFFLINE is set, so only the caches are read")
         url = _url_of(hub.SENTEVAL) if is_local else hf_hub_url(name, "config.json")
         try:
-            get_hf_file_metadata(url, timeout=HUB_SECONDS)
-        except HfHubHTTPError:  # it has answered, and the checks below will say what it lacks
+            get_hf_file_metadata(url, timeout=HUB_TIMEOUT_SECONDS)
+        except HfHubHTTPError:  # the Hub has answered, and the later checks will name what is missing
             pass
         except Exception as error:  # the Hub client's errors share no base class
             constants.HF_HUB_OFFLINE = True
             return Finding(
                 "warning",
-                f"It cannot be reached ({cause_on_the_hub(error)}). Run `simcse fetch` where it can, "
+                f"The Hub cannot be reached ({cause_on_the_hub(error)}). Run `simcse fetch` where there is a network, "
                 "and set HF_HUB_OFFLINE=1 here",
             )
-        return Finding("ok", "it answers")
+        return Finding("ok", "the Hub answers")
 
 
 def _papers_files(config: Config) -> list[str]:
-    """Those of the paper's files that this config would read from the Hub."""
+    """Return the paper's data files that this config would read from the Hub."""
     if config.data.dir:
         return []
     files = [hub.SENTEVAL] if any(name in STANDARD_TASKS for name in _task_names(config)) else []
-    key = "corpus" if config.pairs.source == "next" else config.pairs.source
+    key = config.data_key
     if key in hub.PAPER_FILES and getattr(config.data, key) is None:
         files.append(hub.PAPER_FILES[key])
     return files
@@ -84,7 +84,7 @@ def _url_of(file: str) -> str:
 
 
 def data(config: Config, loader: Loader) -> Finding:
-    """The paper's files are only looked for, since fetching and reading them can take minutes."""
+    """Read the data. The paper's files on the Hub are only looked for, since fetching them can take minutes."""
     files = _papers_files(config)
     found = [_look_for(file) for file in files]
     if not set(files) & set(hub.PAPER_FILES.values()):
@@ -102,7 +102,7 @@ def _look_for(file: str) -> str:
     if isinstance(try_to_load_from_cache(hub.PAPER_REPO, file, revision=hub.PAPER_REVISION, repo_type="dataset"), str):
         return f"{file} is in the cache"
     try:
-        get_hf_file_metadata(_url_of(file), timeout=HUB_SECONDS)
+        get_hf_file_metadata(_url_of(file), timeout=HUB_TIMEOUT_SECONDS)
     except Exception as error:
         cause = "it is not in the cache either" if constants.HF_HUB_OFFLINE else cause_on_the_hub(error)
         raise InputError(
@@ -138,7 +138,7 @@ def steps(config: Config) -> Finding:
 
 
 def fast_pass(config: Config) -> Finding:
-    """Without dropout, our padding-free pass must give the embeddings and the gradient of transformers' own."""
+    """Check that without dropout, our padding-free pass gives the same embeddings and gradient as transformers'."""
     encoder = models.load_encoder(config.replace(dropout=config.dropout.replace(p=0.0))).train()
     if not encoder.fast:
         return Finding("skipped", "this model runs transformers' own pass")
@@ -148,8 +148,8 @@ def fast_pass(config: Config) -> Finding:
     encoder.fast = False
     stock = _embeddings_and_gradient(encoder, ids)
     errors = [float((a - b).norm() / b.norm()) for a, b in zip(ours, stock, strict=True)]
-    text = f"it differs from the stock pass by {errors[0]:.0e} in the embeddings, and {errors[1]:.0e} in the gradient"
-    if all(error < SAME_WITHIN for error in errors):
+    text = f"differs from transformers' pass by {errors[0]:.0e} in the embeddings, and {errors[1]:.0e} in the gradient"
+    if all(error < TOLERANCE for error in errors):
         return Finding("ok", text)
     return Finding("failed", f"{text}. Set model.fast=false on this device, and please report it with the block below")
 

@@ -1,4 +1,4 @@
-"""What a check finds, and all the findings as a block for a bug report."""
+"""The outcome of one check, and the block of all outcomes that goes into a bug report."""
 
 import platform
 from collections.abc import Callable, Mapping
@@ -15,10 +15,11 @@ PACKAGES += ["submitit"]
 
 class Finding(NamedTuple):
     state: Literal["ok", "warning", "failed", "skipped"]
-    text: str  # of a warning or a failure, it says what to do
+    text: str  # for a warning or a failure, this says what to do
 
 
-def attempt(check: Callable[[], Finding]) -> Finding:
+def run_check(check: Callable[[], Finding]) -> Finding:
+    """Run a check, and turn any error into a failed finding, so that the other checks still run."""
     try:
         return check()
     except InputError as error:
@@ -28,7 +29,7 @@ def attempt(check: Callable[[], Finding]) -> Finding:
 
 
 def bug_report(command: str, findings: Mapping[str, Finding]) -> str:
-    """As Markdown. It holds no variable of the environment, and no absolute path."""
+    """Return the versions and the findings as a Markdown block, with no environment variable or absolute path."""
     lines = [
         f"$ {command}",
         f"{platform.platform()}, Python {platform.python_version()}, source {source_digest()}",

@@ -17,8 +17,8 @@ from experiments.tracking import mode
 from simcse_core.device import cuda_support, hardware
 from simcse_core.errors import InputError
 
-LITTLE_SPACE_GB = 5  # two checkpoints of BERT-base take 3.5
-SLURM_SECONDS = 10
+LITTLE_SPACE_GB = 5  # two checkpoints of BERT-base take 3.5 GB
+SLURM_TIMEOUT_SECONDS = 10
 
 
 def device(config: Config) -> Finding:
@@ -53,7 +53,7 @@ def precision(config: Config) -> Finding:
 
 
 def caches() -> Finding:
-    found = [_room_in(folder, f"set {variable} to another folder") for variable, folder in cache_folders().items()]
+    found = [_check_folder(folder, f"set {variable} to another folder") for variable, folder in cache_folders().items()]
     text = "; ".join(one.text for one in found)
     return Finding("ok" if all(one.state == "ok" for one in found) else "warning", text)
 
@@ -61,11 +61,11 @@ def caches() -> Finding:
 def output_folder(config: Config) -> Finding:
     store = Store(config.output_dir)
     store.check_can_be_folder()
-    return _room_in(store.root, "set output_dir to another folder")
+    return _check_folder(store.root, "set output_dir to another folder")
 
 
-def _room_in(folder: Path, remedy: str) -> Finding:
-    """Try a lock in it, or else in the folder in which it would be made."""
+def _check_folder(folder: Path, remedy: str) -> Finding:
+    """Check file locks and free space in the folder, or in its nearest parent that exists."""
     existing = next(path for path in (folder, *folder.resolve().parents) if path.exists())
     try:
         with TemporaryDirectory(dir=existing) as scratch, Store(scratch).lock("doctor"):
@@ -80,7 +80,7 @@ def _room_in(folder: Path, remedy: str) -> Finding:
 
 def wandb(config: Config) -> Finding:
     meanings = {
-        "online": "online, with a key; the server was not asked whether it is valid",
+        "online": "online; an API key is set, but was not verified with the server",
         "offline": "offline; after `wandb login`, runs can be uploaded",
         "disabled": "disabled",
     }
@@ -93,7 +93,7 @@ def wandb(config: Config) -> Finding:
 def cluster(request: Request) -> Finding:
     is_chosen = request.base.raw.hydra.runtime.choices["hydra/launcher"] == "submitit_slurm"
     if not is_chosen and not shutil.which("sbatch"):
-        return Finding("skipped", "not on this machine")
+        return Finding("skipped", "Slurm is not installed on this machine")
     try:
         partitions = _partitions()
     except InputError as error:
@@ -107,12 +107,12 @@ def cluster(request: Request) -> Finding:
 
 
 def _partitions() -> dict[str, str]:
-    """With their time limits."""
+    """Return the time limit of each Slurm partition, by its name."""
     slurm.check_is_installed()
     if not find_spec("submitit"):
         raise InputError('To send cells to Slurm: pip install ".[slurm]"')
     try:
-        listed = slurm.ask("sinfo", "--noheader", "--format=%R %l", seconds=SLURM_SECONDS)
+        listed = slurm.ask("sinfo", "--noheader", "--format=%R %l", seconds=SLURM_TIMEOUT_SECONDS)
     except InputError as error:
         raise InputError(f"Slurm does not answer ({error}). Try `sinfo`, or ask the cluster's staff") from error
     return dict(line.split() for line in listed.splitlines())

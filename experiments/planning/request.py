@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from experiments.config.compose import Composer, override_as_typed
-from experiments.config.environment import variables_in
+from experiments.config.compose import Composer
+from experiments.config.environment import override_as_typed, variables_in
 from experiments.config.keys import depends_on_a_choice
 from experiments.config.overrides import is_sweep, key_of, last_of_each_key, protect
 from simcse_core.errors import InputError

@@ -42,5 +42,5 @@ def test_the_peers_script_makes_our_table_where_no_mask_is_drawn(simcse, quick):
 
 def test_a_study_that_the_peer_cannot_train_is_refused(simcse, quick):
     assert "pairs=dropout" in simcse("bench", *quick, "study=augmentation", "arms=[crop10]", code=2).err
-    assert "The peer cannot train" in simcse("bench", *quick, "study=dropout", "train.decay_steps=9", code=2).err
-    assert "one learning rate" in simcse("bench", *quick, "study=dropout", "train.layer_decay=0.9", code=2).err
+    assert "decays to zero" in simcse("bench", *quick, "study=dropout", "train.decay_steps=9", code=2).err
+    assert "train.layer_decay" in simcse("bench", *quick, "study=dropout", "train.layer_decay=0.9", code=2).err

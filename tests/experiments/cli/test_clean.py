@@ -88,7 +88,7 @@ def test_a_running_cell_and_another_folders_files_are_left_alone(simcse):
     linked.symlink_to(linked.rename("elsewhere").resolve())
     elsewhere = files("elsewhere")
     with Store("outputs").lock(checkpoint.parent.name[-12:]):
-        assert "is running" in simcse("clean", "remove=checkpoints,models").out
+        assert f"{checkpoint.parent.name} is running" in simcse("clean", "remove=checkpoints,models").out
     assert checkpoint.exists() and files("elsewhere") == elsewhere
 
 
@@ -124,4 +124,4 @@ def test_a_slim_copy_never_replaces_another_run_of_the_same_cell(simcse):
     simcse("clean", "slim=shared")
     theirs = runs.folders("shared")[0]
     theirs.write_result(other := theirs.result() | {"finished": "2020-01-01T00:00:00+00:00"})
-    assert "another run of that cell" in simcse("clean", "slim=shared").out and theirs.result() == other
+    assert theirs.path.name in simcse("clean", "slim=shared").out and theirs.result() == other

@@ -57,7 +57,7 @@ def test_a_driver_beside_a_torch_without_cuda_is_warned_of(monkeypatch):
     assert machine.device(config).state == "ok"
     monkeypatch.setattr("shutil.which", lambda name: f"/usr/bin/{name}")
     found = machine.device(config)
-    assert found.state == "warning" and "built for the CPU alone" in found.text and "pip install" in found.text
+    assert found.state == "warning" and "CPU" in found.text and "pip install" in found.text
 
 
 @pytest.mark.parametrize("key", ["precision", "eval.precision"])
