@@ -15,16 +15,16 @@ DIGESTS = ".digests.json"
 
 
 def cached(name: str, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills. It appears whole or not at all, and one that was damaged since is built again."""
+    """Return the folder that `build` fills. It appears complete or not at all, and is built again if it is damaged."""
     from datasets import config
 
     folder = Path(config.HF_DATASETS_CACHE) / "simcse" / name
-    if _is_whole(folder):
+    if _is_intact(folder):
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"), TemporaryDirectory(dir=folder.parent) as scratch:
-            if not _is_whole(folder):
+            if not _is_intact(folder):
                 (draft := Path(scratch) / "draft").mkdir()
                 build(draft)
                 (draft / DIGESTS).write_text(json.dumps(_digests(draft)))
@@ -43,7 +43,7 @@ def _digests(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_intact(folder: Path) -> bool:
     try:
         return json.loads((folder / DIGESTS).read_bytes()) == _digests(folder)
     except (OSError, ValueError, RecursionError):

@@ -16,15 +16,16 @@ import numpy as np
 from simcse_core.data import hub
 from simcse_core.data.cache import cached
 from simcse_core.data.rows import shards
+from simcse_core.data.rows.cells import match_key, parse_number
 from simcse_core.data.rows.columns import PAIRS, SENTENCES, Columns
-from simcse_core.data.rows.formats import FORMATS
+from simcse_core.data.rows.formats import FORMATS, SAMPLE_SIZE, look_like_records
 from simcse_core.data.rows.splits import Row
-from simcse_core.data.rows.tables import dataset_rows, read_rows, warn_of_non_text
-from simcse_core.data.rows.text import AS_TRAIN, STANDARD_FILE, ReadOptions, match_key, suffix_of
+from simcse_core.data.rows.tables import dataset_rows, read_rows
+from simcse_core.data.rows.text import AS_TRAIN, STANDARD_FILE, ReadOptions, suffix_of
 from simcse_core.errors import InputError
 from simcse_core.files import file_digest
 
-CACHE_VERSION = 5  # raise when a reader changes what it makes of a file
+CACHE_VERSION = 6  # raise it when a reader changes what it makes of a file
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+([:@].+)?")  # owner/name, then perhaps :config:split and @revision
 
 
@@ -36,7 +37,7 @@ class Corpus:
 
         facts = json.loads((folder / "facts.json").read_text())
         self.name, self._folder = name, folder
-        self.digest: str = facts["digest"]  # of the text, however the file spelt it
+        self.digest: str = facts["digest"]  # of the text alone, whatever the file's format
         self.skipped: int = facts["skipped"]  # rows that were empty, or had an empty cell
         self.duplicates: int = facts["duplicates"]  # rows whose first text repeats an earlier row's
         self.dataset = Dataset.from_file(str(folder / "rows.arrow"))
@@ -49,7 +50,7 @@ class Corpus:
         return self.dataset.num_columns
 
     def take(self, rows: Sequence[int], rng: Random | None = None) -> list[list[str]]:
-        """One list of texts a column. `rng` is for a corpus that draws its pairs."""
+        """Return a list of texts for each column. Only a corpus that draws its positives uses `rng`."""
         return list(self.dataset[list(rows)].values())
 
     def rows(self) -> Iterator[list[str]]:
@@ -57,13 +58,13 @@ class Corpus:
             yield from map(list, zip(*columns.values(), strict=True))
 
     def derive(self, what: str, change: Callable[[Iterator[list[str]]], Iterable[list[str]]], *key: str) -> "Corpus":
-        """The corpus of `change(rows)`. `what` names the change, and with `key` identifies it in the cache."""
+        """Return the corpus of `change(rows)`. `what` names the change, and with `key` identifies it in the cache."""
         derived = from_rows(f"{self.name}, {what}", [self.digest, what, *key], lambda: enumerate(change(self.rows())))
         derived.skipped = self.skipped
         return derived
 
     def cut(self, count: int) -> "Corpus":
-        """A random subset, the same one for every seed."""
+        """Return a random subset, the same one for every seed."""
         kept = set(np.random.default_rng(0).permutation(len(self))[:count].tolist())
         return self.derive(f"cut to {count}", lambda rows: (row for i, row in enumerate(rows) if i in kept))
 
@@ -76,14 +77,14 @@ class Corpus:
         return _Neighbours(self.name, self._folder, window)
 
     def overlap(self, sentences: Iterable[str]) -> int:
-        """How many distinct ones of `sentences` are in the corpus, apart from case, spacing and punctuation."""
+        """Count the distinct `sentences` that are in the corpus, ignoring case, spacing and punctuation."""
         keys = np.load(self._folder / "keys.npy", mmap_mode="r")  # sorted
-        wanted = np.unique(np.array([_key(text) for text in sentences], np.uint64))
+        wanted = np.unique(np.array([_hash_of(text) for text in sentences], np.uint64))
         return int((keys[keys.searchsorted(wanted).clip(max=len(keys) - 1)] == wanted).sum())
 
 
 class _Neighbours(Corpus):
-    """Each sentence, with one of the next `window` in its article. An empty row ends an article."""
+    """Pairs each sentence with one of the next `window` sentences in its article. An empty row ends an article."""
 
     def __init__(self, name: str, folder: Path, window: int) -> None:
         super().__init__(name, folder)
@@ -110,7 +111,7 @@ class _Neighbours(Corpus):
         return [*super().take(anchors), *super().take(following)]
 
     def cut(self, count: int) -> Corpus:
-        raise InputError("data.rows would part sentences from their neighbours. Limit the run with train.max_steps")
+        raise InputError("data.rows would separate sentences from their neighbours. Limit the run with train.max_steps")
 
 
 def load_corpus(
@@ -120,54 +121,74 @@ def load_corpus(
     return read_corpus(source, (PAIRS if paired else SENTENCES).named(columns), ReadOptions(encoding))
 
 
-def read_corpus(source: str | Path, columns: Columns, reading: ReadOptions = AS_TRAIN) -> Corpus:
+def read_corpus(source: str | Path, columns: Columns, options: ReadOptions = AS_TRAIN) -> Corpus:
     path = Path(source).expanduser()
     names_a_file = suffix_of(path) in (*FORMATS, ".txt") or not HUB_NAME.fullmatch(str(source))
     if names_a_file or shards.exists(path):
-        return from_files(path, repr(columns), lambda told: read_rows(path, columns, told), reading)
-    return from_dataset(hub.hub_dataset(str(source)), str(source), columns, reading)
+        return from_files(path, repr(columns), lambda options: read_rows(path, columns, options), options)
+    return from_dataset(hub.hub_dataset(str(source)), str(source), columns, options)
 
 
-def from_dataset(dataset: Any, name: str, columns: Columns, reading: ReadOptions) -> Corpus:
+def from_dataset(dataset: Any, name: str, columns: Columns, options: ReadOptions) -> Corpus:
     key = [name, dataset._fingerprint, repr(columns)]
-    return from_reader(name, key, lambda told: dataset_rows(dataset, name, columns, told), reading)
+    return _from_reader(name, key, lambda options: dataset_rows(dataset, name, columns, options), options)
 
 
-def from_files(path: Path, how: str, read: Callable[[ReadOptions], Iterable[Row]], reading: ReadOptions) -> Corpus:
-    """`how` identifies `read` in the cache. The files' names count too, since they give formats and splits."""
-    found, passed_over = shards.files_of(path)
+def from_files(
+    path: Path, reader_key: str, read: Callable[[ReadOptions], Iterable[Row]], options: ReadOptions
+) -> Corpus:
+    """`reader_key` identifies `read` in the cache. File names count too, since they give formats and splits."""
+    found, ignored = shards.files_of(path)
     files = [(file.parent.name if file != path else "", file.name, file_digest(file)) for file in found]
-    return from_reader(path.name or path.resolve().name, [how, path.name, files, passed_over], read, reading)
+    return _from_reader(path.name or path.resolve().name, [reader_key, path.name, files, ignored], read, options)
 
 
 def from_rows(name: str, key: Sequence[object], rows: Callable[[], Iterable[Row]]) -> Corpus:
-    """For rows of which there is nothing to warn."""
-    return from_reader(name, key, lambda _: rows(), STANDARD_FILE)
+    """Build a corpus from rows that need no warnings."""
+    return _from_reader(name, key, lambda _: rows(), STANDARD_FILE)
 
 
-def from_reader(
-    name: str, key: Sequence[object], read: Callable[[ReadOptions], Iterable[Row]], reading: ReadOptions
+def _from_reader(
+    name: str, key: Sequence[object], read: Callable[[ReadOptions], Iterable[Row]], options: ReadOptions
 ) -> Corpus:
-    """`read` is called only if nothing is cached under `key`. Its warnings are kept, and given at every use."""
-    digest = hashlib.sha256(repr([CACHE_VERSION, reading, *key]).encode()).hexdigest()
+    """`read` is called only if nothing is cached under `key`. Its warnings are cached, and given at every use."""
+    digest = hashlib.sha256(repr([CACHE_VERSION, options, *key]).encode()).hexdigest()
     warnings: list[str] = []
 
     def build(folder: Path) -> None:
-        told = replace(reading, warn=warnings.append)
-        _write(name, warn_of_non_text(read(told), name, told), folder)
+        rows = read(replace(options, warn=warnings.append))
+        _write(name, _warn_of_non_text(rows, name, warnings.append), folder)
         (folder / "warnings.json").write_text(json.dumps(warnings))
 
     try:
         folder = cached(f"corpus-{digest[:24]}", build)
         warnings = json.loads((folder / "warnings.json").read_text())
-    finally:  # they may be why it was refused
+    finally:  # the warnings may explain a refusal
         for text in dict.fromkeys(warnings):
-            reading.warn(text)
+            options.warn(text)
     return Corpus(name, folder)
 
 
-def _key(text: str) -> int:
-    """A 64-bit hash that ignores case, spacing and punctuation."""
+def _warn_of_non_text(rows: Iterable[Row], name: str, warn: Callable[[str], None]) -> Iterator[Row]:
+    """Pass the rows on, and warn of numbers, lists and missing values that some program has turned into text."""
+    sample: list[list[str]] = []
+    missing = 0
+    for number, cells in rows:
+        missing += "nan" in cells
+        if cells and len(sample) < SAMPLE_SIZE:
+            sample.append(cells)
+        yield number, cells
+    if missing:
+        warn(f"{missing:,} rows of {name} have the text 'nan', and are kept. If it means no value, empty those cells")
+    columns = list(zip(*sample, strict=True))
+    if numbers := next((texts for texts in columns if None not in map(parse_number, texts)), None):
+        warn(f"A column of {name} is read as text, and has only numbers, such as {numbers[0]}. Is it the right column?")
+    if any(map(look_like_records, columns[1:])):
+        warn(f"A column of {name} has lists written as text, brackets and all. Save it as .jsonl or .parquet")
+
+
+def _hash_of(text: str) -> int:
+    """Return a 64-bit hash that ignores case, spacing and punctuation."""
     return int.from_bytes(hashlib.blake2b(match_key(text).encode(), digest_size=8).digest())
 
 
@@ -176,26 +197,26 @@ def _write(name: str, rows: Iterable[Row], folder: Path) -> None:
 
     content, count, writer = hashlib.sha256(), 0, None
     breaks = array("q")  # for each row that is skipped, the number of rows before it
-    keys: list[array[int]] = []  # one array a column
+    keys: list[array[int]] = []  # the hashes of each column's texts
     stream = iter(rows)
     while chunk := list(islice(stream, 20_000)):
-        whole: list[list[str]] = []
+        complete: list[list[str]] = []
         for _, cells in chunk:
             if cells and all(cells):
-                whole.append(cells)
+                complete.append(cells)
             else:
-                breaks.append(count + len(whole))
-        count += len(whole)
-        if not whole:
+                breaks.append(count + len(complete))
+        count += len(complete)
+        if not complete:
             continue
-        content.update("".join("\t".join(cells) + "\n" for cells in whole).encode())
-        columns = list(zip(*whole, strict=True))
+        content.update("".join("\t".join(cells) + "\n" for cells in complete).encode())
+        columns = list(zip(*complete, strict=True))
         batch = pa.record_batch({f"text{i}": pa.array(texts, pa.string()) for i, texts in enumerate(columns)})
         if writer is None:
             writer, keys = pa.ipc.new_stream(str(folder / "rows.arrow"), batch.schema), [array("Q") for _ in columns]
         writer.write_batch(batch)
         for column_keys, texts in zip(keys, columns, strict=True):
-            column_keys.extend(map(_key, texts))
+            column_keys.extend(map(_hash_of, texts))
     if writer is None or count < 2:
         raise InputError(f"{name} has fewer than two complete rows of text, so no row would have a negative")
     writer.close()

@@ -26,8 +26,8 @@ REVISIONS = {
     FLICKR30K: "0ef0ce31492fd8dc161ed483a40d3c4894f9a8c1",
 }
 SNLI_AND_MNLI = "SNLI+MNLI"
-DEFAULT_SOURCES = (*PAPER_FILES.values(), SNLI_AND_MNLI, QQP, FLICKR30K)  # as a run names them
-# The paper's counts, from its Table 4 and its recipes: by source, and for NLI by the label that is taken.
+DEFAULT_SOURCES = (*PAPER_FILES.values(), SNLI_AND_MNLI, QQP, FLICKR30K)  # under the names that a run records
+# The paper's counts, from its Table 4 and its recipes: by source, and for NLI by label.
 PAPER_ROWS = {"corpus": 1_000_000, "triplets": 275_601, "qqp": 134_000, "flickr30k": 318_000, "paranmt": 5_000_000}
 PAPER_ROWS |= {"entailment": 314_000, "neutral": 314_000, "contradiction": 314_000, "all": 942_000}
 
@@ -44,14 +44,14 @@ def paper_file(name: str) -> Path:
 
 
 def instead_of(name: str) -> str:
-    """What to do without this one of the paper's files."""
+    """Tell the user what to do when this one of the paper's files cannot be fetched."""
     if name == SENTEVAL:
         return "It holds STS-B and the other standard tasks. Give a local folder with data.dir=DIR"
     return "Give a local folder with data.dir=DIR, or try scale=sample"
 
 
 def head_of_the_corpus(data_dir: Path | None) -> Path:
-    """The copy in `data_dir` if it has one, or else the first lines of the Hub's file. Either must be the very text."""
+    """Return the copy in `data_dir`, or else the first lines of the Hub's file. Either must match `HEAD_SHA256`."""
     name = f"{HEAD}.txt"
 
     def cut(folder: Path) -> None:
@@ -69,7 +69,11 @@ def head_of_the_corpus(data_dir: Path | None) -> Path:
     return path
 
 
-def paper_senteval() -> Path:
+def senteval(data_dir: str | Path | None) -> Path:
+    """Return the folder of the standard tasks: the one in `data_dir`, or else the paper's copy from the Hub."""
+    if data_dir:
+        return Path(data_dir).expanduser() / "senteval"
+
     def unpack(folder: Path) -> None:
         path = paper_file(SENTEVAL)
         try:
@@ -81,24 +85,19 @@ def paper_senteval() -> Path:
     return cached(f"senteval-{PAPER_REVISION[:12]}", unpack)
 
 
-def senteval(data_dir: str | Path | None) -> Path:
-    """The folder of the standard tasks."""
-    return Path(data_dir).expanduser() / "senteval" if data_dir else paper_senteval()
-
-
 def pinned_dataset(name: str) -> Any:
     return hub_dataset(f"{name}@{REVISIONS[name]}")
 
 
 def hub_dataset(spec: str) -> Any:
-    """The data set `owner/name[:config[:split]][@revision]`. The default split is `train`."""
+    """Load the data set `owner/name[:config[:split]][@revision]`. The default split is `train`."""
     from datasets import load_dataset
 
     path, _, revision = spec.partition("@")
     name, config, split = [*path.split(":"), "", ""][:3]
     try:
         return load_dataset(name, config or None, split=split or "train", revision=revision or None)
-    except Exception as error:
+    except Exception as error:  # the library's errors share no base class
         raise InputError(
             f"{spec} is neither a file nor a Hub data set that loads ({cause_on_the_hub(error)})"
         ) from error

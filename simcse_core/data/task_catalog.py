@@ -8,7 +8,7 @@ from typing import Literal
 @dataclass(frozen=True)
 class Kind:
     metric: str  # the main score, which selects checkpoints and judges claims
-    key: str  # its name in W&B
+    key: str  # the metric's name in W&B
     items: str  # what an interval resamples
     beside: tuple[str, ...] = ()  # further scores
 
@@ -61,7 +61,7 @@ class TransferFile:
     name: str
     rows: int
     split: Literal["train", "dev", "test"] = "train"
-    label: str | None = None  # of all its rows, if they do not state their own
+    label: str | None = None  # the label of every row, in a file whose rows state none
 
 
 @dataclass(frozen=True)
@@ -107,13 +107,13 @@ TRANSFER = {
         encoding=None,
     ),
 }
-TRANSFER_DEV_TASKS = [f"{name}_dev" for name in TRANSFER]  # the same, in SentEval's dev mode
+TRANSFER_DEV_TASKS = [f"{name}_dev" for name in TRANSFER]  # the transfer tasks in SentEval's dev mode
 
 STANDARD_TASKS = [*TASKS, *TRANSFER, *TRANSFER_DEV_TASKS]
-STANDARD_TESTS = [*TEST_TASKS, *TRANSFER]  # which never select a checkpoint
+STANDARD_TESTS = [*TEST_TASKS, *TRANSFER]  # these may never select a checkpoint
 GROUPS = {"sts": TEST_TASKS, "transfer": list(TRANSFER), "transfer_dev": TRANSFER_DEV_TASKS}
 AVERAGES = {"avg": GROUPS["sts"], "transfer_avg": GROUPS["transfer"], "transfer_dev_avg": GROUPS["transfer_dev"]}
-AVERAGES_IN_WORDS = {  # the same, in words
+AVERAGES_IN_WORDS = {
     "avg": "the 7 test sets",
     "transfer_avg": "the 7 transfer tasks",
     "transfer_dev_avg": "the 7 transfer tasks in dev mode",
@@ -131,16 +131,16 @@ def title_of(name: str) -> str:
 
 
 def expand_groups(names: Iterable[str]) -> list[str]:
-    """A group, such as "sts", gives way to its tasks. Each task is named once."""
+    """Replace each group, such as "sts", with its tasks, and drop repeats."""
     return list(dict.fromkeys(task for name in names for task in GROUPS.get(name, [name])))
 
 
 def averages_of(tasks: Collection[str]) -> list[str]:
-    """The averages that have all their tasks among these."""
-    return [name for name, own in AVERAGES.items() if set(own) <= set(tasks)]
+    """Return the averages whose tasks are all among `tasks`."""
+    return [name for name, members in AVERAGES.items() if set(members) <= set(tasks)]
 
 
 def with_average(tasks: list[str]) -> list[str]:
-    """The tasks, with each whole group's average after the last of that group."""
+    """Insert the average of each complete group after that group's last task."""
     after = {max(AVERAGES[name], key=tasks.index): [name] for name in averages_of(tasks)}
     return [name for task in tasks for name in (task, *after.get(task, []))]

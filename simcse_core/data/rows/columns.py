@@ -1,10 +1,10 @@
-"""The layouts that are read without being told, as one table, and how their columns are found in a header."""
+"""Find the wanted columns in a header. The table at the end has the names that are recognised without being given."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from simcse_core.data.rows.text import match_key
+from simcse_core.data.rows.cells import match_key
 from simcse_core.errors import InputError
 
 MAX_NEGATIVES = 100
@@ -15,15 +15,16 @@ NUMBERED_NEGATIVE = re.compile(r"(hard)?neg(ative)?s?(\d{1,9})")
 class Columns:
     """The columns to read. Those after the first `required` may be absent."""
 
-    # For each column, its names. Case and punctuation do not count, and those after a bar are tried only if needed.
+    # For each column, its usual names. Case and punctuation are ignored. Names after a bar are fallbacks.
     names: Sequence[str]
     required: int
-    setting: str | None = None  # how a user names others
-    takes_negatives: bool = False  # any number of them, in numbered columns or in lists
-    positive_up_to: int = 0  # with no more columns than this, every row is taken for a positive pair
-    chosen: Sequence[str] = ()  # by the user, in place of the usual names
+    setting: str | None = None  # the setting with which a user names other columns, for messages
+    takes_negatives: bool = False  # any number of hard negatives, in numbered columns or in lists
+    positive_up_to: int = 0  # if no more columns than this are read, every row is taken for a positive pair
+    chosen: Sequence[str] = ()  # the user's names or numbers, which replace the usual names
 
     def named(self, names: Sequence[str] | None) -> "Columns":
+        """Return these columns under the user's names, if any were given."""
         most = self.required + MAX_NEGATIVES if self.takes_negatives else len(self.names)
         if names and not self.required <= len(names) <= most:
             counts = f"{self.required} to {most}" if most > self.required else str(most)
@@ -32,59 +33,58 @@ class Columns:
 
     @property
     def numbers(self) -> list[int]:
-        """The places that the user chose, counted from 0; none if they gave names."""
+        """The column numbers that the user chose, counted from 0. Empty if they gave names."""
         return list(map(int, self.chosen)) if all(re.fullmatch("[0-9]{1,6}", name) for name in self.chosen) else []
 
     def has_a_usual_name(self, header: Sequence[str]) -> bool:
-        return any(places_of(" ".join([*self.names, "split splits partition label score"]).split(), header))
+        return bool(_indexes_of(" ".join([*self.names, "split splits partition label score"]).split(), header))
 
-    def _hits(self, header: Sequence[str]) -> list[list[int]]:
-        """For each column to read, the places that have one of its names."""
+    def _candidates(self, header: Sequence[str]) -> list[list[int]]:
+        """For each column to read, return the indexes of the header cells that have one of its names."""
         if self.chosen:
-            hits = [places_of([name], header)[0] for name in self.chosen]
-            return hits if all(hits) or not self.numbers else [[i] if i < len(header) else [] for i in self.numbers]
-        hits = []
+            found = [_indexes_of([name], header) for name in self.chosen]
+            return found if all(found) or not self.numbers else [[i] if i < len(header) else [] for i in self.numbers]
+        found = []
         for names in self.names:
-            tiers = ([i for own in places_of(tier.split(), header) for i in own] for tier in names.split("|"))
-            hits.append(sorted(set(next(filter(None, tiers), []))))
+            by_preference = (_indexes_of(group.split(), header) for group in names.split("|"))
+            found.append(next(filter(None, by_preference), []))
         if self.takes_negatives:
-            numbered = ((NUMBERED_NEGATIVE.fullmatch(match_key(cell)), i) for i, cell in enumerate(header))
-            hits += [[i] for _, i in sorted((int(found[3]), i) for found, i in numbered if found)]
-        return hits
+            matches = ((NUMBERED_NEGATIVE.fullmatch(match_key(cell)), i) for i, cell in enumerate(header))
+            found += [[i] for _, i in sorted((int(match[3]), i) for match, i in matches if match)]
+        return found
 
     def are_in(self, header: Sequence[str]) -> bool:
-        return all(self._hits(header)[: len(self.chosen) or self.required])
+        return all(self._candidates(header)[: len(self.chosen) or self.required])
 
-    def find(self, header: Sequence[str], at: str) -> list[int]:
-        """Return the places of the columns in the header. `at` is its file and line."""
+    def find(self, header: Sequence[str], location: str) -> list[int]:
+        """Return the indexes of the columns in the header. `location` is the header's file and line."""
         if not self.are_in(header):
-            raise self.missing(at, ", ".join(header))
-        hits = [places for places in self._hits(header) if places]
-        if rivals := next((places for places in hits if len(places) > 1), None):
-            listed = " and ".join(repr(header[i][:40]) for i in rivals[:5])
-            raise InputError(f"{at}: both {listed} could be meant. Rename one{self.or_name}")
-        if len(hits) > self.required + MAX_NEGATIVES:
-            raise InputError(f"{at}: more than the limit of {MAX_NEGATIVES} negatives a row")
-        return [places[0] for places in hits]
+            raise self.missing_error(location, ", ".join(header))
+        found = list(filter(None, self._candidates(header)))
+        if ambiguous := next((indexes for indexes in found if len(indexes) > 1), None):
+            names = " and ".join(repr(header[i][:40]) for i in ambiguous[:5])
+            raise InputError(f"{location}: both {names} could be meant. Rename one{self.naming_hint}")
+        if len(found) > self.required + MAX_NEGATIVES:
+            raise InputError(f"{location}: more than the limit of {MAX_NEGATIVES} negatives a row")
+        return [indexes[0] for indexes in found]
 
-    def missing(self, at: str, seen: str) -> InputError:
+    def missing_error(self, location: str, seen: str) -> InputError:
         wanted = ", ".join(self.chosen or [names.split()[0] for names in self.names[: self.required]])
         return InputError(
-            f"{at}: no header names the columns {wanted} (found {repr(seen)[:140]}). Add one{self.or_name}"
+            f"{location}: no header names the columns {wanted} (found {repr(seen)[:140]}). Add one{self.naming_hint}"
         )
 
     @property
-    def or_name(self) -> str:
+    def naming_hint(self) -> str:
         return f", or give your columns' names, or their numbers from 0, with {self.setting}" if self.setting else ""
 
 
-def places_of(names: Sequence[str], header: Sequence[str]) -> list[list[int]]:
-    """Return the places that each name has in the header, whatever its case and punctuation."""
-    folded = [match_key(cell) for cell in header]
-    return [[i for i, cell in enumerate(folded) if cell == name] for name in map(match_key, names)]
+def _indexes_of(names: Sequence[str], header: Sequence[str]) -> list[int]:
+    keys = set(map(match_key, names))
+    return [i for i, cell in enumerate(header) if match_key(cell) in keys]
 
 
-TRAINING_KEYS, OF_A_TASK = "data.columns=[...]", "`columns: [...]` in the task's file"
+_DATA_KEY, _TASK_KEY = "data.columns=[...]", "`columns: [...]` in the task's file"
 # "#1_String" and "quality" are MRPC's, "hypo" is XNLI's, "labels" is MTEB's, "pos" is FlagEmbedding's,
 # "positive_passages" is Tevatron's, and "positive_ctxs" is DPR's.
 _ANCHOR = "sent0 anchor premise sentence1 sentence_a text1 question1 caption1"
@@ -107,13 +107,13 @@ _JUDGED = [
 ]
 _TEXT, _CLASS = "text sentence review question utterance | sentences", "label class category intent target | labels"
 
-SENTENCES = Columns([f"text sentence sentences sent0 anchor | {_ANCHOR} query question | #1_String"], 1, TRAINING_KEYS)
-PAIRS = Columns(_PAIR, 2, TRAINING_KEYS, takes_negatives=True, positive_up_to=2 + MAX_NEGATIVES)
+SENTENCES = Columns([f"text sentence sentences sent0 anchor | {_ANCHOR} query question | #1_String"], 1, _DATA_KEY)
+PAIRS = Columns(_PAIR, 2, _DATA_KEY, takes_negatives=True, positive_up_to=2 + MAX_NEGATIVES)
 NLI = Columns(["premise sentence1", "hypothesis sentence2 | hypo", "label gold_label"], 3)
 QQP = Columns([*_PAIR[:2], "is_duplicate label | quality labels"], 2, positive_up_to=2)
-SCORED = Columns([f"{_FIRST}|{_ALSO_FIRST}", f"{_SECOND}|{_ALSO_SECOND}", f"{_SCORE}|{_MATCH}"], 3, OF_A_TASK)
-LABELLED_PAIRS = Columns([f"{_FIRST} {_ALSO_FIRST}", f"{_SECOND} {_ALSO_SECOND}", _MATCH], 3, OF_A_TASK)
-LABELLED_TEXTS = Columns([_TEXT, _CLASS], 2, OF_A_TASK)
-JUDGED_PAIRS = Columns(_JUDGED, 2, OF_A_TASK, positive_up_to=2)
+SCORED = Columns([f"{_FIRST}|{_ALSO_FIRST}", f"{_SECOND}|{_ALSO_SECOND}", f"{_SCORE}|{_MATCH}"], 3, _TASK_KEY)
+LABELLED_PAIRS = Columns([f"{_FIRST} {_ALSO_FIRST}", f"{_SECOND} {_ALSO_SECOND}", _MATCH], 3, _TASK_KEY)
+LABELLED_TEXTS = Columns([_TEXT, _CLASS], 2, _TASK_KEY)
+JUDGED_PAIRS = Columns(_JUDGED, 2, _TASK_KEY, positive_up_to=2)
 BEIR_TEXTS = Columns(["_id", "text", "title"], 2)
 BEIR_JUDGEMENTS = Columns(["query-id qid", "corpus-id doc-id", "score relevance"], 3)

@@ -143,8 +143,8 @@ def test_every_reader_takes_its_own_split():
         "train": [[row[0] for row in supervised.load_qqp(path, None).rows()], *load_corpus(path).take(range(24))],
         "validation": [load_scored_pairs(path, (0, 1), 0.5).first],
         "test": [
-            pair_tasks.load_similarity("t", path, None, None, None).first,
-            pair_tasks.load_labelled_pairs("t", path, None).first,
+            pair_tasks.load_pairs("t", path, "similarity").first,
+            pair_tasks.load_pairs("t", path, "pairs").first,
             retrieval_tasks.load_query_pairs("t", path, None).queries,
         ],
     }
@@ -163,9 +163,9 @@ def test_a_split_column_that_cannot_be_honoured_is_refused(splits, message):
 @pytest.mark.parametrize(
     ("line", "says"),
     [
-        ("{0}\tA cat sleeps.\t3.5", "parted by tabs"),
-        ("row-{0}||A cat.||A dog.||5", "parted by bars"),
-        ("{0},A cat sleeps.,yes", "parted by commas"),
+        ("{0}\tA cat sleeps.\t3.5", "separated by tabs"),
+        ("row-{0}||A cat.||A dog.||5", "separated by bars"),
+        ("{0},A cat sleeps.,yes", "separated by commas"),
         ('{{"text": "Cat {0}."}}', "a JSON object"),
         ("First, 1,000 cats slept; then {0} woke.", None),
     ],

@@ -28,8 +28,8 @@ READERS = [
     lambda path: load_scored_pairs(path, (0, 1), 0.5),
     lambda path: supervised.load_nli(str(path), None),
     lambda path: supervised.load_qqp(str(path), None),
-    lambda path: pair_tasks.load_similarity("t", path, ["0", "1", "2"], None, None),
-    lambda path: pair_tasks.load_labelled_pairs("t", path, None),
+    lambda path: pair_tasks.load_pairs("t", path, "similarity", ["0", "1", "2"]),
+    lambda path: pair_tasks.load_pairs("t", path, "pairs"),
     lambda path: classification_tasks.load_classification("t", path, ["sentence1", "label"], None),
     lambda path: retrieval_tasks.load_query_pairs("t", path, None),
 ]

@@ -38,8 +38,8 @@ LABELLED = {
 def test_labelled_pairs_are_a_task_and_their_matches_train(layout, caplog):
     path = LABELLED[layout]()
     for task in (
-        pair_tasks.load_labelled_or_graded("t", path, None, None),
-        pair_tasks.load_labelled_pairs("t", path, None),
+        pair_tasks.load_pairs("t", path, "auto"),
+        pair_tasks.load_pairs("t", path, "pairs"),
     ):
         assert (task.kind, task.first, task.second, task.gold) == ("pairs", FIRST, SECOND, LABELS)
     if layout != "MTEB":
@@ -49,9 +49,8 @@ def test_labelled_pairs_are_a_task_and_their_matches_train(layout, caplog):
 
 def test_lists_of_different_lengths_are_refused():
     with pytest.raises(InputError, match="different lengths: 3, 4"):
-        pair_tasks.load_labelled_or_graded(
-            "t", write("t.jsonl", [{"s1": FIRST, "s2": SECOND, "labels": LABELS[:3]}]), None, None
-        )
+        pair_tasks.load_pairs(
+            "t", write("t.jsonl", [{"s1": FIRST, "s2": SECOND, "labels": LABELS[:3]}]), "auto")
 
 
 def test_xnli():

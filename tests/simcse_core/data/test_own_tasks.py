@@ -8,8 +8,8 @@ from simcse_core import InputError
 from simcse_core.data import classification_tasks, pair_tasks, retrieval_tasks
 
 READERS = {
-    "similarity": lambda path: pair_tasks.load_similarity("t", path, None, None, None),
-    "pairs": lambda path: pair_tasks.load_labelled_pairs("t", path, None),
+    "similarity": lambda path: pair_tasks.load_pairs("t", path, "similarity"),
+    "pairs": lambda path: pair_tasks.load_pairs("t", path, "pairs"),
     "retrieval": lambda path: retrieval_tasks.load_query_pairs("t", path, None),
     "classification": lambda path: classification_tasks.load_classification("t", path, None, None),
 }
