@@ -92,7 +92,7 @@ def _load_dev_file(config: Config, options: ReadOptions) -> Task:
             "a task of your own with --config-dir, or a file that exists"
         )
     if data.dev_threshold is None and data.dev_scale != (0, 1):  # any other scale may be that of data.test
-        task = pair_tasks.load_labelled_or_graded(pair_tasks.name_of(path), path, data.dev_columns, None, options)
+        task = pair_tasks.load_pairs(pair_tasks.name_of(path), path, "auto", data.dev_columns, options=options)
         if task.kind == "pairs":
             return task
     if data.dev_scale is None or data.dev_threshold is None:
@@ -112,12 +112,8 @@ def _load_own(spec: TaskSpec, options: ReadOptions) -> Task:
         return retrieval_tasks.load_beir(name, path, split, options)
     if spec.kind == "retrieval":
         return retrieval_tasks.load_query_pairs(name, path, spec.columns, options)
-    if spec.kind == "auto":
-        return pair_tasks.load_labelled_or_graded(name, path, spec.columns, spec.scale, options)
-    if spec.kind == "pairs":
-        return pair_tasks.load_labelled_pairs(name, path, spec.columns, options)
     if spec.kind == "classification":
         return classification_tasks.load_classification(
             name, path, spec.columns, Path(spec.train) if spec.train else None, options
         )
-    return pair_tasks.load_similarity(name, path, spec.columns, spec.scale, spec.threshold, options)
+    return pair_tasks.load_pairs(name, path, spec.kind, spec.columns, spec.scale, spec.threshold, options)

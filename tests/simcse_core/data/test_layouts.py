@@ -49,8 +49,7 @@ def test_labelled_pairs_are_a_task_and_their_matches_train(layout, caplog):
 
 def test_lists_of_different_lengths_are_refused():
     with pytest.raises(InputError, match="different lengths: 3, 4"):
-        pair_tasks.load_pairs(
-            "t", write("t.jsonl", [{"s1": FIRST, "s2": SECOND, "labels": LABELS[:3]}]), "auto")
+        pair_tasks.load_pairs("t", write("t.jsonl", [{"s1": FIRST, "s2": SECOND, "labels": LABELS[:3]}]), "auto")
 
 
 def test_xnli():
