@@ -17,9 +17,9 @@ from experiments.running.cell.training import set_up
 from simcse_core.device.hardware import device_or_cpu
 from simcse_core.training.trainer import Trainer
 
-TIMED_STEPS, TIMED_SECONDS = 5, 2  # whichever is reached first
+TIMED_STEPS, TIMED_SECONDS = 5, 2  # timing stops at whichever limit comes first
 TIMED_SENTENCES = 200
-RECORD_BYTES = 100_000  # about a run folder without a model, with its W&B files
+RECORD_BYTES = 100_000  # the rough size of a run folder without a model, with its W&B files
 # A checkpoint holds the weights, Adam's two moments and the best weights. The old one stays until the new is whole.
 MODELS_IN_CHECKPOINTS = 4 * 2
 
@@ -27,7 +27,7 @@ MODELS_IN_CHECKPOINTS = 4 * 2
 @dataclass(frozen=True)
 class Speed:
     step_seconds: float
-    sentence_seconds: float  # to score one
+    sentence_seconds: float  # to embed one sentence for scoring
     model_bytes: int
 
 
@@ -40,29 +40,29 @@ def estimate(jobs: Sequence[Job], loader: Loader, workers: int) -> Table:
         if job.is_complete:
             rows.append([label, cell.id, "reuse", "-"])
             continue
-        speed = speeds.call(_what_sets_the_speed(cell), _time, cell, loader)
+        speed = speeds.call(_speed_key(cell), _measure_speed, cell, loader)
         action, steps = _action(job)
-        took = steps * speed.step_seconds + _sentences_scored(cell, loader) * speed.sentence_seconds
-        rows.append([label, cell.id, action, duration(took)])
-        seconds += took
+        cell_seconds = steps * speed.step_seconds + _sentences_scored(cell, loader) * speed.sentence_seconds
+        rows.append([label, cell.id, action, duration(cell_seconds)])
+        seconds += cell_seconds
         kept_bytes += RECORD_BYTES + (speed.model_bytes if cell.config.save_model else 0)
         if steps:
             largest_trained = max(largest_trained, speed.model_bytes)
-    kept_mb, passing_mb = kept_bytes / 1e6, MODELS_IN_CHECKPOINTS * largest_trained * workers / 1e6
+    kept_mb, checkpoints_mb = kept_bytes / 1e6, MODELS_IN_CHECKPOINTS * largest_trained * workers / 1e6
     notes = [
         f"Time: about {duration(seconds)}, one cell after another on this machine.",
-        f"Disk: about {kept_mb:,.1f} MB kept, and up to {passing_mb:,.0f} MB of checkpoints meanwhile.",
+        f"Disk: about {kept_mb:,.1f} MB kept, and up to {checkpoints_mb:,.0f} MB of checkpoints meanwhile.",
         "A dry run: nothing was written.",
     ]
     if workers > 1:
-        notes[0] += f" The command trains up to {workers} at once, and so takes less."
+        notes[0] += f" The command trains up to {workers} at once, so it will take less."
     if any(_has_probe(job.cell) for job in jobs):
-        notes.insert(1, "The probes of the classification tasks are not in that time.")
+        notes.insert(1, "That time leaves out the probes of the classification tasks.")
     return Table(["Arm and seed", "Cell", "Action", "Time"], rows, text_columns=3, notes=notes)
 
 
 def _action(job: Job) -> tuple[str, int]:
-    """What would be done with the cell, and the most steps that it would take."""
+    """Return what would be done with an incomplete cell, and at most how many steps that takes."""
     folder, steps = job.folder, job.cell.steps
     is_finished = job.result() is not None
     if not steps or (is_finished and folder.has_model):
@@ -78,24 +78,24 @@ def _has_probe(cell: Cell) -> bool:
 
 def _sentences_scored(cell: Cell, loader: Loader) -> int:
     evaluations = max(1, math.ceil(cell.steps / cell.config.eval.every))
-    of_dev = evaluations * len(loader.dev(cell.config).sentences)
-    of_tests = sum(len(loader.task(name, cell.config).sentences) for name in cell.tasks)
-    return of_dev + of_tests + (cell.data.post.rows if cell.data.post else 0)
+    in_dev = evaluations * len(loader.dev(cell.config).sentences)
+    in_tests = sum(len(loader.task(name, cell.config).sentences) for name in cell.tasks)
+    return in_dev + in_tests + (cell.data.post.rows if cell.data.post else 0)
 
 
-def _what_sets_the_speed(cell: Cell) -> list[object]:
-    """Cells that agree in all this are timed once."""
+def _speed_key(cell: Cell) -> list[object]:
+    """Return the settings that decide a cell's speed. Cells with equal keys are timed once."""
     config, train = cell.config, cell.config.train
-    of_scoring: list[object] = [cell.identity["model"], config.model.fast, config.model.template]
+    scoring: list[object] = [cell.identity["model"], config.model.fast, config.model.template]
     if not config.is_trained:
-        return of_scoring
+        return scoring
     one_pass = config.same_text and (config.dropout.shared_mask or config.dropout.p == 0)
-    of_batches = [cell.data.train.hash, config.pairs.name, train.max_length, train.batch_size, train.micro_batch_size]
-    of_method = [cell.identity.get("method"), config.views.model_dump(), bool(config.loss.mlm_weight)]
-    return [*of_scoring, *of_batches, *of_method, config.precision, one_pass, config.model.model_dump()]
+    batches = [cell.data.train.hash, config.pairs.name, train.max_length, train.batch_size, train.micro_batch_size]
+    method = [cell.identity.get("method"), config.views.model_dump(), bool(config.loss.mlm_weight)]
+    return [*scoring, *batches, *method, config.precision, one_pass, config.model.model_dump()]
 
 
-def _time(cell: Cell, loader: Loader) -> Speed:
+def _measure_speed(cell: Cell, loader: Loader) -> Speed:
     config = cell.config.replace(device=device_or_cpu(cell.config.device))
     with set_up(config, loader.load(cell.config)) as parts:
         trainer, batches = parts.trainer, parts.batches
@@ -111,7 +111,7 @@ def _time(cell: Cell, loader: Loader) -> Speed:
 def _time_steps(trainer: Trainer, batches: Batches) -> float:
     times: list[float] = []
     stream = batches.after(0)
-    trainer.step(next(stream))  # the first also allocates the optimiser's state
+    trainer.step(next(stream))  # untimed, since the first step also allocates the optimiser's state
     while len(times) < TIMED_STEPS and sum(times) < TIMED_SECONDS:
         started = time.perf_counter()
         trainer.step(next(stream)).tolist()  # reading the loss waits for the device

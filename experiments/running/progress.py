@@ -1,4 +1,4 @@
-"""How a caller follows a session. What happens along the way is also logged, under the logger `experiments`."""
+"""The progress display of a `train` call. Its events are also logged, under the logger `experiments`."""
 
 import sys
 from collections.abc import Iterator
@@ -12,34 +12,32 @@ from experiments.records.study import StudyRecord
 
 
 class Tally:
-    """The steps done, of all the cells that a launcher has to train."""
+    """Counts the steps done in each of the cells that a round has to train."""
 
-    def __init__(self, steps: dict[str, int], pace: Pace | None = None) -> None:
-        self.steps = steps  # by cell id
+    def __init__(self, steps: dict[str, int], pace: Pace) -> None:
+        self.steps = steps  # the total, by cell id
         self.pace = pace
         self.done = dict.fromkeys(steps, 0)
         self.finished: set[str] = set()
-        self.label, self.cell_id = "", ""  # of the cell that moved last
+        self.label, self.cell_id = "", ""  # of the cell that advanced last
 
     def set_done(self, cell_id: str, label: str, steps: int) -> bool:
-        """Returns whether that is news."""
+        """Record a cell's number of steps, and return whether it has changed."""
         if cell_id not in self.done or self.done[cell_id] == steps:
             return False
         self.done[cell_id], self.cell_id, self.label = steps, cell_id, label
-        if self.pace:
-            self.pace.record_step(cell_id, steps, monotonic())
+        self.pace.record_step(cell_id, steps, monotonic())
         return True
 
     def set_finished(self, cell_id: str, label: str) -> None:
         self.finished.add(cell_id)
-        if self.pace:
-            self.pace.record_end(cell_id)
+        self.pace.record_end(cell_id)
         self.done[cell_id], self.cell_id, self.label = self.steps[cell_id], cell_id, label
 
     @property
     def seconds_left(self) -> float | None:
         left = {cell_id: steps - self.done[cell_id] for cell_id, steps in self.steps.items()}
-        return self.pace.seconds_left(left) if self.pace else None
+        return self.pace.seconds_left(left)
 
     @property
     def total_steps(self) -> int:
@@ -59,27 +57,27 @@ class Tally:
 
 
 class Progress:
-    """This one shows nothing. The terminal's and the notebook's override what they show."""
+    """A display that shows nothing. Those for the terminal and for a notebook override its methods."""
 
     def planned(self, study: StudyRecord, finished: int) -> None:
-        """A study's inputs are checked, and this many of its cells are finished already."""
+        """Show a study that is about to run, of whose cells `finished` are done already."""
 
     @contextmanager
     def waiting(self, text: str) -> Iterator[None]:
-        """Around a task of unknown length."""
+        """Show the text while a task of unknown length runs."""
         yield
 
     @contextmanager
     def training(self, tally: Tally) -> Iterator[None]:
-        """Around the cells that are left to train."""
+        """Show the progress while a round's cells are trained."""
         yield
 
     def advanced(self, tally: Tally) -> None:
-        """Within `training`, after a cell has taken a step or has ended."""
+        """Update the display of `training`, after a cell has taken a step or has ended."""
 
 
 class NotebookProgress(Progress):
-    """A bar that is drawn again in place. It is plain HTML, so it needs no widget extension."""
+    """A bar that is redrawn in place. It is plain HTML, so it needs no widget extension."""
 
     SECONDS_BETWEEN_DRAWS = 0.5
 

@@ -27,24 +27,24 @@ class CellMirror(Mirror):
     ) -> None:
         # Two commands can give one name to different settings. `arm_id` tells them apart, and is safe to group by.
         arm_id = f"{arm} ({digest(apart_from_seed(identity))[:4]})"
-        place = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev.name}
+        labels = {"study": study, "arm": arm, "arm_id": arm_id, "cell": folder.cell_id, "dev_set": dev.name}
         details = {"name": f"{arm} seed {config.seed}", "group": study, "job_type": "cell"}
-        # W&B's panels look for `p` inside `dropout`, and users' filters for the dotted key `dropout.p`. Give both.
         config = config.replace(wandb=config.wandb.replace(entity=None))
-        logged = config.model_dump(mode="json", exclude={"eval": {"own"}}) | config.flat() | place
+        # The config is nested, since that is how a workspace's panels and filters look up a key such as dropout.p.
+        logged = config.model_dump(mode="json", exclude={"eval": {"own"}}) | labels
         super().__init__(store, folder.wandb_file, settings, **made_public(details | {"config": logged}))
         self.folder, self.dev_set, self.metric = folder, dev.name, dev.scored_by.key
 
     def log(self, row: HistoryRow, is_stored: bool = False) -> None:
-        """`is_stored` says that the row is a finished cell's, and not one that is being trained."""
+        """Log one row of the history. `is_stored` means that it comes from a finished cell, and not from training."""
         if self.off:
             return
         with self.guard():
             run = self.run or self.open(starts_over=not is_stored)
             values = row.model_dump(exclude={"step"}, exclude_none=True)
-            run.log({self._name_of(key): value for key, value in values.items()}, step=row.step, commit=True)
+            run.log({self._metric_name(key): value for key, value in values.items()}, step=row.step, commit=True)
 
-    def _name_of(self, key: str) -> str:
+    def _metric_name(self, key: str) -> str:
         if key == "dev":
             return f"{self.dev_set}/{self.metric}"
         return f"{self.dev_set}/{key}" if key in ("alignment", "uniformity", "collapsed") else f"train/{key}"
@@ -57,7 +57,7 @@ class CellMirror(Mirror):
             result = intact_result(self.folder)
             assert result is not None
             summary = self._summary(result)
-            content = [summary, "nested config"]  # so that a run that was logged without one is logged again
+            content = [summary, "nested config"]  # so that a run that was logged with only dotted keys is sent again
             if self.has_logged(content, ask_server):
                 return
             if self.run is None:

@@ -25,22 +25,22 @@ PRIVATE |= {"disable_git": True, "disable_code": True, "x_save_requirements": Fa
 TIME_LIMITS = {"init_timeout": 30, "finish_timeout": 60, "finish_timeout_raises": True}  # seconds
 
 
-class Marker(Record):
-    """A file that keeps the W&B run's id, and once it is finished, a hash of what it logged."""
+class RunFile(Record):
+    """The local file that keeps a W&B run's id and, once the run is finished, a hash of what it logged."""
 
     id: str
     mode: str | None = None
     logged: str | None = None
-    is_reopened: bool = False  # it was finished once, and is only being added to
+    is_reopened: bool = False  # the run was finished once, and is only being added to
 
 
 class Mirror:
-    """A context that holds one W&B run. `details` are for `wandb.init`."""
+    """A context manager for one W&B run. `details` are passed to `wandb.init`."""
 
-    def __init__(self, store: Store, marker: Path, settings: Wandb, **details: Any) -> None:
-        self.store, self.marker, self.settings, self.details = store, marker, settings, details
+    def __init__(self, store: Store, run_file: Path, settings: Wandb, **details: Any) -> None:
+        self.store, self.run_file, self.settings, self.details = store, run_file, settings, details
         self.run: Any = None
-        self.off = settings.mode == "disabled"
+        self.off = settings.mode == "disabled"  # also set after a failure
 
     def __enter__(self) -> Self:
         return self
@@ -52,33 +52,35 @@ class Mirror:
 
     @contextmanager
     def guard(self) -> Iterator[None]:
+        """Turn an error in the block into a warning, and log nothing more."""
         try:
             yield
         except Exception as error:
             self.off = True
             log.warning(f"W&B failed ({first_line(error)}). The results are safe; the same command logs them later")
 
-    def _receipt(self, content: Any) -> str:
+    def _content_hash(self, content: Any) -> str:
         return digest([content, self.settings.project, self.settings.entity])
 
-    def _read_marker(self) -> Marker | None:
-        """With a damaged one the run's id is lost, so it is logged again under a new one."""
-        return self.store.read_or_set_aside(Marker, self.marker)
+    def _read_run_file(self) -> RunFile | None:
+        """A damaged file counts as absent, so its run is logged again under a new id."""
+        return self.store.read_or_set_aside(RunFile, self.run_file)
 
     def has_logged(self, content: Any, ask_server: bool = False) -> bool:
-        """An offline run counts while its folder is there, and until the user is online.
+        """Return whether W&B has this content already.
 
-        An online one counts for good, unless the server is asked whether it is still there.
+        An offline run counts while its folder exists, and only until the user goes online. An online run always counts,
+        unless `ask_server` finds that it was deleted.
         """
-        marker = self._read_marker()
-        if marker is None or marker.logged != self._receipt(content) or under_agent():
+        stored = self._read_run_file()
+        if stored is None or stored.logged != self._content_hash(content) or under_agent():
             return False
         if self.settings.mode == "online":
-            return marker.mode == "online" and (not ask_server or bool(self._on_server(marker.id)))
-        return marker.mode == "online" or bool(self._offline_folders(marker.id))
+            return stored.mode == "online" and (not ask_server or bool(self._on_server(stored.id)))
+        return stored.mode == "online" or bool(self._offline_folders(stored.id))
 
     def _on_server(self, run_id: str) -> list[Any]:
-        """The run of that id, if it is there."""
+        """Return the server's runs with this id: one, or none."""
         import wandb
 
         api = wandb.Api()
@@ -92,19 +94,19 @@ class Mirror:
         return list((self.store.root / "wandb").glob(f"offline-run-*-{run_id}"))
 
     def open(self, starts_over: bool = False) -> Any:
-        """With `starts_over`, what an earlier attempt logged is no longer true."""
+        """Start or resume the W&B run. `starts_over` discards what an earlier attempt logged."""
         import wandb
 
-        earlier = self._read_marker()
+        earlier = self._read_run_file()
         run_id = earlier.id if earlier else os.urandom(6).hex()
         attempts = self._offline_folders(run_id)
         if under_agent():
             run_id = os.environ["WANDB_RUN_ID"]
             attempts = self._offline_folders(run_id)
         else:
-            if earlier and not self._can_go_on_with(earlier, starts_over):
-                run_id = os.urandom(6).hex()  # W&B never takes the id of a deleted run again
-            Marker(id=run_id, is_reopened=earlier is not None and earlier.id == run_id).write(self.marker)
+            if earlier and not self._keep_or_delete(earlier, starts_over):
+                run_id = os.urandom(6).hex()  # W&B never accepts the id of a deleted run again
+            RunFile(id=run_id, is_reopened=earlier is not None and earlier.id == run_id).write(self.run_file)
         # Offline, a run cannot be resumed. Its earlier attempt goes, and the whole history is logged again.
         for attempt in attempts:
             shutil.rmtree(attempt)
@@ -121,17 +123,20 @@ class Mirror:
         )
         return self.run
 
-    def _can_go_on_with(self, earlier: Marker, starts_over: bool) -> bool:
-        """The server keeps a step's first values, and drops any later ones. So a killed attempt's run is replaced."""
-        is_spoilt = starts_over or not (earlier.logged or earlier.is_reopened)
+    def _keep_or_delete(self, earlier: RunFile, starts_over: bool) -> bool:
+        """Return whether the earlier run can be continued, and delete it from the server if it is stale.
+
+        The server keeps a step's first values and drops any later ones, so a killed attempt's run has to be replaced.
+        """
+        is_stale = starts_over or not (earlier.logged or earlier.is_reopened)
         if self.settings.mode != "online":
-            return not is_spoilt
+            return not is_stale
         on_server = self._on_server(earlier.id)
-        for run in on_server if is_spoilt else []:
+        for run in on_server if is_stale else []:
             run.delete()
-        return bool(on_server) and not is_spoilt
+        return bool(on_server) and not is_stale
 
     def close(self, content: Any) -> None:
         run, self.run = self.run, None
         run.finish()
-        Marker(id=run.id, mode=self.settings.mode, logged=self._receipt(content)).write(self.marker)
+        RunFile(id=run.id, mode=self.settings.mode, logged=self._content_hash(content)).write(self.run_file)

@@ -10,7 +10,7 @@ from simcse_core.errors import InputError
 
 
 def resolve(settings: Wandb) -> Wandb:
-    """With `auto` replaced: online if the user is logged in, and otherwise offline. It never prompts."""
+    """Replace `auto` by online if the user is logged in, and otherwise by offline. This never prompts."""
     mode = os.environ.get("WANDB_MODE", "auto") if settings.mode == "auto" else settings.mode
     if mode == "dryrun":  # W&B's older word
         mode = "offline"
@@ -29,14 +29,14 @@ def resolve(settings: Wandb) -> Wandb:
 
 
 def entity_of(settings: Wandb) -> str | None:
-    """The team or user that `wandb.init` logs to. None is the default of whoever is logged in."""
+    """Return the team or user that `wandb.init` logs to. None means the logged-in user's default."""
     import wandb
 
     return settings.entity or os.environ.get("WANDB_ENTITY") or wandb.setup().settings.entity
 
 
 def destination(settings: Wandb) -> str:
-    """Where an online run goes, in words. It asks no server."""
+    """Describe where an online run goes, without asking the server."""
     import wandb
 
     owner = entity_of(settings) or "your default entity"
@@ -44,7 +44,7 @@ def destination(settings: Wandb) -> str:
 
 
 def under_agent() -> bool:
-    """A W&B Sweeps agent made the run already, and waits for its metric."""
+    """Return whether a W&B Sweeps agent started us. It has then created the run, and waits for its metric."""
     return "WANDB_SWEEP_ID" in os.environ and "WANDB_RUN_ID" in os.environ
 
 

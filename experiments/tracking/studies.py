@@ -14,7 +14,7 @@ from experiments.tracking.mode import under_agent
 
 
 def log_cells(study: StudyResults, settings: Wandb) -> bool:
-    """Send the finished cells that W&B does not have yet. Returns whether all went well."""
+    """Send the finished cells that W&B does not have yet. Return whether all went well."""
     store, went_well = study.archive.own, True
     for run in finished_runs(study):
         result = run.result
@@ -35,7 +35,7 @@ def log_cells(study: StudyResults, settings: Wandb) -> bool:
 
 
 def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None, ask_server: bool = False) -> bool:
-    """One more run in the study's group, with its table, verdicts and figures. Returns whether all went well."""
+    """Send the table, verdicts and figures, as one more run in the study's group. Return whether all went well."""
     study = public_study(study)
     record, store = study.record, study.archive.own
     if settings.mode == "disabled" or record.kind == "run" or under_agent():
@@ -46,9 +46,9 @@ def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None, 
     tables, images = {"table": arm_rows(study)}, report.images if report else {}
     if report and report.content.claims:
         tables["verdicts"] = claim_rows(report.content.claims)
-    markers = [store.root / "wandb" / f"{path.stem}.json" for path in study.files]
-    marker = next(filter(Path.exists, markers), markers[0])  # whichever of its commands logged it first
-    with Mirror(store, marker, settings, **details) as mirror, mirror.guard(), store.lock(study.id):
+    run_files = [store.root / "wandb" / f"{path.stem}.json" for path in study.files]
+    run_file = next(filter(Path.exists, run_files), run_files[0])  # of the first command that logged this table
+    with Mirror(store, run_file, settings, **details) as mirror, mirror.guard(), store.lock(study.id):
         import wandb
 
         if not mirror.has_logged(content := [tables, list(images)], ask_server):

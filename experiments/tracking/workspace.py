@@ -1,4 +1,4 @@
-"""The W&B workspace, as code."""
+"""A study's W&B workspace: its panels, and the filter that selects its runs."""
 
 from pathlib import Path
 
@@ -17,24 +17,24 @@ from simcse_core.data.task_catalog import title_of
 from simcse_core.errors import InputError, first_line
 from simcse_core.files import atomic_write
 
-MOST_SCATTERS, MOST_COLUMNS = 2, 6
+MAX_SCATTERS, MAX_COLUMNS = 2, 6
 
 
 class SavedWorkspaces(Record):
-    """wandb/workspaces.json: the address of each one that we saved, by entity, project and study file."""
+    """wandb/workspaces.json: the URL of each workspace that we saved, by entity, project and study file."""
 
     urls: dict[str, str] = Field(default_factory=dict)
 
 
 def save_on_server(study: StudyResults, settings: Wandb) -> str:
-    """Returns its address. It takes the place of the one that was saved for this table before."""
+    """Save the workspace in place of any earlier one for this table, and return its URL."""
     store = study.archive.own
     path = store.root / "wandb" / "workspaces.json"
     urls = (store.read_or_set_aside(SavedWorkspaces, path) or SavedWorkspaces()).urls
     try:
         entity = entity_of(settings) or wandb.Api().default_entity
         key, view = f"{entity}/{settings.project}/{study.id}", workspace(study, entity, settings.project)
-        if key in urls and (earlier := _saved_at(urls[key])):
+        if key in urls and (earlier := _load_from_server(urls[key])):
             earlier.name, earlier.sections, earlier.runset_settings = view.name, view.sections, view.runset_settings
             view = earlier
         url = view.save().url
@@ -44,15 +44,15 @@ def save_on_server(study: StudyResults, settings: Wandb) -> str:
     return url
 
 
-def _saved_at(url: str) -> ws.Workspace | None:
+def _load_from_server(url: str) -> ws.Workspace | None:
     try:
         return ws.Workspace.from_url(url)
-    except ValueError:  # how the client says that it was deleted
+    except ValueError:  # how the client says that the workspace was deleted
         return None
 
 
 def write_file(study: StudyResults, settings: Wandb) -> Path:
-    """What would be sent to the server."""
+    """Write the workspace to a file, in the form that the server would get."""
     path = study.archive.own.root / "wandb" / f"workspace-{study.file_stem}.json"
     spec = workspace(study, settings.entity or "", settings.project)._to_model().spec
     with atomic_write(path) as file:
@@ -60,8 +60,8 @@ def write_file(study: StudyResults, settings: Wandb) -> Path:
     return path
 
 
-def _varied(study: StudyResults) -> list[str]:
-    """The settings in which its arms differ, those that it sweeps first. With none, the seed."""
+def _varied_keys(study: StudyResults) -> list[str]:
+    """Return the keys in which the arms differ, with the swept ones first. If there are none, return the seed."""
     arms = study.record.runnable_arms
     own = dict.fromkeys(key_of(override) for arm in arms for override in arm.overrides)
     keys = dict.fromkeys([*own, *(key for arm in arms for key in arm.settings)])
@@ -71,7 +71,7 @@ def _varied(study: StudyResults) -> list[str]:
 
 
 def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
-    """It selects the study's own cells by their hashes, so curves of other scales or data are never averaged in."""
+    """Build the workspace. It selects cells by id, so that curves of other scales or data are never averaged in."""
     dev_set = study.record.dev_set
     title, best = title_of(dev_set), wr.SummaryMetric(f"best/{dev_set}")
     curves = {title: f"{dev_set}/{study.record.dev.scored_by.key}"}
@@ -79,7 +79,7 @@ def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
     curves |= {"Loss": "train/loss", "Gradient norm": "train/grad_norm"}
     by_arm = {"x": "Step", "groupby": "arm_id", "groupby_aggfunc": "mean", "groupby_rangefunc": "stddev"}
     plane = {"x": wr.SummaryMetric("best/uniformity"), "y": wr.SummaryMetric("best/alignment"), "z": best}
-    varied = _varied(study)[:MOST_COLUMNS]
+    varied = _varied_keys(study)[:MAX_COLUMNS]
     numbers = [
         key
         for key in varied
@@ -89,7 +89,7 @@ def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
     lines = [wr.LinePlot(title=name, y=[key], log_y=key.startswith("train/"), **by_arm) for name, key in curves.items()]
     results = [
         wr.ScatterPlot(title=f"Alignment and uniformity, coloured by {title}", **plane),
-        *(wr.ScatterPlot(title=f"{title} against {key}", x=wr.Config(key), y=best) for key in numbers[:MOST_SCATTERS]),
+        *(wr.ScatterPlot(title=f"{title} against {key}", x=wr.Config(key), y=best) for key in numbers[:MAX_SCATTERS]),
         wr.ParallelCoordinatesPlot(title=f"Settings and {title}", columns=columns),
     ]
     return ws.Workspace(

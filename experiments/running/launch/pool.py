@@ -2,6 +2,11 @@
 
 A worker is sent one job at a time, and reports each step and each line of its log. After a step it waits to be told
 whether to go on. So it stops with a checkpoint when the command stops, even if the command was killed.
+
+The standard pools do not fit. `multiprocessing` runs a script that calls `train` again from the top. loky does not, but
+its executor fails every job when one worker dies, has no channel to a running job, and leaves its workers alive when
+the command is killed. Its bare processes would replace only `WorkerProcess`, and they inherit the user's folder on
+`sys.path`, where an augment.py would hide our package.
 """
 
 import logging
@@ -71,8 +76,6 @@ class Logged:
 
 
 class WorkerProcess:
-    """`multiprocessing` is not used, since it would run a script that calls `train` again from the top."""
-
     def __init__(self, setup: WorkerSetup) -> None:
         variables = import_path_variables(setup.user_folders) | dict.fromkeys(THREAD_VARIABLES, str(setup.threads))
         self.process = subprocess.Popen(

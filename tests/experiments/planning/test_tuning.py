@@ -45,11 +45,12 @@ def test_dev_chooses_on_its_own_seeds_and_the_test_sets_judge_fresh_ones(study, 
     [claim] = results.claims.to_dict("records")
     means = results.runs.groupby("arm")["sts16"].mean()
     assert claim["on"].startswith("STS16") and claim["difference"] == pytest.approx(means["b"] - means["a"])
-    budget = "each arm tried 3 points (train.lr in 0.0001, 0.001, 0.01) with the seeds [7, 8]"
+    budget = ["3 points", "0.0001, 0.001, 0.01", "[7, 8]"]
     at_the_top = ", ".join(results.runs.query("`train.lr` == 1e-2")["arm"].unique())
     said = [note for note in results.table().notes if note.startswith("The highest train.lr won")]
     assert [note.partition("in: ")[2] for note in said] == ([f"{at_the_top}."] if at_the_top else [])
-    assert budget in " ".join(results.table().notes) and set(experiments.load()) == {"s", "s-tuning"}
+    assert any(all(fact in note for fact in budget) for note in results.table().notes)
+    assert set(experiments.load()) == {"s", "s-tuning"}
 
     monkeypatch.setattr(Trainer, "step", lambda *_: pytest.fail("a stored cell was trained again"))
     assert study(tuning, *real, rest=f"{ARMS}tasks: [sts16]").runs.equals(results.runs)
@@ -78,14 +79,14 @@ def test_a_point_that_diverges_has_lost_and_one_that_fails_otherwise_holds_its_a
     results = raised.value.results
     rates = list(results.runs.query("arm == 'b'")["train.lr"])
     assert rates == ([1e-4] if isinstance(fault, DivergedError) else [])
-    assert ("Its search is not finished" in " ".join(results.table().notes)) == (not rates)
+    assert ("not finished" in " ".join(results.table().notes)) == (not rates)
 
 
 def test_an_arm_that_is_untrained_or_lacks_a_key_has_fewer_tries_and_the_caption_says_so(study):
     arms = "arms: {a: {}, arc: {overrides: [method=arccse]}, raw: {overrides: [loss.objective=none]}}"
     results = study("{search: {method.margin: [5, 10, 20]}}", "seeds=[0]", rest=arms)
     assert list(results.runs["arm"]) == ["a", "arc", "raw"]
-    assert "Arms had unequal numbers of tries: a 1, arc 3." in results.table().notes
+    assert "a 1, arc 3" in " ".join(results.table().notes)
 
 
 def test_an_arm_that_gets_its_teacher_later_joins_the_table(study, models):
@@ -113,7 +114,7 @@ def test_every_successor_gets_the_same_three_rates():
 @pytest.mark.parametrize(
     ("tuning", "override", "message"),
     [
-        ("{seeds: [1], search: {train.lr: [1, 2]}}", "", "Seed 1 chooses the settings"),
+        ("{seeds: [1], search: {train.lr: [1, 2]}}", "", "Seed 1 .*tuning.seeds"),
         ("{search: {train.lr: 'interval(0.1,1)'}}", "", "or `trials`"),
         ("{trials: 2, search: {train.lr: 'tag(log,interval(0,1))'}}", "", "above zero"),
         ("{trials: 2, search: {train.lr: fast}}", "", "Give a list, or a range"),

@@ -86,6 +86,15 @@ def test_ranges_may_come_from_yaml_and_trials_go_to_a_database(simcse, search):
     assert len(stored) == 2
 
 
+def test_a_users_function_may_suggest_further_values(simcse, search, monkeypatch):
+    Path("own_space.py").write_text("def suggest(config, trial):\n    trial.suggest_float('train.lr', 0.01, 0.02)\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    custom = "hydra.sweeper.custom_search_space=own_space.suggest"
+    simcse(*search, "hydra.sweeper.n_trials=2", custom, "dropout.p=interval(0,0.5)")
+    first, second = tried("train.lr")
+    assert 0.01 <= first < second <= 0.02
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

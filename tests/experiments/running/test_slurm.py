@@ -108,7 +108,7 @@ def test_a_wrong_partition_is_one_call_and_gets_the_schedulers_words(simcse, stu
 
 def test_tasks_that_can_never_start_say_why(study):
     command = start(*study, *SLURM, "hydra.launcher.timeout_min=601")
-    assert any("gives the reason: PartitionTimeLimit" in line for line in command.stdout)
+    assert any("PartitionTimeLimit" in line for line in command.stdout)
     command.send_signal(signal.SIGINT)
     assert "is cancelled" in command.communicate(timeout=60)[0]
 

@@ -43,8 +43,8 @@ def test_one_run_a_cell_and_one_table(simcse, quick):
     for run in cells:
         folder = next(f for f in runs.folders("outputs") if f.result()["id"] == run["summary"]["cell"])
         config, result = run["config"], folder.result()
-        assert run["name"] == f"{config['arm']} seed {config['seed']}" and config["train.max_steps"] == 4
-        assert config["dropout.p"] == result["config"]["dropout"]["p"]
+        assert run["name"] == f"{config['arm']} seed {config['seed']}" and config["train"]["max_steps"] == 4
+        assert config["dropout"]["p"] == result["config"]["dropout"]["p"]
         assert run["summary"]["best/sample_pairs"] == result["best"]["dev"]
         for ours, theirs in (
             ("dev", "sample_pairs/spearman"),
@@ -108,7 +108,7 @@ def test_every_key_that_a_panel_asks_for_is_in_a_logged_run(simcse, quick, words
     asked = {key for section in sections for panel in section["panels"] for key in keys_in(panel)}
     cells = [run for run in logged() if run["job_type"] == "cell"]
     assert setting in asked and [key for key in asked if not any(has(run, key) for run in cells)] == []
-    assert all("dropout.p" in run["config"] for run in cells)
+    assert [key for run in cells for key in run["config"] if "." in key] == []
 
 
 @pytest.fixture
@@ -254,6 +254,9 @@ def test_the_example_sweep_drives_the_command_as_an_agent_would(simcse, quick, t
     point = [f"{key}={space.get('min') or space['values'][0]}" for key, space in sweep["parameters"].items()]
     command = [*fixed, *quick, *point, f"data.dir={toy_data}", "data.dev=stsb_dev"]
     assert (program, placeholder) == ("simcse", "${args_no_hyphens}")
+    proposed = {key: float(value) for key, value in (override.split("=") for override in point)}
+    Path("point.yaml").write_text(yaml.safe_dump({key: {"value": value} for key, value in proposed.items()}))
+    monkeypatch.setenv("WANDB_SWEEP_PARAM_PATH", str(Path("point.yaml").resolve()))
     monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
     for run_id in ("first", "repeat"):  # a point that comes twice is trained once, and answered twice
         monkeypatch.setenv("WANDB_RUN_ID", run_id)
@@ -262,6 +265,7 @@ def test_the_example_sweep_drives_the_command_as_an_agent_would(simcse, quick, t
     [result] = runs.results("outputs")
     found = {run["id"]: run["summary"][sweep["metric"]["name"]] for run in logged()}
     assert found == dict.fromkeys(("first", "repeat"), result["best"]["dev"])
+    assert all(proposed.items() <= run["config"].items() for run in logged())  # the agent's own keys are dotted
 
 
 def test_wandbs_own_reader_opens_a_run(simcse, quick):
