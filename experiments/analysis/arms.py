@@ -4,16 +4,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
-from experiments.analysis.scores import Spread
+from experiments.analysis.scores import Spread, scores_of
 from experiments.config.overrides import key_of, setting_of
 from experiments.records.archive import Archive, StoredCell
-from experiments.records.run import Moment, Result
+from experiments.records.run import Result
 from experiments.records.study import ArmRecord
-from simcse_core.data.task_catalog import AVERAGES, averages_of
-
-Quantity = Literal["dev", "alignment", "uniformity", "step"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class ArmResults:
     name: str
     label: str
     record: ArmRecord
-    cells: list[StoredCell]  # one for each of the record's
+    cells: list[StoredCell]  # in the order of `record.cells`
     provisional: bool = False  # it is the best variant so far, and another may yet beat it
 
     @classmethod
@@ -31,12 +28,12 @@ class ArmResults:
 
     @property
     def results(self) -> list[Result]:
-        """Of the seeds that are finished."""
+        """The results of the seeds that are finished."""
         return [cell.result for cell in self.cells if cell.result]
 
     @property
-    def gaps(self) -> str:
-        """What is not finished, such as "1 failed, 2 missing"."""
+    def unfinished(self) -> str:
+        """The cells that are not finished, in words such as "1 failed, 2 missing". Empty if all are finished."""
         if self.record.not_run:
             return "not run"
         counts = Counter(cell.state for cell in self.cells if cell.state != "done")
@@ -44,7 +41,7 @@ class ArmResults:
 
     @property
     def is_finished_or_diverged(self) -> bool:
-        """A cell that diverged has lost. One that is missing, or failed for another reason, might have won."""
+        """Whether tuning can judge the arm. A diverged cell has lost, but any other without a result might have won."""
         return all(cell.result is not None or (cell.failure and cell.failure.diverged) for cell in self.cells)
 
     @property
@@ -53,43 +50,26 @@ class ArmResults:
 
     @property
     def own_keys(self) -> set[str]:
+        """The keys that the arm's own overrides set."""
         return set(map(key_of, self.record.overrides))
 
     def swept_value(self, key: str) -> float | str:
-        """What the arm's own overrides set the key to, or "-"."""
+        """Return the value that the arm's own overrides give the key, or "-" if they do not set it."""
         return dict(map(setting_of, self.record.overrides)).get(key, "-")
 
-    def at(self, moment: Moment, quantity: Quantity) -> Spread:
-        return Spread([getattr(result.at(moment), quantity) for result in self.results])
+    def score(self, metric: str) -> Spread:
+        """Return a metric of `scores_of`, over the seeds that have it."""
+        by_seed = (scores_of(result, self.record.data.dev.name) for result in self.results)
+        return Spread([scores[metric] for scores in by_seed if metric in scores])
 
     @property
     def dev(self) -> Spread:
-        """The score of the selected checkpoint, on the set that selected it."""
-        return self.at("best", "dev")
-
-    def score(self, task: str) -> Spread:
-        """Of the selected checkpoint, over the seeds that have that score."""
-        if self.results and task == self.record.data.dev.name:
-            return self.dev  # a run may know the same pairs by another file's name
-        scores = [scores_of(result) for result in self.results]
-        return Spread([by_task[task] for by_task in scores if task in by_task])
-
-
-def scores_of(result: Result) -> dict[str, float | None]:
-    """By task. With them are the average of each whole group, such as "avg", and further scores, as "NAME/AUC"."""
-    scores = result.scores
-    averages = {name: Spread([scores[task] for task in AVERAGES[name]]).mean for name in averages_of(scores)}
-    tasks = {result.dev_set: result.data.dev} | result.data.tests
-    beside = {
-        f"{task}/{metric}": result.beside.get(task, {}).get(metric)  # none if the embeddings collapsed
-        for task, facts in tasks.items()
-        for metric in facts.scored_by.beside
-    }
-    return scores | averages | beside
+        """The selected checkpoint's score on the dev set, which selected it."""
+        return self.score("dev")
 
 
 def best_variants(variants: Sequence[ArmResults]) -> list[ArmResults]:
-    """For each arm, its point of the tuning grid with the best mean on dev."""
+    """Return, for each arm, its point of the tuning grid with the best mean on dev."""
     by_arm = defaultdict(list)
     for variant in variants:
         by_arm[str(variant.record.variant_of)].append(variant)
@@ -98,10 +78,10 @@ def best_variants(variants: Sequence[ArmResults]) -> list[ArmResults]:
 
 def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
     def merit(arm: ArmResults) -> tuple[bool, float]:
-        """A variant with all its seeds comes before any without."""
+        """Rank a variant whose seeds are all finished above any other."""
         if arm.dev.mean is None:
             return False, -math.inf
-        return not arm.gaps, arm.dev.mean
+        return not arm.unfinished, arm.dev.mean
 
     best = max(variants, key=merit)
     waiting = not all(variant.is_finished_or_diverged for variant in variants)

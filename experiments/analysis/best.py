@@ -1,4 +1,4 @@
-"""The best of some arms, those that cannot be told from it, and what that says of a number that was swept."""
+"""Find the best of some arms and those that tie with it, and say where the best value of a swept number lies."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,38 +7,40 @@ from typing import Literal
 from experiments.analysis import decisions
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.comparing import Comparer
-from experiments.analysis.measure import GEOMETRY
-from experiments.analysis.scores import Spread
+from experiments.analysis.scores import GEOMETRY, Spread
 from experiments.analysis.sentences import in_prose
 from experiments.analysis.verdicts import quoted
 from experiments.config.overrides import key_of
 from experiments.records.run import Moment
 from simcse_core.data.task_catalog import title_of
 
-Standing = Literal["best", "tied", "worse", "untested"]  # tied: it cannot be told from the best
+Standing = Literal["best", "tied", "worse", "untested"]  # tied: not significantly worse than the best
 
-MOST_LISTED = 8  # values; past it, their range is given
+MOST_LISTED = 8  # values; of more, only the range is given
 
 
 def standings(
     comparer: Comparer, arms: Sequence[ArmResults], metric: str, at: Moment, among: int | None = None
 ) -> list[Standing]:
-    """For each arm. At least one must have a mean. `among` is the number of arms to correct for, if it is more."""
+    """Return each arm's standing against the best. At least one arm must have a mean.
+
+    The tests are corrected for the number of these arms, or for `among` if they were picked from more.
+    """
     sign, measure = -1 if metric in GEOMETRY else 1, comparer.measure
     means = {}
     for i, arm in enumerate(arms):
         values = [measure.value(result, metric, at) for result in arm.results if measure.is_scored(result, metric)]
         if (mean := Spread(values).mean) is not None:
             means[i] = sign * mean
-    top = max(means, key=lambda i: (not arms[i].has_failed_seeds, means[i]))  # the seeds that survive may flatter
+    top = max(means, key=lambda i: (not arms[i].has_failed_seeds, means[i]))  # a failed seed may leave a mean too high
 
     def standing(i: int) -> Standing:
         if i == top:
             return "best"
         if (lead := comparer.gap(arms[top], arms[i], metric, at).difference) is None:
             return "untested"
-        is_ahead = sign * lead.mean > 0  # on the seeds that both have, it need not be
-        return "worse" if is_ahead and decisions.is_told_from_best(lead, among or len(means)) else "tied"
+        is_ahead = sign * lead.mean > 0  # the best may be behind on the seeds that both arms have
+        return "worse" if is_ahead and decisions.is_significantly_below_best(lead, among or len(means)) else "tied"
 
     return list(map(standing, range(len(arms))))
 
@@ -50,7 +52,7 @@ class Point:
 
 
 def best_values(comparer: Comparer) -> list[str]:
-    """For each number that the study varied, where its best value lies."""
+    """Say, for each number that the study varied, where its best value lies."""
     study, record = comparer.study, comparer.study.record
     keys, arms = [record.axis] if record.axis else record.swept_keys, [arm for arm in study.arms if arm.cells]
     if record.axis:  # an arm that sets more, as the fixed mask does, is no point of the curve
@@ -87,21 +89,27 @@ def _listed(values: set[float | str]) -> str:
 
 
 def _rivals(points: Sequence[Point], best: float | str) -> list[str]:
-    """With several keys a value is in several arms, and is ruled out only if they all are."""
+    """Say which other values are not ruled out. A value that is in several arms is ruled out only if they all are."""
     tied = {point.value for point in points if point.standing == "tied"} - {best, "-"}
     untested = {point.value for point in points if point.standing == "untested"} - {best, "-"} - tied
-    lines = [f"It cannot be told from {_listed(tied)}."] if tied else []
+    lines = [f"It is not significantly better than {_listed(tied)}."] if tied else []
     if untested:
-        lines.append(f"It was not tested against {_listed(untested)}. A test needs two seeds, and none that failed.")
-    return lines or ["Every other value scored significantly less."]
+        lines.append(
+            f"It was not tested against {_listed(untested)}: a test needs at least two seeds, and no failed one."
+        )
+    return lines or ["Every other value scored significantly lower."]
 
 
 def _bounds(points: Sequence[Point]) -> list[str]:
-    """The nearest values that are ruled out, on either side of those that are not."""
-    left = [point.value for point in points if point.standing != "worse"]
-    if any(isinstance(value, str) for value in left):
+    """Bound the peak by the nearest values that are ruled out, on either side of those that are not."""
+    not_ruled_out = [point.value for point in points if point.standing != "worse"]
+    if any(isinstance(value, str) for value in not_ruled_out):
         return []
-    tried, lowest, highest = _numbers(point.value for point in points), min(_numbers(left)), max(_numbers(left))
+    tried, lowest, highest = (
+        _numbers(point.value for point in points),
+        min(_numbers(not_ruled_out)),
+        max(_numbers(not_ruled_out)),
+    )
     sides = [f"above {value:g}" for value in tried if value < lowest][-1:]
     sides += [f"below {value:g}" for value in tried if value > highest][:1]
     return [f"If the score has one peak, it lies {' and '.join(sides)}."] if sides else []

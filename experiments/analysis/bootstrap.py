@@ -1,12 +1,18 @@
-"""A metric in each bootstrap resample of a task's items. Pure functions."""
+"""Compute a metric in each bootstrap resample of a task's items."""
+
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
+from experiments.records.data import Gold
+
 RESAMPLES = 500
+COUNTS_AT_ONCE = 2_500_000  # so that the largest STS set is one block
 
 
 def resample_counts(pairs: int, rng: np.random.Generator, resamples: int = RESAMPLES) -> np.ndarray:
-    """[resamples, pairs]: how often each bootstrap resample holds each pair.
+    """Draw the resamples, and return how often each holds each pair: [resamples, pairs].
 
     A pair's counts lie together in memory, which makes it several times as quick to put the pairs in another order.
     """
@@ -15,7 +21,7 @@ def resample_counts(pairs: int, rng: np.random.Generator, resamples: int = RESAM
 
 
 def centred_ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Each pair's mid-rank within each resample, less the mean rank. One sort serves all the resamples."""
+    """Return each pair's mid-rank within each resample, minus the mean rank. One sort serves all the resamples."""
     order = values.argsort()
     _, starts, group = np.unique(values[order], return_index=True, return_inverse=True)
     below = np.zeros((len(counts), len(values) + 1), np.float32, order="F")  # whole numbers, which it holds exactly
@@ -27,7 +33,7 @@ def centred_ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def resampled_spearman(predictions: np.ndarray, gold_ranks: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Spearman x 100 in each resample. `gold_ranks` is `centred_ranks(gold, counts)`."""
+    """Return Spearman x 100 in each resample. `gold_ranks` is `centred_ranks(gold, counts)`."""
 
     def inner(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.einsum("bi,bi,bi->b", counts, a, b)
@@ -37,7 +43,7 @@ def resampled_spearman(predictions: np.ndarray, gold_ranks: np.ndarray, counts: 
 
 
 def resampled_average_precision(predictions: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """x 100, in each resample. Equal predictions pass a threshold together."""
+    """Return average precision x 100 in each resample. Equal predictions pass a threshold together."""
     order = (-predictions).argsort()
     starts = np.unique(-predictions[order], return_index=True)[1]
     passing = np.add.reduceat(counts[:, order], starts, axis=1)  # at each level, highest first
@@ -47,7 +53,7 @@ def resampled_average_precision(predictions: np.ndarray, labels: np.ndarray, cou
 
 
 def resampled_mean(by_item: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """x 100, in each resample: for accuracy and nDCG, which are means over their items."""
+    """Return the mean x 100 in each resample. Accuracy and nDCG are such means over their items."""
     return 100 * counts @ by_item.astype(float) / counts.sum(1)
 
 
@@ -58,6 +64,58 @@ def resampled_alignment(cosines: np.ndarray, close: np.ndarray, counts: np.ndarr
 
 
 def resampled_uniformity(closeness: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """To first order. Uniformity averages over two sentences at a time, so each pair's weight counts twice."""
+    """Return a first-order estimate. Uniformity averages over two sentences at a time, so each weight counts twice."""
     mean = closeness.mean(dtype=float)
     return np.log(mean) + 2 * (counts @ closeness / counts.sum(1) / mean - 1)
+
+
+class Resamples:
+    """The resamples of one task's items. Each method returns one value for each resample.
+
+    They are stored in blocks, and take only a few bytes for each item and resample.
+    """
+
+    def __init__(self, stored: Gold, kind: str, rng: np.random.Generator) -> None:
+        self.gold, self.threshold, self.kind = np.array(stored.gold), stored.threshold, kind
+        at_once = max(1, COUNTS_AT_ONCE // len(self.gold))
+        sizes = [min(at_once, RESAMPLES - start) for start in range(0, RESAMPLES, at_once)]
+        # An item that is repeated tells no more than it did once, so it is drawn together with its copies.
+        _, self._distinct, item_of = np.unique(stored.first_copies(), return_index=True, return_inverse=True)
+        drawn = (resample_counts(len(self._distinct), rng, size).astype(np.uint8) for size in sizes)
+        self._blocks = [np.asfortranarray(counts[:, item_of]) for counts in drawn]
+
+    def distinct_items(self, metric: str) -> int:
+        """Count the distinct items that the metric rests on. In a `pairs` task, count those of the rarer label."""
+        close = int((self.gold[self._distinct] > self.threshold).sum())
+        if metric == "alignment":
+            return close
+        if self.kind == "pairs" and metric != "uniformity":
+            return min(close, len(self._distinct) - close)
+        return len(self._distinct)
+
+    @property
+    def unseen(self) -> float:
+        """The gap that a bootstrap cannot show: two arms that agree on all of n items may still differ on 3 in n."""
+        return 0.0 if self.kind == "similarity" else 100 * 3 / len(self._distinct)
+
+    def _over_blocks(self, value: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return np.concatenate([value(counts.astype(float)) for counts in self._blocks])
+
+    @cached_property
+    def _gold_ranks(self) -> list[np.ndarray]:
+        # Ranks are halves of whole numbers, which float32 holds exactly.
+        return [centred_ranks(self.gold, counts.astype(float)).astype(np.float32) for counts in self._blocks]
+
+    def score(self, predictions: np.ndarray) -> np.ndarray:
+        if self.kind == "similarity":
+            ranks = (block.astype(float) for block in self._gold_ranks)
+            return self._over_blocks(lambda counts: resampled_spearman(predictions, next(ranks), counts))
+        if self.kind == "pairs":
+            return self._over_blocks(lambda counts: resampled_average_precision(predictions, self.gold, counts))
+        return self._over_blocks(lambda counts: resampled_mean(predictions, counts))
+
+    def alignment(self, cosines: np.ndarray) -> np.ndarray:
+        return self._over_blocks(lambda counts: resampled_alignment(cosines, self.gold > self.threshold, counts))
+
+    def uniformity(self, closeness: np.ndarray) -> np.ndarray:
+        return self._over_blocks(lambda counts: resampled_uniformity(closeness, counts))

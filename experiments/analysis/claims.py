@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from experiments.analysis import decisions
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.comparing import MOMENT_IN_WORDS, NOT_RUN, Comparer, Gap
-from experiments.analysis.measure import GEOMETRY
+from experiments.analysis.scores import GEOMETRY
 from experiments.analysis.sentences import sentence_of
 from experiments.analysis.stats import ALPHA
 from experiments.analysis.studies import StudyResults
-from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, Judged, seeds_to_settle_text
+from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, JudgedClaim, seeds_to_settle_text
 from experiments.config.overrides import setting_of
 from experiments.config.specs import Claim
 from experiments.records.private import PublicPaths
@@ -22,23 +22,23 @@ OF_A_CLAIM = ("holds", "reverses")  # the verdicts on a significant difference: 
 AGAINST_A_BASELINE = ("better", "worse")
 
 
-def judge_study(comparer: Comparer, baseline: str | None = None) -> list[Judged]:
-    """Its own claims, and then every other arm against the arm named `baseline`.
+def judge_study(comparer: Comparer, baseline: str | None = None) -> list[JudgedClaim]:
+    """Judge the study's own claims, and then every other arm against the arm named `baseline`.
 
-    Holm's correction runs over the two apart, so naming a baseline leaves the study's own verdicts as they are.
+    Holm's correction treats the two groups separately, so naming a baseline never changes the study's own verdicts.
     """
     judged = judge(comparer, comparer.study.record.claims, OF_A_CLAIM)
     return judged + _against(comparer, baseline) if baseline else judged
 
 
 def stored_baseline(study: StudyResults, baselines: dict[str, str]) -> str | None:
-    """`baselines` has an arm for some study files. The newest file's counts."""
+    """Return the study's stored baseline. `baselines` is by study file, and the newest file's counts."""
     stored = next((baselines[path.stem] for path in reversed(study.files) if path.stem in baselines), None)
     return find_baseline(study, stored) if stored else None
 
 
 def find_baseline(study: StudyResults, baseline: str) -> str | None:
-    """The one arm that a user means: by its name, or by overrides that only it has, such as "dropout.p=0.1"."""
+    """Find the one arm that a user means: by its name, or by overrides that only it has, such as "dropout.p=0.1"."""
     if len(study.arms) < 2:
         return None
     public = PublicPaths(study.record.public_paths).text  # a path may be given as it was typed, or as it is shown
@@ -48,8 +48,8 @@ def find_baseline(study: StudyResults, baseline: str) -> str | None:
     return found[0].name if len(found) == 1 else None
 
 
-def _against(comparer: Comparer, baseline: str) -> list[Judged]:
-    """On dev, and then, as a family of their own, on the user's own test sets."""
+def _against(comparer: Comparer, baseline: str) -> list[JudgedClaim]:
+    """Judge each arm against the baseline on dev, and then, with a separate correction, on the user's test sets."""
     record, labels = comparer.study.record, {arm.name: arm.label for arm in comparer.study.arms}
     claims = [
         Claim(text=f"{label}, against the baseline {labels.get(baseline, baseline)}", higher=[name], lower=[baseline])
@@ -57,7 +57,7 @@ def _against(comparer: Comparer, baseline: str) -> list[Judged]:
         if name != baseline
     ]
     own = [name for name, facts in record.tests.items() if facts.is_own]
-    if record.is_tuned and len(record.tasks) == 1:  # that one judges in place of dev already
+    if record.is_tuned and len(record.tasks) == 1:  # that test set already judges in place of dev
         own = []
     on_own = [claim.replace(metric=task) for task in own for claim in claims]
     return judge(comparer, claims, AGAINST_A_BASELINE) + judge(comparer, on_own, AGAINST_A_BASELINE)
@@ -74,14 +74,14 @@ class Question:
     gap: Gap
 
 
-def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -> list[Judged]:
-    """The claims are one family for Holm's correction."""
+def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -> list[JudgedClaim]:
+    """Judge claims as one family for Holm's correction. `words` is `OF_A_CLAIM` or `AGAINST_A_BASELINE`."""
     record, arms = comparer.study.record, {arm.name: arm for arm in comparer.study.arms}
     judged, asked = [], []
     for claim in claims:
         metric, at = _judged_on(record, claim)
         basis = f"{_in_words(record, metric)}, {MOMENT_IN_WORDS[at]}"
-        judged.append(Judged(claim.text, basis, digits=3 if metric in GEOMETRY else 2))
+        judged.append(JudgedClaim(claim.text, basis, digits=3 if metric in GEOMETRY else 2))
         for names in claim.comparisons:
             first, second = map(arms.get, names)
             gap = comparer.gap(first, second, metric, at) if first and second else Gap(why_untested=NOT_RUN)
@@ -96,7 +96,7 @@ def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -
     return judged
 
 
-def _give_verdicts(judged: Sequence[Judged], words: tuple[str, str]) -> None:
+def _give_verdicts(judged: Sequence[JudgedClaim], words: tuple[str, str]) -> None:
     tested = [claim for claim in judged if any(comparison.difference for comparison in claim.comparisons)]
     differences = [[c.difference for c in claim.comparisons if c.difference] for claim in tested]
     for claim, own, p_values in zip(tested, differences, decisions.adjusted_p_values(differences), strict=True):
@@ -116,7 +116,7 @@ def _give_verdicts(judged: Sequence[Judged], words: tuple[str, str]) -> None:
 
 
 def _describe(record: StudyRecord, comparison: Comparison, question: Question, digits: int) -> None:
-    """Add the paper's difference, the size beside it, and the sentence."""
+    """Add the paper's difference, how ours compares with it, and the sentence."""
     if not (question.first and question.second):
         return
     arms, metric = [question.first.record, question.second.record], question.metric

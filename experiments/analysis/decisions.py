@@ -12,7 +12,7 @@ PAPERS_SEED_SD = 0.8  # of one score, over the 50 seeds of github.com/hppRC/simp
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that, at `ALPHA`, the chance of any false verdict among them is at most `ALPHA`."""
+    """Adjust p-values so that, at `ALPHA`, the chance of any false verdict among them is at most `ALPHA`."""
     p = np.array(p_values, float)
     order = p.argsort()
     adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
@@ -20,9 +20,10 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def adjusted_p_values(claims: Sequence[Sequence[Difference]]) -> list[list[float]]:
-    """For each comparison of each claim: the p that Holm's correction over the claims gives, if this one decides.
+    """Return, for each comparison of each claim, its p after Holm's correction over the claims.
 
-    So at `ALPHA`, the chance that any of the claims falsely holds or reverses is at most `ALPHA`.
+    Each is computed as if that comparison decided its claim. So at `ALPHA`, the chance that any of the claims
+    falsely holds or reverses is at most `ALPHA`.
     """
     within = [_corrected_within(claim) for claim in claims]
     of_claims = [_p_of_claim(claim, p_values) for claim, p_values in zip(claims, within, strict=True)]
@@ -30,7 +31,10 @@ def adjusted_p_values(claims: Sequence[Sequence[Difference]]) -> list[list[float
 
 
 def _corrected_within(claim: Sequence[Difference]) -> list[float]:
-    """To hold, a claim needs every comparison, so none is corrected. One is enough to reverse it, so those are."""
+    """Correct the comparisons that go against a claim, since any one of them is enough to reverse it.
+
+    Those in its favour need no correction, since the claim holds only if they all do.
+    """
     against = holm([found.p_value() if found.mean < 0 else 1.0 for found in claim])
     return [p if found.mean < 0 else found.p_value() for found, p in zip(claim, against, strict=True)]
 
@@ -41,7 +45,7 @@ def _p_of_claim(claim: Sequence[Difference], p_values: Sequence[float]) -> float
 
 
 def seeds_to_settle(claim: Sequence[Difference], claims: int, margin: float | None) -> int | None:
-    """About how many it would take for the claim to hold, reverse or tie, if its estimates stood; or None."""
+    """Estimate how many seeds would make the claim hold, reverse or tie. Return None if no number would."""
     alpha, count = ALPHA / claims, len(claim)
     ways = [found.seeds_to_be_within(margin, ALPHA / count) for found in claim]
     ways += [found.seeds_to_settle(alpha / count) for found in claim if found.mean < 0]
@@ -52,17 +56,20 @@ def seeds_to_settle(claim: Sequence[Difference], claims: int, margin: float | No
 
 
 def size(found: Difference, papers: float, random_arms: int) -> str:
-    """Ours beside the paper's difference, in that one's direction. The paper has one seed of each random arm."""
-    gap = found.less(papers, random_arms * PAPERS_SEED_SD**2)
+    """Say whether our difference is smaller or larger than the paper's, in the direction of the paper's.
+
+    The paper has one seed of each random arm, whose noise is added to ours.
+    """
+    gap = found.minus(papers, random_arms * PAPERS_SEED_SD**2)
     if gap.p_value() > ALPHA:
-        # Else a wide interval would agree with any paper, even where our own gap points the other way.
+        # Otherwise a wide interval would agree with any paper, even where our own gap points the other way.
         is_on_papers_side = found.p_value() <= ALPHA and found.mean * papers > 0
         return AS_IN_THE_PAPER if is_on_papers_side else CANNOT_TELL
     return "smaller" if gap.mean * papers < 0 else "larger"
 
 
-def is_told_from_best(behind: Difference, arms: int) -> bool:
-    """The best of several arms is partly lucky, since any of the others could have come out on top.
+def is_significantly_below_best(behind: Difference, arms: int) -> bool:
+    """Test whether an arm is worse than the best, which is partly lucky: any other could have come out on top.
 
     So the test is one-sided, and corrected for their number. A truly best arm is then ruled out 5% of the time at most.
     """

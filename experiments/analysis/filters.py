@@ -34,13 +34,6 @@ class Filter:
             raise InputError(f"The filter {text!r} needs a number after {relation}")
         return cls(COLUMN_OF_CHOICE.get(column, column), relation, value)
 
-    def check_column(self, columns: Collection[str]) -> None:
-        if self.column not in columns:
-            same_ending = [name for name in columns if name.endswith(f".{self.column}")]
-            close = same_ending or get_close_matches(self.column, columns)
-            hint = f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(columns)}"
-            raise InputError(f"No run has a value of {self.column}. {hint}")
-
     def keeps(self, row: Row) -> bool:
         value = row.get(self.column)
         if self.relation in ORDERINGS:
@@ -50,8 +43,18 @@ class Filter:
         return not matches if self.relation == "!=" else matches
 
 
+def check_column(column: str, columns: Collection[str]) -> None:
+    if column not in columns:
+        close = [name for name in columns if name.endswith(f".{column}")] or get_close_matches(column, columns)
+        hint = f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(columns)}"
+        raise InputError(f"No run has a value of {column}. {hint}")
+
+
 def parse_filters(texts: Iterable[str]) -> list[Filter]:
-    """One text may hold several, as in "seed=0 dev>70", unless it names an arm or a label, which can look like that."""
+    """Parse texts that may each hold several filters, as in "seed=0 dev>70".
+
+    A filter on `arm` or `label` is never split, since an arm's name can look like several filters.
+    """
     filters: list[Filter] = []
     for text in texts:
         whole, words = Filter.parse(text), text.split()

@@ -22,7 +22,7 @@ from experiments.records.study import WHOLE_SWEEP, ArmRecord, StudyRecord
 
 
 class Joined:
-    """The files of one table, oldest first."""
+    """The study files of one table, oldest first."""
 
     def __init__(self, file: StudyFile, archive: Archive) -> None:
         record = file.record
@@ -67,7 +67,7 @@ class Joined:
         return all(self.definitions[name] == newer.definitions.get(name) for name in compared)
 
     def _have_settings_alike(self, newer: "Joined") -> bool:
-        """A file of the first release has no definitions, so its arms' settings have to show it."""
+        """Compare the arms' settings, for a file of release 0.1.0, which has no definitions to compare."""
         typed = {frozenset(file.record.typed) for file in (*self.files, *newer.files)}
         pairs = product(self.files[0].record.runnable_arms, newer.files[0].record.runnable_arms)
         return len(typed) == 1 and any(_differ_only_as_defined(ours, theirs) for ours, theirs in pairs)
@@ -92,7 +92,7 @@ class Joined:
             self.arms[name] = _join_arms(self.arms[name], arm) if name in self.arms else arm
 
     def record(self) -> StudyRecord:
-        """The study that one command for all these seeds and arms would have stored."""
+        """Return the study that one command for all these seeds and arms would have stored."""
         records = [file.record for file in self.files]
         as_first_run = sorted(records, key=lambda record: record.first_run)
         newest, original = records[-1], as_first_run[0]
@@ -122,7 +122,7 @@ class Joined:
 
 
 def join(files: Iterable[StudyFile], archive: Archive) -> list[Joined]:
-    """`files` come oldest first. Each joins the newest table that it can."""
+    """Group study files, which come oldest first, into tables. Each file joins the newest table that it can."""
     tables: list[Joined] = []
     candidates: dict[str, list[Joined]] = defaultdict(list)
     for file in files:
@@ -136,6 +136,7 @@ def join(files: Iterable[StudyFile], archive: Archive) -> list[Joined]:
 
 
 def _must_be_equal(record: StudyRecord) -> str:
+    """Return all that two study files must have in common before they can join."""
     first = record.runnable_arms[0]
     name = sorted(record.name.split("-")) if record.kind == "sweep" else record.name  # it lists the keys as typed
     parts: list[object] = [name, record.kind, record.scale, record.dev_set, first.data.dev.hash, record.grid]
@@ -151,7 +152,7 @@ def _must_be_equal(record: StudyRecord) -> str:
 
 
 def _key_of_arm(record: StudyRecord, arm: ArmRecord) -> str:
-    """A sweep's arm is the same whichever of its keys was typed first, and whether its value is written 1 or 1.0."""
+    """Identify an arm across files. In a sweep, ignore the order of its keys, and whether a value is 1 or 1.0."""
     return repr(sorted(map(setting_of, arm.overrides))) if record.kind == "sweep" else arm.name
 
 
@@ -160,13 +161,13 @@ def _cells_of(record: StudyRecord) -> set[tuple[str, str]]:
 
 
 def _identity_of(arm: ArmRecord, archive: Archive) -> Identity | None:
-    """A file of the first release does not store it, but each finished run does."""
+    """Return the arm's identity. A study file of release 0.1.0 lacks it, but each finished run has it."""
     results = (archive.cell(cell.id).result for cell in arm.cells)
     return arm.identity or next((result.identity for result in results if result), None)
 
 
 def _in_order_of_values(arms: Iterable[ArmRecord], records: Sequence[StudyRecord]) -> list[ArmRecord]:
-    """A sweep's arms: numbers from low to high, and then words in the order in which they were first typed."""
+    """Sort a sweep's arms: numbers from low to high, and then words in the order in which they were first typed."""
     typed = [setting_of(override)[1] for record in records for arm in record.arms for override in arm.overrides]
     keys = records[0].swept_keys
 
@@ -202,14 +203,14 @@ def _join_arms(older: ArmRecord, newer: ArmRecord) -> ArmRecord:
 
 
 def _claims_of(records: Sequence[StudyRecord]) -> list[Claim]:
-    """Those of the study's YAML file as it last was. A file of the first release has only its own arms' claims."""
+    """Return the claims of the study's latest YAML file. A file of release 0.1.0 has only its own arms' claims."""
     if records[-1].all_claims is not None:
         return records[-1].all_claims
     return list({claim.text: claim for record in records for claim in record.claims}.values())
 
 
 def _needed(records: Sequence[StudyRecord]) -> list[StudyRecord]:
-    """The commands that it takes to make the table again. One is left out if others ran all its cells and test sets."""
+    """Return the commands that remake the table. Leave one out if others ran all its cells and test sets."""
 
     def scores(record: StudyRecord) -> set[tuple[object, str]]:
         return set(product(_cells_of(record), ["dev", *record.tasks]))

@@ -16,7 +16,7 @@ OUR_CODE = "simcse-ablations"
 
 
 def source_hashes(identity: Identity) -> dict[str, str]:
-    """For each `_target_` of a cell that is not ours, a hash of its source."""
+    """Return a hash of the source of each user's plug-in that a cell runs, by its `_target_`."""
     return _source_hashes(identity.get("augmenter")) | _source_hashes(identity.get("method"))
 
 
@@ -30,19 +30,19 @@ def _source_hashes(plug_in: Any) -> dict[str, str]:
 
 
 def code_of(results: Iterable[Result]) -> dict[str, str]:
-    """As `source_hashes`, of several runs. Where they disagree, the last one's stands."""
+    """Merge the `source_hashes` of several runs. Where they disagree, the last run's hash is kept."""
     return {target: source for result in results for target, source in source_hashes(result.identity).items()}
 
 
 def edits_of(identity: Identity) -> dict[str, str]:
-    """A hash of the edits to those of our files that every cell runs. Edits to a plug-in of ours go by its name."""
+    """Return one hash for the edits to our files that every cell runs, and one for each edited plug-in of ours."""
     edits = dict(identity.get("edits", {}))
     of_plug_ins = {file: edits.pop(file) for file in list(edits) if is_of_a_plug_in(file)}
     return {OUR_CODE: digest(edits), **of_plug_ins}
 
 
 def versions_read(results: Iterable[Result]) -> dict[str, str]:
-    """A hash or version of all the code and files that these runs read, by name. The last run's stands."""
+    """Return a hash or version of all the code and files that these runs read, by name. The last run's is kept."""
     found: dict[str, str] = {}
     for result in results:
         found |= source_hashes(result.identity) | edits_of(result.identity) | (result.manifest or Manifest()).entries
@@ -50,20 +50,20 @@ def versions_read(results: Iterable[Result]) -> dict[str, str]:
 
 
 def superseded(results: Iterable[Result]) -> set[str]:
-    """The ids of those that read another version of something than a later one of them did."""
+    """Return the ids of the runs that read a file or package of which a later run read another version."""
     oldest_first = sorted(results, key=lambda result: result.finished)
     latest = {name: value for result in oldest_first for name, value in (result.manifest or Manifest()).entries.items()}
     return {one.id for one in oldest_first if one.manifest and not one.manifest.entries.items() <= latest.items()}
 
 
 def data_of(study: StudyRecord) -> set[tuple[str, int, str]]:
-    """The name, rows and content hash of each set that trains or selects."""
+    """Return the name, rows and content hash of each training set and dev set."""
     sets = (facts for arm in study.runnable_arms for facts in (arm.data.train, arm.data.dev))
     return {(facts.name, facts.rows, facts.hash) for facts in sets}
 
 
 def contents_used(arm: ArmRecord, identity: Identity) -> Iterator[tuple[tuple[object, ...], object]]:
-    """What the arm's settings leave open, as pairs of a name and what it turned out to be."""
+    """Yield each thing that the arm's settings name, such as a model or a corpus, with the content that it had."""
     for name, pairs in arm.data.tests.items():
         yield ("test set", name), pairs.hash
     if arm.steps:
@@ -89,7 +89,7 @@ def contents_used(arm: ArmRecord, identity: Identity) -> Iterator[tuple[tuple[ob
 
 
 def _files_named(typed: object, hashed: object) -> Iterator[tuple[str, str]]:
-    """Where a plug-in's setting names a file or a model, its identity has a hash in the same place."""
+    """Yield each file or model that a plug-in's settings name, with the hash that its identity has in that place."""
     if isinstance(typed, dict) and isinstance(hashed, dict):
         for key in typed.keys() & hashed.keys():
             yield from _files_named(typed[key], hashed[key])

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import Any
 
-from experiments.analysis.arms import ArmResults, scores_of
+from experiments.analysis.arms import ArmResults
+from experiments.analysis.scores import scores_of
 from experiments.analysis.studies import StudyResults
-from experiments.analysis.verdicts import Judged
+from experiments.analysis.verdicts import JudgedClaim
 from experiments.records.data import TaskFacts
 from experiments.records.run import Result
 from experiments.records.store import RunFolder
@@ -40,17 +41,18 @@ class FinishedRun:
         return {"arm": self.arm.name, "label": self.arm.label, "seed": self.result.config.seed, "cell": self.result.id}
 
     def outcome(self) -> Row:
-        """The selected checkpoint's numbers, and those to read them against."""
+        """Return the run's scores, and what a reader needs to know about them."""
         result, dev_set = self.result, self.study.record.dev_set
-        row: Row = {"dev": result.best.dev, "alignment": result.best.alignment, "uniformity": result.best.uniformity}
-        row |= {dev_set if task == result.dev_set else task: score for task, score in scores_of(result).items()}
-        row |= {"dev_set": dev_set, "step": result.best.step, "last": result.last.dev, "untrained": result.start.dev}
+        row: Row = {**scores_of(result, dev_set), "dev_set": dev_set}
         if result.from_a_repeat:
             row["from_a_repeat"] = ", ".join(result.from_a_repeat)
-        return row | {"collapsed": result.best.collapsed, "seconds": result.seconds}
+        return row | {"collapsed": result.best.collapsed}
 
     def outcome_to_average(self) -> Row:
-        """Collapsed embeddings get the score of chance. pandas would pass over a blank, and flatter their arm."""
+        """Return `outcome`, with the score of chance where the embeddings collapsed.
+
+        pandas would skip a blank, and so give the arm too high a mean.
+        """
         row, result = self.outcome() | {"failed": False}, self.result
         if None not in row.values():
             return row
@@ -62,7 +64,7 @@ class FinishedRun:
         return row | {name: mean(row[task] for task in AVERAGES[name]) for name in averages_of(result.scores)}
 
     def _chance_of(self, task: str, facts: TaskFacts) -> dict[str, float]:
-        """By column."""
+        """Return the score of chance for each of a task's columns."""
         chance: dict[str, float] = {}
         with suppress(DamagedError):
             chance = self.study.archive.gold(facts).chance
@@ -70,12 +72,12 @@ class FinishedRun:
         return {column: chance.get(metric, 0.0) for column, metric in columns.items()}
 
     def settings(self) -> Row:
-        """Those that bear on results, as this study has them. Another study may have trained the cell first."""
+        """Return the settings that affect results, as this study has them. Another may have trained the cell first."""
         scale = self.study.record.scale
         return _settings_of(self.study, self.arm) | {"scale": self.result.config.scale if "," in scale else scale}
 
     def other_settings(self) -> Row:
-        """Paths, logging and the like, of the command that trained it."""
+        """Return the remaining settings, such as paths and logging, from the command that trained the cell."""
         known = {"seed", "seeds", "arms", *self.settings()}
         return {key: value for key, value in self.result.config.flat().items() if key not in known}
 
@@ -91,7 +93,7 @@ def _settings_of(study: StudyResults, arm: ArmResults) -> Row:
 
 
 def failed_rows(study: StudyResults) -> Iterator[Row]:
-    """One for each cell that failed. It has the cause in place of scores."""
+    """Yield a row for each cell that failed, with the cause in place of scores."""
     for arm in study.variants:
         for named, cell in zip(arm.record.cells, arm.cells, strict=True):
             if cell.failure:
@@ -101,44 +103,24 @@ def failed_rows(study: StudyResults) -> Iterator[Row]:
 
 
 def summary_rows(study: StudyResults) -> Iterator[Row]:
-    """One for each arm, with the means of its table, under the names that a run's columns have."""
+    """Yield a row for each arm, with its means over seeds, under the names that a run's columns have."""
     for arm in study.arms:
         counts = {"seeds": len(arm.results), "collapsed": arm.dev.values.count(None)}
         counts["failed"] = sum(cell.failure is not None for cell in arm.cells)
         row: Row = {"arm": arm.name, "label": arm.label, **counts, "dev": arm.dev.mean, "dev_sd": arm.dev.sd}
-        row |= {"last": arm.at("last", "dev").mean, "untrained": arm.at("start", "dev").mean}
-        row |= {"alignment": arm.at("best", "alignment").mean, "uniformity": arm.at("best", "uniformity").mean}
+        row |= {metric: arm.score(metric).mean for metric in ("last", "untrained", "alignment", "uniformity")}
         for task in study.tasks:
             row |= {task: arm.score(task).mean, f"{task}_sd": arm.score(task).sd}
         yield row | {"dev_set": study.record.dev_set} | (_settings_of(study, arm) if arm.cells else {})
 
 
 def finished_runs(study: StudyResults) -> Iterator[FinishedRun]:
-    """With every point of a tuning grid."""
+    """Yield every finished run, including those at the points of a tuning grid that lost."""
     return (FinishedRun(study, arm, result) for arm in study.variants for result in arm.results)
 
 
-def arm_rows(study: StudyResults) -> list[Row]:
-    """The study's table, one row an arm."""
-    dev, rows = study.record.dev_set, []
-    for arm in study.arms:
-        row: Row = {"arm": arm.label, "seeds": len(arm.results), "gaps": arm.gaps}
-        row["collapsed"] = arm.dev.values.count(None)
-        for task in (dev, *study.tasks):
-            spread = arm.score(task)
-            row |= {f"{task} mean": spread.mean, f"{task} sd": spread.sd}
-            if task != dev:
-                row[f"{task} seeds"] = len(spread.values)
-            if any(task in other.record.paper for other in study.arms):
-                row[f"{task} paper"] = arm.record.paper.get(task)
-        row |= {f"{dev} last": arm.at("last", "dev").mean, f"{dev} untrained": arm.at("start", "dev").mean}
-        row |= {"alignment": arm.at("best", "alignment").mean, "uniformity": arm.at("best", "uniformity").mean}
-        rows.append(row)
-    return rows
-
-
-def claim_rows(claims: Sequence[Judged]) -> list[Row]:
-    """One row a comparison."""
+def claim_rows(claims: Sequence[JudgedClaim]) -> list[Row]:
+    """Return a row for each comparison."""
     rows = []
     for claim in claims:
         for c in claim.comparisons:

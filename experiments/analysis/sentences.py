@@ -14,22 +14,22 @@ USUAL_NAMES = {
     "roberta-base": "RoBERTa-base",
     "roberta-large": "RoBERTa-large",
 }
-OURS_BESIDE_THEIRS = {
+OURS_AGAINST_THEIRS = {
     "smaller": ", and ours is smaller",
     "larger": ", and ours is larger",
-    AS_IN_THE_PAPER: ", and ours cannot be told from it",
+    AS_IN_THE_PAPER: ", and ours does not differ significantly from it",
     CANNOT_TELL: ", and these runs cannot tell whether ours agrees",
 }
 
 
 def in_prose(values: Iterable[object]) -> str:
-    """The distinct ones, as in "a, b and c"."""
+    """List the distinct values, as in "a, b and c"."""
     *others, last = dict.fromkeys(map(str, values))
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def span(numbers: Sequence[int]) -> str:
-    """Such as "300", or "50 to 150"."""
+    """Give the range of the numbers, such as "300" or "50 to 150"."""
     low, high = min(numbers), max(numbers)
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
@@ -40,7 +40,7 @@ def models_of(arms: Sequence[ArmRecord]) -> str:
 
 
 def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
-    """Such as "BERT-base trained for 100 steps of recipe=fast"."""
+    """Say how the arms were trained, such as "BERT-base trained for 100 steps of recipe=fast"."""
     models, trained = models_of(arms), [arm for arm in arms if arm.steps]
     if not trained:
         return f"untrained {models}"
@@ -59,7 +59,7 @@ def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
 def sentence_of(
     study: StudyRecord, arms: Sequence[ArmRecord], comparison: Comparison, seeds: int, measured: str, digits: int
 ) -> str:
-    """`measured` is such as "on STS-B dev". The gap is given as a positive number, with "higher" or "lower"."""
+    """State the gap as a positive number, with "higher" or "lower". `measured` is a phrase such as "on STS-B dev"."""
     if comparison.mean is None:
         return ""
     sign, way = (-1, "lower") if comparison.mean < 0 else (1, "higher")
@@ -72,7 +72,9 @@ def sentence_of(
     certainty = "not tested"
     if comparison.difference:
         certainty = f"95% interval {_interval_in_words(*comparison.difference.interval, digits)}"
-    return f"{setting}, {gap} {measured} ({certainty}){_meaning(comparison)}{_beside_paper(study, comparison, sign)}."
+    return (
+        f"{setting}, {gap} {measured} ({certainty}){_meaning(comparison)}{_against_the_paper(study, comparison, sign)}."
+    )
 
 
 def _interval_in_words(low: float, high: float, digits: int) -> str:
@@ -91,12 +93,12 @@ def _meaning(comparison: Comparison) -> str:
     return ", which is not significant" + ("" if low <= 0 <= high else " after correction for the study's other tests")
 
 
-def _beside_paper(study: StudyRecord, comparison: Comparison, sign: int) -> str:
+def _against_the_paper(study: StudyRecord, comparison: Comparison, sign: int) -> str:
     if (papers := comparison.paper_difference) is None:
         return ""
     whose = "SimCSE paper's" if study.cites_simcse else "published"
-    theirs = f"; the {whose} gap is {abs(papers)}"
+    theirs = f". The {whose} gap is {abs(papers)}"
     if papers * sign >= 0:
-        return theirs + (" the same way" if papers < 0 else "") + OURS_BESIDE_THEIRS.get(comparison.size, "")
-    ours = OURS_BESIDE_THEIRS[CANNOT_TELL] if comparison.size == CANNOT_TELL else ""
-    return f"{theirs} the other way{ours}"
+        return theirs + (" in the same direction" if papers < 0 else "") + OURS_AGAINST_THEIRS.get(comparison.size, "")
+    ours = OURS_AGAINST_THEIRS[CANNOT_TELL] if comparison.size == CANNOT_TELL else ""
+    return f"{theirs} in the opposite direction{ours}"

@@ -13,6 +13,7 @@ from experiments.analysis.bootstrap import RESAMPLES
 ALPHA = 0.05
 MOST_SEEDS = 1000
 MOST_BORROWED_VARIANCE = 8  # times a comparison's own; at 6, equal arms can get a verdict over 5% of the time
+MOST_BORROWED_DF = 2  # with 3, the interval of an arm that is far noisier than the rest covers under 94%
 FEWEST_ITEMS = 30  # distinct ones; a bootstrap of a handful gives intervals that are far too narrow
 
 
@@ -47,28 +48,28 @@ class Difference:
         return float(scipy.special.stdtrit(df, 1 - alpha / 2)) * error
 
     def p_value(self) -> float:
-        """Two-sided."""
+        """Return the two-sided p-value."""
         error, df = self._error_and_df()
         return float(2 * scipy.special.stdtr(df, -abs(self.mean) / error)) if error else float(self.mean == 0)
 
     def is_within(self, margin: float | None, alpha: float = ALPHA) -> bool:
-        """The test of equivalence: the whole interval is closer to zero than the margin."""
+        """Test for equivalence: whether the whole interval is closer to zero than the margin."""
         return margin is not None and max(abs(self.mean) + self._half_width(alpha), self.unseen) < margin
 
     def moderated(self, variance: float, df: float) -> "Difference":
-        """Average its seed variance with another estimate, each weighted by its degrees of freedom.
+        """Average the seed variance with another estimate, each weighted by its degrees of freedom.
 
-        An estimate that is far above its own comes from noisier arms. That one is capped, and is worth less.
+        An estimate that is far above this difference's own comes from noisier arms, so it is capped and counts less.
         """
         share = min(1.0, MOST_BORROWED_VARIANCE * self.seed_variance / variance) if variance else 1.0
         return replace(self, borrowed_variance=share * variance, borrowed_df=share * df)
 
-    def less(self, value: float, variance: float) -> "Difference":
-        """Its gap to a value whose own variance is known."""
+    def minus(self, value: float, variance: float) -> "Difference":
+        """Subtract a value whose own variance is known."""
         return replace(self, mean=self.mean - value, shared_variance=self.shared_variance + variance)
 
     def seeds_to_settle(self, alpha: float) -> float:
-        """For it to be significant, if the mean and the variances stood. Infinite if the items' noise is too much."""
+        """Estimate how many seeds would make this difference significant. Infinite if the items' noise is too large."""
         return self._seeds_until(lambda then: then.p_value() <= alpha)
 
     def seeds_to_be_within(self, margin: float | None, alpha: float) -> float:
@@ -89,6 +90,27 @@ def difference(by_seed: np.ndarray, resampled: np.ndarray) -> Difference:
     own = max(0.0, (float(resampled.var(1, ddof=1).mean()) - of_mean) * seeds / (seeds - 1))
     own = min(own, of_mean * seeds)
     return Difference(float(by_seed.mean()), seeds, float(by_seed.var(ddof=1)), of_mean - own / seeds, own)
+
+
+class SeedNoise:
+    """What a study's other arms say about the seed noise of one comparison. docs/statistics.md tests it."""
+
+    def __init__(self, scores: np.ndarray) -> None:
+        """`scores` is [arms, seeds], with at least two of each."""
+        self.arms = len(scores)
+        self.whole = scores.var(1, ddof=1)  # each arm's variance over seeds
+        # The same without the effect that a seed has on all arms alike, which cancels in a paired difference.
+        self.unshared = (scores - scores.mean(0)).var(1, ddof=1) * self.arms / (self.arms - 1)
+        self.median_whole, self.median_unshared = float(np.median(self.whole)), float(np.median(self.unshared))
+
+    def borrowed(self, first: int, second: int) -> tuple[float, float]:
+        """Return a variance for one seed's difference between two arms, and the degrees of freedom it is worth."""
+        if not (self.median_whole and self.median_unshared):
+            return 0.0, 0.0
+        pair = [first, second]
+        # An arm that is noisier than the median one raises the variance, and makes the others worth less.
+        excess = max(1.0, max(self.whole[pair]) / self.median_whole, max(self.unshared[pair]) / self.median_unshared)
+        return float(2 * self.median_unshared * excess), float(min(MOST_BORROWED_DF, self.arms - 2) / excess)
 
 
 def rank_correlation(ours: Sequence[float], papers: Sequence[float]) -> float | None:

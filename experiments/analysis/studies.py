@@ -11,6 +11,7 @@ from experiments.analysis.joining import Joined, join
 from experiments.analysis.provenance import data_of, superseded, versions_read
 from experiments.records.archive import Archive, StoredCell, StudyFile
 from experiments.records.hashing import slug
+from experiments.records.private import PublicPaths
 from experiments.records.run import Result
 from experiments.records.study import StudyRecord
 from simcse_core.data.task_catalog import with_average
@@ -23,11 +24,11 @@ SCALES = ["sample", "laptop", "short", "paper"]  # smallest first
 
 @dataclass
 class StudyResults:
-    """One table."""
+    """A study's arms and their runs, which make one table."""
 
     file_stem: str  # of its files in reports/: the study's name, with a hash if another table has that name
     record: StudyRecord
-    files: list[Path]  # those of the commands that were joined into it, oldest first
+    files: list[Path]  # the study files that were joined into this table, oldest first
     archive: Archive
     variants: list[ArmResults]  # every arm, at every point of a tuning grid
     arms: list[ArmResults]  # the table's rows
@@ -37,12 +38,12 @@ class StudyResults:
 
     @property
     def id(self) -> str:
-        """The name of its first file, which no other table has."""
+        """The name of the first study file, which no other table has."""
         return self.files[0].stem
 
     @property
     def misread(self) -> list[str]:
-        """What an earlier release got wrong in its runs."""
+        """What an earlier release got wrong in these runs."""
         return list(dict.fromkeys(result.misread for result in self.results if result.misread))
 
     @property
@@ -51,7 +52,7 @@ class StudyResults:
 
     @property
     def finished(self) -> list[ArmResults]:
-        """The rows that have at least one finished seed."""
+        """The arms that have at least one finished seed."""
         return [arm for arm in self.arms if arm.results]
 
     @property
@@ -60,7 +61,7 @@ class StudyResults:
 
     @property
     def tasks(self) -> list[str]:
-        """The columns of its table of test sets: each task with its further scores, and each whole group's average."""
+        """The columns of the test table: each task, its secondary metrics, and each complete group's average."""
         tests, columns = self.record.tests, []
         for name in with_average(self.record.tasks):
             columns.append(name)
@@ -70,7 +71,7 @@ class StudyResults:
 
     @property
     def damage(self) -> list[DamagedError]:
-        """Of its runs, and of the gold scores that its verdicts need."""
+        """The damaged files among the runs, and among the gold scores that the verdicts need."""
         found = [cell.damage for arm in self.variants for cell in arm.cells if cell.damage]
         for facts in (self.record.dev, *self.record.tests.values()):
             try:
@@ -82,9 +83,11 @@ class StudyResults:
 
 @dataclass(frozen=True)
 class Gathered:
+    """All the studies of some output folders."""
+
     archive: Archive
     studies: list[StudyResults]  # in the order of the report
-    problems: dict[str, str]  # why each of the others cannot be read, by the name of its file
+    problems: dict[str, str]  # why each unreadable study file cannot be read, by its name
 
 
 def gather(archive: Archive) -> Gathered:
@@ -105,6 +108,32 @@ def gather(archive: Archive) -> Gathered:
     return Gathered(archive, studies, problems)
 
 
+def public_study(study: StudyResults) -> StudyResults:
+    """Return the study as its tables, figures and page show it: with no absolute path, user name or host name.
+
+    Its runs stay as they are stored, since a report reads only their scores and takes their settings from the study.
+    """
+    paths = PublicPaths(study.record.public_paths)
+    # The record keeps `public_paths`, which no report shows, so that a baseline or a filter can give a path as typed.
+    record = study.record.made_public(paths).model_copy(update={"public_paths": paths.forms})
+    public_arm = {ours.name: public for ours, public in zip(study.record.arms, record.arms, strict=True)}
+
+    def cell_of(cell: StoredCell) -> StoredCell:
+        return replace(cell, failure=cell.failure.made_public(paths)) if cell.failure else cell
+
+    def arm_of(arm: ArmResults) -> ArmResults:
+        name, label, cells = paths.text(arm.name), paths.text(arm.label), list(map(cell_of, arm.cells))
+        return replace(arm, name=name, label=label, record=public_arm[arm.record.name], cells=cells)
+
+    return replace(
+        study,
+        record=record,
+        variants=list(map(arm_of, study.variants)),
+        arms=list(map(arm_of, study.arms)),
+        outdated_code=list(map(paths.text, study.outdated_code)),
+    )
+
+
 def warn_of(problems: dict[str, str]) -> None:
     for name, cause in problems.items():
         log.warning(f"{name} is not reported in full. {cause}")
@@ -116,7 +145,7 @@ def warn_of_damage(studies: Iterable[StudyResults]) -> None:
 
 
 def _read_runs(file: StudyFile, archive: Archive) -> None:
-    """The archive keeps them. Reading them here tells which study a run of a later release costs."""
+    """Read a study's runs into the archive's cache, so that an unreadable run raises here and costs only its study."""
     if not file.record.runnable_arms:
         raise DamagedError(file.path)
     for arm in file.record.arms:
@@ -133,7 +162,7 @@ def _results_of(joined: Joined, archive: Archive) -> StudyResults:
 
 
 def _without_superseded_runs(arms: list[ArmResults]) -> list[ArmResults]:
-    """A file may be edited while a study runs. The runs from before the edit are never averaged with the later ones."""
+    """Mark the runs that read a file before it was edited, so that they are never averaged with the later ones."""
     stale = superseded(result for arm in arms for result in arm.results)
 
     def checked(cell: StoredCell) -> StoredCell:
@@ -149,7 +178,7 @@ def _mark_outdated_code(oldest_first: list[StudyResults]) -> None:
 
 
 def _mark_ambiguous_data(studies: list[StudyResults]) -> None:
-    """A caption names data by its name and rows, which an edit may leave as they were. Give such data's hash."""
+    """Note the hash of data whose name and size another table's data shares, since captions give only those two."""
     hashes = defaultdict(set)
     for name, rows, content in (facts for study in studies for facts in data_of(study.record)):
         hashes[name, rows].add(content)
@@ -161,7 +190,7 @@ def _mark_ambiguous_data(studies: list[StudyResults]) -> None:
 
 
 def _give_plain_names(studies: list[StudyResults]) -> None:
-    """Of the tables of one study, the first in precedence has its files named without a hash."""
+    """Where one study has several tables, name the files of the first in precedence without a hash."""
     by_name = defaultdict(list)
     for study in studies:
         by_name[slug(study.record.name)].append(study)

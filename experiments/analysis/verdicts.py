@@ -8,7 +8,7 @@ from experiments.analysis import stats
 NO_VERDICT = "no verdict"
 NO_DIFFERENCE = "no difference that matters"
 TIED_IN_PART = "tied in part"
-IF_THEY_STAND = "if the estimates stand"
+IF_UNCHANGED = "at the current estimates"
 
 
 @dataclass
@@ -24,8 +24,8 @@ class Comparison:
     remark: str = ""
     margin: float | None = None  # a difference below it does not matter
     paper_difference: float | None = None
-    size: str = ""  # beside the paper's difference
-    sentence: str = ""  # that can be quoted; none if there is no mean
+    size: str = ""  # how ours compares with the paper's difference, such as "smaller"
+    sentence: str = ""  # ready to quote; empty if there is no mean
 
     @property
     def is_within_margin(self) -> bool:
@@ -47,10 +47,12 @@ def seeds_to_settle_text(seeds: int | None, what: str = "it") -> str:
 
 
 @dataclass
-class Judged:
+class JudgedClaim:
+    """A claim and its comparisons."""
+
     text: str
     basis: str  # the metric, split and checkpoint
-    digits: int
+    digits: int  # to show after the decimal point
     comparisons: list[Comparison] = field(default_factory=list)
     seeds_needed: int | None = None  # if it is inconclusive
 
@@ -70,10 +72,10 @@ class Judged:
 
     @property
     def _ties(self) -> list[Comparison]:
-        """One is enough to keep the claim from holding, so each must be within the margin after a correction."""
+        """The comparisons within the margin, after a correction: any one of them keeps the claim from holding."""
         alpha = stats.ALPHA / sum(comparison.difference is not None for comparison in self.comparisons)
-        level = (comparison for comparison in self.comparisons if comparison.verdict == NO_DIFFERENCE)
-        return [c for c in level if c.difference and c.difference.is_within(c.margin, alpha)]
+        close = (comparison for comparison in self.comparisons if comparison.verdict == NO_DIFFERENCE)
+        return [c for c in close if c.difference and c.difference.is_within(c.margin, alpha)]
 
     @property
     def deciding(self) -> Comparison:
@@ -99,13 +101,13 @@ class Judged:
         if len(self.comparisons) == 1:
             tested = f"{self.estimate(first)}; p (Holm) {first.p_text}"
             if first.verdict == "inconclusive":
-                return f"{tested}; {IF_THEY_STAND}, {first.remark}"
+                return f"{tested}; {IF_UNCHANGED}, {first.remark}"
             return f"{tested}; {first.remark}" if first.remark else tested
         if self.verdict != "inconclusive":
             return self._count
         is_judged_whole = all(comparison.verdict != NO_VERDICT for comparison in self.comparisons)
         what = "the claim" if is_judged_whole else "the part that was judged"
-        return f"{self._count}; {IF_THEY_STAND}, {seeds_to_settle_text(self.seeds_needed, what)}"
+        return f"{self._count}; {IF_UNCHANGED}, {seeds_to_settle_text(self.seeds_needed, what)}"
 
     @property
     def _count(self) -> str:
@@ -118,7 +120,7 @@ class Judged:
         return "; ".join([f"{held} of {len(self.comparisons)} comparisons {'holds' if held == 1 else 'hold'}", *others])
 
     def _name_of(self, comparison: Comparison) -> str:
-        """An arm that is in every comparison goes without saying."""
+        """Name a comparison by its arms, leaving out an arm that is in every comparison."""
         if len({c.higher for c in self.comparisons}) == 1:
             return quoted(comparison.lower)
         if len({c.lower for c in self.comparisons}) == 1:
@@ -126,7 +128,7 @@ class Judged:
         return f"{quoted(comparison.higher)} above {quoted(comparison.lower)}"
 
     def estimate(self, comparison: Comparison) -> str:
-        """The difference and its 95% interval, such as "+3.26 [+2.05, +4.48]"."""
+        """Write the difference and its 95% interval, such as "+3.26 [+2.05, +4.48]"."""
         signed = f"+.{self.digits}f"
         if comparison.mean is None:
             return "-"

@@ -13,7 +13,7 @@ from experiments.cli import terminal
 from experiments.records.study import StudyRecord
 from experiments.report import captions, cautions, metrics
 from experiments.report.content import Findings
-from experiments.report.study_tables import column_notes, main_table, test_table
+from experiments.report.study_tables import dev_table, test_table
 from experiments.running.progress import Progress, Tally
 
 LOG_EVERY_SECONDS = 120  # between lines of progress, where there is no terminal to draw a bar on
@@ -22,8 +22,8 @@ COLOUR_OF_VERDICT = {"holds": "blue", "better": "blue", "reverses": "red", "wors
 
 def show_table(study: StudyResults) -> None:
     record, arms = study.record, study.arms
-    untrained = {arm.at("start", "dev").text(with_sd=False) for arm in study.finished}
-    main = main_table(study, with_untrained=len(untrained) > 1)  # if all arms start alike, a note says it once
+    untrained = {arm.score("untrained").text(with_sd=False) for arm in study.finished}
+    main = dev_table(study, with_untrained=len(untrained) > 1)  # if all arms start alike, a note says it once
     terminal.say()
     terminal.say(captions.heading(record), "bold")
     terminal.table(main)
@@ -32,8 +32,6 @@ def show_table(study: StudyResults) -> None:
         terminal.table(tests)
     tasks = [record.dev, *record.tests.values()]
     notes = [
-        f"{metrics.metrics_of(tasks)}, mean ± sd over seeds, at the selected checkpoint. Last: at the last step.",
-        *column_notes(main),
         *metrics.notes_on(tasks),
         *metrics.cut_texts(study),
         *captions.method_lines(record.runnable_arms),

@@ -61,7 +61,7 @@ def table_command(arguments: FolderArguments) -> int:
     pivot = api.load(*arguments.folders).pivot(*arguments.filters, rows=rows, columns=columns, metric=metric)
     if out:
         pivot.save(out)
-    terminal.table(pivot.table)
+    terminal.table(pivot)
     if out:
         terminal.say(f"Table written to {out}")
     return 0

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import rich.table
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.measure import Measurement
 from rich.padding import Padding
 from rich.text import Text
 
 from experiments.report.table import Table
+from experiments.report.writers import text_lines, text_notes
 
 POLL_SECONDS = 0.5  # between looks at the downloads
 LOG_EVERY_SECONDS = 30  # between lines about a download, where there is no terminal to draw on
@@ -40,18 +39,12 @@ def warn(text: str) -> None:
 
 
 def table(content: Table) -> None:
-    grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for i, name in enumerate(content.header):
-        grid.add_column(Text(name), justify="left" if i < content.text_columns else "right")
-    for row in content.rows:
-        grid.add_row(*map(Text, row))
-    # A table that is too wide loses its padding, and then overflows. Squeezing it would cut digits off its numbers.
-    unbounded = console.options.update_width(10_000)
-    if Measurement.get(console, unbounded, grid).maximum > console.width:
-        grid.padding = (0, 0, 0, 0)
-    grid.width = Measurement.get(console, unbounded, grid).maximum
-    console.print(grid, crop=False)
-    for line in content.notes:
+    """Print a table. One that is too wide overflows, since squeezing it would cut digits off its numbers."""
+    header, *rows = lines = text_lines(content, console.width)
+    say(header, "bold")
+    say(("-" if console.options.ascii_only else "\u2500") * max(map(cell_len, lines)))
+    say("\n".join(rows))
+    for line in text_notes(content):
         note(line)
 
 

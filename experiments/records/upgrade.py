@@ -4,6 +4,7 @@ Each function takes a file's plain content, and leaves a file of today as it is.
 upgrade_scores.py. What can be upgraded only with the user's code or model at hand is in planning/upgrade/.
 """
 
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -11,6 +12,7 @@ import yaml
 from experiments.config import CONF
 from experiments.config.schema import SBERT, SIMCSE
 from experiments.records.hashing import slug
+from simcse_core.files import file_digest
 
 Content = dict[str, Any]
 
@@ -41,6 +43,17 @@ def study(content: Content) -> Content:
 def checkpoint(content: Content) -> Content:
     """The first checkpoints have no number. Those of 0.1.0 have no manifest."""
     return {"format_version": 1, "manifest": {"adopted": True}} | content
+
+
+def missing_file_digests(manifest: Path, files: dict[str, str], digests: dict[str, str]) -> dict[str, str]:
+    """Return the digests that a report's manifest lacks if release 0.1.0 wrote it.
+
+    For `simcse paper`, that release kept them under `files`. In reports/ it kept only those of figures, so the other
+    files are taken to be unedited.
+    """
+    lacking = [name for name in files if name not in digests and (manifest.parent / name).is_file()]
+    is_of_a_paper = manifest.name == ".written.json"
+    return {name: files[name] if is_of_a_paper else file_digest(manifest.parent / name) for name in lacking}
 
 
 def _arm(content: Content) -> Content:

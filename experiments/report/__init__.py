@@ -1,6 +1,9 @@
 """Show results. Nothing here imports torch.
 
-`content` has what a study's report says, from its `study_tables`, `captions`, `cautions` and tables for a `paper`.
-`build` writes that to reports/, in several `formats` and on one `page`, with the `charts`, and its `cache` spares it
-what has not changed. `replication` puts it all in one LaTeX document. `results` and `run` offer the same in Python.
+- `table` is the one model of a table. `writers` turns it into text, Markdown, CSV and HTML, and `latex` into LaTeX.
+- `study_tables` lists the columns of a study's tables: add a column there. `paper` has the short tables for a paper.
+- `content` is all that a study's report says: those tables, with their `captions` and `cautions`.
+- `build` writes reports/: the `study_files`, the `charts` and the `page`. `watch` keeps the page current.
+- `replication` writes one LaTeX document of all the studies.
+- `results` and `run` offer all this in Python.
 """

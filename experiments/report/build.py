@@ -1,27 +1,35 @@
-"""Write `<output_dir>/reports/`. A study that cannot be reported is named, and costs the others nothing."""
+"""Write `<output_dir>/reports/`.
+
+The costly parts are cached until anything that they were made from changes. A study that cannot be reported is named,
+and the others are still written.
+"""
 
 import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from experiments.analysis.claims import find_baseline, stored_baseline
-from experiments.analysis.public import public_study
-from experiments.analysis.studies import Gathered, StudyResults, warn_of
+from experiments.analysis.studies import Gathered, StudyResults, public_study, warn_of
+from experiments.identity import source_digest
+from experiments.records.archive import StoredCell
 from experiments.records.hashing import digest
 from experiments.records.private import made_public
 from experiments.records.store import Store
-from experiments.report import cache, formats, page
+from experiments.report import page, study_files
 from experiments.report.charts import charts_of, vega
 from experiments.report.content import Content, Findings, content_of, findings_of
-from experiments.report.folder import ReportFolder
+from experiments.report.folder import ReportFolder, WrittenFiles
 from experiments.report.page import packed
 from simcse_core.errors import InputError, first_line
+from simcse_core.files import file_digest
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +52,7 @@ class Report:
 
 
 def remember_baseline(store: Store, studies: list[StudyResults], baseline: str) -> None:
-    """`baseline` names the arm that the others are compared against, in those studies that have it. "null" is none."""
+    """Store the arm that the others are compared against, for each study that has that arm. "null" removes it."""
     if baseline == "null":
         chosen = {path.stem: "" for study in studies for path in study.files}
     else:
@@ -66,14 +74,15 @@ def _writing_to(store: Store) -> Iterator[None]:
 
 
 def build(gathered: Gathered, watched_as: str | None = None) -> Report:
-    """`watched_as` is the page's version, under `--watch`. The figures' files, which are slow, then wait."""
+    """Write the report. Under `--watch`, `watched_as` is the page's version, and the slow figure files are skipped."""
     store, baselines = gathered.archive.own, gathered.archive.baselines()
+    other_folders = [str(other.root) for other in gathered.archive.stores[1:]]
     reports, parts, problems = {}, [], dict(gathered.problems)
     with _writing_to(store), store.lock("reports"):
-        folder = ReportFolder(store, [str(other.root) for other in gathered.archive.stores[1:]])
+        folder = _open_reports(store, other_folders)
         for study in map(public_study, gathered.studies):
             charts: list[vega.Chart] = []
-            fingerprint = cache.fingerprint_of(study)
+            fingerprint = _fingerprint_of(study)
             try:
                 charts = _charts(folder, study, fingerprint, with_files=not watched_as)
             except Exception as error:
@@ -84,12 +93,22 @@ def build(gathered: Gathered, watched_as: str | None = None) -> Report:
                 parts.append(_part_of_page(folder, content, charts, fingerprint))
             except Exception as error:
                 problems[study.file_stem] = _cause(error)
-        explorer = cache.kept(folder, "explorer", cache.code(), TEXT, packed.pack_explorer)
+        explorer = folder.cached("explorer", code_version(), TEXT, packed.pack_explorer)
         folder.write("index.html", page.render(parts, made_public(problems), explorer, watched_as))
-        folder.close(remove_old=not (problems or watched_as))
+        # A study that cannot be read just now should not lose its earlier files.
+        folder.close(remove_old=not (problems or watched_as), other_folders=other_folders)
     if reports:
         warn_of({name: cause for name, cause in problems.items() if name not in gathered.problems})
     return Report(folder.path / "index.html", reports, problems)
+
+
+def _open_reports(store: Store, other_folders: list[str]) -> ReportFolder:
+    manifest = store.root / "reports/.manifest.json"
+    folder = ReportFolder(manifest, store.read_or_set_aside(WrittenFiles, manifest))
+    if (dropped := folder.earlier.other_folders) and not other_folders:
+        command = shlex.join(["simcse", "report", str(store.root), *dropped])
+        log.warning(f"The report no longer covers {', '.join(dropped)}. For both, run: {command}")
+    return folder
 
 
 def _cause(error: Exception) -> str:
@@ -109,36 +128,64 @@ def _figure_stem(study: StudyResults, chart: vega.Chart) -> str:
 
 
 def _charts(folder: ReportFolder, study: StudyResults, fingerprint: str, with_files: bool) -> list[vega.Chart]:
-    charts = cache.kept(folder, f"{study.file_stem}.charts", fingerprint, CHARTS, lambda: charts_of(study))
+    charts = folder.cached(f"{study.file_stem}.charts", fingerprint, CHARTS, lambda: charts_of(study))
     for chart in charts if with_files else []:
-        stem, shows = _figure_stem(study, chart), sha256(CHARTS.dump_json([chart])).hexdigest()[:12]
-        if not (folder.keep_if_current(f"{stem}.png", shows) and folder.keep_if_current(f"{stem}.pdf", shows)):
+        stem, made_from = _figure_stem(study, chart), sha256(CHARTS.dump_json([chart])).hexdigest()[:12]
+        if not (folder.keep_if_current(f"{stem}.png", made_from) and folder.keep_if_current(f"{stem}.pdf", made_from)):
             images = vega.render(chart)
             for suffix in ("pdf", "png"):
-                folder.write(f"{stem}.{suffix}", images[suffix], shows)
+                folder.write(f"{stem}.{suffix}", images[suffix], made_from)
     return charts
 
 
 def _part_of_page(folder: ReportFolder, content: Content, charts: list[vega.Chart], fingerprint: str) -> page.Part:
     study, specs = content.study, {chart.name: chart.spec for chart in charts}
     name, made_from = f"{study.file_stem}.packed", digest([fingerprint, list(specs)])
-    both = cache.kept(folder, name, made_from, TEXTS, lambda: [packed.pack(specs), packed.pack_runs(study)])
+    both = folder.cached(name, made_from, TEXTS, lambda: [packed.pack(specs), packed.pack_runs(study)])
     return page.Part(content, charts, *both)
 
 
 def _content(folder: ReportFolder, study: StudyResults, fingerprint: str, baseline: str | None) -> Content:
     name, made_from = f"{study.file_stem}.findings", digest([fingerprint, baseline])
-    findings = cache.kept(folder, name, made_from, FINDINGS, lambda: findings_of(study, baseline))
+    findings = folder.cached(name, made_from, FINDINGS, lambda: findings_of(study, baseline))
     return content_of(study, findings, baseline)
 
 
 def _write_tables(folder: ReportFolder, content: Content, charts: list[vega.Chart]) -> StudyReport:
     study = content.study
-    former = folder.before.get(f"{study.file_stem}.md", study.id)
+    former = folder.earlier.files.get(f"{study.file_stem}.md", study.id)
     if former not in (path.stem for path in study.files):
         log.warning(f"reports/{study.file_stem}.* now shows {study.id}, and no longer {former}")
     titles = {f"{_figure_stem(study, chart)}.png": chart.title for chart in charts}
-    for suffix, text in formats.text_files(content, titles).items():
+    for suffix, text in study_files.text_files(content, titles).items():
         folder.write(f"{study.file_stem}.{suffix}", text, study.id if suffix == "md" else "")
     images = {chart.name: folder.path / f"{_figure_stem(study, chart)}.png" for chart in charts}
     return StudyReport(content, charts, images)
+
+
+def _fingerprint_of(study: StudyResults) -> str:
+    """Hash the study, the content of each file that its report reads, and the code that reads them."""
+    record, stores = study.record, study.archive.stores
+    cells = [_digests_of(cell) for arm in study.variants for cell in arm.cells]
+    gold = [store.gold_path(facts.hash) for facts in (record.dev, *record.tests.values()) for store in stores]
+    among_others = [study.file_stem, study.outdated_code, study.ambiguous_data]
+    stored = record.model_dump_json(exclude={"created", "first_created"})
+    return digest([code_version(), stored, among_others, cells, list(map(_digest_if_there, gold))])
+
+
+@cache
+def code_version() -> str:
+    return digest([source_digest(), *map(version, ("altair", "numpy", "scipy"))])
+
+
+def _digests_of(cell: StoredCell) -> list[object]:
+    if cell.result and cell.folder:
+        return list(map(_digest_if_there, (cell.folder.result_file, cell.folder.history_file, cell.folder.arrays_file)))
+    return [cell.state, cell.failure and cell.failure.model_dump(), cell.damage and str(cell.damage)]
+
+
+def _digest_if_there(path: Path) -> str | None:
+    try:
+        return file_digest(path)
+    except InputError:
+        return None

@@ -16,7 +16,7 @@ MOST_LISTED = 4  # values of one setting
 
 
 def listed(values: Iterable[object]) -> str:
-    """The distinct values that a study's arms have, such as "cls / mean"."""
+    """List the distinct values that a study's arms have, such as "cls / mean"."""
     distinct = list(dict.fromkeys(map(str, values)))
     return " / ".join(distinct) if len(distinct) <= MOST_LISTED else "various"
 
@@ -31,14 +31,17 @@ def heading(study: StudyRecord) -> str:
 
 
 def one_line(study: StudyRecord) -> str:
-    """For a figure, which travels without its table."""
+    """Say in one line what was run, for a figure, which may be seen without its table."""
     models = models_of(study.runnable_arms)
     data = "model-labelled demonstration" if study.is_demonstration else title_of(study.dev_set)
     return f"{models}, scale={study.scale}, recipe={recipe(study)}, {data}"
 
 
 def set_for_all(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
-    """What the command set, with paths cut to their last part. One such as `pairs.rate` may pass over some arms."""
+    """List the command's overrides that apply to all these arms, with paths cut to their last part.
+
+    An override such as `pairs.rate` applies only to the arms that have that key.
+    """
 
     def applies_to_all(key: str) -> bool:
         return not depends_on_a_choice(key) or all(key in arm.settings for arm in arms)
@@ -80,7 +83,7 @@ def _quoted_or_none(value: object) -> str:
 
 
 def method_lines(arms: Sequence[ArmRecord]) -> list[str]:
-    """No line if `pairs` says it all."""
+    """Describe the arms' methods. Return no line if none has settings, since `pairs` then says it all."""
     trained, by_name = [arm for arm in arms if arm.steps], defaultdict(list)
     if not any(map(_method_settings, trained)):
         return []
@@ -97,7 +100,7 @@ def method_lines(arms: Sequence[ArmRecord]) -> list[str]:
 
 
 def method(arms: Sequence[ArmRecord], more_keys: Sequence[str] = ()) -> str:
-    """The method that these arms share, with its settings. One that is not ours shows its `_target_` too."""
+    """Describe the method that these arms share, with its settings, and with its `_target_` if it is not ours."""
     keys = dict.fromkeys([*(key for arm in arms for key in _method_settings(arm)), *more_keys])
     values = {key.removeprefix("method."): [arm.settings.get(key) for arm in arms] for key in keys}
     targets = [str(target) for target in values.pop("_target_", [])]
@@ -115,7 +118,7 @@ def _method_settings(arm: ArmRecord) -> dict[str, Any]:
 
 
 def cells_line(study: StudyRecord) -> str:
-    """How many cells it has, and what makes that number."""
+    """Say how many cells the study has, and from how many arms and seeds."""
     cells = sum(len(arm.cells) for arm in study.arms)
     arms = len({arm.variant_of or arm.name for arm in study.arms})
     tried = f", tried at {len(study.arms)} points of the grid in all" if study.grid else ""
@@ -139,7 +142,7 @@ def _augmentation_lines(study: StudyRecord) -> list[str]:
 
 
 def augmenter(arms: Sequence[ArmRecord]) -> str:
-    """The `_target_` that these arms share, and the values of its settings."""
+    """Describe the augmenter that these arms share, by its `_target_` and its settings."""
     values = defaultdict(list)
     for key, value in (item for arm in arms if arm.is_augmented for item in arm.settings.items()):
         section, _, name = key.partition(".")
@@ -164,5 +167,5 @@ def differences(study: StudyRecord) -> str | None:
     if study.source:
         return "The settings and data are the paper's"
     if recipe(study) == "paper":
-        return "recipe=paper names the paper's optimiser, and not its model, data, learning rate or steps"
+        return "recipe=paper means only the paper's optimiser, not its model, data, learning rate or steps"
     return None

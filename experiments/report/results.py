@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from experiments.analysis.best import best_values
 from experiments.analysis.claims import find_baseline, judge_study, stored_baseline
 from experiments.analysis.comparing import Comparer
-from experiments.analysis.filters import parse_filters
-from experiments.analysis.public import public_study
+from experiments.analysis.filters import check_column, parse_filters
 from experiments.analysis.rows import (
     ARM_COLUMNS,
     CLAIM_COLUMNS,
@@ -25,8 +24,8 @@ from experiments.analysis.rows import (
     finished_runs,
     summary_rows,
 )
-from experiments.analysis.studies import Gathered, StudyResults
-from experiments.analysis.verdicts import Judged
+from experiments.analysis.studies import Gathered, StudyResults, public_study
+from experiments.analysis.verdicts import JudgedClaim
 from experiments.records.hashing import slug
 from experiments.records.private import PublicPaths
 from experiments.records.run import HistoryRow
@@ -34,8 +33,7 @@ from experiments.report import content, replication
 from experiments.report.build import Report, build, remember_baseline
 from experiments.report.charts import charts_of
 from experiments.report.charts.vega import Chart
-from experiments.report.paper.pivot import Pivot
-from experiments.report.paper.pivoting import pivot_of
+from experiments.report.paper.pivot import pivot_of
 from experiments.report.run import Run
 from experiments.report.study_tables import claim_table
 from experiments.report.table import Table
@@ -54,7 +52,7 @@ class UnknownStudyError(InputError, KeyError):
 
 
 def by_name(studies: Sequence[StudyResults]) -> dict[str, StudyResults]:
-    """A table goes by its study's plain name, unless another of these tables has that too."""
+    """Key each table by its study's plain name, or by its file stem if another of these tables has that name too."""
     names = [slug(study.record.name) for study in studies]
     uses = Counter(names)
     return {name if uses[name] == 1 else study.file_stem: study for name, study in zip(names, studies, strict=True)}
@@ -79,7 +77,7 @@ class Results:
         return self.only(name)
 
     def only(self, *names: str) -> "Results":
-        """With just these studies, in this order."""
+        """Return the results of just these studies, in this order."""
         for name in names:
             if name not in self.studies:
                 raise UnknownStudyError(f"There is no study {name!r} here. Choose from: {', '.join(self.studies)}")
@@ -104,13 +102,13 @@ class Results:
         return _frame(rows, ["study", *ARM_COLUMNS])
 
     def failed_rows(self, *filters: str) -> list[Row]:
-        """Those rows of `runs` whose cells failed."""
+        """Return the rows of `runs` whose cells failed and that pass the filters."""
         rows = [{"study": name} | row for name, study in self.studies.items() for row in failed_rows(study)]
         return [row for row in rows if all(wanted.keeps(row) for wanted in parse_filters(filters))]
 
     @cached_property
     def history(self) -> "DataFrame":
-        """A row for each logged step of those runs."""
+        """A row for each logged step of the finished runs."""
         rows = [run.names | step.model_dump() for run in self._runs for step in run.steps()]
         return _frame(rows, ["study", *NAMING_COLUMNS, *HistoryRow.model_fields])
 
@@ -121,13 +119,14 @@ class Results:
         return _frame(rows, ["study", *CLAIM_COLUMNS])
 
     def ranked(self, *filters: str) -> list[Run]:
-        """The runs that pass every filter, such as "dropout.p=0.1" or "dev>70", best on dev first.
+        """Return the runs that pass every filter, such as "dropout.p=0.1" or "dev>70", best on dev first.
 
         Scores on different dev sets cannot be compared, so each set's runs stand together, STS-B's first.
         """
         runs = self._runs
         for wanted in parse_filters(filters):
-            wanted.check_column(dict.fromkeys([*RUN_COLUMNS, *(column for run in self._runs for column in run.row)]))
+            columns = dict.fromkeys([*RUN_COLUMNS, *(column for run in self._runs for column in run.row)])
+            check_column(wanted.column, columns)
             runs = [run for run in runs if wanted.keeps(run.row)]
 
         def place(run: Run) -> tuple[bool, str, str, float]:
@@ -137,7 +136,7 @@ class Results:
         return sorted(runs, key=place)
 
     def best(self, *filters: str) -> Run:
-        """The run with the highest score on dev, of those that pass the filters."""
+        """Return the run with the highest score on dev, of those that pass the filters."""
         runs = [run for run in self.ranked(*filters) if run.dev is not None]
         if not runs:
             with_filters = f" with {' and '.join(filters)}" if filters else ""
@@ -152,17 +151,17 @@ class Results:
         return runs[0]
 
     def table(self, tests: bool = False) -> Table:
-        """The study's table on dev, or on its test sets, with the notes that belong to it."""
+        """Return the study's table on dev, or on its test sets, with the notes that belong to it."""
         study = self._only_study()
         tables = content.tables_of(study)
         if tests and len(tables) == 1:
             raise InputError(f"{study.file_stem} was scored on no test set. Name some with eval.tasks")
-        table, method = tables[1] if tests else tables[0]
-        notes = [method, *content.caption_of(study), *content.remarks_of(study)]
+        table = tables[1] if tests else tables[0]
+        notes = [*table.notes, *content.caption_of(study), *content.remarks_of(study)]
         return replace(table, title=content.heading_of(study), notes=notes)
 
     def verdicts(self, baseline: str | None = None) -> Table:
-        """The study's claims, comparison by comparison; and every other arm against `baseline`."""
+        """Return a table of the study's claims, comparison by comparison, and of each arm against `baseline`."""
         study = self._only_study()
         comparer = Comparer(study)
         if baseline is None:
@@ -172,24 +171,24 @@ class Results:
         else:
             arms = ", ".join(repr(arm.name) for arm in study.arms)
             raise InputError(f"baseline={baseline} does not name one arm. Choose from: {arms}")
-        method = content.CLAIM_METHOD if judged else "No claims. To compare its arms, give verdicts a baseline."
+        method = content.CLAIM_METHOD if judged else "No claims. To compare arms, call verdicts(baseline=ARM)."
         notes = [*filter(None, (claim.sentence for claim in judged)), *best_values(comparer), method]
         return replace(claim_table(judged), title=content.heading_of(study), notes=notes)
 
-    def pivot(self, *filters: str, rows: Keys = (), columns: Keys = (), metric: Keys = "dev") -> Pivot:
-        """A study's scores by its keys, as in `pivot("seed=0,1", rows="dropout.p", columns="train.lr")`.
+    def pivot(self, *filters: str, rows: Keys = (), columns: Keys = (), metric: Keys = "dev") -> Table:
+        """Tabulate a study's scores by its keys, as in `pivot("seed=0,1", rows="dropout.p", columns="train.lr")`.
 
-        Each of the three may be a list. Several metrics go across the top, in place of `columns`.
+        `rows`, `columns` and `metric` may be lists. Several metrics go across the top, in place of `columns`.
         """
         down, across, metrics = ([keys] if isinstance(keys, str) else list(keys) for keys in (rows, columns, metric))
         named = [text.removeprefix("study=") for text in filters if text.startswith("study=")]
         study = (self.only(*named) if named else self._varying({*down, *across}))._only_study()
         public = PublicPaths(study.record.public_paths).text
         others = [public(text) for text in filters if not text.startswith("study=")]
-        return pivot_of(study, down, across, metrics, others, content.provenance_of(study))
+        return replace(pivot_of(study, down, across, metrics, others), latex_comments=content.provenance_of(study))
 
     def _varying(self, keys: set[str]) -> "Results":
-        """The one study whose arms vary these keys."""
+        """Choose the one study whose arms vary these keys."""
         varied = {name: {key for arm in one.variants for key in arm.own_keys} for name, one in self.studies.items()}
         fitting = [name for name in self if keys - {"arm", "label", "seed"} <= varied[name]] or list(self)
         if len(fitting) > 1:
@@ -197,7 +196,7 @@ class Results:
         return self.only(*fitting)
 
     def chart(self, name: str | None = None) -> Chart:
-        """One of the study's figures, such as "score" or "curves". By default, the first that it has."""
+        """Return one of the study's figures, such as "score" or "curves". By default, the first that it has."""
         study = self._only_study()
         charts = {chart.name: chart for chart in charts_of(study)}
         if not charts:
@@ -234,7 +233,7 @@ class Results:
     def _runs(self) -> list[Run]:
         return [Run(name, run) for name, study in self.studies.items() for run in finished_runs(study)]
 
-    def _judged(self, name: str) -> list[Judged]:
+    def _judged(self, name: str) -> list[JudgedClaim]:
         study = self.studies[name]
         return judge_study(Comparer(study), self._baseline_of(study))
 
@@ -267,7 +266,7 @@ class Results:
 
 
 def _frame(rows: list[Row], first_columns: list[str]) -> "DataFrame":
-    """Lists become tuples, which pandas can group by."""
+    """Make a DataFrame in which lists become tuples, which pandas can group by."""
     from pandas import DataFrame
 
     columns = list(dict.fromkeys([*first_columns, *(column for row in rows for column in row)]))

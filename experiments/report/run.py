@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """`run["dropout.p"]` gives any column of its row in `Results.runs`."""
+    """One finished run. `run["dropout.p"]` gives any column of its row in `Results.runs`."""
 
     def __init__(self, study: str, finished: FinishedRun) -> None:
         self._finished = finished
@@ -56,7 +56,7 @@ class Run:
         return self._finished.folder.has_model
 
     def model(self, device: str | None = None, trust_remote_code: bool = False) -> "SimCSE":
-        """Its selected checkpoint."""
+        """Load the run's selected checkpoint."""
         if not self.has_model:
             raise InputError(
                 f"{self.label}, seed {self.seed} kept no model: a study or a sweep keeps them only with "

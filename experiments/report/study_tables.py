@@ -1,136 +1,215 @@
-"""A study's tables, for the terminal and for every format of the report."""
+"""The tables of a study's report.
 
-from collections.abc import Sequence
+To add a column, add a `Column` to `dev_columns`. It then appears in the terminal, in a notebook, on the page, and in
+the study's Markdown, LaTeX and CSV files.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from statistics import mean
 
 from experiments.analysis.arms import ArmResults
-from experiments.analysis.scores import Spread
+from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
-from experiments.analysis.verdicts import Judged
+from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, JudgedClaim
+from experiments.report.metrics import metrics_of
 from experiments.report.table import Table
 from simcse_core.data.task_catalog import title_of
 from simcse_core.seeding import steps_per_epoch
 
-Column = tuple[str, list[str]]  # its name, and a cell for each arm
 
-COLUMN_NOTES = {
-    "Step": "the selected one, of those taken",
-    "Changed": "the share of sentences / of words, within the token limit",
-}
+@dataclass(frozen=True)
+class Column:
+    """A column of a table that has a row for each arm."""
+
+    title: str
+    text: Callable[[ArmResults], str]  # what a reader sees
+    values: Callable[[ArmResults], Row]  # what the CSV file has in its place, unrounded, by the CSV's column
+    note: str = ""  # what the column means, for the caption
 
 
-def main_table(study: StudyResults, with_untrained: bool = False) -> Table:
-    """The scores on the dev set. A column that would say the same of every arm is left out."""
-    arms, dev, runnable = study.arms, study.record.dev_set, [arm.record for arm in study.arms if arm.cells]
-    labels = _label_columns(study)
-    columns = [*labels, ("Seeds", [_seeds(arm) for arm in arms]), (title_of(dev), [arm.dev.text() for arm in arms])]
+def mean_column(title: str, metric: str, digits: int = 1, note: str = "", in_csv: str = "") -> Column:
+    """Make a column of the mean over seeds of any metric that `scores_of` reads."""
+    return Column(
+        title,
+        lambda arm: arm.score(metric).text(digits, with_sd=False),
+        lambda arm: {in_csv or metric: arm.score(metric).mean},
+        note,
+    )
+
+
+def dev_columns(study: StudyResults) -> list[Column]:
+    """List the columns of the main table, after the arms' labels. One that would say nothing is left out."""
+    dev = study.record.dev_set
+    about_dev = f"{metrics_of([study.record.dev])}, mean ± sd over seeds, at the checkpoint selected on this set"
+    columns = [SEEDS, _score_column(dev, note=about_dev)]
     for metric in study.record.dev.scored_by.beside:
-        columns.append((metric, [_beside_dev(arm, metric) for arm in arms]))
-    if any(dev in arm.record.paper for arm in arms):
-        columns.append(("Paper", [_paper(arm, dev, digits=1) for arm in arms]))
-    if len({arm.steps for arm in runnable if arm.steps}) > 1:
-        columns.append(("Step", [_step(arm) for arm in arms]))
-    columns.append(("Last", [arm.at("last", "dev").text(with_sd=False) for arm in arms]))
-    if with_untrained:
-        columns.append(("Untrained", [arm.at("start", "dev").text(with_sd=False) for arm in arms]))
-    columns.append(("Align", [arm.at("best", "alignment").text(3, with_sd=False) for arm in arms]))
-    columns.append(("Uniform", [arm.at("best", "uniformity").text(2, with_sd=False) for arm in arms]))
-    if len({arm.data.train.hash for arm in runnable}) > 1:
-        columns += [("Rows", [_rows(arm) for arm in arms]), ("Epochs", [_epochs(arm) for arm in arms])]
+        columns.append(mean_column(metric, f"{dev}/{metric}", in_csv=f"{dev}/{metric} mean"))
+    if _is_published(study, dev):
+        columns.append(_paper_column(dev, digits=1))
+    if len({arm.record.steps for arm in study.arms if arm.record.steps}) > 1:
+        columns.append(STEP)
+    columns += [
+        mean_column("Last", "last", note="the score at the last step", in_csv=f"{dev} last"),
+        mean_column("Untrained", "untrained", note="the score before training", in_csv=f"{dev} untrained"),
+        mean_column("Align", "alignment", digits=3, note="the selected checkpoint's alignment (lower is better)"),
+        mean_column("Uniform", "uniformity", digits=2, note="its uniformity (lower is better)"),
+    ]
+    if len({arm.record.data.train.hash for arm in study.arms if arm.cells}) > 1:
+        columns += [ROWS, EPOCHS]
     if any(arm.record.is_augmented for arm in study.finished):
-        columns.append(("Changed", [_changed(arm) for arm in arms]))
-    rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
-    return Table([name for name, _ in columns], rows, text_columns=len(labels))
+        columns.append(CHANGED)
+    return columns
 
 
-def column_notes(table: Table) -> list[str]:
-    return [f"{name}: {meaning}." for name, meaning in COLUMN_NOTES.items() if name in table.header]
+def dev_table(study: StudyResults, with_untrained: bool = True) -> Table:
+    """Make the main table: the scores on the dev set. A sweep has a column of labels for each key that varied."""
+    columns = [column for column in dev_columns(study) if with_untrained or column.title != "Untrained"]
+    keys, rows = study.record.swept_keys, []
+    for arm in study.arms:
+        labels = [value_label(arm.swept_value(key)) for key in keys] or [arm.label]
+        rows.append([*labels, *(column.text(arm) for column in columns)])
+    header = [*(keys or ["Arm"]), *(column.title for column in columns)]
+    note = " ".join(f"{column.title}: {column.note}." for column in columns if column.note)
+    return Table(header, rows, text_columns=len(keys) or 1, notes=[note])
 
 
 def test_table(study: StudyResults) -> Table | None:
-    """The scores on the test sets, each arm's above the paper's."""
+    """Make the table of scores on the test sets, with the paper's scores in a row below each arm's."""
     if not study.tasks:
         return None
-    rows = []
+    columns, rows = [SEEDS, *map(_score_column, study.tasks)], []
     for arm in study.arms:
-        rows.append([arm.label, _seeds(arm), *(_test_score(arm, task) for task in study.tasks)])
+        rows.append([arm.label, *(column.text(arm) for column in columns)])
         if any(task in arm.record.paper for task in study.tasks):
-            rows.append(["  (paper)", "", *(_paper(arm, task, digits=2) for task in study.tasks)])
-    return Table(["Test sets", "Seeds", *map(title_of, study.tasks)], rows)
+            rows.append(["  (paper)", "", *(_paper_column(task, digits=2).text(arm) for task in study.tasks)])
+    metrics = metrics_of(study.record.tests.values())
+    note = f"{metrics}, mean ± sd over seeds. Each test set is scored once, at the checkpoint selected on dev."
+    return Table(["Test sets", *(column.title for column in columns)], rows, notes=[note])
 
 
-def claim_table(claims: Sequence[Judged]) -> Table:
-    header = ["Claim", "On", "Comparison", "Verdict", "Remark", "Difference [95%]", "Seeds", "p (Holm)"]
-    header += ["Paper", "Size"]
-    rows = []
-    for claim in claims:
-        about = [claim.text, claim.basis]  # on its first row only
-        for c in claim.comparisons:
-            compared = f"{c.higher} above {c.lower}"
-            papers = "-" if c.paper_difference is None else f"{c.paper_difference:+.2f}"
-            numbers = [claim.estimate(c), c.seeds_text, c.p_text, papers, c.size or "-"]
-            rows.append([*about, compared, c.verdict, c.remark, *numbers])
-            about = ["", ""]
-    if all(c.paper_difference is None for claim in claims for c in claim.comparisons):
-        header, rows = header[:-2], [row[:-2] for row in rows]
-    return Table(header, rows, text_columns=5)
-
-
-def comparisons_table(claim: Judged) -> Table:
-    """Of one claim, which then goes without saying."""
-    whole = claim_table([claim])
-    return Table(whole.header[2:], [row[2:] for row in whole.rows], whole.text_columns - 2)
+def arm_rows(study: StudyResults) -> list[Row]:
+    """Return the unrounded values of both tables, one row an arm, for the CSV file and for W&B."""
+    columns = dev_columns(study)
+    for task in study.tasks:
+        columns.append(_score_column(task, counts_seeds=True))
+        if _is_published(study, task):
+            columns.append(_paper_column(task, digits=2))
+    return [
+        {"arm": arm.label} | {name: value for column in columns for name, value in column.values(arm).items()}
+        for arm in study.arms
+    ]
 
 
 def value_label(value: float | str) -> str:
     return f"{value:.10g}" if isinstance(value, float) else value
 
 
-def _label_columns(study: StudyResults) -> list[Column]:
-    """A sweep has a column for each key that varied."""
-    if keys := study.record.swept_keys:
-        return [(key, [value_label(arm.swept_value(key)) for arm in study.arms]) for key in keys]
-    return [("Arm", [arm.label for arm in study.arms])]
+def _score_column(task: str, note: str = "", counts_seeds: bool = False) -> Column:
+    def text(arm: ArmResults) -> str:
+        spread = arm.score(task)
+        only_some_seeds = 0 < len(spread.values) < len(arm.results)
+        return f"{spread.text()} (n={len(spread.values)})" if only_some_seeds else spread.text()
+
+    def values(arm: ArmResults) -> Row:
+        spread = arm.score(task)
+        row: Row = {f"{task} mean": spread.mean, f"{task} sd": spread.sd}
+        return row | {f"{task} seeds": len(spread.values)} if counts_seeds else row
+
+    return Column(title_of(task), text, values, note)
 
 
-def _paper(arm: ArmResults, task: str, digits: int) -> str:
-    return f"{arm.record.paper[task]:.{digits}f}" if task in arm.record.paper else "-"
+def _is_published(study: StudyResults, task: str) -> bool:
+    return any(task in arm.record.paper for arm in study.arms)
 
 
-def _beside_dev(arm: ArmResults, metric: str) -> str:
-    return Spread([result.best.beside.get(metric) for result in arm.results]).text(with_sd=False)
+def _paper_column(task: str, digits: int) -> Column:
+    return Column(
+        "Paper",
+        lambda arm: f"{arm.record.paper[task]:.{digits}f}" if task in arm.record.paper else "-",
+        lambda arm: {f"{task} paper": arm.record.paper.get(task)},
+    )
 
 
-def _seeds(arm: ArmResults) -> str:
-    return f"{len(arm.results)} ({arm.gaps})" if arm.gaps else str(len(arm.results))
-
-
-def _test_score(arm: ArmResults, task: str) -> str:
-    spread = arm.score(task)
-    only_some_seeds = 0 < len(spread.values) < len(arm.results)
-    return f"{spread.text()} (n={len(spread.values)})" if only_some_seeds else spread.text()
-
-
-def _step(arm: ArmResults) -> str:
-    if not (selected := arm.at("best", "step").numbers):
+def _selected_steps(arm: ArmResults) -> str:
+    if not (selected := arm.score("step").numbers):
         return "-"
     first, last = min(selected), max(selected)
     return f"{first} of {arm.record.steps}" if first == last else f"{first}-{last} of {arm.record.steps}"
 
 
-def _rows(arm: ArmResults) -> str:
-    return f"{arm.record.data.train.rows:,}" if arm.record.steps else "-"
-
-
-def _epochs(arm: ArmResults) -> str:
+def _epochs(arm: ArmResults) -> float:
     record = arm.record
-    if not record.steps:
-        return "-"
-    return f"{record.steps / steps_per_epoch(record.data.train.rows, record.settings['train.batch_size']):.2f}"
+    return record.steps / steps_per_epoch(record.data.train.rows, record.settings["train.batch_size"])
 
 
-def _changed(arm: ArmResults) -> str:
+def _share_changed(arm: ArmResults, of: str) -> float | None:
+    """Return the share of "sentences" or of "words" that the arm's augmenter changed, if it has one."""
     if not (arm.results and arm.record.is_augmented):
-        return "-"
-    sentences = mean(result.changed.sentences for result in arm.results)
-    return f"{sentences:.0%}/{mean(result.changed.words for result in arm.results):.0%}"
+        return None
+    return mean(getattr(result.changed, of) for result in arm.results)
+
+
+def _changed_text(arm: ArmResults) -> str:
+    sentences, words = _share_changed(arm, "sentences"), _share_changed(arm, "words")
+    return "-" if sentences is None else f"{sentences:.0%}/{words:.0%}"
+
+
+SEEDS = Column(
+    "Seeds",
+    lambda arm: f"{len(arm.results)} ({arm.unfinished})" if arm.unfinished else str(len(arm.results)),
+    lambda arm: {"seeds": len(arm.results), "gaps": arm.unfinished, "collapsed": arm.dev.values.count(None)},
+)
+STEP = Column(
+    "Step",
+    _selected_steps,
+    lambda arm: {"selected step": arm.score("step").mean},
+    note="the step of the selected checkpoint, and the steps trained",
+)
+ROWS = Column(
+    "Rows",
+    lambda arm: f"{arm.record.data.train.rows:,}" if arm.record.steps else "-",
+    lambda arm: {"rows": arm.record.data.train.rows if arm.cells else None},
+)
+EPOCHS = Column(
+    "Epochs",
+    lambda arm: f"{_epochs(arm):.2f}" if arm.record.steps else "-",
+    lambda arm: {"epochs": _epochs(arm) if arm.record.steps else None},
+)
+CHANGED = Column(
+    "Changed",
+    _changed_text,
+    lambda arm: {f"{of} changed": _share_changed(arm, of) for of in ("sentences", "words")},
+    note="the share of sentences / of words that the augmenter changed, within the token limit",
+)
+
+
+def claim_table(claims: Sequence[JudgedClaim], names_claims: bool = True) -> Table:
+    """Make a table with a row for each comparison. `names_claims` adds the claim to the first of its rows."""
+    has_paper = any(c.paper_difference is not None for claim in claims for c in claim.comparisons)
+    words = [*(["Claim", "On"] if names_claims else []), "Comparison", "Verdict", "Remark"]
+    rows = []
+    for claim in claims:
+        for i, c in enumerate(claim.comparisons):
+            row = ([claim.text, claim.basis] if i == 0 else ["", ""]) if names_claims else []
+            row += [f"{c.higher} above {c.lower}", c.verdict, c.remark, claim.estimate(c), c.seeds_text, c.p_text]
+            if has_paper:
+                row += ["-" if c.paper_difference is None else f"{c.paper_difference:+.2f}", c.size or "-"]
+            rows.append(row)
+    header = [*words, "Difference [95%]", "Seeds", "p (Holm)", *(["Paper", "Size"] if has_paper else [])]
+    return Table(header, rows, text_columns=len(words))
+
+
+def short_claim_table(claims: Sequence[JudgedClaim]) -> Table:
+    """Make a table of the comparisons that is narrow enough to print."""
+
+    def verdict(c: Comparison) -> str:
+        return f"within {c.margin:g} of zero" if c.verdict == NO_DIFFERENCE else c.verdict
+
+    rows = [
+        (f"{c.higher} above {c.lower} ({claim.basis})", claim.estimate(c), c.seeds_text, c.p_text, verdict(c))
+        for claim in claims
+        for c in claim.comparisons
+    ]
+    distinct = list(dict.fromkeys(rows))  # two claims may share a comparison
+    return Table(["Comparison", "Difference [95%]", "Seeds", "p (Holm)", "Verdict"], distinct)

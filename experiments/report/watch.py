@@ -1,4 +1,4 @@
-"""Keep the page current while cells train. Nothing is served: the page reads reports/news.js, from wherever it lies."""
+"""Keep the page current while cells train. No server is needed: the page reads reports/news.js, which is beside it."""
 
 import json
 import time
@@ -35,30 +35,30 @@ class Watcher:
         return stamps
 
     def look(self) -> dict[str, str]:
-        """Bring the page up to date. Returns a line on each study that is not complete."""
+        """Bring the page up to date. Return a line on each study that is not complete."""
         if (stamps := self._stamps()) != self._seen or self._gathered is None:
             self._gathered, self._version = gather(Archive(self.folders)), digest(time.time_ns())
             page = build(self._gathered, self._version).page
             self._seen = stamps | {page: page.stat().st_mtime_ns}  # a `train` command may write it too
         now = Archive(self.folders)
-        progress = {study.file_stem: progress_of(_as_of(now, study)) for study in self._gathered.studies}
-        self._tell({name: {"share": one.share, "text": _text_of(one)} for name, one in progress.items()})
+        progress = {study.file_stem: progress_of(_refreshed(now, study)) for study in self._gathered.studies}
+        self._write_news({name: {"share": one.share, "text": _text_of(one)} for name, one in progress.items()})
         return {name: _text_of(one) for name, one in progress.items() if not one.is_complete}
 
     def close(self) -> None:
-        """Leave a whole report, with a page that looks for no news and so can be mailed."""
+        """Leave a whole report, with a page that no longer polls and so can be mailed."""
         build(gather(Archive(self.folders)))
         self._version = ""  # an open page reloads once more
-        self._tell({})
+        self._write_news({})
 
-    def _tell(self, studies: dict[str, dict[str, object]]) -> None:
+    def _write_news(self, studies: dict[str, dict[str, object]]) -> None:
         news = {"version": self._version, "written": time.time(), "studies": studies}
         with atomic_write(self.reports / "news.js") as file:
             file.write(f"onNews({json.dumps(news)});\n".encode())
 
 
-def _as_of(archive: Archive, study: StudyResults) -> StudyResults:
-    """With the present state of its unfinished cells. The others are not read again."""
+def _refreshed(archive: Archive, study: StudyResults) -> StudyResults:
+    """Return the study with its unfinished cells read again. The finished ones are not read again."""
 
     def refreshed(arm: ArmResults) -> ArmResults:
         both = zip(arm.cells, arm.record.cells, strict=True)

@@ -1,86 +1,107 @@
-"""Keep users' text as text in Markdown, LaTeX and CSV."""
+"""Write a `Table` as text, Markdown, CSV or HTML. A user's text stays text in each: it never becomes markup."""
 
-import csv
+import csv as csv_module
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from typing import Any
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
 
-TYPOGRAPHY = str.maketrans(
-    {"\u2018": "`", "\u2019": "'", "\u201c": "``", "\u201d": "''", "\u2013": "--", "\u2014": "---"}
-)
-OWN_MACROS = {"|": r"\textbar{}", "\u2020": r"\dag{}", "\u00d7": r"$\times$"}
-PIECE = re.compile(r"[\0-\u03ff]{0,20}?[/_=,]|[\0-\u03ff]{1,14}|.")  # of a word, after which a line may end
-# Many of pylatexenc's macros need a font package. These do not: accents, mathematics and a few letters.
-NEEDS_NO_PACKAGE = re.compile(r"""\\([`'^"~=.]\\?\w|[cuvHr]\{\\?\w\}|ensuremath.*|ss|[oOlL]|aa|ae)""")
+if TYPE_CHECKING:
+    from experiments.report.table import Cell, Table
+
+DAGGER = "\u2020"
+NOTEBOOK_STYLE = ".simcse :is(td, th) {text-align: left; white-space: pre} .simcse .n {text-align: right}"
 
 
-def markdown(text: str) -> str:
+def _marked(cell: "Cell", escaped: Callable[[str], str], bold: str) -> str:
+    """Write a cell with its marks. `bold` is the format of bold text, such as "**{}**"."""
+    shown = bold.format(escaped(cell.text)) if cell.is_bold else escaped(cell.text)
+    return f"{DAGGER if cell.has_dagger else ''}{shown}{' ' if cell.published else ''}{escaped(cell.published)}"
+
+
+def text(table: "Table") -> str:
+    return "\n".join(filter(None, [table.title, *text_lines(table), *text_notes(table)]))
+
+
+def text_lines(table: "Table", width: int | None = None) -> list[str]:
+    """Return the header and the rows, aligned. To fit a `width` the gaps narrow, but no cell is ever cut."""
+    rows = [[_marked(cell, lambda text: re.sub(r"\s", " ", text), "*{}") for cell in row] for row in table.grid()]
+    widths = [max(map(_printed_width, column)) for column in zip(*rows, strict=True)]
+    gap = " " if width and sum(widths) + 2 * (len(widths) - 1) > width else "  "
+
+    def padded(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - _printed_width(cell))
+        return cell + padding if column < table.text_columns else padding + cell
+
+    return [gap.join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in rows]
+
+
+def text_notes(table: "Table") -> list[str]:
+    has_bold = any(cell.is_bold for row in table.grid() for cell in row)
+    return [*table.notes, "Here a star stands for bold."] if has_bold else list(table.notes)
+
+
+def _printed_width(text: str) -> int:
+    """Count a terminal's columns: two for a wide letter, such as a Chinese one, and none for a combining mark."""
+    spacing = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Me"))
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in spacing)
+
+
+def markdown(table: "Table") -> str:
+    header, *rows = ([_marked(cell, escape_markdown, "**{}**") for cell in row] for row in table.grid())
+    rule = ["---" if i < table.text_columns else "---:" for i in range(len(header))]
+    lines = "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
+    return "\n\n".join(filter(None, [escape_markdown(table.title), lines, *map(escape_markdown, table.notes)]))
+
+
+def escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", " ".join(text.split()))
 
 
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 2) -> str:
-    return markdown_rows(list(map(markdown, header)), (list(map(markdown, row)) for row in rows), text_columns)
-
-
-def markdown_rows(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
-    """A table of cells that are Markdown already."""
-    rule = ["---" if i < text_columns else "---:" for i in range(len(header))]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
-
-
-def code_block(text: str) -> str:
-    return "\n".join(f"    {line}" for line in text.splitlines())
-
-
-def latex(text: str, may_break: bool = False) -> str:
-    """For pdflatex with no package. A character that its fonts lack appears as its code point.
-
-    With `may_break`, a line can end inside a word that is too long for a column, such as a path.
-    """
-    words = text.translate(TYPOGRAPHY).split()
-    pieces = (PIECE.findall(word) if may_break and _is_long(word) else [word] for word in words)
-    return " ".join(r"\allowbreak{}".join("".join(map(_latex_character, one)) for one in word) for word in pieces)
-
-
-def _is_long(word: str) -> bool:
-    return len(word) > 16 or any(letter >= "\u0400" for letter in word)  # such a letter takes eight characters
-
-
-def latex_number(text: str, bold: bool = False) -> str:
-    """Of a mean, or of "mean ± sd"."""
-    mean, _, sd = text.partition(" ± ")
-    shown = "--" if mean == "-" else latex(mean).replace("-", "$-$")
-    if bold:
-        shown = rf"\textbf{{{shown}}}"
-    return rf"{shown}$_{{\pm\mbox{{\tiny {latex(sd)}}}}}$" if sd else shown
-
-
-@cache
-def _latex_character(character: str) -> str:
-    from pylatexenc.latexencode import unicode_to_latex
-
-    if character in OWN_MACROS:
-        return OWN_MACROS[character]
-    escaped = unicode_to_latex(character, unknown_char_policy="unihex", unknown_char_warning=False)
-    if not (character.isascii() or NEEDS_NO_PACKAGE.fullmatch(escaped)):
-        return f"[U+{ord(character):04X}]"
-    return character if escaped == character else f"{{{escaped}}}"
+def csv(table: "Table") -> str:
+    return _csv_of([cell.value for cell in row] for row in table.grid())
 
 
 def csv_text(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> str:
-    """By default, the columns are all that any row has."""
+    """Write rows of named values as CSV. By default, the columns are all that any row has."""
     columns = columns or list(dict.fromkeys(column for row in rows for column in row))
+    return _csv_of([columns, *([row.get(column) for column in columns] for row in rows)])
+
+
+def _csv_of(rows: Iterable[Sequence[Any]]) -> str:
     out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_csv_cell, columns))
-    writer.writerows([_csv_cell(row.get(column)) for column in columns] for row in rows)
+    csv_module.writer(out, lineterminator="\n").writerows(map(_csv_value, row) for row in rows)
     return out.getvalue()
 
 
-def _csv_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula. Numbers keep ten digits."""
+def _csv_value(value: Any) -> Any:
+    """Give a number ten digits. Put ' before text that starts like a formula, which a spreadsheet would run."""
     if isinstance(value, float):
         return f"{value:.10g}"
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def html(table: "Table") -> str:
+    """Write the `<table>` element, without the caption.
+
+    Numbers have the class "n". On a phone the page turns each row into a card, whose cells show their `data-label`.
+    """
+    header, *rows = table.grid()
+    classes = [' class="n"' if i >= table.text_columns else "" for i in range(len(header))]
+    headings = "".join(f'<th scope="col"{classes[i]}>{escape(cell.text)}</th>' for i, cell in enumerate(header))
+
+    def data(i: int, cell: "Cell") -> str:
+        return f'<td data-label="{escape(header[i].text)}"{classes[i]}>{_marked(cell, escape, "<b>{}</b>")}</td>'
+
+    body = "".join(f"<tr>{''.join(data(i, cell) for i, cell in enumerate(row))}</tr>\n" for row in rows)
+    return f'<table class="cards">\n<thead><tr>{headings}</tr></thead>\n<tbody>\n{body}</tbody></table>'
+
+
+def notebook_html(table: "Table") -> str:
+    # The two "ignore" classes keep Jupyter from reading a label with two $ signs as mathematics.
+    return (
+        f'<div class="simcse tex2jax_ignore mathjax_ignore"><style>{NOTEBOOK_STYLE}</style>'
+        f"<b>{escape(table.title)}</b>{html(table)}<small>{'<br>'.join(map(escape, table.notes))}</small></div>"
+    )

@@ -66,7 +66,7 @@ def _after_search(session: Session, study: Study, search: Prepared) -> Study:
         if record.not_run:
             scores.not_run[record.name] = record.not_run
         elif point.is_finished_or_diverged:
-            scores.dev[record.name] = None if point.gaps else point.dev.mean
+            scores.dev[record.name] = None if point.unfinished else point.dev.mean
     is_finished = len(scores.dev) + len(scores.not_run) == len(search.record.arms)
     if session.request.config.dry_run and not is_finished:
         return tuning.at_first_points(study)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from experiments.analysis.public import public_study
-from experiments.analysis.rows import arm_rows, claim_rows, finished_runs
-from experiments.analysis.studies import StudyResults
+from experiments.analysis.rows import claim_rows, finished_runs
+from experiments.analysis.studies import StudyResults, public_study
 from experiments.config.schema import Wandb
 from experiments.report import captions
 from experiments.report.build import StudyReport
+from experiments.report.study_tables import arm_rows
 from experiments.tracking.cells import CellMirror
 from experiments.tracking.mirror import Mirror
 from experiments.tracking.mode import under_agent

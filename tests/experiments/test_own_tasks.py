@@ -11,8 +11,8 @@ import toys
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import experiments
-from experiments.analysis import bootstrap, resamples
-from experiments.analysis.resamples import Resamples
+from experiments.analysis import bootstrap
+from experiments.analysis.bootstrap import Resamples
 from experiments.records.data import Gold
 from simcse_core import Encoder, Trainer
 from simcse_core.model import pooling
@@ -215,7 +215,7 @@ def test_the_mlm_study_has_its_transfer_column_only_where_the_data_is(simcse, qu
 
 @pytest.mark.parametrize("kind", ["pairs", "retrieval"])
 def test_a_resample_scores_as_its_items_would_if_they_were_written_out(kind, monkeypatch):
-    monkeypatch.setattr(resamples, "COUNTS_AT_ONCE", 40 * 300)  # two blocks
+    monkeypatch.setattr(bootstrap, "COUNTS_AT_ONCE", 40 * 300)  # two blocks
     rng = np.random.default_rng(0)
     gold, predictions = rng.integers(0, 2, 40), rng.integers(0, 9, 40) / 8
     stored = Gold(name="toy", credit="", threshold=0.5, gold=gold.tolist())

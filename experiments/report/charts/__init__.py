@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from experiments.analysis.studies import StudyResults
 from experiments.report import captions
-from experiments.report.charts.vega import Chart
-from experiments.report.content import marked
+from experiments.report.charts.vega import Chart, Spec
+from experiments.report.content import with_outdated_mark
 
 MOST_ARMS = 24  # past this, lines cannot be told apart
 
@@ -16,13 +16,25 @@ MOST_ARMS = 24  # past this, lines cannot be told apart
 def charts_of(study: StudyResults) -> list[Chart]:
     if not study.finished:
         return []
-    from experiments.report.charts import embeddings, parts, sweep, training
+    from experiments.report.charts import embeddings, history, parts, sweep
 
     makers = [sweep.score]
     if len(study.finished) <= MOST_ARMS:
-        makers += [training.curves, training.gradients]
+        makers += [history.curves, history.gradients]
         if study.record.kind == "study":
-            makers += [training.trajectories, embeddings.plane, embeddings.singular_values, embeddings.cosines]
-    subtitle = marked(study, captions.one_line(study.record))
+            makers += [history.trajectories, embeddings.plane, embeddings.singular_values, embeddings.cosines]
+    subtitle = with_outdated_mark(study, captions.one_line(study.record))
     with parts.unchecked():
         return [replace(chart, subtitle=subtitle) for make in makers if (chart := make(study))]
+
+
+def explorer_templates() -> dict[str, Spec]:
+    """Define the explorer's two charts without data. The page fills in the selected runs, $metric and $format."""
+    import altair as alt
+
+    from experiments.report.charts import embeddings, history, parts
+
+    with parts.unchecked():
+        arms = parts.ByArm({}, alt.Legend())
+        curves = history.curves_of([], arms, "$metric", "$format")
+        return {"curves": curves, "plane": embeddings.plane_of([], arms, "Dev score")}

@@ -9,8 +9,8 @@ import scipy
 from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
 from experiments.report.charts import parts
+from experiments.report.charts.history import few_points
 from experiments.report.charts.parts import ALIGNMENT, ARM, UNIFORMITY, ByArm, Shown
-from experiments.report.charts.training import few_points
 from experiments.report.charts.vega import Chart, Spec
 from simcse_core.data.task_catalog import title_of
 from simcse_core.errors import DamagedError
@@ -21,7 +21,7 @@ BINS = 48  # of cosines
 
 
 def plane_of(rows: list[Row], arms: ByArm, score_title: str) -> Spec:
-    """The explorer draws this too."""
+    """Draw alignment against uniformity, for a study's figure and for the explorer."""
     shown = [ARM, Shown("Score", score_title, ".2f"), ALIGNMENT, UNIFORMITY]
     axes = parts.plane_axes()
     bars = [
@@ -32,7 +32,7 @@ def plane_of(rows: list[Row], arms: ByArm, score_title: str) -> Spec:
 
 
 def _bar(field: str) -> alt.Chart:
-    """One sd to either side."""
+    """Draw an error bar of one sd to either side."""
     middle, sd = alt.datum[field], alt.datum[f"{field} sd"]
     return alt.Chart().mark_rule(color="#aaaaaa").transform_calculate(Low=middle - sd, High=middle + sd)
 
@@ -42,7 +42,7 @@ def plane(study: StudyResults) -> Chart | None:
     rows: list[Row] = []
     for arm in study.finished:
         if (score := arm.score(task).mean) is not None:
-            spreads = {"Alignment": arm.at("best", "alignment"), "Uniformity": arm.at("best", "uniformity")}
+            spreads = {"Alignment": arm.score("alignment"), "Uniformity": arm.score("uniformity")}
             geometry = {name: spread.mean for name, spread in spreads.items()}
             geometry |= {f"{name} sd": spread.sd or 0.0 for name, spread in spreads.items()}
             rows.append({"Arm": arm.label, "Score": score, **geometry})
@@ -53,7 +53,7 @@ def plane(study: StudyResults) -> Chart | None:
     with_score = f"datum.value + {json.dumps(scores)}[indexof({json.dumps(labels)}, datum.value)]"
     spec = plane_of(rows, parts.by_arm(study, rows, labelExpr=with_score), title_of(task))
     caption = (
-        f"As the paper's Figure 3. Selected checkpoints: mean and one sd over seeds. In the legend: {title_of(task)}."
+        f"As the paper's Figure 3. Selected checkpoints: mean and one sd over seeds. The legend gives {title_of(task)}."
     )
     return Chart("plane", "Alignment, uniformity and score", caption, spec)
 
@@ -70,7 +70,7 @@ def singular_values(study: StudyResults) -> Chart:
     arms, shown = parts.by_arm(study, rows), [ARM, Shown("Index", "Index", "d"), Shown("Value", title, ".4f")]
     axes = {"x": parts.x("Index", "Index", type="log", nice=False), "y": parts.y("Value", title)}
     spec = parts.spec_of(parts.layered(arms.line(), few_points(arms, rows, shown), **axes), rows, shown)
-    caption = "As the paper's Figure F.1. A flatter line is a more even space."
+    caption = "As the paper's Figure F.1. A flatter line means a more isotropic embedding space."
     return Chart("singular-values", "Singular values", caption, spec)
 
 

@@ -22,7 +22,7 @@ PADDED = {"padding": 14, "nice": False}
 
 @contextmanager
 def unchecked() -> Iterator[None]:
-    """Checking each part against Vega-Lite's schema is most of Altair's time. The tests check whole charts."""
+    """Skip Altair's check of each part against the schema, which takes most of its time. The tests check charts."""
     with debug_mode(False):
         yield
 
@@ -45,7 +45,7 @@ STEP, ALIGNMENT, UNIFORMITY = (
 
 
 def tooltip(shown: Sequence[Shown]) -> list[alt.Tooltip]:
-    """Only for points. On a line, Vega would give its first point's values wherever the pointer is."""
+    """Make a tooltip for points. On a line, Vega would show the first point's values wherever the pointer is."""
     return [
         alt.Tooltip(f"{one.field}:Q", title=one.title, format=one.format)
         if one.format
@@ -96,7 +96,7 @@ class ByArm:
 
 
 def by_arm(study: StudyResults, rows: Sequence[Row], has_legend: bool = True, **legend: Any) -> ByArm:
-    """For the arms in these rows."""
+    """Style the arms that are in these rows."""
     styles = styles_of(study)
     present = {label: styles[label] for label in arms_in(rows)}
     return ByArm(present, alt.Legend(**legend) if has_legend else None)
@@ -111,7 +111,7 @@ def layered(*layers: alt.Chart, **encoding: Any) -> alt.LayerChart:
 
 
 def spec_of(chart: alt.LayerChart | alt.FacetChart, rows: Sequence[Row], shown: Sequence[Shown]) -> Spec:
-    """Vega-Lite, with its data."""
+    """Turn a chart into a Vega-Lite specification that includes its data."""
     styled = (
         chart.configure(font="Liberation Sans, Arial, sans-serif", background="white")
         .configure_view(stroke=None)

@@ -4,14 +4,14 @@ import copy
 import json
 
 from experiments.report.charts.vega import Chart, Spec
-from experiments.report.paper.typesetting import COLUMN, PAGE
+from experiments.report.latex import ACL_COLUMN, ACL_PAGE
 
 FONT = 8  # points
 LONGEST_IN_TWO_COLUMNS = 22  # characters of a name in a legend
 
 
 def is_wide(chart: Chart) -> bool:
-    """Whether it needs both columns of the page."""
+    """Whether the chart needs both columns of the page."""
     return "facet" in chart.spec
 
 
@@ -22,7 +22,7 @@ def pdf_of(chart: Chart) -> bytes:
 
 
 def for_print(chart: Chart) -> Spec:
-    """It has no title, since it gets a caption."""
+    """Restyle a chart for print. It gets no title, since LaTeX gives it a caption."""
     spec = copy.deepcopy(chart.spec)
     config, labels = spec["config"], [row["Arm"] for row in spec["data"]["values"]]
     longest = max(map(len, labels)) + (len(" (00.0)") if chart.name == "plane" else 0)
@@ -30,18 +30,18 @@ def for_print(chart: Chart) -> Spec:
     config["axis"] |= fonts | {"tickSize": 3}
     config["header"] |= fonts | {"labelLimit": 100, "labelPadding": 2}
     config["text"] = {"fontSize": FONT}
-    config["legend"] |= fonts | {"orient": "bottom", "labelLimit": COLUMN - 40, "symbolSize": 45, "rowPadding": 0}
-    config["legend"] |= {"offset": 6, "gradientThickness": 8, "gradientLength": COLUMN / 2}
+    config["legend"] |= fonts | {"orient": "bottom", "labelLimit": ACL_COLUMN - 40, "symbolSize": 45, "rowPadding": 0}
+    config["legend"] |= {"offset": 6, "gradientThickness": 8, "gradientLength": ACL_COLUMN / 2}
     config["legend"]["layout"] = {"bottom": {"direction": "vertical", "margin": 2}}  # if there are two
     if is_wide(chart):
-        spec["spec"] |= {"width": PAGE / 4 - 30, "height": 55}
+        spec["spec"] |= {"width": ACL_PAGE / 4 - 30, "height": 55}
         return spec | {"columns": 4, "spacing": 10, "padding": 1}
     config["legend"]["columns"] = 2 if longest <= LONGEST_IN_TWO_COLUMNS else 1
     for mark in (layer["mark"] for layer in spec["layer"] if "size" in layer["mark"]):
         mark["size"] *= 0.55
     height: object = 140
     if isinstance(spec["height"], dict):  # a row for each arm, with a line for each word of its label
-        spec["encoding"]["y"]["axis"] |= {"labelExpr": "split(datum.label, ' ')", "labelLimit": COLUMN / 2}
+        spec["encoding"]["y"]["axis"] |= {"labelExpr": "split(datum.label, ' ')", "labelLimit": ACL_COLUMN / 2}
         height = {"step": 4 + (FONT + 2) * max(len(label.split()) for label in labels)}
     fitted = {"type": "fit-x", "contains": "padding"}
-    return spec | {"width": COLUMN, "height": height, "padding": 1, "autosize": fitted}
+    return spec | {"width": ACL_COLUMN, "height": height, "padding": 1, "autosize": fitted}

@@ -1,4 +1,4 @@
-"""An arm's colour and marker. They go by its place in its study, and so are the same in every chart."""
+"""An arm's colour and marker. They depend on its place in its study, and so are the same in every chart."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,6 @@ def style_at(place: int) -> Style:
 
 
 def styles_of(study: StudyResults) -> dict[str, Style]:
-    """By label. An arm keeps its style while the others are still running."""
+    """Return each arm's style, by label. An arm keeps its style while the others are still running."""
     labels = dict.fromkeys(arm.label for arm in study.arms if arm.cells)
     return {label: style_at(place) for place, label in enumerate(labels)}

@@ -18,7 +18,7 @@ MOST_TILES = 12  # along a side. With more values, as from Optuna, points replac
 MOST_DOT_ROWS = 40
 MOST_LEVEL_CHARACTERS = 36  # in all the labels below a heat map; with more, they slant
 SPREAD = "Selected checkpoints: mean and one sd over seeds."
-PAPER = " Hollow marks are the paper's: one seed of BERT-base, trained in full."
+PAPER = " Hollow marks are the paper's scores: one seed of BERT-base, trained in full."
 
 
 def score(study: StudyResults) -> Chart | None:
@@ -93,7 +93,7 @@ def _curve(study: StudyResults, arms: list[ArmResults], key: str) -> Spec:
 
 
 def _dots(study: StudyResults, arms: list[ArmResults]) -> Spec:
-    """One row an arm, so that a label of any length can be read."""
+    """Draw a row of dots for each arm, so that a label of any length can be read."""
     rows = [_row_of(study, arm) | {"Seeds": arm.dev.numbers} for arm in arms]
     shown, title, by_arm = _shown(study, rows), parts.score_title(study), parts.by_arm(study, rows, has_legend=False)
     bar = alt.Chart().mark_rule(color=INK).encode(parts.x("Low", title, padding=12), x2="High")

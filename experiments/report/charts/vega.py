@@ -19,7 +19,7 @@ PIXELS_A_POINT = 2
 
 @dataclass(frozen=True)
 class Chart:
-    """It shows itself in a notebook."""
+    """One figure. It shows as an image in a notebook."""
 
     name: str
     title: str
@@ -28,7 +28,7 @@ class Chart:
     subtitle: str = ""  # what was run
 
     def save(self, path: str | Path) -> None:
-        """As PDF, PNG or SVG, by the path's suffix."""
+        """Write the chart as PDF, PNG or SVG, by the path's suffix."""
         images, suffix = render(self), Path(path).suffix.lower().removeprefix(".")
         check_choice("The suffix of a chart's file", suffix, images)
         with atomic_write(Path(path)) as file:
@@ -40,7 +40,7 @@ class Chart:
 
 
 def render(chart: Chart) -> dict[str, bytes]:
-    """The image in each format, by suffix."""
+    """Return the chart's image in each format, by suffix."""
     import vl_convert
 
     title = {
@@ -57,14 +57,14 @@ def render(chart: Chart) -> dict[str, bytes]:
 
 
 def _with_palette(png: bytes) -> bytes:
-    """A chart needs no more than 256 colours, and is then about an eighth of the size."""
+    """Reduce a PNG to 256 colours, which is enough for a chart and about an eighth of the size."""
     out = io.BytesIO()
     Image.open(io.BytesIO(png)).convert("RGB").quantize().save(out, "png", optimize=True)
     return out.getvalue()
 
 
 def script() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is kept."""
+    """Return Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so the script is cached."""
     import vl_convert
 
     path = user_cache_path("simcse-ablations") / f"vega-{vl_convert.__version__}.js"

@@ -14,12 +14,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from experiments.analysis.progress import progress_of
 from experiments.analysis.rows import claim_rows
-from experiments.report import formats
+from experiments.report import study_files
 from experiments.report.charts import styles, vega
 from experiments.report.content import CLAIM_METHOD, Content
 from experiments.report.page import overview
 from experiments.report.page.packed import pack
-from experiments.report.study_tables import column_notes, comparisons_table
+from experiments.report.study_tables import claim_table
 from experiments.report.writers import csv_text
 
 HERE = Path(__file__).parent
@@ -38,15 +38,14 @@ class Part:
 
 
 def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str, version: str | None) -> str:
-    """`problems` says why each of the other studies is not on it. With a `version`, it looks out for a newer one."""
+    """Write the page. `problems` says why any study is missing. With a `version`, the page polls for a newer one."""
     loader = FileSystemLoader(HERE / "templates")
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.globals |= {
         "overview": overview,
-        "column_notes": column_notes,
-        "comparisons_table": comparisons_table,
+        "claim_table": claim_table,
         "progress_of": progress_of,
         "styles_of": styles.styles_of,
         "packed_files": lambda content: pack(_files_of(content)),
@@ -54,6 +53,7 @@ def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str
     return environment.get_template("page.html").render(
         parts=parts,
         contents=[part.content for part in parts],
+        groups=overview.groups_of([part.content for part in parts]),
         problems=problems,
         claim_method=CLAIM_METHOD,
         script=_script(),
@@ -64,12 +64,12 @@ def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str
 
 
 def _files_of(content: Content) -> dict[str, str]:
-    """For the exports that are better than a copy of what is on the screen."""
-    files = {"arms.csv": formats.arms_csv(content.study), "paper.tex": content.findings.paper_tables}
+    """Return the files that some exports give, which have more digits and columns than the screen shows."""
+    files = {"arms.csv": study_files.arms_csv(content.study), "paper.tex": content.findings.paper_tables}
     return files | {f"claim-{i}.csv": csv_text(claim_rows([claim])) for i, claim in enumerate(content.claims)}
 
 
 def _script() -> str:
-    """The modules as one script, since a module that is inline cannot import another."""
+    """Join the modules into one script, since a module that is inline cannot import another."""
     sources = ((HERE / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
     return "\n".join(IMPORT_OR_EXPORT.sub("", source) for source in sources)

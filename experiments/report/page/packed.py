@@ -10,7 +10,7 @@ from dataclasses import asdict
 from experiments.analysis.rows import FinishedRun, Row, finished_runs
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import HistoryRow
-from experiments.report.charts import styles
+from experiments.report.charts import explorer_templates, styles
 from experiments.report.page.overview import setting_of
 from simcse_core.data.task_catalog import title_of
 
@@ -19,20 +19,18 @@ MOST_POINTS = 300  # on a curve
 
 
 def pack(content: object) -> str:
-    """In base64, so no text of a user's can end the element that holds it."""
+    """Compress JSON and write it in base64, so that no text of a user's can end the element that holds it."""
     text = json.dumps(content, separators=(",", ":"), allow_nan=False)
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
 def pack_explorer() -> str:
-    from experiments.report.charts import explorer
-
     every_style = [asdict(styles.style_at(place)) for place in range(len(styles.COLOURS) * len(styles.SHAPES))]
-    return pack({"charts": explorer.templates(), "styles": every_style})
+    return pack({"charts": explorer_templates(), "styles": every_style})
 
 
 def pack_runs(study: StudyResults) -> str:
-    """For the explorer: each arm with its settings, and each of its runs with its scores and curves."""
+    """Pack the explorer's data: each arm with its settings, and each of its runs with its scores and curves."""
     arms: dict[str, Row] = {}
     style_of = styles.styles_of(study)
     for run in finished_runs(study):
@@ -52,7 +50,7 @@ def _run(run: FinishedRun) -> Row:
 
 
 def _curve(history: Sequence[HistoryRow], name: str) -> list[list[object]]:
-    """Pairs of a step and a value. A dev score that collapsed is null."""
+    """Return pairs of a step and a value. A dev score that collapsed is null."""
     rows = [row for row in history if getattr(row, name) is not None or (name == "dev" and row.is_evaluated)]
     every = math.ceil(len(rows) / MOST_POINTS) or 1
     return [[row.step, _short(getattr(row, name))] for row in rows[::-every][::-1]]

@@ -1,5 +1,5 @@
-"""Tables that go into a paper as they are.
+"""Tables of scores that go into a paper as they are.
 
-A `sheet` is a table of scores, apart from any format. `layouts` makes a study's own, and `pivoting` makes one by keys.
-Both get a `caption`, and `typesetting` fits them to a column or a page.
+`layouts` arranges a study's own table, and `pivot` arranges one by any keys. Both leave it to `score_table` to mark the
+best scores and to write the caption.
 """

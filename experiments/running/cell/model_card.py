@@ -12,7 +12,7 @@ from experiments.records.saved_model import CARD, has_users_card, sealed
 from experiments.records.study import RecipeChoice
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.metrics import metrics_of
-from experiments.report.writers import markdown_table
+from experiments.report.table import Table
 from simcse_core.data.task_catalog import title_of
 from simcse_core.export import why_only_simcse_loads
 from simcse_core.files import atomic_write
@@ -68,9 +68,9 @@ def write(folder: Path, result: Result) -> None:
         f"{only_ours}." if only_ours else OTHER_LIBRARY,
         "## Scores",
         method,
-        markdown_table(["Set", "Score"], scores),
+        _markdown_table(["Set", "Score"], scores),
         "## Settings",
-        markdown_table(["Key", "Value"], [[key, str(value)] for key, value in settings.items()]),
+        _markdown_table(["Key", "Value"], [[key, str(value)] for key, value in settings.items()]),
     ]
     with atomic_write(folder / CARD) as file:
         file.write(sealed("\n\n".join(parts) + "\n"))
@@ -83,9 +83,13 @@ def replace_plug_ins(folder: Path, result: Result) -> None:
     text = before = card.read_bytes()
     for key in result.config.plug_ins.keys() & result.identity.keys():
         row = (
-            markdown_table(["Key", "Value"], [[key, str(made_public(result.identity[key]))]]).splitlines()[-1].encode()
+            _markdown_table(["Key", "Value"], [[key, str(made_public(result.identity[key]))]]).splitlines()[-1].encode()
         )
         text = re.sub(rf"(?m)^\| {key} \| \{{.*\}} \|".encode(), row.replace(b"\\", b"\\\\"), text)
     if text != before:
         with atomic_write(card) as file:
             file.write(text)
+
+
+def _markdown_table(header: list[str], rows: list[list[str]]) -> str:
+    return Table(header, rows, text_columns=2).markdown()

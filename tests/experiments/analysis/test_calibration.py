@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from experiments.analysis import decisions
-from experiments.analysis.seed_noise import SeedNoise
-from experiments.analysis.stats import ALPHA, Difference
+from experiments.analysis.stats import ALPHA, Difference, SeedNoise
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ def test_the_truly_best_arm_is_seldom_told_from_the_one_that_won(sds):
     ruled_out = []
     for scores in studies(case := Case(sds), 3, 1000):
         lead = moderated(scores, case)(int(scores.mean(1).argmax()), 0)
-        ruled_out.append(lead.mean > 0 and decisions.is_told_from_best(lead, len(sds)))
+        ruled_out.append(lead.mean > 0 and decisions.is_significantly_below_best(lead, len(sds)))
     assert np.mean(ruled_out) <= 0.06
 
 

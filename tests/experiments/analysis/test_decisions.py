@@ -7,9 +7,8 @@ import pytest
 from scipy import stats
 
 from experiments.analysis import claims, decisions
-from experiments.analysis.seed_noise import SeedNoise
-from experiments.analysis.stats import Difference
-from experiments.analysis.verdicts import Comparison, Judged
+from experiments.analysis.stats import Difference, SeedNoise
+from experiments.analysis.verdicts import Comparison, JudgedClaim
 
 
 def with_p(p, sign=1):
@@ -23,7 +22,7 @@ def around(mean, half_width):
 
 def judged(*differences):
     comparisons = [Comparison("top", f"arm {i}", one.mean, one, margin=1) for i, one in enumerate(differences)]
-    claims._give_verdicts([claim := Judged("Top is best", "dev", 2, comparisons)], claims.OF_A_CLAIM)
+    claims._give_verdicts([claim := JudgedClaim("Top is best", "dev", 2, comparisons)], claims.OF_A_CLAIM)
     return claim
 
 

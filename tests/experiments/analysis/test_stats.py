@@ -3,7 +3,7 @@ import pytest
 from scipy import stats as scipy_stats
 
 from experiments.analysis import bootstrap, stats
-from experiments.analysis.resamples import Resamples
+from experiments.analysis.bootstrap import Resamples
 from experiments.records.data import Gold
 from simcse_core.evaluation import metrics
 

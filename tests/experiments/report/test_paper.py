@@ -1,8 +1,11 @@
 """Pivots, the tables for a paper, the replication folder, and a report that redoes only what changed."""
 
+import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +16,9 @@ import runs
 import experiments
 from experiments.report import build
 from experiments.report.charts import vega
-from experiments.report.paper import typesetting
-from experiments.report.paper.sheet import Line, Panel, Sheet
+from experiments.report.latex import ARTICLE_PAGE
+from experiments.report.paper.score_table import scores_in
+from experiments.report.table import Cell, Table
 from simcse_core import InputError
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -121,8 +125,8 @@ def test_an_arm_with_a_failed_seed_is_never_the_best_and_its_caption_says_so(res
     runs.Folder(Path(loser["folder"])).fail("Out of memory")
     study = experiments.load()[SWEEP]
     pivot = study.pivot(rows="arm")
-    assert {entry.arm.name: entry.standing for entry in pivot.sheet.panels[0].entries}[winner] == "untested"
-    assert f"failed seeds are left out of “{winner}”" in pivot.sheet.caption
+    assert {score.arm.name: score.standing for score in scores_in(pivot.blocks)}[winner] == "untested"
+    assert re.search(f"Failed seeds.*“{winner}”", pivot.notes[0])
     assert not [note for note in study.verdicts().notes if f"in the arm “{winner}”" in note]
 
 
@@ -144,15 +148,15 @@ def test_a_layout_that_names_no_arm_is_refused(simcse, quick):
 
 @needs_latex
 @pytest.mark.parametrize("seed", range(3))
-def test_tables_of_any_shape_and_text_fit_the_page(results, seed):
-    [entry] = results[SWEEP].pivot("dropout.p=0", "train.lr=0.01", rows="dropout.p").sheet.panels[0].entries
-    rng, sheets = np.random.default_rng(seed), []
+def test_tables_of_any_shape_and_text_fit_the_page(seed):
+    rng, floats, score = np.random.default_rng(seed), [], Cell("73.2 ± 0.4", 73.2)
     words = ["[x]", "50%", "a_b/c" * 9, "\u4e2d\u6587", "$", "Word", "*", "\\", "#~^"]
     for i, (rows, columns) in enumerate([(1, 13), (3, 2), (60, 3), (4, 25), (2, 5)]):
-        lines = [Line(" ".join(rng.choice(words, rng.integers(1, 5))), [entry] * columns) for _ in range(rows)]
+        lines = [[" ".join(rng.choice(words, rng.integers(1, 5))), *[score] * columns] for _ in range(rows)]
         headings = list(rng.choice(["0.001", "1e-05 / [a]", "first_last"], columns))
-        sheets.append(Sheet([Panel("key", headings, lines)], " ".join(words), f"tab:{i}", ["a\n\\bad"]))
-    assert compiled(typesetting.latex_of(sheets)) == []
+        table = Table(["key", *headings], lines, notes=words, latex_label=f"tab:{i}", latex_comments=["a\n\\bad"])
+        floats += [table.latex(), replace(table, title=" ".join(words), text_columns=2).latex(ARTICLE_PAGE)]
+    assert compiled("\n".join(floats)) == []
 
 
 @needs_latex
@@ -166,6 +170,18 @@ def test_the_replication_folder_compiles_and_keeps_what_a_user_wrote(simcse, res
     with pytest.raises(InputError, match="or you have edited it"):
         results[SWEEP].write_paper("mine")
     assert Path("mine/main.tex").read_text() == "My paper"
+
+
+def test_a_replication_folder_of_the_first_release_is_replaced_unless_it_was_edited(results, monkeypatch):
+    monkeypatch.setattr("experiments.report.charts.printing.pdf_of", lambda _: b"")
+    Path("old").mkdir()
+    stored = {"format_version": 1, "files": {"main.tex": sha256(b"Ours").hexdigest()}}
+    Path("old/.written.json").write_text(json.dumps(stored))
+    Path("old/main.tex").write_text("Edited")
+    with pytest.raises(InputError, match=r"main\.tex"):
+        results[SWEEP].write_paper("old")
+    Path("old/main.tex").write_text("Ours")
+    assert r"\begin{document}" in results[SWEEP].write_paper("old").read_text()
 
 
 def report_files():
@@ -207,7 +223,7 @@ def test_a_report_redoes_what_changed_and_equals_a_full_one(simcse, results, mon
     redone, findings_of, (change, expected) = [], build.findings_of, CHANGES[name]
     monkeypatch.setattr(build, "findings_of", lambda *given: redone.append(given) or findings_of(*given))
     if name == "other code":
-        monkeypatch.setattr("experiments.report.cache.code", lambda: "edited")
+        monkeypatch.setattr("experiments.report.build.code_version", lambda: "edited")
     change(simcse)
     experiments.load().write_report()
     assert len(redone) == expected

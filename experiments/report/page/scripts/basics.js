@@ -1,6 +1,6 @@
 // What all views share: the state in the URL, the packed data, and the making of elements.
 
-/** All that is selected, as URLSearchParams. A bare "#dropout" is that study. */
+/** Return all that is selected, as URLSearchParams. A bare "#dropout" is that study. */
 export function state() {
   const hash = location.hash.slice(1);
   return new URLSearchParams(hash && !hash.includes("=") ? `study=${hash}` : hash);
@@ -16,12 +16,12 @@ export function remember(changes) {
   history.replaceState(null, "", `#${next}`);
 }
 
-/** The script runs before the browser has read the rest of the page. */
+/** Resolves once the browser has read the whole page. This script runs before that. */
 export const wholePage = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 
 const unpacked = new Map();
 
-/** The compressed JSON in the element of that id. */
+/** Read the compressed JSON in the element of that id. */
 export function unpack(id) {
   async function read() {
     await wholePage;
@@ -32,7 +32,7 @@ export function unpack(id) {
   return unpacked.get(id);
 }
 
-/** A child that is a string stays text. */
+/** Make an element. A child that is a string stays text. */
 export function element(tag, attributes, ...children) {
   const made = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
@@ -40,7 +40,7 @@ export function element(tag, attributes, ...children) {
   return made;
 }
 
-/** Cells are strings or elements. `isNumber` says which columns are set to the right. */
+/** Make a table. Cells are strings or elements. `isNumber` says which columns are set to the right. */
 export function tableOf(header, rows, isNumber = []) {
   const cell = (tag) => (content, i) => element(tag, isNumber[i] ? { class: "n" } : {}, content);
   const body = element("tbody", {});

@@ -9,7 +9,7 @@ function loadLibrary() {
   return library;
 }
 
-/** A copy with only these arms, each given as [label, {colour, shape}]. One that is left out has no mark to point at. */
+/** Copy a chart with only these arms, each given as [label, {colour, shape}], so that hidden arms get no tooltip. */
 export function withArms(original, arms) {
   const spec = structuredClone(original), labels = arms.map(([label]) => label);
   spec.data.values = spec.data.values.filter((row) => labels.includes(row.Arm));
@@ -27,7 +27,7 @@ export function withArms(original, arms) {
   return spec;
 }
 
-/** A file has its legend at the side. Here it goes below. */
+/** Fit a chart to this width, with its legend below and not at the side. */
 function fitted(original, width) {
   const spec = structuredClone(original), room = width - 60;
   const longest = Math.max(8, ...spec.data.values.map((row) => row.Arm.length));

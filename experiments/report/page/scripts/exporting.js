@@ -1,4 +1,5 @@
-// Copy or download a table or a figure. Users' text stays text, by the rules of report/markup.py.
+// Copy or download a table or a figure. What the browser filters or selects has to be written here, and not in Python.
+// Users' text stays text, by the rules of report/writers.py and report/latex.py.
 import { element, say, state, unpack } from "./basics.js";
 
 const SUFFIXES = { CSV: "csv", Markdown: "md", LaTeX: "tex", SVG: "svg", PNG: "png" };
@@ -13,7 +14,7 @@ const IN_LATEX = {
   "\u2212": "$-$",
 };
 
-/** By the element that holds a table or a figure: its `rows()`, and perhaps `image(format)`, in place of what it shows. */
+/** Maps the element that holds a table or a figure to the `rows()` and `image(format)` that are exported for it. */
 export const sources = new WeakMap();
 
 function csvCell(text) {

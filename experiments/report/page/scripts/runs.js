@@ -4,7 +4,7 @@ import { unpack } from "./basics.js";
 const FILTER = /^([^=!<>]+)(!=|>=|<=|=|>|<)(.*)$/;
 const ORDERINGS = { ">": (a, b) => a > b, ">=": (a, b) => a >= b, "<": (a, b) => a < b, "<=": (a, b) => a <= b };
 
-/** `values` has a run's columns, under the names that `simcse runs` gives them. */
+/** Load every run. Its `values` has a run's columns, under the names that `simcse runs` gives them. */
 export async function loadRuns() {
   const studies = [...document.querySelectorAll("nav [data-study]")].map((link) => link.dataset.study);
   const parts = await Promise.all(studies.map((study) => unpack(`runs:${study}`)));
@@ -51,7 +51,7 @@ function testOf(word, runs) {
   return (run) => matches(run) === (relation === "=");
 }
 
-/** Those that pass every word, such as `dropout.p=0.1`, `dev > 70`, `arm="p = 0"` or `crop`. */
+/** Keep the runs that pass every word, such as `dropout.p=0.1`, `dev > 70`, `arm="p = 0"` or `crop`. */
 export function filtered(runs, text) {
   const closedUp = text.replace(/("[^"]*")|\s*(!=|>=|<=|=|>|<)\s*/g, "$1$2");
   const tests = (closedUp.match(/(?:"[^"]*"|\S)+/g) ?? []).map((word) => testOf(word.replaceAll('"', ""), runs));
@@ -87,7 +87,7 @@ function sd(values) {
   return Math.sqrt(values.reduce((sum, value) => sum + (value - middle) ** 2, 0) / Math.max(1, values.length - 1));
 }
 
-/** At the steps that all of a group's runs logged. */
+/** Return the points of each group's curve, at the steps that all its runs logged. */
 export function curveRows(groups, metric) {
   return [...groups].flatMap(([Arm, runs]) => {
     const curves = runs.map((run) => new Map(run.curves[metric]));
@@ -109,7 +109,7 @@ export function planeRows(groups) {
   });
 }
 
-/** The keys in whose values the runs' settings are not all alike. */
+/** Return the keys of the settings in which the runs differ. */
 export function differingKeys(runs) {
   const keys = new Set(runs.flatMap((run) => Object.keys(run.settings)));
   return [...keys].filter((key) => new Set(runs.map((run) => textOf(run.settings[key] ?? null))).size > 1);

@@ -21,7 +21,7 @@ MARKERS_A_LINE = 8  # where a line has too many points for each to have one
 
 
 def _by_step(study: StudyResults, wanted: Callable[[HistoryRow], bool]) -> Iterator[tuple[Row, list[HistoryRow]]]:
-    """For each trained arm and each step with wanted rows: that place on a chart, and the row of each seed."""
+    """Yield each trained arm and step that has wanted history rows, with the row of each seed."""
     for arm in study.finished:
         by_step = defaultdict(list)
         for result in arm.results:
@@ -34,7 +34,7 @@ def _by_step(study: StudyResults, wanted: Callable[[HistoryRow], bool]) -> Itera
 
 
 def _evaluations(study: StudyResults) -> list[Row]:
-    """Means over seeds, and the range of their scores."""
+    """Return each evaluation's means over seeds, and the range of the seeds' scores."""
     rows = []
     for place, seeds in _by_step(study, lambda row: row.is_evaluated):
         scores = Spread([row.dev for row in seeds])
@@ -49,7 +49,7 @@ def _evaluations(study: StudyResults) -> list[Row]:
 
 
 def curves_of(rows: list[Row], arms: ByArm, title: str, format: str = ".2f") -> Spec:
-    """The explorer draws these too."""
+    """Draw learning curves, for a study's figure and for the explorer."""
     shown = [ARM, STEP, Shown("Score", title, format)]
     shown += [Shown("Lowest", "Lowest seed", format), Shown("Highest", "Highest seed", format)]
     band = alt.Chart().mark_area(fillOpacity=0.13).encode(parts.y("Lowest", title), y2="Highest", color=arms.colour)
@@ -68,14 +68,14 @@ def curves(study: StudyResults) -> Chart | None:
 
 
 def few_points(arms: ByArm, rows: list[Row], shown: list[Shown]) -> alt.Chart:
-    """Markers on some of a line's points."""
+    """Put markers on some of a line's points."""
     every = max(1, len(rows) // len(parts.arms_in(rows)) // MARKERS_A_LINE)
     numbered = arms.points(shown).transform_window(place="row_number()", groupby=["Arm"])
     return numbered.transform_filter(alt.datum.place % every == 0)
 
 
 def gradients(study: StudyResults) -> Chart | None:
-    """Only where the optimiser is in question."""
+    """Chart the gradient norm, unless every arm uses the paper's optimiser."""
     if captions.recipe(study.record) == "paper":
         return None
     rows = [
@@ -87,7 +87,7 @@ def gradients(study: StudyResults) -> Chart | None:
     arms, shown = parts.by_arm(study, rows), [ARM, STEP, Shown("Norm", "Gradient norm", ".3g")]
     norm = parts.y("Norm", "Gradient norm, before clipping", type="log")
     chart = parts.layered(arms.line(), few_points(arms, rows, shown), x=parts.steps(), y=norm)
-    caption = "Of the steps that were logged. Geometric means over seeds."
+    caption = "Geometric means over seeds, at the steps that were logged."
     return Chart("gradients", "Gradient norm", caption, parts.spec_of(chart, rows, shown))
 
 
