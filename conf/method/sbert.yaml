@@ -1,5 +1,5 @@
 # @package _global_
-# SBERT's classifier, with its data and recipe: the same cells as pairs=sbert.
+# SBERT's classifier, with its data and recipe: the same cells as `pairs=sbert`.
 defaults:
   - override /pairs: sbert
 method:

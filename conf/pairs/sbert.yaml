@@ -1,8 +1,9 @@
 # @package _global_
 # SBERT's recipe (Reimers and Gurevych 2019): a classifier over every labelled NLI pair, in place of the contrastive loss.
+# It also chooses `method=sbert`.
 pairs:
   source: nli
-  label: all
+  label: all # SBERT's classifier needs every labelled pair, so leave this at `all`.
 model:
   pooler: mean
 train:

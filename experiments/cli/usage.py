@@ -49,7 +49,8 @@ class Command:
         return [option.partition("=")[0] for option in self.options]
 
 
-MODEL_FILES = ("model.name", "model.revision", "model.trust_remote_code")
+MODEL_SOURCE_KEYS = ("model.name", "model.revision", "model.trust_remote_code")
+WANDB_KEYS = ("wandb.mode", "wandb.project", "wandb.entity")
 
 COMMANDS = {
     "train": Command(
@@ -74,7 +75,7 @@ COMMANDS = {
         details="Without eval.tasks, it scores STS-B dev and the seven STS test sets, or else the data.dev that you "
         "name. Whitening and a flow must be fitted: use `simcse train loss.objective=none post.kind=whitening`.",
         keys=(
-            *("method", "scale", *MODEL_FILES, "model.pooler", "model.head", "model.*template", "model.fast"),
+            *("method", "scale", *MODEL_SOURCE_KEYS, "model.pooler", "model.head", "model.*template", "model.fast"),
             *("eval.tasks", "data.dir", "data.encoding", "data.dev*", "data.test", "out", "device", "threads"),
         ),
     ),
@@ -85,7 +86,7 @@ COMMANDS = {
         details="Unless you name other data, it reads the sample in the package.",
         keys=(
             *("pairs", "pairs.*", "method", "method.*", "scale", "preset", "seed"),
-            *(*MODEL_FILES, "model.masked_lm", "train.max_length", "data.*", "device"),
+            *(*MODEL_SOURCE_KEYS, "model.masked_lm", "train.max_length", "data.*", "device"),
         ),
         except_keys=("data.dev", "data.dev_scale", "data.dev_threshold", "data.dev_columns", "data.test"),
     ),
@@ -175,14 +176,14 @@ COMMANDS = {
         module="upload",
         summary="send stored runs to W&B",
         examples=["log outputs wandb.project=simcse wandb.entity=my-team"],
-        keys=("wandb.mode", "wandb.project", "wandb.entity"),
+        keys=WANDB_KEYS,
         reads_folders=True,
     ),
     "dashboard": Command(
         module="upload",
         summary="build a W&B workspace for each study",
         examples=["dashboard outputs wandb.project=simcse"],
-        keys=("wandb.mode", "wandb.project", "wandb.entity"),
+        keys=WANDB_KEYS,
         reads_folders=True,
     ),
     "bench": Command(

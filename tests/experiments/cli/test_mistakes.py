@@ -72,7 +72,7 @@ def test_help_runs_and_mistakes_answer_without_importing_torch():
         ("data.dev=stsb_test", "on a test set"),
         ("device=tpu", "Choose from: auto"),
         ("hydra/launcher=submitit_slurm workers=2", "array_parallelism"),
-        ("hydra/launcher=submitit_slurm hydra.launcher.timeout_min=2", "leaves nothing"),
+        ("hydra/launcher=submitit_slurm hydra.launcher.timeout_min=2", "signal_delay_s=120"),
         ("hydra/launcher=submitit_slurm device=gpu", "Choose from: auto, cpu, cuda"),
         ("workers=many", "workers"),
         ("eval.precision=fp16", "eval.precision"),

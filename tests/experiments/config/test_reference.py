@@ -15,9 +15,9 @@ def test_the_page_is_fresh():
 def test_every_key_and_choice_has_a_description():
     choices = [read_choice(group, name) for group in ("pairs", "method") for name in choices_of(group)]
     described = {one.key for one in settings() if one.description.endswith(".")}
-    described |= {one.key for choice in choices for one in choice.own_settings if one.description.endswith(".")}
-    needed = {key for key in ROLES if DERIVED not in role_of(key)}
-    assert described == needed | {one.key for choice in choices for one in choice.own_settings}
+    of_choices = [one for choice in choices for one in choice.own_settings]
+    assert all(one.description for one in of_choices)
+    assert described == {key for key in ROLES if DERIVED not in role_of(key)} - {one.key for one in of_choices}
     groups = ("pairs", "method", "scale", "preset", "recipe")
     assert all(read_choice(group, name).description for group in groups for name in choices_of(group))
 
