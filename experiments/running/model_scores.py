@@ -85,8 +85,7 @@ def _load(config: Config) -> Encoder | SentenceTransformerModel:
     try:
         return models.load_encoder(config, only_scored=True)
     except NotTrainableError as refusal:
-        pooler = None if config.model.pooler == "auto" else config.model.pooler
-        model = refusal.model_to_use(pooler, config.model.templates)
+        model = refusal.fallback()
     for text in model.warnings:
         log.warning(text)
     return model.to(pick_device(config.device))

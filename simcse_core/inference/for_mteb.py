@@ -16,7 +16,7 @@ from simcse_core.model.sentence_transformer import SentenceTransformerModel
 def encode(
     encoder: Encoder | SentenceTransformerModel, batches: Iterable[Mapping[str, list[str]]], prompt_type: Any
 ) -> np.ndarray:
-    """As `simcse eval` embeds. MTEB's `prompt_type` says whether the texts are queries or documents."""
+    """Embed as `simcse eval` does. MTEB's `prompt_type` says whether the texts are queries or documents."""
     role = getattr(prompt_type, "value", prompt_type)
     return encoder.encode([text for batch in batches for text in batch["text"]], role=role)
 
@@ -30,7 +30,7 @@ def unit_rows(vectors: Any) -> Tensor:
 
 
 def model_meta(encoder: Encoder | SentenceTransformerModel, name: str) -> Any:
-    """MTEB reuses the stored scores of a name and revision, so the revision is a hash of all that embeds a text."""
+    """MTEB reuses the stored scores of a name and revision, so the revision is a hash of the weights and settings."""
     from mteb.models.model_meta import ModelMeta, ScoringFunction
 
     module = encoder if isinstance(encoder, Encoder) else encoder.model

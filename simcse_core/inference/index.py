@@ -37,7 +37,7 @@ class Index:
             self._faiss.add(embeddings)
 
     def search(self, queries: np.ndarray, threshold: float, top_k: int) -> list[Hits]:
-        """For each query, up to `top_k` sentences whose cosine is at least `threshold`, best first."""
+        """For each query, return up to `top_k` sentences whose cosine is at least `threshold`, best first."""
         top_k, found = min(top_k, len(self.sentences)), []
         if top_k <= 0:
             return [[] for _ in queries]
@@ -56,25 +56,25 @@ class Index:
         return np.take_along_axis(scores, rows, 1), rows
 
     def save(self, path: Path, signature: np.ndarray) -> None:
-        """`signature` is the model's embedding of a fixed text, by which another model's index is told."""
+        """`signature` is the model's embedding of a fixed text, which shows what model built the index."""
         header = json.dumps({"format_version": FORMAT_VERSION, "sentences": self.sentences}).encode()
         with atomic_write(path) as file:
             np.savez(file, header=np.frombuffer(header, np.uint8), embeddings=self.embeddings, signature=signature)
 
     @classmethod
     def load(cls, path: Path, use_faiss: bool = False) -> tuple[Self, np.ndarray]:
-        """With the signature that it was saved with."""
+        """Return the index, and the signature that it was saved with."""
         try:
             with np.load(path) as stored:
                 header = json.loads(stored["header"].tobytes())
                 if header["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{path} was saved by a newer release: upgrade to load it")
-                sentences, embeddings, theirs = header["sentences"], stored["embeddings"], stored["signature"]
+                sentences, embeddings, signature = header["sentences"], stored["embeddings"], stored["signature"]
         except InputError:
             raise
-        except Exception as error:  # which one depends on where the file is damaged
+        except Exception as error:  # its type depends on where the file is damaged
             raise InputError(f"{path} is not a whole saved index ({first_line(error)})") from error
-        return cls(sentences, embeddings, use_faiss), theirs
+        return cls(sentences, embeddings, use_faiss), signature
 
 
 def is_same_signature(one: np.ndarray, other: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """`SimCSE`: embed, compare and search sentences, with the interface of the class in the authors' `simcse` package."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from simcse_core.data.corpus import SENTENCES
+from simcse_core import upgrade
+from simcse_core.data.rows.columns import SENTENCES
 from simcse_core.data.rows.tables import rows_of_all_splits
 from simcse_core.data.rows.text import EVERY_SPLIT, ReadOptions
 from simcse_core.device.hardware import fallback_warning, pick_device
@@ -50,7 +51,7 @@ class SimCSE:
         query_template: str | None = None,
         document_template: str | None = None,
     ) -> None:
-        """With no `pooler` or template, the model gets its own. Search is exact, so the cells are unused."""
+        """By default the model gets its own pooler and templates. Search is exact, so `num_cells*` are ignored."""
         self.name, self._is_pooler_given = str(model_name_or_path), pooler is not None
         if pooler is not None:
             check_choice("pooler", pooler, POOLERS)
@@ -70,9 +71,7 @@ class SimCSE:
             self.model, self.tokenizer = self.encoder.backbone, self.encoder.tokenizer
             self.pooler = pooler or _authors_name_of_pooler(self.encoder)
         except NotTrainableError as refusal:
-            self.encoder = refusal.model_to_use(
-                pooling, {None: template, "query": query_template, "document": document_template}
-            )
+            self.encoder = refusal.fallback()
             self.model, self.tokenizer = self.encoder.model, getattr(self.encoder.model, "tokenizer", None)
             self.pooler = "own"
         for text in self.encoder.warnings:
@@ -94,7 +93,7 @@ class SimCSE:
         role: TextRole = None,
         **from_mteb: Any,
     ) -> Any:
-        """A tensor on the CPU, or an array: [H] for one string unless `keepdim`, and [N, H] for a list.
+        """Return a tensor on the CPU, or an array: [H] for one string unless `keepdim`, and [N, H] for a list.
 
         A text is cut at the model's own limit, unless `max_length` is lower.
         """
@@ -111,19 +110,19 @@ class SimCSE:
         return vectors if return_numpy else torch.from_numpy(vectors)
 
     def encode_query(self, sentence: Text, *arguments: Any, **options: Any) -> Any:
-        """As `encode`, with the model's prompt for a query."""
+        """Like `encode`, with the model's prompt for a query."""
         return self.encode(sentence, *arguments, **dict[str, Any](options, role="query"))
 
     def encode_document(self, sentence: Text, *arguments: Any, **options: Any) -> Any:
-        """As `encode`, with the model's prompt for a document."""
+        """Like `encode`, with the model's prompt for a document."""
         return self.encode(sentence, *arguments, **dict[str, Any](options, role="document"))
 
     def similarity(
         self, queries: Text | np.ndarray, keys: Text | np.ndarray | torch.Tensor, device: Device = None
     ) -> Any:
-        """Cosines: [N, M] for a list of queries, [M] for one query, and a float for one query and one key.
+        """Return cosines: [N, M] for a list of queries, [M] for one query, and a float for one query and one key.
 
-        If both are embeddings, as they are from MTEB, it is a tensor [N, M].
+        If both are embeddings, as they are from MTEB, the result is a tensor [N, M].
         """
         if for_mteb.are_vectors(queries) and for_mteb.are_vectors(keys):
             return for_mteb.unit_rows(queries) @ for_mteb.unit_rows(keys).T
@@ -138,7 +137,7 @@ class SimCSE:
         return float(scores[0, 0]) if vectors.ndim == 1 else scores[0]
 
     def similarity_pairwise(self, first: np.ndarray, second: np.ndarray) -> torch.Tensor:
-        """For MTEB: the cosines of two sets of embeddings, row by row."""
+        """Return the cosines of two sets of embeddings, row by row. MTEB calls this."""
         return (for_mteb.unit_rows(first) * for_mteb.unit_rows(second)).sum(1)
 
     @property
@@ -155,13 +154,10 @@ class SimCSE:
         column: str | None = None,
         encoding: str = "utf-8",
     ) -> None:
-        """From a list, or from a file in any form that a corpus may have. `faiss_fast` is unused: search is exact."""
+        """Index a list, or a file in any format that a corpus may have. Search is exact, so `faiss_fast` is ignored."""
         sentences = _sentences_of(sentences_or_file_path, column, encoding)
-        self.index = Index(
-            sentences,
-            self.encode_document(sentences, device, return_numpy=True, batch_size=batch_size),
-            bool(use_faiss),
-        )
+        embeddings = self.encode_document(sentences, device, return_numpy=True, batch_size=batch_size)
+        self.index = Index(sentences, embeddings, bool(use_faiss))
 
     def add_to_index(
         self,
@@ -171,46 +167,38 @@ class SimCSE:
         column: str | None = None,
         encoding: str = "utf-8",
     ) -> None:
-        index, sentences = self._built(), _sentences_of(sentences_or_file_path, column, encoding)
+        index, sentences = self._require_index(), _sentences_of(sentences_or_file_path, column, encoding)
         index.add(sentences, self.encode_document(sentences, device, return_numpy=True, batch_size=batch_size))
 
     def search(self, queries: Text, threshold: float = 0.6, top_k: int = 5, device: Device = None) -> Hits | list[Hits]:
-        """(sentence, cosine) pairs, best first: one list for one query, and a list of such lists for many."""
+        """Return (sentence, cosine) pairs, best first: one list for one query, and a list of lists for many."""
         if isinstance(threshold, str | torch.device | None):
             raise TypeError("The order is search(queries, threshold, top_k): give the device as device=")
-        found = self._built().search(
+        found = self._require_index().search(
             self.encode_query(queries, device, return_numpy=True, keepdim=True), threshold, top_k
         )
         return found[0] if isinstance(queries, str) else found
 
     def save_index(self, path: File) -> None:
-        self._built().save(Path(path), self.encode_document(SIGNATURE, return_numpy=True))
+        self._require_index().save(Path(path), self.encode_document(SIGNATURE, return_numpy=True))
 
     def load_index(self, path: File, use_faiss: bool = False) -> None:
         index, signature = Index.load(Path(path), use_faiss)
-        if not is_same_signature(signature, self.encode_document(SIGNATURE, return_numpy=True)):
-            if not any(is_same_signature(signature, earlier) for earlier in self._signatures_in_release_0_1()):
-                raise InputError(
-                    f"{path} was built with another model or pooler. Load that one, or build the index again"
-                )
-            index = Index(index.sentences, self.encode_document(index.sentences, return_numpy=True), use_faiss)
-        self.index = index
+        if is_same_signature(signature, self.encode_document(SIGNATURE, return_numpy=True)):
+            self.index = index
+        elif self._is_older_signature(signature):  # the same model, so embed the index's sentences again
+            self.build_index(index.sentences, use_faiss)
+        else:
+            raise InputError(f"{path} was built with another model or pooler. Load that one, or build the index again")
 
     @torch.no_grad()
-    def _signatures_in_release_0_1(self) -> Iterator[np.ndarray]:
-        """It ignored a document's prompt and `truncate_dim`, and sent a plain BERT through its next-sentence layer.
+    def _is_older_signature(self, signature: np.ndarray) -> bool:
+        if not isinstance(self.encoder, Encoder):
+            return False
+        older = upgrade.embeddings_in_release_0_1(self.encoder, SIGNATURE, self._is_pooler_given)
+        return any(is_same_signature(signature, unit(embedding.cpu().numpy())[0]) for embedding in older)
 
-        An index that it built for this model has the sentences, which are then embedded again.
-        """
-        if not isinstance(encoder := self.encoder, Encoder) or encoder.maker == "us":
-            return
-        pooled = encoder.pool(encoder.tokenize([SIGNATURE]))
-        if encoder.maker == "sentence-transformers":
-            yield unit(pooled.cpu().numpy())[0]
-        elif not self._is_pooler_given and (layer := getattr(encoder.backbone, "pooler", None)) is not None:
-            yield unit(layer(pooled[:, None]).cpu().numpy())[0]
-
-    def _built(self) -> Index:
+    def _require_index(self) -> Index:
         if self.index is None:
             raise InputError("There is no index yet: call build_index or load_index first")
         return self.index

@@ -12,8 +12,8 @@ TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 32768}  # enough to fill the matrix uni
 CHARACTERS_AT_ONCE = 2_000_000  # a tokenizer takes some 100 bytes for each
 
 
-def parts_of(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Runs of texts that are small enough to tokenize at once. There is at least one."""
+def split_for_tokenizer(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Yield one or more slices of the texts, each small enough to tokenize at once."""
     start, characters = 0, 0
     for end, text in enumerate(texts):
         if characters > CHARACTERS_AT_ONCE:
@@ -25,25 +25,28 @@ def parts_of(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def embed_in_parts(texts: Sequence[str], embed: Callable[[Sequence[str]], np.ndarray]) -> np.ndarray:
     row = {text: i for i, text in enumerate(dict.fromkeys(texts))}
-    distinct = np.concatenate([embed(part) for part in parts_of(list(row))])
+    distinct = np.concatenate([embed(part) for part in split_for_tokenizer(list(row))])
     return distinct if len(row) == len(texts) else distinct[[row[text] for text in texts]]
 
 
 @torch.no_grad()
 def embed_in_batches(
-    sentences: Sequence[TokenIds], embed: Callable[[Sequence[TokenIds]], Tensor], device: str, most: int | None = None
+    sentences: Sequence[TokenIds],
+    embed: Callable[[Sequence[TokenIds]], Tensor],
+    device: str,
+    batch_size: int | None = None,
 ) -> np.ndarray:
-    """In batches of similar lengths, and of no more than `most` sentences."""
+    """Embed in batches of similar lengths, with at most `batch_size` sentences each."""
     distinct = sorted(dict.fromkeys(map(tuple, sentences)), key=len, reverse=True)
-    parts = [embed(batch) for batch in _by_budget(distinct, TOKENS_PER_BATCH.get(device, 8192), most)]
+    parts = [embed(batch) for batch in _by_budget(distinct, TOKENS_PER_BATCH.get(device, 8192), batch_size)]
     row = {ids: i for i, ids in enumerate(distinct)}
     return torch.cat(parts).cpu().numpy()[[row[tuple(ids)] for ids in sentences]]
 
 
-def _by_budget(longest_first: Sequence[TokenIds], budget: int, most: int | None) -> Iterator[Sequence[TokenIds]]:
-    """Batches of up to `budget` tokens once padded."""
+def _by_budget(longest_first: Sequence[TokenIds], budget: int, batch_size: int | None) -> Iterator[Sequence[TokenIds]]:
+    """Yield batches of up to `budget` tokens once padded."""
     start = 0
     while start < len(longest_first):
-        size = max(1, min(budget // len(longest_first[start]), most or budget))
+        size = max(1, min(budget // len(longest_first[start]), batch_size or budget))
         yield longest_first[start : start + size]
         start += size

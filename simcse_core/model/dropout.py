@@ -15,25 +15,25 @@ _RATE_KEY = re.compile(r"dropout|pdrop")  # not `layerdrop` or `drop_path`, whic
 
 
 def configured_rates(config: Any) -> dict[str, float]:
-    """The dropout rates of a transformers config, whatever the architecture calls them."""
+    """Return the dropout rates of a transformers config, whatever the architecture calls them."""
     return {key: rate for key, rate in vars(config).items() if _RATE_KEY.search(key) and type(rate) in (int, float)}
 
 
 def has_noise(model: nn.Module) -> bool:
-    """Whether two passes over one input can differ in training. Some models keep a rate in no module."""
+    """Tell whether two training passes over one input can differ. Some models keep a rate only in their config."""
     rates = [module.p for module in model.modules() if isinstance(module, nn.Dropout)]
     return any(rates) or any(configured_rates(model.config).values())
 
 
 def attention_with_exact_dropout(device: torch.device) -> AbstractContextManager[object]:
-    """Around a training pass. On CUDA, cuDNN's attention may round the rate to sixteenths, and Flash's to 256ths."""
+    """Avoid the CUDA attention kernels that may round the dropout rate: cuDNN's to 16ths, and Flash's to 256ths."""
     if device.type != "cuda":
         return nullcontext()
     return sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def cheap_dropout(x: Tensor, p: float, residual: Tensor | None = None) -> Tensor:
-    """`dropout(x, p) + residual`.
+    """Return `dropout(x, p) + residual`.
 
     On the CPU, torch draws a double for each element, on one thread. Here an element takes 16 random bits, so the
     rate is p rounded to a multiple of 1/65536 (0.1 becomes 0.100006), and the scale is that of the rounded rate.

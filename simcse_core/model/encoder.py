@@ -12,10 +12,12 @@ from torch import Tensor, nn
 
 from simcse_core.device.hardware import to_device
 from simcse_core.device.matmul import fastest_library
-from simcse_core.errors import InputError, check_choice
-from simcse_core.model import loading, lora, packed, pooling, post, saving
+from simcse_core.errors import InputError, check_choice, first_line
+from simcse_core.model import lora, packed, pooling, post, saving
 from simcse_core.model.batching import embed_in_batches, embed_in_parts
 from simcse_core.model.dropout import configured_rates
+from simcse_core.model.loading import Choices, LoadedModel
+from simcse_core.model.metadata import Maker
 from simcse_core.model.pretrained import Pretrained
 from simcse_core.model.sentence_transformer import OwnModules
 from simcse_core.model.templates import Template
@@ -32,13 +34,13 @@ def seeded_linear(inputs: int, outputs: int, std: float, seed: int) -> nn.Linear
 
 
 def seeded_head(config: Any, seed: int, width: int | None = None) -> nn.Linear:
-    """The head's layer for a backbone with this config. Every arm gets the same one at one seed."""
+    """Draw the head's linear layer for a backbone with this config. Every arm gets the same one at one seed."""
     std, width = getattr(config, "initializer_range", 0.02), width or config.hidden_size
     return seeded_linear(width, width, std, stream_seed(seed, "head"))
 
 
 def token_limit(backbone: Any, tokenizer: Any) -> int:
-    """The longest input that the model takes: its own limit, or else as many tokens as it has positions for."""
+    """Return the longest input that the model takes: the tokenizer's limit, or the number of positions if lower."""
     positions = getattr(backbone.config, "max_position_embeddings", None) or 0
     if positions <= 0:  # T5 and XLNet have relative positions, and were trained on 512 tokens
         positions = 512
@@ -58,8 +60,10 @@ class Encoder(nn.Module):
         query_template: str | None = None,
         document_template: str | None = None,
         own_modules: OwnModules | None = None,
+        normalizes: bool = False,
+        truncate_dim: int | None = None,
     ) -> None:
-        """A query or a document that has no template of its own gets `template`. The pooler `own` is `own_modules`."""
+        """A query or a document with no template of its own gets `template`. `Metadata` explains the last three."""
         super().__init__()
         check_choice("head", head, get_args(Head))
         config = backbone.config
@@ -69,35 +73,34 @@ class Encoder(nn.Module):
             role: Template(tokenizer, texts[role], self.max_tokens, role) for role in (None, "query", "document")
         }
         pooling.check_templates(pooler, backbone, list(self.templates.values()))
-        if own_modules and not all(map(saving.is_prefix, self.templates.values())):
+        if own_modules and not all(template.is_prefix for template in self.templates.values()):
             raise InputError("Under the pooler `own`, a template can only be a prefix, as in `query: {text}`")
         self.pooler: Pooler = pooler
         self.head_use: Head = head
         self.fast = fast and packed.can_run(backbone)
-        self.stock_rates = configured_rates(config)
+        self.stock_rates = configured_rates(config)  # the dropout rates that the backbone came with
         self.has_lora = False
-        self._freeze_unread_layer()
+        self._freeze_next_sentence_layer()
 
-        # What a sentence-transformers model may do besides: see `Origin`. It is saved with all its other settings.
-        self.normalizes, self.lower_case = False, False
-        self.truncate_dim: int | None = None
-        self.library_settings: dict[str, Any] = {}
-        self.maker = "unknown"
+        # A sentence-transformers model may bring these settings, and they are saved with it.
+        self.normalizes, self.truncate_dim, self.lower_case = normalizes, truncate_dim, False
+        self.st_settings: dict[str, Any] = {}
+        self.maker: Maker = "unknown"
 
         self.hidden_size: int = config.hidden_size
         self.pooled_width = self._width_of_own_modules() if own_modules else self.hidden_size
         self.head = None if head == "none" else seeded_head(config, seed, self.pooled_width)
-        self.own_head = False  # whether the head came with the model, and was not drawn
+        self.own_head = False  # whether the head came with the model, and was not drawn at random
         self.post: nn.Linear | post.Flow | None = None  # whitening or a flow, applied at test time
-        self.warnings: list[str] = []  # what a user should know of how it was loaded
+        self.warnings: list[str] = []  # from loading
 
     @torch.no_grad()
     def _width_of_own_modules(self) -> int:
         return self.eval().pool(self.tokenize(["a"])).shape[1]
 
-    def _freeze_unread_layer(self) -> None:
+    def _freeze_next_sentence_layer(self) -> None:
         if isinstance(getattr(self.backbone, "pooler", None), nn.Module):
-            self.backbone.pooler.requires_grad_(False)  # BERT's next-sentence layer, which no pooler here reads
+            self.backbone.pooler.requires_grad_(False)  # none of our poolers reads it
 
     @classmethod
     def load(
@@ -120,15 +123,46 @@ class Encoder(nn.Module):
         """Load a Hub model or a folder, in fp32.
 
         The pooler, head and templates default to those that the model was trained for, or else to [CLS] with a head in
-        training, and no template. The template "{text}" is none.
+        training, and no template. The template "{text}" removes the model's own.
+
         `dropout` replaces every dropout rate. A head that the model lacks is drawn from `seed`; with `trained_head`,
         a head that is kept must be the model's own. With `local_files_only`, transformers reads its cache and does not
         ask the Hub.
         """
         templates: dict[TextRole, str | None] = {None: template, "query": query_template, "document": document_template}
-        pooler = POOLER_ALIASES.get(str(pooler), pooler)
-        choices = loading.Choices(pooler, head, dropout, fast, seed, trained_head, templates)
-        return loading.load(cls, Pretrained(name, revision, trust_remote_code, local_files_only), choices)
+        choices = Choices(POOLER_ALIASES.get(str(pooler), pooler), head, templates)
+        model = LoadedModel(Pretrained(name, revision, trust_remote_code, local_files_only), choices, dropout)
+        if model.st_model:
+            if model.metadata.maker == "sentence-transformers":
+                cls._check_matches_st(model, fast)
+            model.st_model.model[0].model = model.backbone  # from here on, both use one copy of the weights
+
+        encoder = cls(**model.encoder_arguments(choices), fast=fast, seed=seed)
+        encoder.maker, encoder.lower_case = model.metadata.maker, model.metadata.lower_case
+        encoder.stock_rates, encoder.st_settings = model.stock_rates, model.st_settings()
+        for module in encoder.modules():
+            if dropout is not None and isinstance(module, nn.Dropout):
+                module.p = dropout
+        with model.source.loading():
+            needs_own_head = trained_head and encoder.head_use == "keep"
+            if encoder.head is not None and (weights := model.head_weights(encoder.pooler, needs_own_head)) is not None:
+                encoder.head.load_state_dict(weights)
+                encoder.own_head = True
+            encoder.post = model.load_post(encoder.pooler, encoder.head_use, encoder.template.text)
+        encoder.warnings = model.warnings(encoder.head_use)
+        return encoder.eval()
+
+    @classmethod
+    def _check_matches_st(cls, model: LoadedModel, fast: bool) -> None:
+        """sentence-transformers has more settings than could be checked one by one, so compare the embeddings."""
+        assert model.st_model
+        try:
+            as_saved = cls(**model.encoder_arguments(Choices(head="none")), fast=fast)
+            difference = model.st_model.difference_from(as_saved.templates, as_saved.encode)
+        except ValueError as error:  # from either side, as from a Router with no default route
+            difference = f"we cannot run it as sentence-transformers does ({first_line(error)})"
+        if difference:
+            raise model.not_trainable(difference)
 
     def save(self, folder: Path) -> None:
         """Write a folder that transformers and sentence-transformers load, with this pooling and head."""
@@ -137,19 +171,19 @@ class Encoder(nn.Module):
     def add_lora(
         self, rank: int, alpha: float | None = None, targets: Sequence[str] | None = None, seed: int = 0
     ) -> None:
-        """From now on only low-rank updates of the backbone are trained, with the head."""
+        """Freeze the backbone, so that only low-rank updates of it and the head are trained."""
         lora.add(self.backbone, rank, alpha, targets, stream_seed(seed, "lora"))
         self.has_lora = True
-        self._freeze_unread_layer()
+        self._freeze_next_sentence_layer()
 
     def replace_pooler(self, pooler: Pooler) -> None:
-        """A head, and all else that followed the old pooler, belongs to that one and goes with it."""
+        """Change the pooler, and drop the head and everything else that followed the old one."""
         self.pooler, self.head, self.head_use, self.pooled_width = pooler, None, "none", self.hidden_size
         self.own_modules, self.normalizes, self.truncate_dim = None, False, None
 
     @property
     def template(self) -> Template:
-        """Of a text that is neither a query nor a document."""
+        """The template of a text that is neither a query nor a document."""
         return self.templates[None]
 
     @property
@@ -159,7 +193,7 @@ class Encoder(nn.Module):
 
     @property
     def width(self) -> int:
-        """Of an embedding, before any whitening."""
+        """The size of an embedding, before any whitening."""
         return min(self.pooled_width, self.truncate_dim or self.pooled_width)
 
     @property
@@ -183,7 +217,7 @@ class Encoder(nn.Module):
         z = self.through_head(pooled)
         if self.training:
             return z
-        z = (nn.functional.normalize(z) if self.normalizes else z)[:, : self.truncate_dim]  # in that library's order
+        z = (nn.functional.normalize(z) if self.normalizes else z)[:, : self.truncate_dim]  # ST also normalises first
         return z if self.post is None else self.post(z)
 
     def pool(
@@ -193,7 +227,7 @@ class Encoder(nn.Module):
         change: pooling.Change | None = None,
         template: Template | None = None,
     ) -> Tensor:
-        """[B, H], before the head. `change` is applied to the embedding layer's output.
+        """Return [B, H], before the head. `change` is applied to the embedding layer's output.
 
         Only the pooler `own` needs to know the sentences' `template`, since it may leave a prompt out.
         """
@@ -201,22 +235,22 @@ class Encoder(nn.Module):
         if self.own_modules is not None:
             states = pooling.padded_states(self.backbone, tokens, self.fast, change, pad_id)
             return self.own_modules(states, tokens.stock_inputs(pad_id), template or self.template)
-        at = self._pooled_tokens(sentences, tokens, self.pooler)
+        indexes = self._pooled_token_indexes(sentences, tokens, self.pooler)
         if self.fast:
-            return pooling.pool_packed(self.backbone, tokens, self.pooler, at, change)
-        return pooling.pool_stock(self.backbone, tokens, self.pooler, at, change, pad_id)
+            return pooling.pool_packed(self.backbone, tokens, self.pooler, indexes, change)
+        return pooling.pool_stock(self.backbone, tokens, self.pooler, indexes, change, pad_id)
 
-    def _pooled_tokens(self, sentences: Sequence[TokenIds], tokens: Tokens, pooler: Pooler) -> Tensor | None:
-        """The place, among all the batch's tokens, of the one that stands for each sentence. None for an average."""
+    def _pooled_token_indexes(self, sentences: Sequence[TokenIds], tokens: Tokens, pooler: Pooler) -> Tensor | None:
+        """Return the index, among all the batch's tokens, of the one that each sentence is pooled from, if any."""
         if pooler in AVERAGED_LAYERS:
             return None
         if pooler == "cls":
             return tokens.starts
-        within = [len(ids) - 1 if pooler == "last" else self.template.place_of_mask(ids) for ids in sentences]
+        within = [len(ids) - 1 if pooler == "last" else self.template.index_of_mask(ids) for ids in sentences]
         return tokens.starts + to_device(torch.tensor(within), self.device)
 
     def through_head(self, z: Tensor) -> Tensor:
-        """In fp32. Outside training, a head that is not kept is passed by."""
+        """Apply the head, and return fp32. At test time, only a head that is kept is applied."""
         if self.head is not None and (self.training or self.head_use == "keep"):
             z = self.head(z).tanh()
         return z[:, : self.truncate_dim].float() if self.training else z.float()
@@ -224,7 +258,7 @@ class Encoder(nn.Module):
     def encode(
         self, texts: Sequence[str], max_length: int | None = None, role: TextRole = None, batch_size: int | None = None
     ) -> np.ndarray:
-        """Test-time embeddings, [len(texts), H] in fp32. They have unit length only if that is part of the model."""
+        """Return test-time embeddings, [len(texts), H] in fp32. They have unit length only if the model normalises."""
         template = self.templates[role]
         return embed_in_parts(
             texts, lambda part: self.encode_ids(template.tokenize(part, max_length), batch_size, role)
@@ -233,7 +267,7 @@ class Encoder(nn.Module):
     def encode_ids(
         self, sentences: Sequence[TokenIds], batch_size: int | None = None, role: TextRole = None
     ) -> np.ndarray:
-        """As `encode`, of token ids."""
+        """Like `encode`, for token ids."""
         if not len(sentences):
             return np.empty((0, getattr(self.post, "out_features", self.width)), np.float32)
         with self._at_test_time():
@@ -242,12 +276,12 @@ class Encoder(nn.Module):
             )
 
     def encode_by_each(self, texts: Sequence[str], poolers: Sequence[Pooler]) -> np.ndarray:
-        """[len(texts), len(poolers), H], from one pass of the backbone. `finish` makes embeddings of a pooler's."""
+        """Return [len(texts), len(poolers), H] from one pass. `finish` turns one pooler's output into embeddings."""
 
         def pool(sentences: Sequence[TokenIds]) -> Tensor:
             tokens = Tokens(sentences, self.device, max_tokens=self.max_tokens)
-            places = {pooler: self._pooled_tokens(sentences, tokens, pooler) for pooler in poolers}
-            return pooling.pool_each(self.backbone, tokens, places, self.fast, self.tokenizer.pad_token_id)
+            indexes = {pooler: self._pooled_token_indexes(sentences, tokens, pooler) for pooler in poolers}
+            return pooling.pool_each(self.backbone, tokens, indexes, self.fast, self.tokenizer.pad_token_id)
 
         with self._at_test_time():
             return embed_in_parts(texts, lambda part: embed_in_batches(self.tokenize(part), pool, self.device.type))

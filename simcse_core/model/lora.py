@@ -10,13 +10,13 @@ from simcse_core.errors import InputError, first_line
 
 
 def add(backbone: Any, rank: int, alpha: float | None, targets: Sequence[str] | None, seed: int) -> None:
-    """In place. By default alpha is twice the rank, and every linear layer is a target."""
+    """Add the updates in place. By default alpha is twice the rank, and every linear layer is a target."""
     try:
         from peft import LoraConfig, inject_adapter_in_model
     except ImportError as error:
         raise InputError('LoRA is an optional extra: pip install ".[lora]"') from error
     names = [name for name, _ in backbone.named_modules()]
-    for target in targets or []:  # peft is content if any one of them matches
+    for target in targets or []:  # peft would accept the list if any one target matched
         if not any(name == target or name.endswith(f".{target}") for name in names):
             layers = (name for name, module in backbone.named_modules() if _is_linear(module))
             choices = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in layers))
@@ -35,7 +35,7 @@ def _is_linear(module: torch.nn.Module) -> bool:
 
 
 def merged(backbone: Any) -> Any:
-    """A plain copy with each update added to its layer's weights, which loads without peft."""
+    """Return a plain copy with each update added to its layer's weights, which loads without peft."""
     from peft.tuners.lora import LoraLayer
 
     plain = copy.deepcopy(backbone)

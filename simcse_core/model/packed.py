@@ -22,7 +22,7 @@ def supports(config: Any) -> bool:
 
 
 def can_run(model: Any) -> bool:
-    """Not if it came with code of its own, which this pass would go round."""
+    """A model that came with code of its own is left to that code, which this pass would bypass."""
     return supports(model.config) and not type(model).__module__.startswith("transformers_modules.")
 
 
@@ -33,22 +33,22 @@ def first_position(model: Any) -> int:
 
 
 def hidden_states(
-    model: Any, tokens: Tokens, at: Tensor | None = None, change: Callable[[Tensor], Tensor] | None = None
+    model: Any, tokens: Tokens, indexes: Tensor | None = None, change: Callable[[Tensor], Tensor] | None = None
 ) -> list[Tensor]:
-    """The output of the embeddings, after any `change`, and of each layer, as [T, H].
+    """Return the output of the embeddings, after any `change`, and of each layer, as [T, H].
 
-    `at` picks one token of each sentence, such as its [CLS]. The last layer is then computed for those alone: [B, H].
+    `indexes` picks one token a sentence, such as its [CLS]. The last layer is then computed for those alone: [B, H].
     """
     x = _embed(model, tokens)
     states = [change(x) if change else x]
     for layer in model.encoder.layer:
         x = states[-1]
-        if at is not None and layer is model.encoder.layer[-1]:
-            residual = x.index_select(0, at)
+        if indexes is not None and layer is model.encoder.layer[-1]:
+            residual = x.index_select(0, indexes)
             if _are_plain(layer.attention.self.key, layer.attention.self.value):
                 context = _attend_from_one(layer.attention.self, residual, x, tokens)
             else:
-                context = _attend(layer.attention.self, x, tokens).index_select(0, at)
+                context = _attend(layer.attention.self, x, tokens).index_select(0, indexes)
         else:
             residual, context = x, _attend(layer.attention.self, x, tokens)
         x = _add_and_norm(layer.attention.output, context, residual)
@@ -57,7 +57,7 @@ def hidden_states(
 
 
 def _are_plain(*layers: nn.Module) -> bool:
-    """Whether `weight` and `bias` are all that there is to them, which is not so under an adapter such as LoRA's."""
+    """Tell whether `weight` and `bias` fully describe the layers, as they do not under an adapter such as LoRA."""
     return all(type(layer) is nn.Linear for layer in layers)
 
 
@@ -84,7 +84,7 @@ def _add_and_norm(block: Any, x: Tensor, residual: Tensor) -> Tensor:
     return block.LayerNorm(cheap_dropout(block.dense(x), _rate(block.dropout), residual))
 
 
-def _weights(attention: Any, scores: Tensor, real: Tensor) -> Tensor:
+def _attention_weights(attention: Any, scores: Tensor, real: Tensor) -> Tensor:
     scores = torch.add(torch.where(real, 0.0, -torch.inf), scores, alpha=attention.scaling)
     return cheap_dropout(scores.softmax(-1), _rate(attention.dropout))
 
@@ -96,14 +96,14 @@ def _attend(attention: Any, x: Tensor, tokens: Tokens) -> Tensor:
     )
     real, p = tokens.real[:, None, None], _rate(attention.dropout)
     if p and x.device.type in ("cpu", "mps"):  # their fused kernels have no dropout
-        context = _weights(attention, q @ k.mT, real) @ v
+        context = _attention_weights(attention, q @ k.mT, real) @ v
     else:
         context = nn.functional.scaled_dot_product_attention(q, k, v, real, dropout_p=p)
     return tokens.unpad_heads(context)
 
 
 def _attend_from_one(attention: Any, chosen: Tensor, x: Tensor, tokens: Tokens) -> Tensor:
-    """Attention for one query a sentence, with no key or value formed.
+    """Compute attention for one query a sentence, without forming the keys or the values.
 
     q . (W x + b) = (q W) . x + q . b, and the weighted sum of (W x + b) is W (weighted sum of x) + b (sum of weights).
     So both projections run once a sentence, not once a token.
@@ -113,6 +113,6 @@ def _attend_from_one(attention: Any, chosen: Tensor, x: Tensor, tokens: Tokens) 
     q = attention.query(chosen).unflatten(1, split)  # [B, heads, d]
     scores = torch.einsum("bnd,ndh->bnh", q, key.weight.unflatten(0, split)) @ x.mT  # [B, heads, L]
     scores = scores + (q * key.bias.unflatten(0, split)).sum(-1, keepdim=True)
-    weights = _weights(attention, scores, tokens.real[:, None])
+    weights = _attention_weights(attention, scores, tokens.real[:, None])
     context = torch.einsum("bnh,ndh->bnd", weights @ x, value.weight.unflatten(0, split))
     return (context + weights.sum(-1, keepdim=True) * value.bias.unflatten(0, split)).flatten(1)

@@ -14,11 +14,11 @@ from simcse_core.model.templates import MASK, Template
 from simcse_core.model.tokens import Tokens
 from simcse_core.settings import AVERAGED_LAYERS, Pooler
 
-Change = Callable[[Tensor], Tensor]  # of the embedding layer's output, as [T, H]
+Change = Callable[[Tensor], Tensor]  # changes the embedding layer's output, which is [T, H]
 
 
 def check_templates(pooler: Pooler, backbone: Any, templates: Sequence[Template]) -> None:
-    """Those of one encoder, for its several roles."""
+    """Check that the pooler works with the template of each role."""
     for template in {template.text: template for template in templates}.values():
         check_pooler(pooler, backbone, template)
     if pooler == "mask" and len({template.mask_is_before_sentence for template in templates}) > 1:
@@ -47,7 +47,7 @@ def check_pooler(pooler: Pooler, backbone: Any, template: Template) -> None:
 
 @torch.no_grad()
 def _is_causal(backbone: Any) -> bool:
-    """Architectures declare it in different ways, or not at all. So see if the second token moves the first's state."""
+    """Architectures declare it in different ways, or not at all. So test if later tokens change the first one."""
     if packed.can_run(backbone):
         return False
     ids = torch.tensor([[5, 6, 7, 8], [5, 9, 10, 11]], device=backbone.device)
@@ -59,10 +59,10 @@ def _is_causal(backbone: Any) -> bool:
     return torch.allclose(first[0], first[1], atol=1e-6)
 
 
-def pool_packed(backbone: Any, tokens: Tokens, pooler: Pooler, at: Tensor | None, change: Change | None) -> Tensor:
-    """[B, H]. `at` has the place, among all T tokens, of the one that stands for each sentence; None is an average."""
-    states = packed.hidden_states(backbone, tokens, at, change)
-    if at is not None:
+def pool_packed(backbone: Any, tokens: Tokens, pooler: Pooler, indexes: Tensor | None, change: Change | None) -> Tensor:
+    """Return [B, H]. `indexes` picks one of the T tokens for each sentence, and is None for a pooler that averages."""
+    states = packed.hidden_states(backbone, tokens, indexes, change)
+    if indexes is not None:
         return states[-1]
     return _average(states, tokens, pooler)
 
@@ -72,30 +72,30 @@ def _average(states: Sequence[Tensor], tokens: Tokens, pooler: Pooler) -> Tensor
 
 
 def pool_each(
-    backbone: Any, tokens: Tokens, places: Mapping[Pooler, Tensor | None], fast: bool, pad_id: int | None
+    backbone: Any, tokens: Tokens, indexes_by_pooler: Mapping[Pooler, Tensor | None], fast: bool, pad_id: int | None
 ) -> Tensor:
-    """[B, poolers, H], from one pass. `places` has each pooler's `at`."""
+    """Return [B, poolers, H], from one pass."""
     if fast:
         states = packed.hidden_states(backbone, tokens)
     else:
         states = list(map(tokens.unpad, _layers_of(_stock_output(backbone, tokens, None, pad_id, with_layers=True))))
-    pooled = [_average(states, tokens, pooler) if at is None else states[-1][at] for pooler, at in places.items()]
+    pooled = [_average(states, tokens, name) if i is None else states[-1][i] for name, i in indexes_by_pooler.items()]
     return torch.stack(pooled, 1)
 
 
 def pool_stock(
-    backbone: Any, tokens: Tokens, pooler: Pooler, at: Tensor | None, change: Change | None, pad_id: int | None
+    backbone: Any, tokens: Tokens, pooler: Pooler, indexes: Tensor | None, change: Change | None, pad_id: int | None
 ) -> Tensor:
-    """As `pool_packed`, for any model. Padding is on the right, so a decoder's tokens keep their own positions."""
-    output = _stock_output(backbone, tokens, change, pad_id, with_layers=at is None)
-    if at is not None:
-        return tokens.unpad(output.last_hidden_state).index_select(0, at)
+    """Like `pool_packed`, for any model. Padding is on the right, so a decoder's tokens keep their own positions."""
+    output = _stock_output(backbone, tokens, change, pad_id, with_layers=indexes is None)
+    if indexes is not None:
+        return tokens.unpad(output.last_hidden_state).index_select(0, indexes)
     states = _layers_of(output)
     return tokens.mean(torch.stack([states[i] for i in AVERAGED_LAYERS[pooler]]).mean(0))
 
 
 def padded_states(backbone: Any, tokens: Tokens, fast: bool, change: Change | None, pad_id: int | None) -> list[Tensor]:
-    """[B, L, H] for the last layer, and before it for each other one if the model's config asks for them."""
+    """Return [B, L, H] for the last layer, or for every layer if the model's config asks for them all."""
     with_layers = bool(backbone.config.output_hidden_states)
     if fast:
         states = packed.hidden_states(backbone, tokens, None, change)
@@ -118,14 +118,14 @@ def _stock_output(backbone: Any, tokens: Tokens, change: Change | None, pad_id: 
 
 
 def _check_reads_positions(backbone: Any) -> None:
-    takes_them = "position_ids" in inspect.signature(backbone.forward).parameters
-    if not takes_them or not getattr(backbone.config, "position_biased_input", True):  # DeBERTa's word for it
+    takes_positions = "position_ids" in inspect.signature(backbone.forward).parameters
+    if not takes_positions or not getattr(backbone.config, "position_biased_input", True):  # DeBERTa's setting
         raise InputError(f"A {backbone.config.model_type} model reads no position ids, so they cannot be changed")
 
 
 @contextmanager
 def _changing_embeddings(backbone: Any, tokens: Tokens, change: Change | None) -> Iterator[None]:
-    """In BERT's family the layer includes positions and a norm. Elsewhere it is the table of tokens alone."""
+    """Hook `change` onto the embedding layer: with positions and a norm in BERT's family, elsewhere the table alone."""
     if change is None:
         yield
         return

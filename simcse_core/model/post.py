@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from simcse_core.errors import DivergedError, InputError
 from simcse_core.seeding import batch_order, stream_seed
 
-NULL_VARIANCE = 1e-9  # of the largest; below it a direction holds rounding noise alone
+NULL_VARIANCE = 1e-9  # as a share of the largest variance; a direction below it holds only rounding noise
 FLOW_LAYERS, FLOW_WIDTH, FLOW_BATCH, FLOW_LR = 6, 32, 32, 1e-3
 
 
 def fit_whitening(embeddings: np.ndarray) -> nn.Linear:
-    """The affine map to zero mean and unit covariance (Su et al. 2021), with the widest direction first.
+    """Fit the affine map to zero mean and unit covariance (Su et al. 2021), with the widest direction first.
 
     A layer norm confines embeddings to a hyperplane. That direction is dropped, not blown up, so the result can have
     fewer dimensions than the input.
@@ -70,7 +70,7 @@ class Flow(nn.Module):
 
 
 def fit_flow(embeddings: np.ndarray, steps: int, seed: int = 0) -> Flow:
-    """By maximum likelihood, with Adam and a linear decay."""
+    """Fit a flow by maximum likelihood, with Adam and a linear decay."""
     x = torch.tensor(embeddings, dtype=torch.float32)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(stream_seed(seed, "flow"))

@@ -1,4 +1,4 @@
-"""Load the parts of a Hugging Face model, from the Hub or a folder. What goes wrong becomes one line."""
+"""Load the parts of a Hugging Face model, from the Hub or a folder. Any failure becomes a one-line error."""
 
 import os
 from collections.abc import Iterator
@@ -25,15 +25,14 @@ HOW_TO_TRUST = "If you have read it and trust it, set model.trust_remote_code=tr
 class Pretrained:
     name: str
     revision: str | None = None
-    trust_remote_code: bool = False  # never None, at which transformers would ask on the terminal
+    trust_remote_code: bool = False  # never None, or transformers would ask on the terminal
     local_files_only: bool = False
-    warnings: list[str] = field(default_factory=list)  # of what has been loaded so far
+    warnings: list[str] = field(default_factory=list)  # from everything that has been loaded so far
 
     def is_a_whole_transformer(self) -> bool:
-        """Whether its top folder has one, with no adapter on it."""
-        return bool(find_file(self.name, "config.json", self.revision)) and not find_file(
-            self.name, "adapter_config.json", self.revision
-        )
+        """Tell whether the model's top folder holds a transformer, with no adapter on it."""
+        has_config = find_file(self.name, "config.json", self.revision) is not None
+        return has_config and not find_file(self.name, "adapter_config.json", self.revision)
 
     def config(self) -> Any:
         return self._load(AutoConfig)
@@ -45,7 +44,7 @@ class Pretrained:
         return tokenizer
 
     def backbone(self, config: Any, tokenizer: Any) -> tuple[Any, bool]:
-        """The model without any head, and whether BERT's next-sentence layer came with it."""
+        """Return the model without any head, and whether BERT's next-sentence layer came with it."""
         if config.is_encoder_decoder and config.model_type not in T5_FAMILY:
             raise InputError(f"{self.name} is an encoder-decoder model, and only T5's encoder can be used alone")
         auto_class = AutoModelForTextEncoding if config.model_type in T5_FAMILY else AutoModel
@@ -54,23 +53,23 @@ class Pretrained:
             renaming["key_mapping"] = {r"^mlp\.": "pooler."}
         model, missing = self.model(auto_class, tokenizer, config=config, **renaming)
         has_unrun_code = "AutoModel" in getattr(config, "auto_map", {}) and not self.trust_remote_code
-        of_its_code = f"It comes with code of its own, which is not run. {HOW_TO_TRUST}"
+        about_its_code = f"It comes with code of its own, which is not run. {HOW_TO_TRUST}"
         if needed := sorted(key for key in missing if not key.startswith("pooler.")):
             lacks = f"{self.name} lacks {len(needed)} weights, which would be random. The first is {needed[0]}"
-            raise InputError(f"{lacks}. {of_its_code}" if has_unrun_code else lacks)
+            raise InputError(f"{lacks}. {about_its_code}" if has_unrun_code else lacks)
         if has_unrun_code:
-            self.warnings.append(f"{self.name} is loaded as a plain {config.model_type} model. {of_its_code}")
+            self.warnings.append(f"{self.name} is loaded as a plain {config.model_type} model. {about_its_code}")
         return model, not missing
 
     def model(self, auto_class: Any, tokenizer: Any, **settings: Any) -> tuple[Any, list[str]]:
-        """In fp32, with the names of the weights that it lacks."""
+        """Return the model in fp32, and the names of the weights that it lacks."""
         model, report = self._load(auto_class, **LOADING, **settings)
         self._add_rows_for_added_tokens(model, tokenizer)
         return model, list(report["missing_keys"])
 
     @torch.no_grad()
     def _add_rows_for_added_tokens(self, model: Any, tokenizer: Any) -> None:
-        """Each is the mean of the others, so the model is the same at every load."""
+        """Each new embedding is the mean of the others, so that the model is the same at every load."""
         added = tokenizer.added_tokens_decoder
         rows, needed = getattr(model.config, "vocab_size", None), max(len(tokenizer), max(added, default=0) + 1)
         if rows is None or needed <= rows:
@@ -97,12 +96,12 @@ class Pretrained:
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        """Around any library's call that loads this model."""
+        """Wrap any library's call that loads this model, to turn its errors into one line."""
         was_set = NO_CONVERSION in os.environ
         os.environ.setdefault(NO_CONVERSION, "1")
         try:
             yield
-        except Exception as error:  # which one depends on the library that met the fault
+        except Exception as error:  # its type depends on the library that raised it
             if isinstance(error, InputError) or is_out_of_memory(error):
                 raise
             raise InputError(self._cause_of(error)) from error

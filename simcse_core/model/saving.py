@@ -10,19 +10,17 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from simcse_core import export
-from simcse_core.model.metadata import ST_SETTINGS, digest_of_library_files
-from simcse_core.model.model_files import RECORD, digests_of_weights, files_in, read_json
+from simcse_core import export, upgrade
+from simcse_core.model.metadata import ST_SETTINGS, digest_of_st_files
+from simcse_core.model.model_files import HEAD_WEIGHTS, POST_WEIGHTS, RECORD, digests_of_weights, files_in, read_json
 from simcse_core.model.post import Flow, shape_of
 from simcse_core.model.sentence_transformer import OwnModules
 from simcse_core.model.templates import Template
 from simcse_core.settings import AVERAGED_LAYERS, TEXT_SLOT, Head, Pooler, TextRole
 
-HEAD_WEIGHTS, POST_WEIGHTS = "head.safetensors", "post.safetensors"
-
 
 class EncoderParts(Protocol):
-    """What is saved of an encoder."""
+    """The attributes of `Encoder` that are saved."""
 
     tokenizer: Any
     templates: dict[TextRole, Template]
@@ -30,24 +28,20 @@ class EncoderParts(Protocol):
     normalizes: bool
     truncate_dim: int | None
     lower_case: bool
-    library_settings: dict[str, Any]
+    st_settings: dict[str, Any]
     pooled_width: int
     pooler: Pooler
     head: nn.Linear | None
     head_use: Head
     post: nn.Linear | Flow | None
-    stock_rates: dict[str, float]  # the dropout rates that the backbone came with
+    stock_rates: dict[str, float]
 
     @property
     def max_tokens(self) -> int: ...
 
 
-def is_prefix(template: Template) -> bool:
-    return not template.suffix and not template.masks
-
-
 def save(encoder: EncoderParts, backbone: Any, folder: Path) -> None:
-    """`backbone` is the encoder's, with any adapters merged into it."""
+    """`backbone` is the encoder's backbone, with any adapters merged into it."""
     folder = Path(folder)
     modules = encoder.own_modules.save(folder) if encoder.own_modules else []
     weights = backbone.state_dict()
@@ -56,7 +50,7 @@ def save(encoder: EncoderParts, backbone: Any, folder: Path) -> None:
         weights |= encoder.head.state_dict(prefix="pooler.dense.")
     backbone.save_pretrained(folder, state_dict=weights)
     config = copy.deepcopy(backbone.config)
-    config.update(encoder.stock_rates)  # an arm's rate is no default for whoever fine-tunes the model next
+    config.update(encoder.stock_rates)  # whoever fine-tunes it next should not inherit one arm's dropout rate
     if not modules:
         config.output_hidden_states = len(AVERAGED_LAYERS.get(encoder.pooler, [])) > 1
     config.save_pretrained(folder)
@@ -68,38 +62,31 @@ def save(encoder: EncoderParts, backbone: Any, folder: Path) -> None:
     _write_settings(encoder, folder)
     files = {
         "digests": digests_of_weights(folder),
-        "library_files": digest_of_library_files(partial(read_json, str(folder), None)),
+        "library_files": digest_of_st_files(partial(read_json, str(folder), None)),
         "files": files_in(folder),
     }
-    _write(folder / RECORD, _record_of(encoder) | files)
+    _write(folder / RECORD, upgrade.in_oldest_format(_record_of(encoder) | files))
 
 
 def _record_of(encoder: EncoderParts) -> dict[str, Any]:
-    """The fields of `Origin`, in the lowest format that holds them, so that an earlier release opens what it can."""
-    template = encoder.templates[None].text
-    of_format_3 = {
-        **{
-            f"{role}_template": own.text or TEXT_SLOT for role, own in encoder.templates.items() if own.text != template
-        },
+    """Return the fields of `Metadata` that simcse.json stores."""
+    general = encoder.templates[None].text
+    templates = {role: template.text for role, template in encoder.templates.items()}
+    return {
+        "pooler": encoder.pooler,
+        "head": encoder.head_use,
+        "post": None if encoder.post is None else shape_of(encoder.post),
+        "template": general,
+        **{f"{role}_template": text or TEXT_SLOT for role, text in templates.items() if text != general},
         "own_modules": len(encoder.own_modules.layers) if encoder.own_modules else 0,
         "normalizes": encoder.normalizes,
         "truncate_dim": encoder.truncate_dim,
         "lower_case": encoder.lower_case,
     }
-    in_use = {field: value for field, value in of_format_3.items() if value}
-    needs_format = {3: in_use or encoder.pooler == "avg_top2", 2: template or encoder.pooler == "last", 1: True}
-    return {
-        "format_version": max(number for number, is_needed in needs_format.items() if is_needed),
-        "pooler": encoder.pooler,
-        "head": encoder.head_use,
-        "post": None if encoder.post is None else shape_of(encoder.post),
-        "template": template,
-        **in_use,
-    }
 
 
 def _save_tokenizer(tokenizer: Any, folder: Path) -> None:
-    """So that other libraries pad as we do. A decoder's tokenizer may have no padding token, or pad on the left."""
+    """Make other libraries pad as we do. A decoder's tokenizer may have no padding token, or pad on the left."""
     tokenizer = copy.deepcopy(tokenizer)
     tokenizer.padding_side = tokenizer.init_kwargs["padding_side"] = "right"
     if tokenizer.pad_token is None:
@@ -112,9 +99,11 @@ def _write(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2))
 
 
-def _write_modules(encoder: EncoderParts, config: Any, folder: Path, own: list[dict[str, Any]]) -> None:
-    """In the layout that every release of sentence-transformers reads. `own` are written already."""
-    modules = own or [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}]
+def _write_modules(encoder: EncoderParts, config: Any, folder: Path, written_modules: list[dict[str, Any]]) -> None:
+    """Write the modules after any `written_modules`, in the layout that every sentence-transformers release reads."""
+    modules = written_modules or [
+        {"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}
+    ]
 
     def add(
         kind: str, settings: Any, weights: dict[str, Tensor] | None, package: str = "sentence_transformers.models"
@@ -131,7 +120,7 @@ def _write_modules(encoder: EncoderParts, config: Any, folder: Path, own: list[d
         weights = {"linear.weight": weight.detach(), "linear.bias": bias.detach()}
         add("Dense", sizes | {"activation_function": function}, weights)
 
-    if not own:
+    if not written_modules:
         width = {"word_embedding_dimension": config.hidden_size}
         if len(layers := AVERAGED_LAYERS.get(encoder.pooler, [])) > 1:
             shares = torch.zeros(config.num_hidden_layers + 1)
@@ -146,26 +135,26 @@ def _write_modules(encoder: EncoderParts, config: Any, folder: Path, own: list[d
         dense(encoder.head.weight, encoder.head.bias, nn.Tanh)
     if encoder.normalizes:
         add("Normalize", {}, None)
-    if isinstance(encoder.post, nn.Linear):  # that library truncates last, so here the dimensions past that weigh 0
-        unread = encoder.pooled_width - encoder.post.in_features
-        dense(nn.functional.pad(encoder.post.weight, (0, unread)), encoder.post.bias, nn.Identity)
+    if isinstance(encoder.post, nn.Linear):  # ST truncates last, so give the truncated dimensions a weight of 0
+        truncated = encoder.pooled_width - encoder.post.in_features
+        dense(nn.functional.pad(encoder.post.weight, (0, truncated)), encoder.post.bias, nn.Identity)
     elif encoder.post is not None:
         add(export.FlowNeedsSimCSE.__name__, {}, None, export.__name__)
-    if not all(map(is_prefix, encoder.templates.values())):
+    if not all(template.is_prefix for template in encoder.templates.values()):
         add(export.TemplateNeedsSimCSE.__name__, {}, None, export.__name__)
     _write(folder / "modules.json", modules)
 
 
 def _write_settings(encoder: EncoderParts, folder: Path) -> None:
-    """Those that sentence-transformers keeps beside the modules: the length limit, the prompts, and so on."""
-    of_transformer = folder / "sentence_bert_config.json"
-    written = json.loads(of_transformer.read_bytes()) if encoder.own_modules else {}
-    _write(of_transformer, written | {"max_seq_length": encoder.max_tokens, "do_lower_case": encoder.lower_case})
+    """Write the settings that sentence-transformers keeps beside the modules, such as the length limit and prompts."""
+    transformer_settings = folder / "sentence_bert_config.json"
+    written = json.loads(transformer_settings.read_bytes()) if encoder.own_modules else {}
+    _write(transformer_settings, written | {"max_seq_length": encoder.max_tokens, "do_lower_case": encoder.lower_case})
 
-    settings = {key: value for key, value in encoder.library_settings.items() if key != "truncate_dim"}
+    settings = {key: value for key, value in encoder.st_settings.items() if key != "truncate_dim"}
     if encoder.truncate_dim:
         settings["truncate_dim"] = encoder.truncate_dim
-    prefixes = {role: template.prefix for role, template in encoder.templates.items() if is_prefix(template)}
+    prefixes = {role: template.prefix for role, template in encoder.templates.items() if template.is_prefix}
     if len(prefixes) == len(encoder.templates) and (any(prefixes.values()) or settings):
         prompts = settings.get("prompts", {}) | {"query": prefixes["query"], "document": prefixes["document"]}
         names = [settings.get("default_prompt_name"), *prompts]

@@ -1,12 +1,12 @@
-"""A sentence-transformers model is whatever that library computes. This is the only module that imports it.
+"""A sentence-transformers ("ST") model is whatever that library computes. This is the only module that imports it.
 
-Where such a model is one transformer followed by other modules, `Encoder` runs the transformer itself, which is quicker
-and can be trained. Any other model is only used, through `LibraryModel.encode`.
+If such a model is one transformer followed by other modules, `Encoder` runs the transformer itself, which is faster and
+can be trained. Any other model can only embed, through `SentenceTransformerModel.encode`.
 """
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,33 +23,15 @@ from simcse_core.model.templates import Template
 from simcse_core.settings import TEXT_SLOT, Pooler, TextRole
 
 POOLER_OF_MODE: dict[str, Pooler] = {"cls": "cls", "mean": "mean", "lasttoken": "last"}
-# The names under which the library looks for each role's prompt, in order.
+# The names under which ST looks for each role's prompt, in order.
 PROMPT_NAMES = {"query": ["query"], "document": ["document", "passage", "corpus"]}
-
-
-class NotTrainableError(InputError):
-    """Only the library can run this model. The error carries it, for a caller that only wants embeddings."""
-
-    def __init__(self, model: "SentenceTransformerModel", reason: str) -> None:
-        super().__init__(
-            f"{model.name} ({model.describe()}) cannot be trained, since {reason}. `simcse eval` and SimCSE can use it"
-        )
-        self._model = model
-
-    def model_to_use(self, pooler: Pooler | None, templates: dict[TextRole, str | None]) -> "SentenceTransformerModel":
-        """With the templates that were asked for. None leaves a prompt as it is, or else gives it the general one."""
-        model = self._model
-        if pooler not in (None, "own"):
-            raise InputError(f"{model.name} ({model.describe()}) can only be pooled in its own way. Name no pooler")
-        for role, text in templates.items():
-            if text := text or (None if model.prompts[role] else templates[None]):
-                if not text.endswith(TEXT_SLOT):
-                    raise InputError(f"{model.name} can only take a template that ends in {TEXT_SLOT}")
-                model.prompts[role] = text.removesuffix(TEXT_SLOT)
-        return model
+TEST_SENTENCE = "A Baker opens the window at 7."
+TOLERANCE = 1e-4  # of the embedding's length
 
 
 class SentenceTransformerModel:
+    """A model that sentence-transformers loads and runs."""
+
     def __init__(self, source: Pretrained) -> None:
         from sentence_transformers import SentenceTransformer
 
@@ -69,7 +51,7 @@ class SentenceTransformerModel:
             self.warnings.append(f"{self.name} is a {kind}. Only its transformer is used here, with mean pooling")
         elif (similarity := settings.get("similarity_fn_name")) not in (None, "cosine"):
             self.warnings.append(
-                f"{self.name} is made for the similarity `{similarity}`, and every score here is of cosines"
+                f"{self.name} is made for the similarity `{similarity}`, but every score here uses cosines"
             )
 
     def _prompt_for(self, role: TextRole) -> str:
@@ -85,8 +67,8 @@ class SentenceTransformerModel:
 
         return isinstance(self.model[0], Transformer) and self.model[0].tokenizer is not None
 
-    def origin(self) -> Metadata:
-        """For a model that starts with a transformer. Its pooler is `own`, unless one of ours does just the same."""
+    def metadata(self) -> Metadata:
+        """Describe a model that starts with a transformer. Its pooler is `own`, unless one of ours does the same."""
         from sentence_transformers.sentence_transformer.modules import Normalize, Pooling
 
         modules = list(self.model)[1:]
@@ -107,14 +89,28 @@ class SentenceTransformerModel:
             lower_case=bool(self.model[0].do_lower_case),
         )
 
-    def merged_backbone(self, config_changes: dict[str, float]) -> Any:
-        """The transformer as a plain model, with any adapter merged into it."""
+    def copy_of_config(self) -> Any:
+        return copy.deepcopy(self.model[0].auto_model.config)
+
+    def merged_backbone(self, config: Any) -> Any:
+        """Rebuild the transformer as a plain model with this config, with any adapter merged into it."""
         backbone = self.model[0].auto_model
         weights = (lora.merged(backbone) if hasattr(backbone, "peft_config") else backbone).state_dict()
-        (config := copy.deepcopy(backbone.config)).update(config_changes)
         return type(backbone).from_pretrained(None, config=config, state_dict=weights, dtype=torch.float32)
 
-    # What follows is the part of `Encoder` that scoring and `SimCSE` use.
+    def difference_from(self, templates: dict[TextRole, Template], encode: Callable[..., np.ndarray]) -> str | None:
+        """Say how an `Encoder` with these templates and this `encode` differs, on a long text and a short one."""
+        for role, template in templates.items():
+            long_text, task = " ".join([TEST_SENTENCE] * min(template.max_tokens, 2000)), {"task": role} if role else {}
+            expected = self.model.preprocess([long_text], prompt=self.prompts[role], **task)["input_ids"]
+            if template.tokenize([long_text]) != expected.tolist():
+                return "sentence-transformers gives it other tokens than its tokenizer does"
+            found, expected = encode([TEST_SENTENCE], role=role), self.encode([TEST_SENTENCE], role=role)
+            if found.shape != expected.shape or np.linalg.norm(found - expected) > TOLERANCE * np.linalg.norm(expected):
+                return "sentence-transformers runs its transformer differently than transformers does"
+        return None
+
+    # The methods below are those of `Encoder` that scoring and `SimCSE` use.
 
     def to(self, device: str | torch.device) -> "SentenceTransformerModel":
         self.model.to(device)
@@ -147,13 +143,36 @@ class SentenceTransformerModel:
             ) from error
 
 
+class NotTrainableError(InputError):
+    """Only sentence-transformers can run this model. A caller that just wants embeddings can use `fallback()`."""
+
+    def __init__(
+        self, model: SentenceTransformerModel, reason: str, pooler: Pooler | None, templates: dict[TextRole, str | None]
+    ) -> None:
+        self._named = f"{model.name} ({model.describe()})"
+        super().__init__(f"{self._named} cannot be trained, since {reason}. `simcse eval` and SimCSE can use it")
+        self._model, self._pooler, self._templates = model, pooler, templates
+
+    def fallback(self) -> SentenceTransformerModel:
+        """Return the model with the templates that were asked for. A role with no prompt gets the general template."""
+        model = self._model
+        if self._pooler not in (None, "own"):
+            raise InputError(f"{self._named} can only be pooled in its own way. Name no pooler")
+        for role, text in self._templates.items():
+            if text := text or (None if model.prompts[role] else self._templates[None]):
+                if not text.endswith(TEXT_SLOT):
+                    raise InputError(f"{model.name} can only take a template that ends in {TEXT_SLOT}")
+                model.prompts[role] = text.removesuffix(TEXT_SLOT)
+        return model
+
+
 class OwnModules(nn.Module):
-    """The pooler `own`: the modules between a model's transformer and any last Normalize."""
+    """The pooler `own`: the modules between a model's transformer and any final Normalize."""
 
     def __init__(self, model: SentenceTransformerModel, count: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(list(model.model)[1 : count + 1])
-        self.source = model  # no submodule, so the backbone is not in checkpoints twice
+        self.source = model  # not a submodule, so that checkpoints do not hold the backbone twice
         self._prompt_lengths: dict[str, int | None] = {}
 
     def forward(self, states: Sequence[Tensor], inputs: dict[str, Tensor], template: Template) -> Tensor:
@@ -174,7 +193,7 @@ class OwnModules(nn.Module):
         return self._prompt_lengths[prompt]
 
     def save(self, folder: Path) -> list[dict[str, Any]]:
-        """With the library's own writer. Returns the entries of modules.json, the transformer's first."""
+        """Save through sentence-transformers. Return the entries of modules.json, the transformer's first."""
         from sentence_transformers import SentenceTransformer
 
         modules = [self.source.model[0], *self.layers]

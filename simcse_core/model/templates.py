@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from simcse_core.errors import InputError
-from simcse_core.model.batching import parts_of
+from simcse_core.model.batching import split_for_tokenizer
 from simcse_core.settings import TEXT_SLOT, TextRole
 
 MASK = "[MASK]"  # in a template it stands for the model's own mask token, whatever that is
-PROBE = "a"  # a sentence by which to count the tokens on either side of the slot
+PROBE = "a"  # a stand-in sentence, for counting the tokens on either side of the slot
 SENTENCE_ENDS = (".", "?", '"', "'")
-MOST_TOKENS_A_BYTE = 2  # by which a short text is known to fit, without tokenizing it
+MOST_TOKENS_A_BYTE = 2  # an upper bound, which shows that a short text fits without tokenizing it
 
 
 class Template:
@@ -21,15 +21,21 @@ class Template:
         self.text = None if text == TEXT_SLOT else text
         self.prefix, self.suffix = _split(self.text or TEXT_SLOT, tokenizer)
         before, after = self._tokens_around_the_slot()  # special tokens included
-        self.before, self.after, self.blank = len(before), len(after), (*before, *after)
+        self.before, self.after = len(before), len(after)
+        self.blank = (*before, *after)  # the token ids with no sentence in the slot
         self.own_tokens = self.before + self.after - tokenizer.num_special_tokens_to_add()
         if self.before + self.after >= max_tokens:
             raise InputError(f"The template leaves no room for a sentence in the model's {max_tokens} tokens")
 
     @property
     def masks(self) -> int:
-        """How many mask tokens it has."""
+        """The number of mask tokens in the template."""
         return (self.prefix + self.suffix).count(self.tokenizer.mask_token) if self.tokenizer.mask_token else 0
+
+    @property
+    def is_prefix(self) -> bool:
+        """Whether sentence-transformers can express it as a prompt."""
+        return not self.suffix and not self.masks
 
     @property
     def mask_is_before_sentence(self) -> bool:
@@ -48,10 +54,10 @@ class Template:
         return [ids or [self.tokenizer.eos_token_id or 0] for ids in sentences]  # GPT-2 makes no token of ""
 
     def count_cut(self, texts: Iterable[str]) -> int:
-        """How many distinct ones of these texts are too long for the model."""
+        """Count the distinct texts that are too long for the model."""
         room = self.max_tokens - self.before - self.after
         long = [text for text in dict.fromkeys(texts) if MOST_TOKENS_A_BYTE * len(text.encode()) >= room]
-        parts = ([self.fill(text) for text in part] for part in parts_of(long) if part)
+        parts = ([self.fill(text) for text in part] for part in split_for_tokenizer(long) if part)
         lengths = (len(ids) for part in parts for ids in self.tokenizer(part, verbose=False)["input_ids"])
         return sum(length > self.max_tokens for length in lengths)
 
@@ -61,12 +67,12 @@ class Template:
             text = f"{text.rstrip()}."
         return f"{self.prefix}{text}{self.suffix}"
 
-    def place_of_mask(self, ids: Sequence[int]) -> int:
-        """That of the template's own mask, and not of one in the sentence."""
-        places = [i for i, token in enumerate(ids) if token == self.tokenizer.mask_token_id]
-        if not places:
+    def index_of_mask(self, ids: Sequence[int]) -> int:
+        """Find the template's own mask token, and not one that is part of the sentence."""
+        indexes = [i for i, token in enumerate(ids) if token == self.tokenizer.mask_token_id]
+        if not indexes:
             raise InputError("These token ids lack the template's mask. Make them with the encoder's `tokenize`")
-        return places[0] if self.mask_is_before_sentence else places[-1]
+        return indexes[0] if self.mask_is_before_sentence else indexes[-1]
 
     def _cut(self, ids: list[int], limit: int) -> list[int]:
         if len(ids) <= limit:
@@ -81,9 +87,11 @@ class Template:
             probe = self.tokenizer(self.prefix + PROBE + self.suffix, return_offsets_mapping=True)
             in_slot = [start <= len(self.prefix) < end for start, end in probe["offset_mapping"]]
         else:
-            raise InputError("A template needs a tokenizer that tells where each token came from, and this one cannot")
-        places = [i for i, is_in_slot in enumerate(in_slot) if is_in_slot]
-        return probe["input_ids"][: places[0]], probe["input_ids"][places[-1] + 1 :]
+            raise InputError(
+                "A template needs a fast tokenizer, which gives each token's offsets, and this model has none"
+            )
+        indexes = [i for i, is_in_slot in enumerate(in_slot) if is_in_slot]
+        return probe["input_ids"][: indexes[0]], probe["input_ids"][indexes[-1] + 1 :]
 
 
 def _split(text: str, tokenizer: Any) -> tuple[str, str]:

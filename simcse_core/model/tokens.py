@@ -21,7 +21,7 @@ def round_up(count: int, step: int) -> int:
 
 
 class Tokens:
-    """B sentences of T tokens in all, the longest of L. Indexes are built on the host, so no device is waited for.
+    """B sentences of T tokens in all, the longest of L. Indexes are built on the host, without waiting for a device.
 
     Where T is rounded up, spare tokens follow the last sentence. Nothing reads their states, so they get no gradient.
     """
@@ -33,7 +33,7 @@ class Tokens:
         positions: Sequence[Sequence[int]] | None = None,
         max_tokens: int = 0,
     ) -> None:
-        """`positions` has one for each token, counted from 0. Without it, they are in order.
+        """`positions` has a position for each token, counted from 0. By default the tokens are in order.
 
         L is never rounded up past `max_tokens`, the longest input that the model takes.
         """
@@ -58,42 +58,42 @@ class Tokens:
         self.real = tensor(real)  # [B, L] false on padding
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]
         self._from_grid = for_each_token(np.flatnonzero(real))  # [T]
-        self._of_heads: dict[int, tuple[Tensor, Tensor]] = {}
+        self._rows_by_heads: dict[int, tuple[Tensor, Tensor]] = {}
 
     def pad(self, x: Tensor) -> Tensor:
-        """[T, ...] to [B, L, ...]. Padding repeats the sentence's first token, so the caller must mask it."""
+        """Turn [T, ...] into [B, L, ...]. Padding repeats the sentence's first token, so the caller must mask it."""
         return x.index_select(0, self._to_grid).unflatten(0, self.real.shape)
 
     def unpad(self, x: Tensor) -> Tensor:
-        """[B, L, ...] to [T, ...]."""
+        """Turn [B, L, ...] into [T, ...]."""
         return x.flatten(0, 1).index_select(0, self._from_grid)
 
     def pad_heads(self, x: Tensor, heads: int) -> Tensor:
-        """[T, heads * d] to [B, heads, L, d]: `pad` and a transpose, in one copy."""
+        """Turn [T, heads * d] into [B, heads, L, d]: `pad` and a transpose, in one copy."""
         to_grid, _ = self._rows_of_heads(heads)
         return x.reshape(len(x) * heads, -1).index_select(0, to_grid.flatten()).unflatten(0, to_grid.shape)
 
     def unpad_heads(self, x: Tensor) -> Tensor:
-        """[B, heads, L, d] to [T, heads * d]."""
+        """Turn [B, heads, L, d] into [T, heads * d]."""
         _, from_grid = self._rows_of_heads(x.shape[1])
         return x.flatten(0, 2).index_select(0, from_grid.flatten()).view(len(from_grid), -1)
 
     def _rows_of_heads(self, heads: int) -> tuple[Tensor, Tensor]:
-        """As `_to_grid` and `_from_grid`, where a row is one head of one token: [B, heads, L] and [T, heads]."""
-        if heads not in self._of_heads:
+        """Like `_to_grid` and `_from_grid`, where a row is one head of one token: [B, heads, L] and [T, heads]."""
+        if heads not in self._rows_by_heads:
             (sentences, longest), head = self.real.shape, torch.arange(heads, device=self.real.device)
             to_grid = self._to_grid.view(sentences, 1, longest) * heads + head[:, None]
             sentence, place = self._from_grid[:, None] // longest, self._from_grid[:, None] % longest
-            self._of_heads[heads] = to_grid, (sentence * heads + head) * longest + place
-        return self._of_heads[heads]
+            self._rows_by_heads[heads] = to_grid, (sentence * heads + head) * longest + place
+        return self._rows_by_heads[heads]
 
     def stock_inputs(self, pad_id: int | None) -> dict[str, Tensor]:
-        """The arguments of a transformers model."""
+        """Return the arguments of a transformers model."""
         return {
             "input_ids": self.pad(self.ids).masked_fill(~self.real, pad_id or 0),
             "attention_mask": self.real.long(),
         }
 
     def mean(self, padded: Tensor) -> Tensor:
-        """[B, L, H] to [B, H], over the real tokens."""
+        """Average [B, L, H] over the real tokens, to [B, H]."""
         return (padded * self.real[..., None]).sum(1) / self.real.sum(1, keepdim=True)

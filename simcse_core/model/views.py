@@ -1,4 +1,4 @@
-"""A view is one sentence as the encoder will see it. Here too are the changes that `ViewSettings` asks for."""
+"""A view is one sentence as the encoder will see it. The functions below make the changes of `ViewSettings`."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from simcse_core.settings import ViewSettings
 
 Role = Literal["anchor", "positive", "negative"]
 
-REPEATS_BELOW = 10  # ESimCSE's cap
+REPEATS_BELOW = 10  # ESimCSE repeats fewer tokens than this
 SHORTEST_MASKED = 30  # characters; Mirror-BERT leaves a shorter text whole
 
 
@@ -32,7 +32,7 @@ class View:
 
     @property
     def text(self) -> str:
-        """Without the template. A batch that came with no texts has them decoded."""
+        """The sentence without the template. If the batch came with no texts, it is decoded from the ids."""
         return self.template.tokenizer.decode(self.sentence_ids) if self.given_text is None else self.given_text
 
     @property
@@ -55,7 +55,7 @@ class View:
 
 
 def mask_span(view: View, characters: int, rng: Random) -> View:
-    """Mirror-BERT's: one mask token in the place of a span of characters, which may cut through words."""
+    """Replace a span of characters, which may cut through words, with one mask token, as Mirror-BERT does."""
     text, mask = view.text, view.template.tokenizer.mask_token
     if mask is None:
         raise InputError("mask_span needs a model with a mask token")
@@ -66,7 +66,7 @@ def mask_span(view: View, characters: int, rng: Random) -> View:
 
 
 def repeat(view: View, rate: float, rng: Random) -> View:
-    """ESimCSE's: double some sub-words where they stand. Their number is uniform, and below `rate` of the tokens."""
+    """Double some sub-words in place, as ESimCSE does. Their number is uniform, and below `rate` of the tokens."""
     ids = view.sentence_ids
     bound = min(REPEATS_BELOW, _share(rate, len(ids) + 2))  # the authors count [CLS] and [SEP]
     count = min(rng.randrange(max(1, bound)), len(ids), view.template.max_tokens - len(view.ids))
@@ -78,12 +78,12 @@ def repeat(view: View, rate: float, rng: Random) -> View:
 
 
 def shuffle(view: View, rng: Random) -> View:
-    """ConSERT's: the tokens stay, and their positions are permuted."""
+    """Permute the position ids and leave the tokens in order, as ConSERT does."""
     return view.with_positions(rng.sample(range(len(view.ids)), len(view.ids)))
 
 
 def cut_off(x: Tensor, settings: ViewSettings, rng: Random) -> Tensor:
-    """ConSERT's: zero some rows (tokens) or columns (features) of one sentence's [L, H], with no rescaling."""
+    """Zero some rows (tokens) or columns (features) of one sentence's [L, H] with no rescaling, as ConSERT does."""
     for axis, rate in enumerate((settings.token_cutoff, settings.feature_cutoff)):
         if count := _share(rate, x.shape[axis]):
             zeroed = torch.tensor(rng.sample(range(x.shape[axis]), count))

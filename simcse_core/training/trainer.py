@@ -1,7 +1,6 @@
 """The one trainer. Arms differ only in the batches, settings and method that it is given."""
 
 import math
-import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from simcse_core import upgrade
 from simcse_core.errors import DivergedError, InputError
 from simcse_core.methods.base import Method
 from simcse_core.model.encoder import Encoder
@@ -153,10 +153,9 @@ class Trainer:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        method_state.restore(self.method, state.get("method", {}), self.encoder.device)  # a buffer may have grown
-        # The first release kept SBERT's classifier beside the encoder, and had no other method.
-        weights = {re.sub(r"^classifier\.", "method.classifier.", name): w for name, w in state["weights"].items()}
-        self.objective.load_state_dict(weights)
+        state = upgrade.trainer_state(state)
+        method_state.restore(self.method, state["method"], self.encoder.device)  # first, since a buffer may have grown
+        self.objective.load_state_dict(state["weights"])
         self.optimizer.load_state_dict(state["optimizer"])
         self.scaler.load_state_dict(state["scaler"])
         self.done = state["done"]
