@@ -20,7 +20,7 @@ class AugmentError(ValueError):
 
 
 def apply(augmenter: Augmenter, texts: Sequence[str], rng: Random) -> list[str]:
-    """One view of each text. The result depends on `rng` alone, even if the augmenter draws from global generators."""
+    """Make one view of each text. The result depends on `rng` alone, even if the augmenter uses global generators."""
     with seeded_globals(rng):
         batch = getattr(augmenter, "batch", None)
         views = list(batch(texts, rng)) if batch else [augmenter(text, rng) for text in texts]
@@ -34,7 +34,7 @@ def apply(augmenter: Augmenter, texts: Sequence[str], rng: Random) -> list[str]:
 
 @contextmanager
 def seeded_globals(rng: Random) -> Iterator[None]:
-    """nlpaug, like much user code, draws from the global generators of `random`, NumPy and torch."""
+    """Seed the global generators of `random`, NumPy and torch for a while. nlpaug and much user code draw from them."""
     value, torch = rng.getrandbits(32), sys.modules.get("torch")
     with ExitStack() as restore:
         restore.callback(setstate, getstate())
@@ -48,8 +48,8 @@ def seeded_globals(rng: Random) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Rated:
-    """A share of a sentence's words. `nearest` rounds halves up; `random` rounds up as often as the fraction says."""
+class WordRate:
+    """A share of a sentence's words. `nearest` rounds halves up; `random` rounds up with the fraction's probability."""
 
     rate: float
     rounding: str = "nearest"
@@ -71,7 +71,7 @@ class Rated:
         return math.floor(share)
 
 
-def peel(word: str) -> tuple[str, str, str]:
-    """'("cat",' becomes '("', 'cat' and '",'. A word of punctuation alone has an empty middle."""
+def split_punctuation(word: str) -> tuple[str, str, str]:
+    """Split '("cat",' into '("', 'cat' and '",'. A word of punctuation alone has an empty middle."""
     core = re.search(r"\w(.*\w)?", word)
     return (word[: core.start()], core[0], word[core.end() :]) if core else (word, "", "")

@@ -14,7 +14,7 @@ class Changes:
     changed_words: int = 0
 
     def add(self, original: Sequence[str], view: Sequence[str]) -> None:
-        """Count two lists of words. A word is changed if it is outside their longest common subsequence."""
+        """Count one sentence, given as words. A word is changed if it is outside their longest common subsequence."""
         words = max(len(original), len(view))
         changed = words - LCSseq.similarity(original, view)
         self.sentences += 1

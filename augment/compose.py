@@ -49,7 +49,7 @@ class Nlpaug:
             "aug_word_max": None,
         }
         if kind.__name__ == "ContextualWordEmbsAug":
-            safer["use_custom_api"] = False  # its own fails on transformers 5
+            safer["use_custom_api"] = False  # nlpaug's custom API fails on transformers 5
         defaults = {key: value for key, value in safer.items() if key in parameters}
         self._aug = kind(**(defaults | arguments))
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from random import Random
 from typing import Any, NamedTuple
 
-from augment.base import AugmentError, Rated, peel
+from augment.base import AugmentError, WordRate, split_punctuation
 
 SENTENCES_PER_PASS = 16  # of similar lengths, so that little is padding
 
@@ -20,7 +20,7 @@ class Masked(NamedTuple):
 
 @lru_cache(maxsize=1)
 def _load(name: str, revision: str | None, device: str) -> tuple[Any, Any, list[str], list[int]]:
-    """The model and tokenizer, and the text and ids of the tokens that are whole words."""
+    """Return the model, the tokenizer, and the text and ids of the tokens that are whole words."""
     import torch
     from transformers import AutoModelForMaskedLM, AutoTokenizer
 
@@ -38,8 +38,8 @@ def _load(name: str, revision: str | None, device: str) -> tuple[Any, Any, list[
     if len(tokenizer) > model.config.vocab_size:
         raise AugmentError(f"{name} has added tokens that its head was not trained on. Set model.masked_lm to another")
     texts = [text.strip() for text in tokenizer.batch_decode([[i] for i in range(len(tokenizer))])]
-    spelt = tokenizer([" " + text for text in texts], add_special_tokens=False)["input_ids"]
-    ids = [i for i, text in enumerate(texts) if text.isalnum() and spelt[i] == [i]]
+    encoded = tokenizer([" " + text for text in texts], add_special_tokens=False)["input_ids"]
+    ids = [i for i, text in enumerate(texts) if text.isalnum() and encoded[i] == [i]]
     return model.to(device).eval(), tokenizer, [texts[i] for i in ids], ids
 
 
@@ -61,7 +61,7 @@ class MaskedReplace:
     ) -> None:
         if type(top_k) is not int or top_k < 1:
             raise AugmentError(f"top_k must be a whole number of at least 1, not {top_k!r}")
-        self._share, self._top_k = Rated(rate, rounding), top_k
+        self._share, self._top_k = WordRate(rate, rounding), top_k
         self._model, self._tokenizer, self._words, self._ids = _load(model, revision, device)
 
     def __call__(self, text: str, rng: Random) -> str:
@@ -80,26 +80,26 @@ class MaskedReplace:
         return [" ".join(words) for words in sentences]
 
     def _mask(self, words: list[str], rng: Random) -> Masked | None:
-        """None if no word is chosen."""
-        real_words = [i for i, word in enumerate(words) if peel(word)[1]]
+        """Return None if no word is chosen."""
+        real_words = [i for i, word in enumerate(words) if split_punctuation(word)[1]]
         positions = sorted(rng.sample(real_words, self._share.count(len(real_words), rng)))
         if not positions:
             return None
         mask = self._tokenizer.mask_token
         shown = [word.replace(mask, self._tokenizer.unk_token) for word in words]  # the text may say "[MASK]" itself
         for i in positions:
-            before, _, after = peel(words[i])
+            before, _, after = split_punctuation(words[i])
             shown[i] = before + mask + after
         return Masked(" ".join(shown), words, positions)
 
     def _draw(self, word: str, options: list[Guess], rng: Random) -> str:
-        before, core, after = peel(word)
+        before, core, after = split_punctuation(word)
         others = [(other, p) for other, p in options if other.casefold() != core.casefold()]
         candidates, weights = zip(*others[: self._top_k], strict=True)
         return before + rng.choices(candidates, weights)[0] + after
 
     def _guess(self, masked: list[str]) -> list[list[list[Guess]]]:
-        """For each mask of each text, the likeliest words with their probabilities."""
+        """For each mask of each text, return the likeliest words with their probabilities."""
         import torch
 
         limit = min(self._tokenizer.model_max_length, self._model.config.max_position_embeddings)

@@ -5,7 +5,7 @@ from functools import cache
 from io import StringIO
 from random import Random
 
-from augment.base import AugmentError, peel, seeded_globals
+from augment.base import AugmentError, seeded_globals, split_punctuation
 
 NLTK_PACKAGES = {
     "wordnet": ["corpora/wordnet", "corpora/wordnet.zip"],
@@ -14,7 +14,7 @@ NLTK_PACKAGES = {
 
 
 def require_wordnet() -> None:
-    """Fetch what is missing now. nlpaug would try in mid-run, and ask for a tagger that NLTK no longer reads."""
+    """Fetch any missing NLTK data now. nlpaug would try in mid-run, and ask for a tagger that NLTK no longer reads."""
     import nltk
 
     def present(resource: str) -> bool:
@@ -65,7 +65,7 @@ class Synonym:
             return [self._replace(text) for text in texts]
 
     def _replace(self, text: str) -> str:
-        words = [peel(word) for word in text.split()]
+        words = [split_punctuation(word) for word in text.split()]
         bare = " ".join(core or before for before, core, _ in words)  # no punctuation, unless it is the whole word
         replaced = self._aug.substitute(bare)
         if replaced == bare:

@@ -2,10 +2,10 @@
 
 from random import Random
 
-from augment.base import Rated
+from augment.base import WordRate
 
 
-class Crop(Rated):
+class Crop(WordRate):
     """Keep one random contiguous span, which leaves out `rate` of the words."""
 
     def __call__(self, text: str, rng: Random) -> str:
@@ -15,7 +15,7 @@ class Crop(Rated):
         return " ".join(words[start : start + keep])
 
 
-class Delete(Rated):
+class Delete(WordRate):
     """Drop `rate` of the words, at random positions."""
 
     def __call__(self, text: str, rng: Random) -> str:

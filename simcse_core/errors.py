@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-# How torch says it in a plain RuntimeError: on a CPU, on a CPU under Windows, on MPS, and from CUDA's driver.
+# torch's words in a plain RuntimeError: on a CPU, on a CPU under Windows, on MPS, and from CUDA's driver.
 NO_MEMORY_PHRASES = ("can't allocate memory", "not enough memory", "backend out of memory", "error: out of memory")
 NOT_FETCHED = "it is not in the cache, and HF_HUB_OFFLINE is set: run `simcse fetch` with a network, or check HF_HOME"
 
@@ -16,7 +16,7 @@ class InputError(ValueError):
 
 
 class MissingDataError(InputError):
-    """A source of pairs, or a teacher, is not at hand. A study shows its arms as not run, says why, and goes on."""
+    """A source of pairs, or a teacher, is not available. A study shows its arms as not run, says why, and goes on."""
 
 
 class MethodError(InputError):
@@ -58,21 +58,21 @@ def check_range(what: str, value: object, lowest: float, highest: float = math.i
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    is_of_a_device = type(error).__name__ == "OutOfMemoryError"  # torch's, which is not imported here
-    return isinstance(error, MemoryError) or is_of_a_device or any(text in str(error) for text in NO_MEMORY_PHRASES)
+    is_device_error = type(error).__name__ == "OutOfMemoryError"  # by name, so that torch need not be imported
+    return isinstance(error, MemoryError) or is_device_error or any(text in str(error) for text in NO_MEMORY_PHRASES)
 
 
 def cause_on_the_hub(error: BaseException) -> str:
-    """The Hub client's errors open with a request's id or with advice. The cause comes later, or in an inner error."""
+    """Extract the cause from an error of the Hub's client, which opens with a request's id or with advice."""
     while error.__cause__:
         error = error.__cause__
-    if "OfflineModeIsEnabled" in repr(error):  # `datasets` gives that error's name in the text of its own
+    if "OfflineModeIsEnabled" in repr(error):  # `datasets` only names that error in its message
         return NOT_FETCHED
     text = " ".join(re.sub(r"\(Request ID: [^)]*\)", "", str(error)).split())
     return f"{type(error).__name__}: {textwrap.shorten(text, 400, placeholder=' ...')}"
 
 
 def first_line(error: BaseException) -> str:
-    """Another library's error, cut to fit in one of our messages."""
+    """Shorten another library's error to fit in one of our messages."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__

@@ -11,7 +11,7 @@ NO_TEMPLATE = "sentence-transformers can only put a plain prefix before a text. 
 
 
 class FlowNeedsSimCSE:
-    """Stands in for a flow, which that library would otherwise leave out."""
+    """Stands in for a flow, which sentence-transformers would otherwise leave out."""
 
     @staticmethod
     def load(*_: Any, **__: Any) -> NoReturn:

@@ -22,7 +22,7 @@ def file_digest(path: Path) -> str:
 
 
 def cached_digest(path: Path) -> str:
-    """A file's digest, taken again only when the file changes."""
+    """Return a file's digest, which is computed again only when the file changes."""
     status = path.stat()
     return _digest_of_version(path.resolve(), status.st_size, status.st_mtime_ns)
 
@@ -34,22 +34,22 @@ def _digest_of_version(path: Path, size: int, modified: int) -> str:
 
 @contextmanager
 def detecting_damage(path: Path) -> Iterator[None]:
-    """Around reading a file that we stored. One that is gone, or whose content is wrong, raises `DamagedError`.
+    """Wrap the reading of a file that we stored, so that a missing or corrupt file raises `DamagedError`.
 
     A lack of permission or of memory, or a failing disk, says nothing of the content, and is raised as it is.
     """
     try:
         yield
-    except Exception as error:  # which one depends on where the file is damaged
+    except Exception as error:  # its type depends on where the file is damaged
         # A wrong offset in an archive makes a seek fail with EINVAL.
-        is_of_the_system = isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EINVAL)
-        if is_of_the_system or isinstance(error, PermissionError | InputError) or is_out_of_memory(error):
+        is_system_error = isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EINVAL)
+        if is_system_error or isinstance(error, PermissionError | InputError) or is_out_of_memory(error):
             raise
         raise DamagedError(path) from error
 
 
 def checked_zip_members(path: Path) -> list[str]:
-    """The names in a zip archive, as NumPy and torch write them, once each member has matched its stored CRC-32."""
+    """Check the CRC-32 of each member of a zip archive, such as NumPy and torch write, and return their names."""
     with detecting_damage(path), ZipFile(path) as archive:
         if archive.testzip() is not None:
             raise DamagedError(path)

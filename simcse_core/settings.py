@@ -10,9 +10,9 @@ Similarity = Literal["cosine", "dot"]
 Side = Literal["anchor", "positive"]
 TextRole = Literal["query", "document"] | None  # None is any other text, such as a sentence of an STS pair
 
-# 0 is the embedding layer.
+# The layers that each averaging pooler reads. 0 is the embedding layer.
 AVERAGED_LAYERS = {"mean": [-1], "first_last": [0, -1], "layer1_last": [1, -1], "avg_top2": [-2, -1]}
-# The names that the SimCSE authors' code has for two of those.
+# The names that the SimCSE authors' code has for two of those poolers.
 POOLER_ALIASES: dict[str, Pooler] = {"avg": "mean", "avg_first_last": "layer1_last"}
 TEXT_SLOT = "{text}"  # where a template takes the sentence
 NLI_LABELS = ("entailment", "neutral", "contradiction")
@@ -29,7 +29,7 @@ class LossSettings:
 
 @dataclass(frozen=True)
 class ViewSettings:
-    """Changes to one of a sentence's two views, under any method. Their code is in views.py."""
+    """Changes to one of a sentence's two views, under any method. Their code is in model/views.py."""
 
     mask_span: int = 0  # characters
     repeat: float = 0.0
@@ -48,8 +48,8 @@ class TrainSettings:
     decay_steps: int | None = None  # where the learning rate reaches zero; None is max_steps
     warmup_steps: int = 0
     lr: float = 3e-5
-    layer_decay: float = 1.0  # each layer's rate over that of the layer above it; the last layer has `lr`
-    head_lr_scale: float = 1.0  # the head's rate over `lr`
+    layer_decay: float = 1.0  # each layer's rate as a multiple of the rate of the layer above; the last has `lr`
+    head_lr_scale: float = 1.0  # the head's rate as a multiple of `lr`
     betas: tuple[float, float] = (0.9, 0.999)
     eps: float = 1e-8
     weight_decay: float = 0.0
@@ -66,7 +66,7 @@ class TrainSettings:
     second_view: ViewSettings = ViewSettings()  # the positive
 
     def lr_at(self, done: int) -> float:
-        """The learning rate of the step that follows `done` steps: linear warm-up, then linear decay."""
+        """Return the learning rate of the step that follows `done` steps: linear warm-up, then linear decay."""
         if done < self.warmup_steps:
             return self.lr * done / self.warmup_steps
         end = self.decay_steps or self.max_steps

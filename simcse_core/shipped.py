@@ -14,7 +14,7 @@ INSTALLED = Path(__file__).resolve().parents[1]  # the folder that has those pac
 LIST = Path(__file__).with_suffix(".txt")
 NO_DIGEST = "-"
 
-# The beginnings of the paths of the files that can change a result, and the exceptions among those.
+# Path prefixes of the files that can change a result, and the exceptions among those.
 DECIDE_RESULTS = (
     "augment/",
     "simcse_core/",
@@ -31,7 +31,7 @@ DECIDE_NOTHING = (
 
 
 def source_files() -> list[str]:
-    """The Python files in our packages, with any that a user has added, as paths within `INSTALLED`."""
+    """List the Python files in our packages, with any that a user has added, as paths within `INSTALLED`."""
     paths = (path for package in PACKAGES for path in (INSTALLED / package).rglob("*.py") if path.is_file())
     return sorted(path.relative_to(INSTALLED).as_posix() for path in paths)
 
@@ -44,36 +44,40 @@ def _digests_on_disk() -> dict[str, str]:
 
 
 def list_as_it_should_be() -> str:
-    """The text of shipped.txt for the files as they are now. `make shipped` writes it."""
+    """Return the text of shipped.txt for the files as they are now. `make shipped` writes it."""
     digests = _digests_on_disk()
     return "".join(f"{file} {digests.get(file, NO_DIGEST)}\n" for file in source_files())
 
 
 SHIPPED = dict(line.split() for line in LIST.read_text(encoding="utf-8").splitlines())
-# Taken as Python starts to import our code, since that is the text that runs, whatever is edited afterwards.
+# Taken as Python starts to import our code, since this is the version that runs, whatever is edited afterwards.
 _RUNNING = _digests_on_disk()
 
 
 def edited() -> dict[str, str]:
-    """The digest of each shipped file that can change a result, and that is not as we shipped it."""
+    """Return the digest of each shipped file that can change a result, and that is not as we shipped it."""
     return {file: digest for file, digest in _RUNNING.items() if SHIPPED.get(file, digest) != digest}
 
 
 def added() -> dict[str, str]:
-    """The digest of each file that a user has put among those that can change a result."""
+    """Return the digest of each file that a user has put among those that can change a result."""
     return {file: digest for file, digest in _RUNNING.items() if file not in SHIPPED}
 
 
 def check_is_what_runs() -> None:
-    """A notebook goes on running the text that it imported, which a result must not pass off as the edited one."""
+    """Refuse to go on if a file was edited since it was imported, as in a notebook, where the old code still runs."""
     on_disk = _digests_on_disk()
     for file in sorted(_RUNNING.keys() & SHIPPED.keys()):
         if on_disk.get(file) != _RUNNING[file]:
-            raise InputError(f"{file} was edited after this process imported it. Restart Python, to run the new text")
+            raise InputError(f"{file} was edited after this process imported it. Restart Python to run the new code")
 
 
 def is_shipped(file: str | Path) -> bool:
-    """Either copy counts. A file that we did not ship is the user's, even inside one of our packages."""
+    """Tell whether a file is one of ours. A file that we did not ship is the user's, even inside our packages.
+
+    After `pip install .` each file has two copies: the installed one, which runs, and the clone's, which a command run
+    in the clone also sees. Both count. After `pip install -e .` they are the same file.
+    """
     path = Path(file).resolve()
     roots = [folder.parent for folder in path.parents if folder.name in PACKAGES]
     return any(
@@ -82,7 +86,7 @@ def is_shipped(file: str | Path) -> bool:
 
 
 def edited_copies_in(folder: Path) -> list[Path]:
-    """If the folder is a clone, its code and YAML files that differ from the installed ones."""
+    """If the folder is a clone, list its code and YAML files that differ from the installed ones."""
     if folder.resolve() == INSTALLED or not _is_clone(folder):
         return []
     configs = [path.relative_to(INSTALLED) for path in (INSTALLED / "conf").rglob("*.yaml")]

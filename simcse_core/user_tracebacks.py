@@ -16,7 +16,7 @@ from simcse_core.shipped import is_shipped
 
 
 @cache
-def _other_peoples_folders() -> set[Path]:
+def _library_folders() -> set[Path]:
     installed = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib", "scripts")]
     installed += [*site.getsitepackages(), site.getusersitepackages()]
     for spec in map(find_spec, ("torch", "transformers")):  # a cluster may put them on PYTHONPATH, in any folder
@@ -26,14 +26,14 @@ def _other_peoples_folders() -> set[Path]:
 
 
 def is_installed(file: str | Path) -> bool:
-    """Whether it is Python's or an installed library's. An editable install is neither."""
+    """Tell whether a file belongs to Python or to an installed library. An editable install does not count."""
     return _is_installed_folder(os.path.dirname(os.path.abspath(file)))  # noqa: PTH100, PTH120
 
 
 @cache
 def _is_installed_folder(name: str) -> bool:
     folder = Path(name).resolve()
-    if "site-packages" in folder.parts or _other_peoples_folders() & {folder, *folder.parents}:
+    if "site-packages" in folder.parts or _library_folders() & {folder, *folder.parents}:
         return True
     # After `pip install --target`, a folder on Python's path has the package, and a record that lists its files.
     roots = [root for root in folder.parents if str(root) in sys.path]
@@ -42,25 +42,25 @@ def _is_installed_folder(name: str) -> bool:
 
 @cache
 def _installed_in(root: Path) -> set[str]:
-    """The top-level names that pip has put in this folder."""
+    """Return the top-level names that pip has put in this folder."""
     records = (record.read_text(encoding="utf-8") for record in root.glob("*.dist-info/RECORD"))
     return {line.partition("/")[0] for record in records for line in record.splitlines()}
 
 
 def is_users_file(file: str | Path) -> bool:
-    """Whether it is neither ours, Python's, nor an installed library's."""
+    """A file is the user's if it is neither ours, nor Python's, nor an installed library's."""
     return not str(file).startswith("<") and not is_installed(file) and not is_shipped(file)
 
 
 def is_users_code(code: Callable[..., Any]) -> bool:
     try:
         return is_users_file(inspect.getfile(inspect.unwrap(code)))
-    except (OSError, TypeError):  # it is compiled
+    except (OSError, TypeError):  # compiled code has no file
         return False
 
 
 def location_of(code: Callable[..., Any]) -> str:
-    """Where a function or a class is defined, such as "mine.py line 4"."""
+    """Say where a function or a class is defined, such as "mine.py line 4"."""
     code = inspect.unwrap(code)
     try:
         return f"{Path(inspect.getfile(code)).name} line {inspect.getsourcelines(code)[1]}"
@@ -69,7 +69,7 @@ def location_of(code: Callable[..., Any]) -> str:
 
 
 def location_of_error(error: BaseException) -> str:
-    """The last line of the user's own that the error passed through, or else the line that raised it."""
+    """Name the last line of the user's code that the error passed through, or else the line that raised it."""
     if isinstance(error, SyntaxError) and error.filename:
         return f"{Path(error.filename).name} line {error.lineno}"
     frames = traceback.extract_tb(error.__traceback__)

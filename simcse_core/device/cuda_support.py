@@ -1,4 +1,4 @@
-"""Which of this machine's NVIDIA cards torch can use. It also counts those that it cannot."""
+"""Find which NVIDIA GPUs torch can use, since `torch.cuda.device_count` also counts those that it cannot."""
 
 import re
 
@@ -14,7 +14,7 @@ def usable_cards() -> list[int]:
 
 
 def why_unusable(card: int) -> str | None:
-    """The cause, and the install that would work."""
+    """Return the cause and an install command that would work, or None if the GPU is usable."""
     build = f"torch {torch.__version__}"
     if not torch.cuda.is_available():
         return (
@@ -36,7 +36,7 @@ def install_command(build: str) -> str:
 
 
 def _kernels() -> list[tuple[str, tuple[int, int]]]:
-    """What torch was built for: sm_86 becomes ("sm", (8, 6)). A build for AMD's cards has none of these."""
+    """List the architectures that torch was built for: sm_86 becomes ("sm", (8, 6)). A ROCm build has none."""
     found = re.findall(r"\b(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
     return [(kind, (int(major), int(minor))) for kind, major, minor in found]
 

@@ -12,16 +12,16 @@ from simcse_core.settings import Precision
 
 
 def device_choices() -> list[str]:
-    """What this machine can use, with the fastest first."""
+    """List the devices that this machine can use, with the fastest first."""
     cards = usable_cards()
-    of_cards = [f"cuda:{card}" for card in cards]
+    names = [f"cuda:{card}" for card in cards]
     if 0 in cards:  # plain "cuda" is the process's current card, which is the first unless a launcher has set another
-        of_cards.insert(0, "cuda")
-    return [*of_cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+        names.insert(0, "cuda")
+    return [*names, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    if name == "cpu":  # which must work without a look at any card
+    if name == "cpu":  # this must work without querying any GPU
         return torch.device(name)
     choices = device_choices()
     if name == "auto" or name in choices:
@@ -31,17 +31,17 @@ def pick_device(name: str = "auto") -> torch.device:
             raise InputError(f"device {name!r} cannot be used: {why_unusable(card)}")
     message = f"device {name!r} is not on this machine. Choose from: auto, {', '.join(choices)}"
     if name.startswith("cuda") and not torch.backends.cuda.is_built():
-        message += f". If it has an NVIDIA card, torch {torch.__version__} cannot see it, being built without CUDA"
+        message += f". If it has an NVIDIA card, torch {torch.__version__} cannot see it: it was built without CUDA"
     raise InputError(message)
 
 
 def device_or_cpu(name: str) -> str:
-    """For checks on a machine that may lack the device which the cells will have, as a cluster's login node does."""
+    """Fall back to the CPU on a machine that lacks the cells' device, such as a cluster's login node."""
     return name if name in ("auto", "cpu") or name in device_choices() else "cpu"
 
 
 def fallback_warning(name: str = "auto") -> str | None:
-    """Why `auto` passes over this machine's cards, if it does."""
+    """Say why `auto` ignores this machine's GPUs, if it does."""
     if name != "auto" or not torch.cuda.device_count() or usable_cards():
         return None
     return f"The GPU cannot be used, so this runs on the CPU. {why_unusable(0)}"
@@ -53,7 +53,7 @@ def needs_few_shapes(device: torch.device) -> bool:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Whether bf16 runs on hardware instructions. Emulated, it is slower than fp32."""
+    """Tell whether bf16 runs on hardware instructions. Emulated, it is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # oneDNN's own check also passes on AVX-512 chips where it merely emulates bf16.
@@ -65,7 +65,7 @@ def best_precision(device: torch.device) -> Precision:
 
 
 def faster_precision_hint(device: torch.device) -> str | None:
-    """For a card such as a T4 or a V100, whose tensor cores have fp16 and not bf16."""
+    """Suggest fp16 on a GPU such as a T4 or a V100, whose tensor cores have fp16 and not bf16."""
     if device.type != "cuda" or has_bf16(device) or torch.cuda.get_device_capability(device) < (7, 0):
         return None
     name = torch.cuda.get_device_name(device)
@@ -95,7 +95,7 @@ def cpu_name() -> str:
 
 
 def is_amd() -> bool:
-    """Linux has the maker in the chip's name. Windows has it in `processor`, and calls every x86 machine AMD64."""
+    """Linux has the vendor in the CPU's name. Windows has it in `processor`, and calls every x86 machine AMD64."""
     return cpu_name().startswith("AMD ") or "AuthenticAMD" in platform.processor()
 
 

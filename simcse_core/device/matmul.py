@@ -1,8 +1,4 @@
-"""Choose the library that multiplies large fp32 matrices on a CPU.
-
-On x86, PyTorch's own choice is Intel's MKL, which leaves AVX-512 unused on AMD's chips. oneDNN, which PyTorch also
-carries, uses it. The rule asks what the chip is and times nothing, so a run repeats to the last bit on one machine.
-"""
+"""Faster matrix products on a CPU: oneDNN for large fp32 ones, and bf16 where the CPU has no instructions for it."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -18,15 +14,20 @@ from simcse_core.errors import check_choice
 from simcse_core.settings import Precision
 
 DEFAULT, ONEDNN = "default", "onednn"
-VARIABLE = "SIMCSE_MATMUL"  # set to one of those two, it overrules the rule
+VARIABLE = "SIMCSE_MATMUL"  # this environment variable may name one of those two, to override `library_for`
 
 # oneDNN compiles a kernel for each new shape, and each batch has a new one. Only large products repay that.
 NARROWEST_MODEL = 384
 SHORTEST_SIDE = 128
+PRODUCTS = (torch.ops.aten.mm.default, torch.ops.aten.addmm.default, torch.ops.aten.bmm.default)
 
 
 def library_for(device: torch.device, width: int) -> str:
-    """For a model whose hidden states have this width."""
+    """Choose the library that multiplies fp32 matrices, for a model whose hidden states have this width.
+
+    On x86, PyTorch's own choice is Intel's MKL, which leaves AVX-512 unused on AMD's chips. oneDNN, which PyTorch also
+    ships, uses it. The choice follows from the chip and not from a timing, so a run repeats exactly on one machine.
+    """
     if device.type != "cpu" or not torch.backends.mkldnn.is_available():
         return DEFAULT
     if chosen := os.environ.get(VARIABLE):
@@ -37,12 +38,12 @@ def library_for(device: torch.device, width: int) -> str:
 
 
 def fastest_library(device: torch.device, width: int) -> AbstractContextManager[object]:
-    """Around a forward pass, and any backward pass too."""
+    """Wrap a forward pass, and any backward pass, so that it uses the choice of `library_for`."""
     return ProductsInOneDnn() if library_for(device, width) == ONEDNN else nullcontext()
 
 
 def onednn_product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`a @ b + bias`"""
+    """Return `a @ b + bias`."""
     return torch.ops.mkldnn._linear_pointwise(a, b.T, bias, "none", [], "")
 
 
@@ -65,10 +66,13 @@ def _are_large(*matrices: Tensor) -> bool:
     return all(one.dtype == torch.float32 and one.is_cpu and min(one.shape) >= SHORTEST_SIDE for one in matrices)
 
 
-PRODUCTS = (torch.ops.aten.mm.default, torch.ops.aten.addmm.default, torch.ops.aten.bmm.default)
-
-
 class ProductsInFp32(TorchDispatchMode):
+    """Computes bf16 products at the speed of fp32. PyTorch's own fallback is up to a hundred times slower.
+
+    bf16 instructions multiply exactly, sum in fp32 and round once. So does an fp32 product of the same numbers, rounded
+    to bf16: only the order of the sum differs.
+    """
+
     def __torch_dispatch__(
         self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
@@ -78,6 +82,6 @@ class ProductsInFp32(TorchDispatchMode):
 
 
 def emulated_bf16(device: torch.device, precision: Precision) -> AbstractContextManager[object]:
-    """Unlike autocast, this must span the backward pass too."""
+    """Let any CPU repeat a bf16 run. Unlike autocast, this must wrap the backward pass too."""
     needed = device.type == "cpu" and precision == "bf16" and not has_bf16(device)
     return ProductsInFp32() if needed else nullcontext()

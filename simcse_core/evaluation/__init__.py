@@ -9,19 +9,19 @@ from simcse_core.settings import TextRole
 
 
 def score(pairs: Task, embeddings: np.ndarray, device: str = "cpu") -> Scored:
-    """`pairs` is a task of any kind, and `embeddings` has one row for each of its `sentences`."""
+    """Score a task of any kind, given as `pairs`. `embeddings` has one row for each of its `sentences`."""
     if not np.isfinite(embeddings).all():
         raise DivergedError(f"The embeddings of {pairs.name} are not finite")
     return pairs.score(embeddings, device)
 
 
 def geometry(pairs: Task, embeddings: np.ndarray) -> Geometry:
-    """Alignment and uniformity. The arguments are those of `score`."""
+    """Measure alignment and uniformity. The arguments are those of `score`."""
     return pairs.geometry(embeddings)
 
 
 def texts_by_role(task: Task) -> dict[TextRole, list[str]]:
-    """Its `sentences`, in order. Only a retrieval task has queries and documents."""
+    """Group a task's `sentences` by role, in order. Only a retrieval task has queries and documents."""
     if task.kind == "retrieval":
         return {"query": task.sentences[: len(task.gold)], "document": task.sentences[len(task.gold) :]}
     return {None: task.sentences}

@@ -1,4 +1,4 @@
-"""What every kind of task offers. Its items, such as pairs or queries, are what an interval resamples."""
+"""The interface of every kind of task. A task's items, such as pairs or queries, are what an interval resamples."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from simcse_core.evaluation import metrics
 @dataclass(frozen=True)
 class Scored:
     score: float | None  # x 100; None if the embeddings have collapsed
-    predictions: np.ndarray  # one number an item, from which a report can resample the score
+    predictions: np.ndarray  # one number for each item, from which a report can resample the score
     beside: dict[str, float] = field(default_factory=dict)  # further metrics, x 100, by name
 
 
@@ -24,13 +24,13 @@ class Geometry:
     uniformity: float
     singular_values: np.ndarray
     closeness: np.ndarray  # each item's part in uniformity, which is the log of their mean
-    cosines: np.ndarray  # of each item's two texts, from which alignment comes
+    cosines: np.ndarray  # between each item's two texts; alignment comes from these
 
     @classmethod
     def of(cls, first: np.ndarray, second: np.ndarray, close: np.ndarray, spread: np.ndarray) -> Self:
-        """Alignment is between `first` and `second`, a row an item, where `close` is true.
+        """`first` and `second` have a row for each item. Alignment is measured between them where `close` is true.
 
-        Uniformity is of `spread`, which is `first`, or `first` and then `second`.
+        Uniformity is measured on `spread`, which is either `first`, or `first` followed by `second`.
         """
         closeness = metrics.closeness(spread).reshape(-1, len(first)).mean(0)
         return cls(
@@ -51,7 +51,7 @@ class Task(Protocol):
 
     @property
     def credit(self) -> str:
-        """Who labelled it."""
+        """Who labelled the data."""
 
     @property
     def sentences(self) -> list[str]:
@@ -63,18 +63,18 @@ class Task(Protocol):
 
     @property
     def gold(self) -> list[float]:
-        """A number an item. Those above `threshold` count for alignment."""
+        """A number for each item. The items above `threshold` count for alignment."""
 
     @property
     def threshold(self) -> float: ...
 
     @property
     def digest(self) -> str:
-        """A hash of all that decides its score."""
+        """A hash of everything that decides the score."""
 
     @property
     def chance(self) -> dict[str, float]:
-        """What embeddings that say nothing would score, by the metric's name. A metric that is left out would be 0."""
+        """The score of random embeddings, by the metric's name. A metric that is left out has 0."""
 
     def score(self, embeddings: np.ndarray, device: str) -> Scored: ...
 

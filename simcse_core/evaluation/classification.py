@@ -11,7 +11,7 @@ from simcse_core.evaluation import metrics, probe
 from simcse_core.evaluation.base import Geometry, Scored, digest_of
 
 PENALTIES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
-HELD_OUT = 0.05  # of the rows of a last fit, to stop it
+EARLY_STOPPING_SHARE = 0.05  # of the final fit's training rows
 
 Split = Literal["train", "dev", "test"]
 Fitter = Callable[[probe.Fits], np.ndarray]  # see `probe.fit_all`
@@ -19,7 +19,7 @@ Fitter = Callable[[probe.Fits], np.ndarray]  # see `probe.fit_all`
 
 @dataclass(frozen=True)
 class Classification:
-    """The splits that it has decide the protocol.
+    """The splits that a task has decide the protocol.
 
     - train alone: nested cross-validation, in which every row is tested once;
     - train and test: cross-validation on train chooses the penalty;
@@ -29,11 +29,11 @@ class Classification:
     """
 
     name: str
-    texts: list[tuple[str, ...]]  # one text a row, or two
+    texts: list[tuple[str, ...]]  # one or two texts for each row
     labels: list[int]  # counted from 0
     splits: list[Split]
     mode: Literal["test", "dev"] = "test"
-    nested: bool = False
+    nested: bool = False  # score by nested cross-validation
     credit: str = ""
     kind: ClassVar[str] = "classification"
     threshold: ClassVar[float] = 0.5
@@ -62,7 +62,7 @@ class Classification:
 
     @property
     def chance(self) -> dict[str, float]:
-        """That of always giving the label that is commonest among the rows to learn from."""
+        """The accuracy of always predicting the most common label of the training rows."""
         labels = np.array(self.labels)
         commonest = np.bincount(labels[self._rows_of("train")]).argmax()
         return {"Accuracy": 100 * float((labels[self.scored_rows] == commonest).mean())}
@@ -71,7 +71,7 @@ class Classification:
         return np.array(self.splits) == split
 
     def features(self, embeddings: np.ndarray) -> np.ndarray:
-        """The embeddings as they are, not normalised. Of two texts u and v: |u - v| and u * v."""
+        """Return the embeddings without normalising them, or for two texts u and v, |u - v| and u * v."""
         if len(self.texts[0]) == 1:
             return embeddings
         u, v = np.split(embeddings, 2)
@@ -85,32 +85,32 @@ class Classification:
         return test or dev
 
     def run(self, fit: Fitter) -> tuple[Scored, Scored | None]:
-        """The accuracy that chose the penalty, and that on test. An item's prediction is 1 if it was labelled rightly.
+        """Return the accuracy that chose the penalty, and the test accuracy. An item's prediction is 1 if correct.
 
-        A problem is a set of rows to learn from, and one to test on. Nested cross-validation has one for each fold.
+        A problem is a set of training rows with a set of test rows. Nested cross-validation has one for each fold.
         """
         labels, folds, train = np.array(self.labels), probe.MODES[self.mode].folds, self._rows_of("train")
         if self.nested:
             tested = stratified_folds(labels, train, folds)  # [problems, N]
-            known = ~tested
+            training = ~tested
         else:
-            known, tested = train[None], self._rows_of("test")[None]
+            training, tested = train[None], self._rows_of("test")[None]
         if "dev" in self.splits:
             held_out = self._rows_of("dev")[None, None]
         else:
-            held_out = np.stack([stratified_folds(labels, rows, folds) for rows in known])  # [problems, folds, N]
+            held_out = np.stack([stratified_folds(labels, rows, folds) for rows in training])  # [problems, folds, N]
 
-        chosen, right = _choose_penalties(fit, known, held_out)
-        dev = _accuracy(right, held_out)
+        chosen, correct = _choose_penalties(fit, training, held_out)
+        dev = _accuracy(correct, held_out)
         if self.mode == "dev":
             return dev, None
         if "dev" not in self.splits:  # with a dev split, fitting again would repeat the chosen fit
-            stopping = np.stack([_random_part(rows) for rows in known])
-            right = fit(probe.Fits(known & ~stopping, stopping, PENALTIES[chosen]))[:, None]
-        return dev, _accuracy(right, tested[:, None])
+            stopping = np.stack([_early_stopping_rows(rows) for rows in training])
+            correct = fit(probe.Fits(training & ~stopping, stopping, PENALTIES[chosen]))[:, None]
+        return dev, _accuracy(correct, tested[:, None])
 
     def _partners(self) -> np.ndarray:
-        """For each item, the row of another with its label, the same in every run; or its own, if there is none."""
+        """Pair each item with another row of its label, the same in every run, or with itself if there is none."""
         rows, rng = self.scored_rows, np.random.default_rng(probe.SEED)
         labels, partners = np.array(self.labels)[rows], rows.copy()
         for label in np.unique(labels):
@@ -119,44 +119,50 @@ class Classification:
         return partners
 
     def geometry(self, embeddings: np.ndarray) -> Geometry:
-        """Alignment is between rows with the same label. Of a row with two texts, the first counts."""
+        """Alignment is between rows with the same label. If a row has two texts, the first counts."""
         rows = self.scored_rows
         return Geometry.of(embeddings[rows], embeddings[self._partners()], np.array(self.gold) > 0, embeddings[rows])
 
 
-def _choose_penalties(fit: Fitter, known: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each problem's best penalty, and the right answers of its fits with that one: [problems, folds, N]."""
+def _choose_penalties(fit: Fitter, training: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each problem's best penalty, and which rows its fits with that penalty get right: [problems, folds, N]."""
     problems, folds, rows = held_out.shape
 
     def for_each_penalty(masks: np.ndarray) -> np.ndarray:
         return np.tile(masks.reshape(-1, rows), (len(PENALTIES), 1))
 
-    learns, penalties = known[:, None] & ~held_out, PENALTIES.repeat(problems * folds)
-    right = fit(probe.Fits(for_each_penalty(learns), for_each_penalty(held_out), penalties))
-    right = right.reshape(len(PENALTIES), problems, folds, rows)
-    accuracies = (100 * (right & held_out).sum(-1) / held_out.sum(-1)).mean(-1)
-    chosen = accuracies.round(2).argmax(0)  # rounded as SentEval rounds them; of equals, the smallest penalty
-    return chosen, right[chosen, np.arange(problems)]
+    learns, penalties = training[:, None] & ~held_out, PENALTIES.repeat(problems * folds)
+    correct = fit(probe.Fits(for_each_penalty(learns), for_each_penalty(held_out), penalties))
+    correct = correct.reshape(len(PENALTIES), problems, folds, rows)
+    accuracies = (100 * (correct & held_out).sum(-1) / held_out.sum(-1)).mean(-1)
+    chosen = accuracies.round(2).argmax(0)  # rounded as SentEval rounds them; a tie goes to the smallest penalty
+    return chosen, correct[chosen, np.arange(problems)]
 
 
-def _accuracy(right: np.ndarray, judged: np.ndarray) -> Scored:
-    """Both are [problems, folds, N]. The score is the mean over the fits, and a row that several judge has theirs."""
-    hits, times = right & judged, judged.sum((0, 1))
+def _accuracy(correct: np.ndarray, judged: np.ndarray) -> Scored:
+    """Both masks are [problems, folds, N]. The score is the mean over fits, as is that of a row which several judge."""
+    hits, times = correct & judged, judged.sum((0, 1))
     by_row = hits.sum((0, 1))[times > 0] / times[times > 0]
     return Scored(100 * float((hits.sum(-1) / judged.sum(-1)).mean()), by_row.astype(np.float32))
 
 
-def _random_part(rows: np.ndarray) -> np.ndarray:
-    places, part = np.flatnonzero(rows), np.zeros_like(rows)
-    part[np.random.RandomState(probe.SEED).permutation(places)[: max(1, int(HELD_OUT * len(places)))]] = True
+def _early_stopping_rows(rows: np.ndarray) -> np.ndarray:
+    indexes, part = np.flatnonzero(rows), np.zeros_like(rows)
+    part[np.random.RandomState(probe.SEED).permutation(indexes)[: max(1, int(EARLY_STOPPING_SHARE * len(indexes)))]] = (
+        True
+    )
     return part
 
 
 def stratified_folds(labels: np.ndarray, rows: np.ndarray, folds: int) -> np.ndarray:
-    """[folds, N]: share out the rows that are true. These are the folds of scikit-learn's `StratifiedKFold`."""
-    fold_of, rng, dealt = np.full(len(labels), -1), np.random.RandomState(probe.SEED), 0
+    """Divide the rows where `rows` is true into folds, and return a mask for each: [folds, N].
+
+    These are the folds of scikit-learn's `StratifiedKFold`. That class refuses a task in which every label has fewer
+    rows than there are folds, as a user's small task may.
+    """
+    fold_of, rng, assigned = np.full(len(labels), -1), np.random.RandomState(probe.SEED), 0
     for label in dict.fromkeys(labels[rows].tolist()):  # in the order in which they appear
         members = np.flatnonzero(rows & (labels == label))
-        fold_of[members] = rng.permutation(np.sort((dealt + np.arange(len(members))) % folds))
-        dealt += len(members)
+        fold_of[members] = rng.permutation(np.sort((assigned + np.arange(len(members))) % folds))
+        assigned += len(members)
     return fold_of == np.arange(folds)[:, None]

@@ -19,29 +19,29 @@ def unit(x: np.ndarray) -> np.ndarray:
 
 
 def _units(x: np.ndarray) -> Iterator[np.ndarray]:
-    """Part by part, so that a large set is never held in float64."""
+    """Normalise in chunks, so that a large set is never held whole in float64."""
     return (unit(x[start : start + EXACT_UP_TO]) for start in range(0, len(x) or 1, EXACT_UP_TO))
 
 
 def cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Row by row, rounded to float32 as they are stored, so that pairs of equal sentences tie exactly."""
+    """Return the cosine of each two rows, rounded to float32 as it is stored, so that equal pairs tie exactly."""
     return np.concatenate([(u * v).sum(1) for u, v in zip(_units(a), _units(b), strict=True)]).astype(np.float32)
 
 
 def spearman(predictions: np.ndarray, gold: np.ndarray) -> float:
-    """Spearman's correlation x 100."""
+    """Return Spearman's correlation x 100."""
     return float(stats.spearmanr(predictions, gold).statistic) * 100
 
 
 def alignment(a: np.ndarray, b: np.ndarray) -> float:
-    """The mean squared distance between unit-length embeddings of positive pairs."""
+    """Return the mean squared distance between unit-length embeddings of positive pairs."""
     return float(((unit(a) - unit(b)) ** 2).sum(1).mean())
 
 
 def closeness(x: np.ndarray) -> np.ndarray:
-    """For each row at unit length, the mean of exp(-2 d^2) over the other rows, or over those of its group.
+    """For each row at unit length, return the mean of exp(-2 d^2) over the other rows, or over those of its group.
 
-    Every row has an equal part in the groups, so their estimate is far closer than that of a sample of rows would be.
+    Every row is in one group, so this estimate is far more precise than one from a sample of the rows.
     """
     if len(x) <= EXACT_UP_TO:
         return _exact_closeness(x)
@@ -62,17 +62,17 @@ def _exact_closeness(x: np.ndarray) -> np.ndarray:
 
 
 def uniformity(x: np.ndarray) -> float:
-    """log mean exp(-2 d^2), over pairs of distinct rows at unit length: all of them, up to `EXACT_UP_TO` rows."""
+    """Return log mean exp(-2 d^2) over pairs of distinct rows at unit length. It is exact up to `EXACT_UP_TO` rows."""
     return float(np.log(closeness(x).mean()))
 
 
 def singular_values(x: np.ndarray) -> np.ndarray:
-    """Of the matrix of unit-length embeddings, largest first."""
+    """Return the singular values of the matrix of unit-length embeddings, largest first."""
     squares = np.linalg.eigvalsh(sum(part.T @ part for part in _units(x)))[::-1][: len(x)]
     return np.sqrt(squares.clip(0)).astype(np.float32)
 
 
 def is_collapsed(x: np.ndarray) -> bool:
-    """Whether all rows point one way, so that a ranking of their cosines would rank rounding noise."""
+    """Tell whether all rows point one way, so that a ranking of their cosines would rank rounding noise."""
     centre = sum(part.sum(0) for part in _units(x)) / len(x)
     return bool(sum(((part - centre) ** 2).sum() for part in _units(x)) / len(x) < COLLAPSED_BELOW)

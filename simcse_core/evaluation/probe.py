@@ -1,7 +1,7 @@
-"""SentEval's probe, a logistic regression on frozen embeddings, with any number of them fitted as one model.
+"""SentEval's probe, a logistic regression on frozen embeddings, with any number of probes fitted as one model.
 
 The fits differ in their rows and their penalty. They walk through one shuffled order together, and each learns from
-those rows of a step that are its own. So a step of all of them is two matrix products, where SentEval takes two each.
+its own rows of each step. So one step of all the fits is two matrix products, where SentEval takes two for each fit.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class Mode:
     optimizer: Literal["adam", "rmsprop"]
     batch_size: int
     epochs_a_round: int
-    tenacity: int  # the rounds without a gain that a fit survives, in all
+    tenacity: int  # SentEval's name for patience: the total number of rounds without a gain that a fit survives
 
 
 MODES = {"test": Mode(10, "adam", 64, 4, 5), "dev": Mode(5, "rmsprop", 128, 2, 3)}
@@ -34,18 +34,18 @@ class Fits:
     """F classifiers over N rows. Each should learn from about as many rows as the others."""
 
     learns: np.ndarray  # [F, N]: true on the rows that a fit learns from
-    validates: np.ndarray  # [F, N]: true on the rows that stop it, and choose its best round
-    penalties: np.ndarray  # [F]: weight decay, of the bias too
+    validates: np.ndarray  # [F, N]: true on its validation rows, for early stopping
+    penalties: np.ndarray  # [F]: weight decay, which applies to the bias too
 
 
 def first_weights(classes: int, features: int) -> Tensor:
-    """[C, H + 1], with the bias last, drawn as `nn.Linear` draws them. Every fit starts from the same ones."""
+    """Draw [C, H + 1] weights, with the bias last, as `nn.Linear` does. Every fit starts from the same ones."""
     uniform = torch.rand(classes, features + 1, generator=torch.Generator().manual_seed(SEED))
     return (2 * uniform - 1) / features**0.5
 
 
 def epochs(fits: Fits, batch_size: int) -> Iterator[list[np.ndarray]]:
-    """For each epoch, the rows of each step: so many that a fit owns `batch_size` of them, on average."""
+    """For each epoch, yield the rows of each step. On average, `batch_size` rows of a step belong to any one fit."""
     rows, rng = np.flatnonzero(fits.learns.any(0)), np.random.default_rng(SEED)
     own_rows = int(fits.learns.sum(1).min())
     cuts = np.arange(batch_size, own_rows, batch_size) * len(rows) // own_rows
@@ -54,7 +54,7 @@ def epochs(fits: Fits, batch_size: int) -> Iterator[list[np.ndarray]]:
 
 
 def fit_all(features: np.ndarray, labels: np.ndarray, fits: Fits, mode: Mode, device: str = "cpu") -> np.ndarray:
-    """[F, N]: whether each fit, at its best round, labels each row rightly. `labels` count from 0."""
+    """Return [F, N]: whether each fit, at its best round, labels each row correctly. `labels` count from 0."""
     model = _Classifiers(features, labels, fits, mode, device)
     right = np.zeros_like(fits.learns)
     best, misses = np.full(len(right), -1), np.zeros(len(right), int)
@@ -68,11 +68,11 @@ def fit_all(features: np.ndarray, labels: np.ndarray, fits: Fits, mode: Mode, de
         best[running[gained]], right[running[gained]] = correct[gained], right_now[gained]
         misses[running[~gained]] += 1
 
-        going_on = misses[running] <= mode.tenacity
-        if not going_on.any():
+        continuing = misses[running] <= mode.tenacity
+        if not continuing.any():
             break
-        running = running[going_on]
-        model.keep(going_on)
+        running = running[continuing]
+        model.keep(continuing)
     return right
 
 
@@ -104,14 +104,14 @@ class _Classifiers:
         self.optimizer.state[self.weights] = {key: v if key == "step" else v[kept] for key, v in state.items()}
 
     def _logits(self, x: Tensor) -> Tensor:
-        """[F, C, B]"""
+        """Return [F, C, B]."""
         return self.weights @ x.T
 
     def train_epoch(self, steps: list[np.ndarray]) -> None:
         order = torch.as_tensor(np.concatenate(steps), device=self.x.device)
         sizes = [len(rows) for rows in steps]
-        of_steps = order.split(sizes), self.targets[order].T.split(sizes, 1), self.learns[:, order].split(sizes, 1)
-        for rows, targets, own in zip(*of_steps, strict=True):
+        by_step = order.split(sizes), self.targets[order].T.split(sizes, 1), self.learns[:, order].split(sizes, 1)
+        for rows, targets, own in zip(*by_step, strict=True):
             x = self.x.index_select(0, rows)  # [B, H + 1]
             shares = own / own.sum(1, keepdim=True).clamp(min=1)  # [F, B]: a fit's loss is the mean over its rows
             errors = self._logits(x).softmax(1).sub_(targets).mul_(shares[:, None])  # d cross-entropy / d logits

@@ -20,10 +20,10 @@ class Retrieval:
     name: str
     queries: list[str]
     documents: list[str]
-    # For each query, the grade above zero of at least one document, by position. A position past the last document
+    # For each query, the positive grades of one or more documents, by index. An index past the last document
     # is one that the corpus lacks: as in trec_eval, it belongs to the ideal ranking and is never found.
     relevant: list[dict[int, float]]
-    itself: dict[int, int] = field(default_factory=dict)  # where a query is among the documents, and is no answer
+    itself: dict[int, int] = field(default_factory=dict)  # by query, the document that is its own text and is skipped
     credit: str = ""
     kind: ClassVar[str] = "retrieval"
     threshold: ClassVar[float] = 0.5
@@ -42,26 +42,28 @@ class Retrieval:
 
     @cached_property
     def digest(self) -> str:
-        grades = [sorted(of_query.items()) for of_query in self.relevant]
+        grades = [sorted(judged.items()) for judged in self.relevant]
         return digest_of(self.kind, self.queries, [digest_of(text) for text in self.documents], grades, self.itself)
 
     @property
     def _findable(self) -> list[dict[int, float]]:
         """For each query, the grades of its relevant documents that the corpus has."""
-        return [{at: grade for at, grade in grades.items() if at < len(self.documents)} for grades in self.relevant]
+        return [
+            {index: grade for index, grade in grades.items() if index < len(self.documents)} for grades in self.relevant
+        ]
 
     @property
     def chance(self) -> dict[str, float]:
-        """The means over all orders of the documents."""
-        count, of_queries = len(self.documents), []
+        """The mean scores over all orders of the documents."""
+        count, by_query = len(self.documents), []
         ranks = np.arange(min(DEPTH, count))
         for grades, present in zip(self.relevant, self._findable, strict=True):
             ndcg = sum(present.values()) / count * DISCOUNTS[ranks].sum() / _ideal_gain(grades)
             hit = (len(present) / (count - ranks)).clip(max=1)  # at each rank, if there was none before it
             first_hit = hit * np.cumprod(np.append(1, 1 - hit[:-1]))
-            of_queries.append([ndcg, first_hit @ (1 / (ranks + 1)), len(ranks) / count * (len(present) / len(grades))])
+            by_query.append([ndcg, first_hit @ (1 / (ranks + 1)), len(ranks) / count * (len(present) / len(grades))])
         names = (f"nDCG@{DEPTH}", f"MRR@{DEPTH}", f"recall@{DEPTH}")
-        return dict(zip(names, (100 * np.mean(of_queries, 0)).tolist(), strict=True))
+        return dict(zip(names, (100 * np.mean(by_query, 0)).tolist(), strict=True))
 
     def score(self, embeddings: np.ndarray, device: str = "cpu") -> Scored:
         """A query's prediction is its nDCG. A document gains its grade, as in trec_eval and BEIR."""
@@ -77,16 +79,16 @@ class Retrieval:
         return Scored(100 * float(ndcg.mean()), ndcg.astype(np.float32), beside)
 
     def _search(self, embeddings: np.ndarray, device: str) -> list[list[int]]:
-        """For each query, the positions of its nearest documents, best first."""
+        """For each query, return the indexes of its nearest documents, best first."""
         vectors = torch.nn.functional.normalize(torch.as_tensor(embeddings, dtype=torch.float32, device=device))
         queries, documents = vectors[: len(self.queries)], vectors[len(self.queries) :]
         nearest: list[list[int]] = []
         for block in queries.split(max(1, SCORES_AT_ONCE // len(documents))):
             nearest += (block @ documents.T).topk(min(DEPTH + 1, len(documents))).indices.tolist()
-        return [[at for at in found if at != self.itself.get(i)][:DEPTH] for i, found in enumerate(nearest)]
+        return [[index for index in found if index != self.itself.get(i)][:DEPTH] for i, found in enumerate(nearest)]
 
     def geometry(self, embeddings: np.ndarray) -> Geometry:
-        """Alignment is between each query and its most relevant document. Uniformity is of the queries."""
+        """Alignment is between each query and its most relevant document. Uniformity is over the queries."""
         queries, documents = np.split(embeddings, [len(self.queries)])
         findable = self._findable
         best = [max(sorted(grades), key=grades.__getitem__, default=0) for grades in findable]

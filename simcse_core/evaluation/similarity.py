@@ -37,7 +37,7 @@ class ScoredPairs:
         return {}
 
     def score(self, embeddings: np.ndarray, device: str = "cpu") -> Scored:
-        """Over all the pairs at once. A pair's prediction is its cosine."""
+        """Score all the pairs together. A pair's prediction is its cosine."""
         cosines = metrics.cosines(*np.split(embeddings, 2))
         if metrics.is_collapsed(embeddings) or np.ptp(cosines) == 0:
             return Scored(None, cosines)

@@ -36,7 +36,7 @@ class Method(nn.Module):
 
     needs_labels: ClassVar[bool] = False  # of NLI pairs
     needs_hard_negatives: ClassVar[bool] = False
-    model_settings: ClassVar[Sequence[str]] = ()  # those of its settings that name a model, or a run that kept one
+    model_settings: ClassVar[Sequence[str]] = ()  # the settings that name a model, or a run that kept one
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,25 +52,25 @@ class Method(nn.Module):
         return self
 
     def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
-        """Once, before the first step or before a checkpoint is loaded."""
+        """Called once, before the first step or before a checkpoint is loaded."""
 
     def change_tokens(self, view: View) -> View:
-        """Once a step, for each view of each sentence."""
+        """Called once a step, for each view of each sentence."""
         return view
 
     def change_embeddings(self, x: Tensor, view: View) -> Tensor:
-        """One view's [L, H], as it leaves the embedding layer. It may run twice a step, so it must change no state."""
+        """Change one view's [L, H] after the embedding layer. It may run twice a step, so it must change no state."""
         return x
 
     def change_pooled(self, z: Tensor, views: Sequence[View], encoder: Encoder) -> Tensor:
-        """A micro-batch's [B, H], before the head. It may run twice a step, so it must change no state."""
+        """Change a micro-batch's [B, H] before the head. It may run twice a step, so it must change no state."""
         return z
 
     def loss(self, step: Step) -> Tensor:
         return contrastive_loss(step.z1, step.z2, step.z3, step.settings)
 
     def after_step(self, step: Step, encoder: Encoder) -> None:
-        """After the weights are updated, with no gradient. This is the place to change state, such as a queue."""
+        """Called after the weights are updated, with no gradient. This is the place to change state, such as a queue."""
 
 
 class LossFunction(Method):

@@ -17,7 +17,7 @@ def contrastive_loss(z1: Tensor, z2: Tensor, z3: Tensor | None = None, settings:
 
 
 def nt_xent(z1: Tensor, z2: Tensor, z3: Tensor | None, settings: LossSettings) -> Tensor:
-    """As `contrastive_loss`, but all 2N embeddings are anchors, and each is compared with the other 2N - 1."""
+    """Like `contrastive_loss`, but all 2N embeddings are anchors, and each is compared with the other 2N - 1."""
     itself = torch.eye(len(z1), dtype=torch.bool, device=z1.device)
 
     def one_way(anchors: Tensor, positives: Tensor) -> Tensor:
@@ -28,14 +28,14 @@ def nt_xent(z1: Tensor, z2: Tensor, z3: Tensor | None, settings: LossSettings) -
 
 
 def similarities(rows: Tensor, columns: Tensor, settings: LossSettings) -> Tensor:
-    """[len(rows), len(columns)], divided by the temperature."""
+    """Return [len(rows), len(columns)], divided by the temperature."""
     if settings.similarity == "cosine":
         rows, columns = nn.functional.normalize(rows, dim=1), nn.functional.normalize(columns, dim=1)
     return rows @ columns.T / settings.temperature
 
 
 def contrastive_logits(z1: Tensor, z2: Tensor, z3: Tensor | None, settings: LossSettings) -> Tensor:
-    """[N, N + kN], with the positives on the diagonal."""
+    """Return [N, N + kN], with the positives on the diagonal."""
     candidates = z2 if z3 is None else torch.cat([z2, z3])
     logits, alpha = similarities(z1, candidates, settings), settings.hard_negative_weight
     for block in range(len(z1), len(candidates), len(z1)):  # alpha weighs the anchor's own hard negatives alone

@@ -43,6 +43,6 @@ class PromptBERT(Method):
 
 
 def _without_sentence(view: View) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The template's tokens, at the positions that they have around this sentence."""
+    """Return the template's tokens, and the positions that they have around this sentence."""
     template, length = view.template, len(view.ids)
     return template.blank, (*range(template.before), *range(length - template.after, length))

@@ -35,7 +35,7 @@ class RankCSE(Method):
         self.teacher_settings = LossSettings(teacher_temperature)
 
     def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
-        # A function, and no submodule, so that the teacher is neither trained nor written to checkpoints.
+        # A function, not a submodule, so that the teacher is neither trained nor written to checkpoints.
         self.embed_by_teacher = Encoder.load(self.teacher, trained_head=True).to(encoder.device).encode
 
     def loss(self, step: Step) -> Tensor:
@@ -54,7 +54,7 @@ class RankCSE(Method):
 
 
 def jensen_shannon(first: Tensor, second: Tensor) -> Tensor:
-    """Between the softmaxes of the rows of two matrices of logits, averaged over the rows."""
+    """Return the divergence between the softmaxes of the rows of two matrices of logits, averaged over the rows."""
     log_p, log_q = first.log_softmax(1), second.log_softmax(1)
     log_mean = torch.logaddexp(log_p, log_q) - math.log(2)
     return (log_p.exp() * (log_p - log_mean) + log_q.exp() * (log_q - log_mean)).sum(1).mean() / 2

@@ -21,7 +21,7 @@ UNCHANGED = ViewSettings()
 
 @dataclass(frozen=True)
 class Embedder:
-    """For one step. A `row` is a view's place among all of that step's, whichever process or micro-batch has it."""
+    """Embeds one step's views. A `row` is a view's index in the whole step, whatever its micro-batch or process."""
 
     hooks: Hooks
     settings: TrainSettings
@@ -43,35 +43,35 @@ class Embedder:
             view = views.repeat(view, settings.repeat, rng)
         return views.shuffle(view, rng) if settings.shuffle else view
 
-    def embed(self, encoder: Encoder, some: Sequence[View], first_row: int) -> Tensor:
-        """[len(some), H]"""
+    def embed(self, encoder: Encoder, batch: Sequence[View], first_row: int) -> Tensor:
+        """Return [len(batch), H]."""
         if encoder.own_modules is None:
-            return self._embed(encoder, some, first_row)
+            return self._embed(encoder, batch, first_row)
         embedded: list[Tensor] = []
-        for _, alike in groupby(some, key=lambda view: view.template):  # such modules take one template at a time
-            embedded.append(self._embed(encoder, list(alike), first_row + sum(map(len, embedded))))
+        for _, group in groupby(batch, key=lambda view: view.template):  # such modules take one template at a time
+            embedded.append(self._embed(encoder, list(group), first_row + sum(map(len, embedded))))
         return torch.cat(embedded)
 
-    def _embed(self, encoder: Encoder, some: Sequence[View], first_row: int) -> Tensor:
+    def _embed(self, encoder: Encoder, batch: Sequence[View], first_row: int) -> Tensor:
         if not self.changes_views:
-            return encoder([view.ids for view in some], some[0].template)
+            return encoder([view.ids for view in batch], batch[0].template)
         positions = None
-        if any(view.positions is not None for view in some):
-            positions = [range(len(view.ids)) if view.positions is None else view.positions for view in some]
+        if any(view.positions is not None for view in batch):
+            positions = [range(len(view.ids)) if view.positions is None else view.positions for view in batch]
         cuts_off = self.settings.first_view.cuts_off or self.settings.second_view.cuts_off
         change = None
         if cuts_off or self.hooks.has("change_embeddings"):
-            change = partial(self._change_embeddings, some=some, first_row=first_row)
-        z = encoder.pool([view.ids for view in some], positions, change, some[0].template)
+            change = partial(self._change_embeddings, batch=batch, first_row=first_row)
+        z = encoder.pool([view.ids for view in batch], positions, change, batch[0].template)
         if self.hooks.has("change_pooled"):
-            z = self.hooks.change_pooled(z, some, encoder, self.step, first_row)
+            z = self.hooks.change_pooled(z, batch, encoder, self.step, first_row)
         return encoder.through_head(z)
 
-    def _change_embeddings(self, packed: Tensor, some: Sequence[View], first_row: int) -> Tensor:
+    def _change_embeddings(self, packed: Tensor, batch: Sequence[View], first_row: int) -> Tensor:
         changed = []
-        lengths = [len(view.ids) for view in some]
+        lengths = [len(view.ids) for view in batch]
         *sentences, spare_tokens = packed.split([*lengths, len(packed) - sum(lengths)])
-        for row, (x, view) in enumerate(zip(sentences, some, strict=True), first_row):
+        for row, (x, view) in enumerate(zip(sentences, batch, strict=True), first_row):
             if self.hooks.has("change_embeddings"):
                 x = self.hooks.change_embeddings(x, view, self.step, row)
             changed.append(views.cut_off(x, self._settings_of(view), self._rng("cutoff", row)))

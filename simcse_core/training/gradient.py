@@ -26,7 +26,7 @@ def world() -> tuple[int, int]:
 
 @contextmanager
 def alone() -> Iterator[None]:
-    """Within it, a step is this process's own, and waits for no other."""
+    """Within this context, the process takes steps on its own, and waits for no other."""
     token = _is_alone.set(True)
     try:
         yield
@@ -43,7 +43,7 @@ def pieces(rows: int, micro_batch_size: int | None) -> list[slice]:
 
 
 def summed(tensor: Tensor) -> Tensor:
-    """Over all processes, in place."""
+    """Sum over all processes, in place."""
     if world()[1] > 1:
         dist.all_reduce(tensor)
     return tensor

@@ -24,8 +24,8 @@ HOOKS = ("set_up", *VIEW_HOOKS, "loss", "after_step")
 
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """The generators of `random` and NumPy are put back afterwards. Training seeds torch's anew at each use."""
-    of_python, of_numpy = random.getstate(), np.random.get_state()
+    """Seed the global generators, and then restore those of `random` and NumPy. Training reseeds torch at each use."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed % 2**32)
     torch.default_generator.manual_seed(seed)  # `torch.manual_seed` is slow, since it visits every kind of device
@@ -34,8 +34,8 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     try:
         yield
     finally:
-        random.setstate(of_python)
-        np.random.set_state(of_numpy)
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 class Hooks:
@@ -47,8 +47,8 @@ class Hooks:
     def has(self, hook: str) -> bool:
         return getattr(type(self.method), hook) is not getattr(Method, hook)
 
-    def users_places(self) -> str:
-        """Where those hooks are that the user wrote and that a gradient passes through. Empty for our own methods."""
+    def users_locations(self) -> str:
+        """Say where the user defined the hooks that a gradient passes through. It is "" for our own methods."""
         functions = [self._code_of(hook) for hook in ("change_embeddings", "change_pooled", "loss")]
         return " and ".join(
             user_tracebacks.location_of(code) for code in functions if user_tracebacks.is_users_code(code)
@@ -61,24 +61,26 @@ class Hooks:
 
     def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
         if isinstance(self.method, LossFunction):
-            _check_function_misses_nothing(settings.loss)
+            _refuse_ignored_settings(settings.loss)
         self._call("set_up", (), encoder, settings)
         self.method.to(encoder.device)
 
     def change_tokens(self, view: View, step: int, row: int) -> View:
         changed = self._call("change_tokens", (step, row), view)
         if not isinstance(changed, View):
-            raise self._wrong("change_tokens", "a View, such as view.with_sentence_ids(ids)", _described(changed))
+            raise self._return_error(
+                "change_tokens", "a View, such as view.with_sentence_ids(ids)", _described(changed)
+            )
         if problem := _problem_of(changed):
-            raise self._wrong("change_tokens", "a view that the model can read", f"one with {problem}")
+            raise self._return_error("change_tokens", "a view that the model can read", f"one with {problem}")
         return changed
 
     def change_embeddings(self, x: Tensor, view: View, step: int, row: int) -> Tensor:
         # The hook gets a copy, so that it may write to it.
-        return self._like(x, "change_embeddings", self._call("change_embeddings", (step, row), x.clone(), view))
+        return self._same_shape(x, "change_embeddings", self._call("change_embeddings", (step, row), x.clone(), view))
 
     def change_pooled(self, z: Tensor, views: Sequence[View], encoder: Encoder, step: int, first_row: int) -> Tensor:
-        return self._like(z, "change_pooled", self._call("change_pooled", (step, first_row), z, views, encoder))
+        return self._same_shape(z, "change_pooled", self._call("change_pooled", (step, first_row), z, views, encoder))
 
     def loss(self, step: Step) -> Tensor:
         if self.method.needs_labels and step.labels is None:
@@ -87,9 +89,9 @@ class Hooks:
             raise InputError("This method needs hard negatives")
         loss = self._call("loss", (step.number,), step)
         if not isinstance(loss, Tensor) or loss.numel() != 1:
-            raise self._wrong("loss", "a tensor of one number, such as a mean", _described(loss))
+            raise self._return_error("loss", "a tensor of one number, such as a mean", _described(loss))
         if not loss.requires_grad:
-            raise self._wrong("loss", "a tensor that depends on the embeddings", "one with no gradient")
+            raise self._return_error("loss", "a tensor that depends on the embeddings", "one with no gradient")
         return loss.reshape(())
 
     def after_step(self, step: Step, encoder: Encoder) -> None:
@@ -107,17 +109,17 @@ class Hooks:
                 f"The method fails at {user_tracebacks.location_of_error(error)}: {first_line(error)}"
             ) from error
 
-    def _like(self, given: Tensor, hook: str, returned: object) -> Tensor:
+    def _same_shape(self, given: Tensor, hook: str, returned: object) -> Tensor:
         if not isinstance(returned, Tensor) or returned.shape != given.shape:
-            raise self._wrong(hook, _described(given), _described(returned))
+            raise self._return_error(hook, _described(given), _described(returned))
         return returned.to(given.dtype)
 
-    def _wrong(self, hook: str, wanted: str, found: str) -> MethodError:
-        place = user_tracebacks.location_of(self._code_of(hook))
-        return MethodError(f"The method's {hook}, at {place}, must return {wanted}, and gave {found}")
+    def _return_error(self, hook: str, wanted: str, found: str) -> MethodError:
+        location = user_tracebacks.location_of(self._code_of(hook))
+        return MethodError(f"The method's {hook}, at {location}, must return {wanted}, and gave {found}")
 
 
-def _check_function_misses_nothing(settings: LossSettings) -> None:
+def _refuse_ignored_settings(settings: LossSettings) -> None:
     for name in ("similarity", "hard_negative_weight"):
         if getattr(settings, name) != getattr(LossSettings(), name):
             raise InputError(f"loss.{name} would have no effect: this method is a function, given only the temperature")

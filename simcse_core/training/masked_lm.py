@@ -16,13 +16,13 @@ from simcse_core.model.tokens import TokenIds, Tokens, round_up
 from simcse_core.training import gradient
 
 CHOSEN_STEP = 64  # on a device that needs few shapes, the number of chosen tokens is rounded up to a multiple of this
-IGNORED = -100  # the target of those that are added, which cross_entropy leaves out
+IGNORED = -100  # the target of the tokens that the rounding adds, which cross_entropy ignores
 
 
 def corrupt(
     sentences: Sequence[TokenIds], tokenizer: Any, rate: float, rng: np.random.Generator
 ) -> tuple[list[list[int]], list[np.ndarray]]:
-    """BERT's rule: of the chosen tokens, 80% become the mask, 10% a random token, and 10% stay. With their places."""
+    """Return the inputs and the chosen positions. As in BERT, 80% become the mask, 10% a random token, and 10% stay."""
     inputs, chosen, special = [], [], tokenizer.all_special_ids
     for sentence in sentences:
         ids = np.array(sentence)
@@ -55,7 +55,7 @@ class MaskedLM(nn.Module):
             self.model.get_output_embeddings().weight = encoder.backbone.get_input_embeddings().weight
 
     def forward(self, sentences: Sequence[TokenIds], rate: float, seed: int, micro: int | None) -> Iterator[Tensor]:
-        """This process's terms of the mean loss over the chosen tokens, one a micro-batch."""
+        """Yield this process's terms of the mean loss over the chosen tokens, one for each micro-batch."""
         inputs, chosen = corrupt(sentences, self.tokenizer, rate, np.random.default_rng(seed))
         total, device = max(1, sum(map(len, chosen))), self.model.device
         for piece in gradient.pieces(len(sentences), micro):

@@ -1,4 +1,4 @@
-"""What a method holds beside its parameters: buffers and plain attributes, either of which may change in size."""
+"""Save, restore and compare a method's buffers and plain attributes, which unlike parameters may change in size."""
 
 import hashlib
 import pickle
@@ -15,12 +15,12 @@ from torch import Tensor, nn
 from simcse_core.methods.base import Method
 from simcse_core.model.encoder import Encoder
 
-OF_EVERY_MODULE = set(vars(nn.Module()))
+MODULE_ATTRIBUTES = set(vars(nn.Module()))
 
 
 def saved(method: Method) -> dict[str, Any]:
-    """By dotted name, all that a checkpoint can hold without pickling a class."""
-    return {name: _stored(value) for name, value in _attributes(method) if _is_plain(value)}
+    """Return, by dotted name, all the state that a checkpoint can hold without pickling a class."""
+    return {name: _stored(value) for name, value in _attributes(method) if _can_be_saved(value)}
 
 
 def restore(method: Method, state: dict[str, Any], device: torch.device) -> None:
@@ -30,7 +30,7 @@ def restore(method: Method, state: dict[str, Any], device: torch.device) -> None
 
 
 def fingerprints(method: Method) -> dict[str, str]:
-    """A hash of each attribute that `saved` keeps."""
+    """Hash each attribute that `saved` keeps."""
     return {name: _hashed(value) for name, value in saved(method).items()}
 
 
@@ -43,8 +43,8 @@ def _hashed(stored: object) -> str:
 
 
 def fingerprints_of_unsaved(method: Method) -> dict[str, bytes]:
-    """What `saved` leaves out, the class's own attributes too. If one changes, a resumed run would be another run."""
-    unsaved = [(name, value) for name, value in _attributes(method) if not _is_plain(value)]
+    """Pickle what `saved` leaves out, including class attributes. If any changes, a resumed run would differ."""
+    unsaved = [(name, value) for name, value in _attributes(method) if not _can_be_saved(value)]
     for kind in takewhile(lambda kind: kind is not Method, type(method).__mro__):
         unsaved += [(name, value) for name, value in vars(kind).items() if not name.startswith("__")]
     found = {}
@@ -56,7 +56,7 @@ def fingerprints_of_unsaved(method: Method) -> dict[str, bytes]:
 
 
 def never_trained(method: Method, trained: Collection[Tensor]) -> list[str]:
-    """The attributes that ask for a gradient, but were made too late or kept where no optimiser finds them."""
+    """List the attributes that require a gradient, but were made too late or kept where no optimiser finds them."""
     known = set(map(id, trained))
     return [
         name
@@ -76,7 +76,7 @@ def _tensors_in(value: object) -> Iterator[Tensor]:
 
 
 def _attributes(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, object]]:
-    own = {name: value for name, value in vars(module).items() if name not in OF_EVERY_MODULE}
+    own = {name: value for name, value in vars(module).items() if name not in MODULE_ATTRIBUTES}
     for name, value in (own | dict(module.named_buffers(recurse=False))).items():
         yield prefix + name, value
     for name, child in module.named_children():
@@ -84,18 +84,18 @@ def _attributes(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, obje
             yield from _attributes(child, f"{prefix}{name}.")
 
 
-def _is_plain(value: object) -> bool:
+def _can_be_saved(value: object) -> bool:
     if type(value) is dict:
-        return all(_is_plain(key) and _is_plain(item) for key, item in value.items())
+        return all(_can_be_saved(key) and _can_be_saved(item) for key, item in value.items())
     if isinstance(value, list | tuple | deque) and type(value) in (list, tuple, deque):
-        return all(map(_is_plain, value))
+        return all(map(_can_be_saved, value))
     if isinstance(value, np.ndarray | np.generic):
-        return value.dtype.kind in "biuf"  # of numbers
+        return value.dtype.kind in "biuf"  # numbers only
     return type(value) in (type(None), bool, int, float, str, Tensor)
 
 
 def _stored(value: Any) -> tuple[str, Any]:
-    """Its kind and its content, since `torch.load` takes no deque and nothing of NumPy's."""
+    """Encode a value as its kind and its content, since `torch.load` accepts neither a deque nor a NumPy type."""
     if isinstance(value, deque):
         return "deque", (value.maxlen, list(map(_stored, value)))
     if isinstance(value, dict):

@@ -35,13 +35,13 @@ class PairBatch:
     positives: Sequence[TokenIds] | None = None
     negatives: Sequence[TokenIds] | None = None  # N hard negatives, or several such columns one after another
     labels: Sequence[int] | None = None  # indexes into NLI_LABELS, for a method that needs them
-    texts: Sequence[str] | None = None  # of the anchors, any positives and any negatives, one after another
-    max_length: int | None = None  # at which those were cut, for a method that tokenises one again
+    texts: Sequence[str] | None = None  # the anchors, then any positives, then any negatives
+    max_length: int | None = None  # where the texts were truncated, for a method that tokenises one again
     has_roles: bool = False  # the anchors were tokenised as queries, and all the others as documents
 
 
 class Objective(nn.Module):
-    """Holds all that is trained. Of that, `encoder` alone is scored and saved."""
+    """Holds every module that is trained. Only `encoder` is scored and saved."""
 
     def __init__(self, encoder: Encoder, settings: TrainSettings, masked_lm: "MaskedLM | None", method: Method) -> None:
         super().__init__()
@@ -49,12 +49,12 @@ class Objective(nn.Module):
             raise InputError("Give a MaskedLM if, and only if, loss.mlm_weight is above zero")
         self.encoder, self.settings, self.masked_lm = encoder, settings, masked_lm
         self.hooks = Hooks(method, settings.seed, encoder.device)
-        self.hooks.set_up(encoder, settings)  # which may change the encoder, and so comes before its copy
+        self.hooks.set_up(encoder, settings)  # before the copy, since it may change the encoder
         self.partner = copy.deepcopy(encoder) if settings.encoders == 2 else None
         self.method = method
         self.noisy = has_noise(encoder.backbone)
         self.last_step: Step | None = None  # kept for the method's `after_step`
-        self.gradient_of_negatives: Tensor | None = None  # of the last batch's hard negatives, if it had any
+        self.gradient_of_negatives: Tensor | None = None  # from the last batch that had hard negatives
 
     def backward(self, batch: PairBatch, step: int, scale: Tensor) -> Tensor:
         """Leave `scale` times the batch's gradient on the parameters of every process, and return the loss."""
@@ -96,7 +96,7 @@ class Objective(nn.Module):
 
     @torch.no_grad()
     def state_changed_by_embedding(self, batch: PairBatch) -> list[str]:
-        """The method's attributes that change when a view is embedded. None may, since that can happen twice a step."""
+        """List the method's attributes that embedding changes. There must be none, since it can run twice a step."""
         embedder, (anchors, positives, _) = Embedder(self.hooks, self.settings, 0), self._views_of(batch)
         views = [embedder.change_tokens(view, row) for row, view in enumerate([*anchors[:2], *positives[:2]])]
         before = method_state.fingerprints(self.method)
@@ -127,12 +127,12 @@ class Objective(nn.Module):
         """With two encoders, the batch's first `anchors` rows go through one, and the rest through the other."""
         if self.partner is None:
             return [(self.encoder, rows)]
-        of_anchors, of_candidates = self.encoder, self.partner
+        anchor_encoder, candidate_encoder = self.encoder, self.partner
         if self.settings.scored_encoder == "positive":
-            of_anchors, of_candidates = of_candidates, of_anchors
+            anchor_encoder, candidate_encoder = candidate_encoder, anchor_encoder
         sides = [
-            (of_anchors, slice(rows.start, min(rows.stop, anchors))),
-            (of_candidates, slice(max(rows.start, anchors), rows.stop)),
+            (anchor_encoder, slice(rows.start, min(rows.stop, anchors))),
+            (candidate_encoder, slice(max(rows.start, anchors), rows.stop)),
         ]
         return [(encoder, part) for encoder, part in sides if part.start < part.stop]
 

@@ -1,4 +1,4 @@
-"""Learning rates that differ between parts of a model, each as a multiple of the schedule's rate."""
+"""Group the parameters for the optimiser, by weight decay and by a multiple of the schedule's learning rate."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Group:
 
 
 def groups_of(parameters: Sequence[nn.Parameter], encoders: Iterable[Encoder], settings: TrainSettings) -> list[Group]:
-    """Two groups for each rate: matrices, and then biases and norms, whose weights never decay.
+    """Make two groups for each rate: matrices, and then biases and norms, whose weights never decay.
 
     With one rate that makes two groups in all, which is what the checkpoints of every release hold.
     """
@@ -40,9 +40,9 @@ def groups_of(parameters: Sequence[nn.Parameter], encoders: Iterable[Encoder], s
 
 
 def scales_by_depth(backbone: Any, decay: float) -> dict[nn.Parameter, float]:
-    """The last layer has 1, the one below it `decay`, and so on down. The embeddings count as one more layer.
+    """Scale the learning rate: the last layer has 1, the one below it `decay`, and so on down.
 
-    Any other weight, such as a decoder's final norm, is left out.
+    The embeddings count as one more layer. Any other weight, such as a decoder's final norm, is left out.
     """
     layers = layers_of(backbone)
     scales = {p: decay**below_top for below_top, layer in enumerate(reversed(layers)) for p in layer.parameters()}
@@ -54,7 +54,7 @@ def scales_by_depth(backbone: Any, decay: float) -> dict[nn.Parameter, float]:
 
 
 def layers_of(backbone: Any) -> nn.ModuleList:
-    """The Transformer's layers, from the first to the last."""
+    """Return the Transformer's layers, from the first to the last."""
     depth = getattr(backbone.config, "num_hidden_layers", None)
     lists = [module for module in backbone.modules() if isinstance(module, nn.ModuleList) and len(module) == depth]
     # ALBERT has no such list, since it repeats one layer. XLM has several, one for each part of a layer.

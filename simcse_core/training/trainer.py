@@ -20,7 +20,7 @@ from simcse_core.training.objective import Objective, PairBatch
 if TYPE_CHECKING:
     from simcse_core.training.masked_lm import MaskedLM
 
-CLIP_EPSILON = 1e-6  # which torch adds to the norm
+CLIP_EPSILON = 1e-6  # torch adds this to the norm
 READ_BACK_EVERY = 10  # steps between reads of the loss on an accelerator, where a read waits for the device
 
 
@@ -30,7 +30,7 @@ class StepMetrics:
     loss: float
     grad_norm: float | None  # before clipping; None where fp16 overflowed and the step was skipped
     lr: float
-    seconds: float  # with making the batch, without evaluation
+    seconds: float  # includes making the batch, but not evaluation
 
 
 class Trainer:
@@ -51,7 +51,7 @@ class Trainer:
         self.optimizer = torch.optim.AdamW(groups, settings.lr, settings.betas, settings.eps, fused=True)
         self.scaler = torch.amp.GradScaler(encoder.device.type, enabled=settings.precision == "fp16")
         self._unsaved_at_first = method_state.fingerprints_of_unsaved(self.method)
-        self.done = 0
+        self.done = 0  # steps
         self.best_step: int | None = None
         self.best_score = -math.inf
         self.best_weights: dict[str, Tensor] = {}
@@ -62,7 +62,7 @@ class Trainer:
         return self.objective.train().backward(batch, self.done, scale)
 
     def step(self, batch: PairBatch) -> Tensor:
-        """One update. Returns [loss, gradient norm] on the device, without waiting for it."""
+        """Make one update. Return [loss, gradient norm] on the device, without waiting for it."""
         loss = self.backward(batch)
         self.scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None])
@@ -77,7 +77,7 @@ class Trainer:
         return torch.stack([loss, norm])
 
     def _clip(self, norm: Tensor) -> None:
-        """torch multiplies a short gradient too, by 1. A CPU is spared that pass; a GPU would have to be waited for."""
+        """On a CPU, skip the pass that would multiply a small gradient by 1. On a GPU the check would force a wait."""
         limit = self.settings.max_grad_norm
         if limit and not (norm.is_cpu and norm + CLIP_EPSILON <= limit):
             torch.nn.utils.clip_grads_with_norm_(self.parameters, limit, norm)
@@ -91,44 +91,44 @@ class Trainer:
         """Train up to `max_steps`, on batches that start after step `self.done`.
 
         `evaluate(step)` gives the selection score, or None if there is none. It is called every `eval_every` steps and
-        at the last. `on_metrics` then gets the steps since its last call; the state is fit to be saved at that point.
+        at the last. `on_metrics` then gets the steps since its last call; the state can be saved at that point.
         """
         settings, stream = self.settings, iter(batches)
         read_back_every = 1 if self.encoder.device.type == "cpu" else READ_BACK_EVERY
-        unread: list[Tensor] = []
+        pending: list[Tensor] = []
         started = time.perf_counter()
         while self.done < settings.max_steps:
             if (batch := next(stream, None)) is None:
                 raise InputError(f"The batches ended after step {self.done} of {settings.max_steps}")
-            unread.append(self.step(batch))
+            pending.append(self.step(batch))
             evaluation_due = self.done % settings.eval_every == 0 or self.done == settings.max_steps
             if evaluation_due or self.done % read_back_every == 0:
-                metrics = self._read_back(unread, started)
+                metrics = self._read_back(pending, started)
                 if evaluation_due and evaluate:
                     self._select(evaluate(self.done))
                 if on_metrics:
                     on_metrics(metrics)
-                unread, started = [], time.perf_counter()
+                pending, started = [], time.perf_counter()
 
-    def _read_back(self, unread: list[Tensor], started: float) -> list[StepMetrics]:
-        values = torch.stack(unread).tolist()
+    def _read_back(self, pending: list[Tensor], started: float) -> list[StepMetrics]:
+        values = torch.stack(pending).tolist()
         seconds = (time.perf_counter() - started) / len(values)
         metrics = []
         for step, (loss, norm) in enumerate(values, self.done - len(values) + 1):
             if not math.isfinite(loss):
-                raise DivergedError(f"The loss is not finite at step {step}{self._whose_loss()}")
+                raise DivergedError(f"The loss is not finite at step {step}{self._users_method()}")
             if not math.isfinite(norm) and not self.scaler.is_enabled():
-                raise DivergedError(f"The gradient is not finite at step {step}{self._whose_loss()}")
+                raise DivergedError(f"The gradient is not finite at step {step}{self._users_method()}")
             lr = self.settings.lr_at(step - 1)
             metrics.append(StepMetrics(step, loss, norm if math.isfinite(norm) else None, lr, seconds))
         return metrics
 
-    def _whose_loss(self) -> str:
-        places = self.objective.hooks.users_places()
+    def _users_method(self) -> str:
+        places = self.objective.hooks.users_locations()
         return f", under the method at {places}" if places else ""
 
     def _select(self, score: float | None) -> None:
-        if score is not None and score > self.best_score:  # of equal scores, the earliest stays
+        if score is not None and score > self.best_score:  # a tie goes to the earliest step
             self.best_step, self.best_score = self.done, score
             self.best_weights = {name: w.to("cpu", copy=True) for name, w in self.encoder.state_dict().items()}
 
@@ -138,7 +138,7 @@ class Trainer:
             self.encoder.load_state_dict(self.best_weights)
 
     def state_left_out(self) -> list[str]:
-        """The method's attributes that have changed, and that `state_dict` cannot hold."""
+        """List the method's attributes that have changed, and that `state_dict` cannot hold."""
         now = method_state.fingerprints_of_unsaved(self.method)
         return [name for name, fingerprint in now.items() if fingerprint != self._unsaved_at_first.get(name)]
 

@@ -114,7 +114,7 @@ def _take_steps(cell: Cell, trainer: Trainer, batches: Batches) -> None:
     try:
         trainer.fit(batches.after(0))
     except RuntimeError as error:
-        places = trainer.objective.hooks.users_places()
+        places = trainer.objective.hooks.users_locations()
         if isinstance(error, DivergedError) or is_out_of_memory(error) or not places:
             raise
         raise InputError(f"The gradient of the method at {places} cannot be taken: {first_line(error)}") from error

@@ -37,6 +37,12 @@ def test_the_folds_are_scikit_learns(seed):
     assert [np.flatnonzero(fold).tolist() for fold in stratified_folds(labels, rows, 5)] == theirs
 
 
+def test_labels_with_fewer_rows_than_folds_still_fill_every_fold():
+    labels = np.arange(20) % 4  # which StratifiedKFold refuses
+    folds = stratified_folds(labels, np.ones(20, bool), 10)
+    assert folds.sum(1).tolist() == [2] * 10 and folds.sum(0).tolist() == [1] * 20
+
+
 @pytest.mark.parametrize("mode", ["test", "dev"])
 def test_fits_made_at_once_give_the_answers_of_those_made_in_turn(mode):
     features, labels = blobs(300)
