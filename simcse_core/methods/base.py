@@ -59,7 +59,7 @@ class Method(nn.Module):
         return view
 
     def change_embeddings(self, x: Tensor, view: View) -> Tensor:
-        """Change one view's [L, H] after the embedding layer. It may run twice a step, so it must change no state."""
+        """Change one view's [L, H] from the embedding layer. It may run twice a step, so must change no state."""
         return x
 
     def change_pooled(self, z: Tensor, views: Sequence[View], encoder: Encoder) -> Tensor:

@@ -34,12 +34,14 @@ class LoadedModel:
         self.source, self.choices = source, choices
         self.metadata = read_metadata(source.name, source.revision, pooler_given=choices.pooler is not None)
         self.st_model: SentenceTransformerModel | None = None
+        self.own_modules: OwnModules | None = None
         if self.metadata.maker == "sentence-transformers" or self.metadata.own_modules:
             self.st_model = SentenceTransformerModel(source)
             if not self.st_model.starts_with_a_transformer:
                 raise self.not_trainable("it does not start with one transformer of text")
             if self.metadata.maker == "sentence-transformers":
                 self.metadata = self.st_model.metadata()
+            self.own_modules = OwnModules(self.st_model, self.metadata.own_modules)
         self._load_transformer(dropout)
 
     def _load_transformer(self, dropout: float | None) -> None:
@@ -86,9 +88,7 @@ class LoadedModel:
             "template": template,
             "query_template": choices.templates.get("query") or saved.query_template or no_prompt,
             "document_template": choices.templates.get("document") or saved.document_template or no_prompt,
-            "own_modules": OwnModules(self.st_model, saved.own_modules)
-            if self.st_model and saved.own_modules
-            else None,
+            "own_modules": self.own_modules if saved.own_modules else None,
             "normalizes": saved.normalizes,
             "truncate_dim": saved.truncate_dim,
         }
