@@ -59,7 +59,7 @@ class Method(nn.Module):
         return view
 
     def change_embeddings(self, x: Tensor, view: View) -> Tensor:
-        """Change one view's [L, H] from the embedding layer. It may run twice a step, so must change no state."""
+        """Change one view's [L, H] after the embedding layer. It may run twice a step, so it must change no state."""
         return x
 
     def change_pooled(self, z: Tensor, views: Sequence[View], encoder: Encoder) -> Tensor:
@@ -70,7 +70,7 @@ class Method(nn.Module):
         return contrastive_loss(step.z1, step.z2, step.z3, step.settings)
 
     def after_step(self, step: Step, encoder: Encoder) -> None:
-        """Called after the weights are updated, with no gradient. This is the place to change state, such as a queue."""
+        """Called after the weights are updated, with no gradient. Change state, such as a queue, here."""
 
 
 class LossFunction(Method):
