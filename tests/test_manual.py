@@ -81,7 +81,7 @@ def test_a_command_is_valid_as_printed(small, command):
 
 
 def shrunk(command, argv, small):
-    argv = [*argv, *runs.taken_by(argv[0], small)]
+    argv = [*argv, *small]
     if "method.teacher=" in command:
         argv += [small[0].replace("model.name", "method.teacher"), "arms=[simcse,rankcse]"]
     if "simcse bench" in command and "eval.tasks" in command:

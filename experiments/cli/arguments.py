@@ -1,5 +1,6 @@
 """Check a command's arguments against the keys that it takes, and read them as settings or as folders and options."""
 
+import logging
 import shlex
 from argparse import Namespace
 from dataclasses import dataclass
@@ -7,10 +8,13 @@ from pathlib import Path
 
 from experiments.cli.usage import COMMANDS
 from experiments.config.compose import Composer
+from experiments.config.keys import depends_on_a_choice
 from experiments.config.mistakes import suggestion
 from experiments.config.overrides import is_sweep, key_of, protect
 from experiments.config.schema import Config
 from simcse_core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,11 @@ def read(name: str, parsed: Namespace) -> Arguments | FolderArguments:
     """Turn what the parser of the command `name` found into that command's arguments."""
     command = COMMANDS[name]
     if not command.reads_folders:
-        _check_keys(name, [key_of(word) for word in parsed.words if "=" in word])
+        unread = [key_of(word) for word in parsed.words if "=" in word and not command.takes(key_of(word))]
+        # One list of settings may be given to several commands, so a key of another command is no error.
+        _check_keys(name, [key for key in unread if not _is_a_key_of_any_command(key)])
+        if unread:
+            log.warning(f"`simcse {name}` does not read {', '.join(unread)}. See `simcse {name} --help`")
         return Arguments(**vars(parsed))
 
     folders, options, filters = [], {}, []
@@ -81,9 +89,13 @@ def _check_keys(name: str, keys: list[str]) -> None:
     command = COMMANDS[name]
     if refused := [key for key in dict.fromkeys(keys) if not command.takes(key)]:
         # A key of another command is no typo, and a similar name would be the wrong advice.
-        is_typo = not any(refused[0] in other.named_keys for other in COMMANDS.values())
-        hint = suggestion(refused[0], command.named_keys) if is_typo else ""
+        hint = "" if _is_a_key_of_any_command(refused[0]) else suggestion(refused[0], command.named_keys)
         raise InputError(f"`simcse {name}` does not take {', '.join(refused)}.{hint} See `simcse {name} --help`")
+
+
+def _is_a_key_of_any_command(key: str) -> bool:
+    is_named = any(key in command.named_keys for command in COMMANDS.values())
+    return is_named or depends_on_a_choice(key) or key.startswith("hydra")
 
 
 def output_file(name: str | None) -> Path | None:

@@ -95,7 +95,7 @@ def test_everything_that_is_shared_is_clean_and_its_command_trains_the_same_cell
         "dashboard",
     ):
         said += simcse(*command.split()).out
-    simcse("eval", *runs.taken_by("eval", quick), f"model.name={lab}/my model", "out=scores.json")
+    simcse("eval", *quick, f"model.name={lab}/my model", "out=scores.json")
 
     assert SECRET not in said and not files_with(content_of("outputs/**/*"), SECRET)
     shared = ["outputs/reports/**/*", "outputs/paper/**/*", "outputs/runs/*/model/*", "slim/**/*", "*.json", "*.tex"]

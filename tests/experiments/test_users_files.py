@@ -37,7 +37,7 @@ def test_one_file_with_a_split_column_trains_selects_and_tests_on_its_own_rows(s
 def test_a_file_of_test_rows_can_be_scored_and_cannot_select(simcse, quick):
     rows = [(*pair, "test") for pair in toys.scored_pairs(20, 0)]
     toys.write_table("t.csv", ["sentence1", "sentence2", "score", "split"], rows)
-    assert "t.csv" in simcse("eval", *runs.taken_by("eval", quick), "data.dev=t.csv", *SCALE).out
+    assert "t.csv" in simcse("eval", *quick, "data.dev=t.csv", *SCALE).out
     assert "has no dev rows" in simcse("train", *quick, "data.dev=t.csv", *SCALE, code=2).err
 
 
@@ -62,7 +62,7 @@ def test_many_negatives_are_shown_and_trained_on(simcse, quick):
     names = ["anchor", "positive", "negative_1", "negative_2", "negative_3"]
     toys.write_table("n.csv", names, [toys.SENTENCES[5 * i : 5 * i + 5] for i in range(8)])
     own = [*quick, "pairs=supervised", "data.triplets=n.csv", "train.batch_size=8"]
-    assert simcse("pairs", *runs.taken_by("pairs", own)).out.count("\nnegative  ") == 8 * 3
+    assert simcse("pairs", *own).out.count("\nnegative  ") == 8 * 3
     simcse("train", *own)
     assert runs.results("outputs")[0]["data"]["train"]["columns"] == 5
 

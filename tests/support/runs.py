@@ -11,19 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.cli import main, usage
-from experiments.config.overrides import key_of
+from experiments.cli import main
 
 SIMCSE = str(Path(sys.executable).with_name("simcse"))
 
 # Forked from a server that has done the imports, a command starts in a moment.
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["experiments.running.rounds", "datasets", "transformers.models.bert.modeling_bert"])
-
-
-def taken_by(command, overrides):
-    """Keep the overrides that this command takes. `simcse eval`, say, refuses the keys of training."""
-    return [override for override in overrides if usage.COMMANDS[command].takes(key_of(override))]
 
 
 def _command(argv, environment, prepare):

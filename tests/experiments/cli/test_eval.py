@@ -2,7 +2,6 @@ import json
 from pathlib import Path
 
 import pytest
-import runs
 
 TINY, BASE = "google/bert_uncased_L-2_H-128_A-2", "google-bert/bert-base-uncased"
 TASKS = ["sts12", "sts13", "sts14", "sts15", "sts16", "stsb_test", "sickr", "stsb_dev"]
@@ -59,4 +58,4 @@ def test_every_number_names_its_split_and_aggregation(simcse, models, toy_data, 
 
 
 def test_a_random_head_is_not_scored(simcse, quick):
-    assert "no trained head" in simcse("eval", *runs.taken_by("eval", quick), "model.head=keep", code=2).err
+    assert "no trained head" in simcse("eval", *quick, "model.head=keep", code=2).err

@@ -39,18 +39,18 @@ def test_our_trials_are_listed_apart():
 @pytest.mark.parametrize(
     ("words", "facts"),
     [
-        ("eval train.max_length=64 +precision=bf16", ["train.max_length, precision", "simcse eval --help"]),
-        ("eval post.kind=whitening", ["post.kind"]),
         ("eval pooler=mean", ["Did you mean model.pooler?"]),
-        ("pairs train.lr=1", ["train.lr"]),
-        ("train out=scores.json", ["out", "simcse train --help"]),
         ("clean remvoe=models", ["Did you mean remove?"]),
         ("status top=1", ["top", "simcse status --help"]),
     ],
 )
-def test_a_key_that_would_have_no_effect_is_refused(simcse, words, facts):
+def test_an_unknown_key_is_refused(simcse, words, facts):
     error = simcse(*words.split(), code=2).err
     assert all(fact in error for fact in facts) and error.count("\n") == 1 and not list(Path().iterdir())
+
+
+def test_a_key_of_another_command_is_named_as_unread(simcse, quick):
+    assert "train.lr" in simcse("pairs", *quick, "train.lr=1").out
 
 
 def test_the_help_imports_nothing_slow():

@@ -96,7 +96,7 @@ def test_odd_paths_are_taken_as_they_are(simcse, quick):
 
 
 def test_pairs_shows_examples_and_the_share_changed(simcse, quick):
-    out = simcse("pairs", *runs.taken_by("pairs", quick), "pairs=delete_one").out
+    out = simcse("pairs", *quick, "pairs=delete_one").out
     anchors, positives = (
         [x.split()[1:] for x in out.splitlines() if x.startswith(role)] for role in ("anchor", "positive")
     )

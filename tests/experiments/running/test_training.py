@@ -48,7 +48,7 @@ def test_a_run_leaves_a_whole_record(simcse, standard, models, family):
     assert result["scores"]["sts16"] == rescored("sts16", result["data"]["tests"]["sts16"])
     simcse(
         "eval",
-        *runs.taken_by("eval", standard),
+        *standard,
         f"model.name={folder.model}",
         "eval.tasks=[stsb_dev,sts16]",
         "out=scores.json",
