@@ -13,10 +13,10 @@ import runs
 import experiments
 from experiments.config.compose import Composer
 from experiments.config.keys import OPTIMISER, values_with
-from experiments.config.schema import Config
 from experiments.identity import identity_of
 from experiments.planning.expand import expand
 from experiments.records.hashing import digest
+from experiments.records.store import Store
 from simcse_core.data.task_catalog import TEST_TASKS
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -59,9 +59,9 @@ def test_the_tables_are_regenerated_exactly(simcse, no_images):
 
 def test_every_stored_config_validates_and_still_hashes_to_its_cells_id():
     contents = ("model", "model.own_head", "augmenter", "method", "data.train", "data.dev", "data.post", "processes")
-    for result in runs.results(PUBLISHED):
-        fingerprints = {key: value for key, value in result["identity"].items() if key in contents}
-        assert digest(identity_of(Config(**result["config"]), fingerprints)) == result["id"]
+    for result in (folder.result() for folder in Store(PUBLISHED).folders()):
+        fingerprints = {key: value for key, value in result.identity.items() if key in contents}
+        assert digest(identity_of(result.config, fingerprints)) == result.id
 
 
 def test_every_run_is_in_a_table_that_the_manual_links(published):
@@ -149,7 +149,7 @@ def test_a_recipe_is_the_best_trial_of_its_whole_search(published, recipe, searc
     [planned] = expand(Composer(), [f"study={search}", "scale=short"])
     [stored] = [study for study in runs.studies(PUBLISHED) if study["name"] == search]
     assert [arm.overrides for arm in planned.arms] == [arm["overrides"] for arm in stored["arms"]]
-    best = Config(**runs.Folder(Path(max(published[search].ranked(), key=criterion).folder)).result()["config"])
+    best = max(published[search].ranked(), key=criterion).result.config
     shipped = Composer().compose(["scale=short", f"recipe={recipe}"]).config
     decay_steps = shipped.train.decay_steps or shipped.train.max_steps
     assert values_with(OPTIMISER, shipped) | {"train.decay_steps": decay_steps} == values_with(OPTIMISER, best)
