@@ -9,7 +9,7 @@ from simcse_core import Encoder, LossSettings, MaskedLM, PairBatch, Trainer, Tra
 
 
 def as_on_mps(monkeypatch):
-    for module in ("tokens", "masked_lm"):
+    for module in ("model.tokens", "training.masked_lm"):
         monkeypatch.setattr(f"simcse_core.{module}.needs_few_shapes", lambda device: True)
 
 

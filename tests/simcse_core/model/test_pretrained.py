@@ -121,8 +121,8 @@ def add_own_code(folder, model_type):
 def test_a_models_code_runs_only_if_it_is_trusted(bert, models, simcse, quick, monkeypatch):
     monkeypatch.setattr("builtins.input", lambda *_: pytest.fail("It asked"))
     add_own_code(bert, "own")
-    for command in ("train", "eval"):
-        assert "model.trust_remote_code=true" in simcse(command, *quick, f"model.name={bert}", code=2).err
+    for command in (["train", *quick], ["eval", "scale=sample"]):
+        assert "model.trust_remote_code=true" in simcse(*command, f"model.name={bert}", code=2).err
     assert not Path("code was run").exists()
     simcse("train", *quick, f"model.name={bert}", "model.trust_remote_code=true")
     saved = runs.folders("outputs")[0].model
@@ -151,8 +151,8 @@ def test_a_spoilt_file_is_named_in_one_line(bert, simcse, quick, file, fault):
     whole = (bert / file).read_bytes()
     pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
     (bert / file).write_bytes(pointer if "LFS" in fault else whole[: len(whole) // 2])
-    for command in ("train", "eval"):
-        [line] = simcse(command, *quick, f"model.name={bert}", code=2).err.splitlines()
+    for command in (["train", *quick], ["eval", "scale=sample"]):
+        [line] = simcse(*command, f"model.name={bert}", code=2).err.splitlines()
         assert f"{file} is {fault}" in line
 
 
