@@ -20,7 +20,7 @@ import os, time
 calls = []
 def f(text, rng, word):
     calls.append(1)
-    if len(calls) == 30 and "SLURM_JOB_ID" in os.environ and "SLURM_RESTART_COUNT" not in os.environ:
+    if len(calls) == 20 and "SLURM_JOB_ID" in os.environ and "SLURM_RESTART_COUNT" not in os.environ:
         with open(f"{word}.pid", "w") as file:
             file.write(str(os.getpid()))
         while os.path.exists(f"{word}.stall"):
