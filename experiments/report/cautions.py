@@ -107,7 +107,7 @@ def _at_an_end_of_the_search(study: StudyRecord, tuning: Tuning) -> list[str]:
             for end, value in (("lowest", min(values)), ("highest", max(values))):
                 arms = [arm.name for arm in study.runnable_arms if (key, value) in map(setting_of, arm.overrides)]
                 if arms and value:  # there is seldom anything beyond zero
-                    lines.append(f"The {end} {key} won in {', '.join(arms)}, so a wider search might do better.")
+                    lines.append(f"The {end} {key} won, so a wider search might do better, in: {', '.join(arms)}.")
     return lines
 
 

@@ -53,7 +53,7 @@ def dev_columns(study: StudyResults) -> list[Column]:
         mean_column("Last", "last", note="the score at the last step", in_csv=f"{dev} last"),
         mean_column("Untrained", "untrained", note="the score before training", in_csv=f"{dev} untrained"),
         mean_column("Align", "alignment", digits=3, note="the selected checkpoint's alignment (lower is better)"),
-        mean_column("Uniform", "uniformity", digits=2, note="its uniformity (lower is better)"),
+        mean_column("Uniform", "uniformity", digits=2, note="that checkpoint's uniformity (lower is better)"),
     ]
     if len({arm.record.data.train.hash for arm in study.arms if arm.cells}) > 1:
         columns += [ROWS, EPOCHS]

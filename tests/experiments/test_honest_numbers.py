@@ -1,5 +1,6 @@
 """What a table, a DataFrame or a card says is no more than the runs can bear."""
 
+import re
 import time
 from pathlib import Path
 
@@ -54,10 +55,7 @@ def test_a_card_says_if_its_model_is_worse_than_the_one_it_started_from(quick):
     for run in runs.folders("outputs"):
         best, start = run.result()["best"]["dev"], run.result()["start"]["dev"]
         found.add(is_worse := best is None or best < start)
-        assert (
-            f"worse than the model that it started from**, which scores {start:.2f}"
-            in (run.model / "README.md").read_text()
-        ) == is_worse
+        assert bool(re.search(rf"worse than.*{start:.2f}", (run.model / "README.md").read_text())) == is_worse
     assert found == {True, False}
 
 

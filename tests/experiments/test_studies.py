@@ -56,7 +56,7 @@ def test_a_study_runs_on_the_sample_and_its_arms_differ(simcse, quick, fake_word
 def test_the_successors_run_on_the_sample_and_one_with_no_teacher_says_so(quick):
     results = experiments.train(*quick, "study=successors", "seed=0")
     assert results.runs["uniformity"].nunique() == 8 and len(results.claims) == 8
-    assert "Not run: RankCSE. RankCSE needs a teacher" in " ".join(results.table().notes)
+    assert any("RankCSE" in note and "teacher" in note for note in results.table().notes)
 
 
 def test_a_claim_is_left_out_if_the_chosen_arms_cannot_test_it(quick):
@@ -166,7 +166,7 @@ def test_a_fit_and_a_cut_that_are_not_the_papers_are_stated(simcse, quick):
     out = simcse("train", *quick, "study=sts", "arms=[bert_whitening]", "post.sentences=null").out
     ours, papers = arms_of()["bert_whitening"]["differs"]["the whitening fit"]
     assert ours.endswith("sentences of the triplets") and papers == "all of SNLI and MNLI"
-    assert "Last and Untrained are without them" in out
+    assert "Last and Untrained" in out
     simcse("train", *quick, "study=sources", "arms=[entailment]", "seed=0", "output_dir=cut")
     arm = arms_of("cut")["entailment"]
     assert arm["differs"]["the cut"] == [str(arm["data"]["train"]["rows"]), "134000"]

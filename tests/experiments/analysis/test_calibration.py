@@ -127,7 +127,7 @@ def test_equal_arms_seldom_get_a_verdict_and_a_gap_is_found_more_often():
 
 
 @pytest.mark.parametrize("sds", [EQUAL, (3, *EQUAL[1:])])
-def test_the_truly_best_arm_is_seldom_told_from_the_one_that_won(sds):
+def test_the_truly_best_arm_is_seldom_judged_worse_than_the_one_that_won(sds):
     ruled_out = []
     for scores in studies(case := Case(sds), 3, 1000):
         lead = moderated(scores, case)(int(scores.mean(1).argmax()), 0)

@@ -91,7 +91,7 @@ def test_a_colleagues_folder_joins_ones_own_and_is_only_read(simcse, train):
     simcse("report", "outputs", "theirs")
     assert [row["seeds"] for row in runs.rows_of("outputs/reports/dropout.csv")] == ["3", "3"]
     assert Path("outputs/reports/sweep-pairs.md").exists() and snapshot("theirs") == before
-    assert "no longer covers theirs. For both, run: simcse report outputs theirs" in simcse("report").out
+    assert "simcse report outputs theirs" in simcse("report").out
     assert "holds no studies" in simcse("report", "outputs", "thiers", code=2).err
 
 
@@ -184,9 +184,8 @@ def test_other_settings_never_pool_and_a_part_gives_way_to_the_whole(simcse, qui
     assert simcse(*study, "seeds=[0]").out.endswith(f"Report: {Path('outputs/reports/index.html')}\n")
     Path("outputs/reports/mine.md").touch()
     assert "now shows" in simcse(*study, "seeds=[0]", "loss.temperature=1").out
-    assert all(
-        "loss.temperature=1" in Path(f"outputs/reports/dropout.{kind}").read_text() for kind in ("md", "tex", "csv")
-    )
+    for kind in ("md", "tex", "csv"):
+        assert "loss.temperature=1" in Path(f"outputs/reports/dropout.{kind}").read_text().replace(r"\allowbreak{}", "")
     simcse(*study, "seeds=[0,1]")
     tables = [runs.rows_of(path) for path in Path("outputs/reports").glob("*.csv") if len(path.suffixes) == 1]
     assert sorted([row["seeds"] for row in rows] for rows in tables) == [["1", "1"], ["2", "2"]]

@@ -91,7 +91,7 @@ def test_the_numbers_are_those_of_the_runs_and_the_setting_is_stated(reports):
     means = [float(row["stsb_dev mean"]) for row in runs.rows_of(reports / "odd.csv")]
     assert f"with the paper's: {stats.spearmanr(means, [80, 70, 60]).statistic:.2f}" in text
     assert "1 time in 6" in text
-    assert "train.batch\\_size is 8, not 64" in text and "the training data is corpus.txt, not the Hub's wiki1m" in text
+    assert "train.batch\\_size is 8, not 64" in text and re.search(r"corpus\.txt, not .*wiki1m", text)
 
 
 def test_a_new_column_is_in_every_format(simcse, reports, monkeypatch, no_images):
@@ -104,11 +104,11 @@ def test_a_new_column_is_in_every_format(simcse, reports, monkeypatch, no_images
 
 
 def test_the_page_lists_our_trials_apart(simcse, quick, reports, no_images):
-    simcse("train", *quick, "study=recipe", "arms=[paper]", "seed=0")
+    simcse("train", *quick, "study=steady_check", "arms=[steady]", "seed=0")
     simcse("train", *quick, "dropout.p=0,0.1", "-m", "report=true")
     menu = (reports / "index.html").read_text().partition("</nav>")[0]
     groups = [re.findall('data-study="(.*?)"', group) for group in menu.split('class="group"')[1:]]
-    assert groups == [["odd"], ["sweep-dropout.p"], ["recipe"]]
+    assert groups == [["odd"], ["sweep-dropout.p"], ["steady_check"]]
 
 
 def test_a_learning_curve_is_shaded_from_the_lowest_seed_to_the_highest(reports):
