@@ -29,9 +29,10 @@ def gradients():
         settings = TrainSettings(max_steps=1, lr=0, **more)
         run = Trainer(encoder, settings, MaskedLM(encoder, sys.argv[1]) if settings.loss.mlm_weight else None, method)
         ids = [[[2, *range(10 + 7 * i + 50 * c, 12 + 8 * i + 50 * c), 3] for i in range(rows)] for c in range(columns)]
+        batch = PairBatch(*ids, labels=[i % 3 for i in range(rows)])
         if method:
-            run.step(PairBatch(*ids))  # it then has some state
-        loss = run.backward(PairBatch(*ids, labels=[i % 3 for i in range(rows)]))
+            run.step(batch)  # it then has some state
+        loss = run.backward(batch)
         found.append([loss, *(p.grad for p in run.parameters)])
     return found
 
