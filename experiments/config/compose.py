@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -20,11 +21,13 @@ from omegaconf.errors import OmegaConfBaseException
 from experiments.config import CONF, environment, optuna_keys
 from experiments.config.keys import DERIVED, OPTIMISER, role_of
 from experiments.config.mistakes import UnknownKeyError, no_such_option, validate
-from experiments.config.overrides import key_of, quoted
+from experiments.config.overrides import is_sweep, key_of, parse, quoted
 from experiments.config.schema import SBERT, Config, flatten
 from experiments.config.specs import Caution, StudySpec
 from experiments.config.task_files import OwnTasks
 from simcse_core.errors import InputError
+
+PLAIN_OVERRIDE = re.compile(r"[\w.]+=[^{].*", re.DOTALL)  # it neither adds nor deletes a key, nor merges a dict
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,6 @@ class Composed:
     study_name: str | None
     study: StudySpec | None
     cautions: list[Caution]  # from the recipe's file
-    raw: DictConfig  # with Hydra's own settings, for its launchers and for Optuna
 
 
 @contextmanager
@@ -58,6 +60,7 @@ class Composer:
         if config_dir:
             _check_user_folder(config_dir)
             self._always.append(f"hydra.searchpath=[{quoted(f'file://{config_dir.resolve()}')}]")
+        self._composed: dict[tuple[str, ...], tuple[DictConfig, dict[str, str]]] = {}  # see `_load`
         self.own_tasks = OwnTasks([CONF, config_dir] if config_dir else [CONF], self.user_folders)
 
     @property
@@ -74,8 +77,7 @@ class Composer:
         return sorted({path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")})
 
     def compose(self, overrides: Sequence[str]) -> Composed:
-        raw, tree = self._load(overrides)
-        choices = raw.hydra.runtime.choices
+        tree, choices = self._load(overrides)
         study, cautions = tree.pop("study", None), tree.pop("cautions", [])
         tree["scale"], tree["recipe"] = choices.get("scale"), choices.get("recipe")
         tree["pairs"]["name"] = choices.get("pairs")
@@ -93,18 +95,59 @@ class Composer:
             study_name=choices.get("study"),
             config=config,
             cautions=[validate(Caution, caution, "cautions.") for caution in cautions],
-            raw=raw,
         )
 
-    def _load(self, overrides: Sequence[str]) -> tuple[DictConfig, dict[str, Any]]:
-        """Return Hydra's whole config, and our part of it as plain values."""
-        try:
-            with our_hydra() as loader:
-                arguments = [*self._always, *overrides]
-                raw = loader.load_configuration("config", arguments, RunMode.RUN, from_shell=False)
-            ours = OmegaConf.masked_copy(raw, [str(key) for key in raw if key != "hydra"])
+    def with_hydras_settings(self, overrides: Sequence[str]) -> DictConfig:
+        """Return the whole config as Hydra composes it, with the settings of its launcher and its sweeper."""
+        with self._explaining_errors(overrides):
+            return self._by_hydra(overrides)
+
+    def _by_hydra(self, overrides: Sequence[str]) -> DictConfig:
+        with our_hydra() as loader:
+            return loader.load_configuration("config", [*self._always, *overrides], RunMode.RUN, from_shell=False)
+
+    def _load(self, overrides: Sequence[str]) -> tuple[dict[str, Any], dict[str, str]]:
+        """Return our part of the config as plain values, and the choice of each group.
+
+        Hydra takes a quarter of a second for each config. Most arms differ only in plain values, so it composes the
+        rest once, and those values are then set as it would set them.
+        """
+        with self._explaining_errors(overrides):
+            for_hydra, values = self._split(overrides)
+            ours, choices = self._our_part(for_hydra)
+            if not all(_has_key(ours, key_of(override)) and not is_sweep(override) for override in values):
+                (ours, choices), values = self._our_part(overrides), []
+            for override in values:
+                OmegaConf.update(ours, key_of(override), parse(override).value(), merge=True)
             tree = cast(dict[str, Any], OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
-            return raw, environment.config_as_typed(cast(dict[str, Any], OmegaConf.to_container(ours)), tree)
+            return environment.config_as_typed(cast(dict[str, Any], OmegaConf.to_container(ours)), tree), choices
+
+    def _split(self, overrides: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Set apart the plain `key=value` overrides that come after every other kind but the choices of groups."""
+        for_hydra: list[str] = []
+        values: list[str] = []
+        for override in overrides:
+            key = key_of(override)
+            if (CONF / key).is_dir() or (self.config_dir and (self.config_dir / key).is_dir()):
+                for_hydra.append(override)
+            elif PLAIN_OVERRIDE.fullmatch(override):
+                values.append(override)
+            else:
+                for_hydra, values = [*for_hydra, *values, override], []
+        return for_hydra, values
+
+    def _our_part(self, overrides: Sequence[str]) -> tuple[DictConfig, dict[str, str]]:
+        if (key := tuple(overrides)) not in self._composed:
+            raw = self._by_hydra(overrides)
+            ours = OmegaConf.masked_copy(raw, [str(name) for name in raw if name != "hydra"])
+            self._composed[key] = ours, dict(raw.hydra.runtime.choices)
+        ours, choices = self._composed[key]
+        return deepcopy(ours), choices
+
+    @contextmanager
+    def _explaining_errors(self, overrides: Sequence[str]) -> Iterator[None]:
+        try:
+            yield
         except MissingConfigException as error:
             raise no_such_option(error) from error
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
@@ -126,6 +169,16 @@ class Composer:
         for key in map(key_of, values):
             if not any(name == key or name.startswith(f"{key}.") for name in known):
                 raise UnknownKeyError(key, known)
+
+
+def _has_key(config: DictConfig, key: str) -> bool:
+    *sections, name = key.split(".")
+    for section in sections:
+        if section not in config or OmegaConf.is_interpolation(config, section):
+            return False
+        if not isinstance(config := config[section], DictConfig):
+            return False
+    return name in config.keys()  # noqa: SIM118  (`in config` would resolve the value)
 
 
 def _check_user_folder(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,7 @@ def _quoted_if_needed(text: str) -> str:
     return text if PLAIN_WORD.fullmatch(text) else quoted(text)
 
 
+@lru_cache(4096)  # a large sweep parses the same few overrides again and again
 def parse(override: str) -> Override:
     if key_of(override) == "baseline":
         raise InputError(

@@ -91,7 +91,7 @@ def wandb(config: Config) -> Finding:
 
 
 def cluster(request: Request) -> Finding:
-    is_chosen = request.base.raw.hydra.runtime.choices["hydra/launcher"] == "submitit_slurm"
+    is_chosen = request.raw.hydra.runtime.choices["hydra/launcher"] == "submitit_slurm"
     if not is_chosen and not shutil.which("sbatch"):
         return Finding("skipped", "Slurm is not installed on this machine")
     try:

@@ -29,11 +29,13 @@ class Request:
 
         # What holds for the whole command: the launcher, the sweeper and where things go.
         # A key such as pairs.rate is left out, since only some of the arms may have it.
-        self.base = self.composer.compose(
-            [override for override in overrides if override not in swept and not depends_on_a_choice(key_of(override))]
-        )
+        of_all = [
+            override for override in overrides if not (override in swept or depends_on_a_choice(key_of(override)))
+        ]
+        self.base = self.composer.compose(of_all)
         self.config = self.base.config
-        hydra = self.base.raw.hydra
+        self.raw = self.composer.with_hydras_settings(of_all)
+        hydra = self.raw.hydra
         self.is_search: bool = hydra.runtime.choices["hydra/sweeper"] == "optuna"
 
         multirun_in_yaml = hydra.mode is not None and hydra.mode.name == "MULTIRUN"

@@ -33,7 +33,7 @@ MAX_POINTS_PROBED = 64
 
 def optuna_rounds(session: Session) -> Rounds:
     """Yield a round for each batch of trials. It has all the trials so far, as the arms of one study."""
-    raw = session.request.base.raw
+    raw = session.request.raw
     settings = raw.hydra.sweeper
     optuna_keys.check(settings)
     check_size(settings.n_trials)
@@ -106,7 +106,7 @@ def _check_keys_have_an_effect(session: Session, fixed: Sequence[str], space: Sp
 
 
 def _trials_at_once(session: Session) -> int:
-    hydra, launcher = session.request.base.raw.hydra, session.launcher
+    hydra, launcher = session.request.raw.hydra, session.launcher
     if "hydra.sweeper.n_jobs" in map(key_of, hydra.overrides.hydra) or not launcher.is_local:
         return hydra.sweeper.n_jobs
     return launcher.concurrency([]).workers

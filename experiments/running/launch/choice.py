@@ -23,7 +23,7 @@ FOR_HYDRAS_NAMES: dict[str, type[Launcher]] = {
 
 
 def launcher_class(request: Request) -> type[Launcher]:
-    hydra = request.base.raw.hydra
+    hydra = request.raw.hydra
     name = hydra.runtime.choices["hydra/launcher"]
     if distributed.is_active():
         return Torchrun

@@ -85,7 +85,7 @@ class HydraPlugin(Launcher):
     @contextmanager
     def plugin(self, jobs: Sequence[Job], runner: RemoteRunner, workers: int) -> Iterator[Any]:
         """Create the plugin for these jobs, with a new folder for its logs."""
-        raw = copy.deepcopy(self.request.base.raw)
+        raw = copy.deepcopy(self.request.raw)
         with flag_override(raw.hydra, "readonly", False):
             raw.hydra.launcher = self.plugin_settings(workers)
             raw.hydra.sweep.dir = str(self._logs / uuid4().hex[:8])
@@ -107,7 +107,7 @@ def job_overrides(plugin: Any) -> list[str]:
 
 def settings_with_defaults(request: Request, **our_defaults: object) -> DictConfig:
     """Return a copy of `hydra.launcher`, with our default for each of these keys that the user has not set."""
-    hydra = request.base.raw.hydra
+    hydra = request.raw.hydra
     settings, hydras_defaults = copy.deepcopy(hydra.launcher), OmegaConf.get_type(hydra.launcher)
     OmegaConf.set_readonly(settings, False)
     typed = set(map(key_of, hydra.overrides.hydra))

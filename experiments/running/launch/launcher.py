@@ -43,8 +43,8 @@ class Launcher(ABC):
 
     def __init__(self, request: Request, runner: Runner, model_facts: FactsOf) -> None:
         self.request, self.config = request, request.config
-        self.name: str = request.base.raw.hydra.runtime.choices["hydra/launcher"]
-        self.settings: DictConfig = request.base.raw.hydra.launcher
+        self.name: str = request.raw.hydra.runtime.choices["hydra/launcher"]
+        self.settings: DictConfig = request.raw.hydra.launcher
         self.runner = runner  # runs a job in this process
         self.model_facts = model_facts
         self._command_id = uuid4().hex
