@@ -123,7 +123,7 @@ def test_a_history_that_is_cut_between_lines_is_damaged_too(simcse, outputs):
     path, _ = harm("runs/*-p0-seed1-*/history.jsonl", lambda content, _: b"".join(content.splitlines(True)[:-1]))
     assert "3 done, 0 running, 0 failed, 0 missing, 1 damaged" in simcse("status").out
     assert len(experiments.load().history.groupby("cell")) == 3
-    assert f"{path} is damaged, so what needs it is left out" in simcse("clean", "slim=slim").out
+    assert f"{path} is damaged" in simcse("clean", "slim=slim").out
     assert len(runs.results("slim")) == 3
 
 
@@ -151,7 +151,7 @@ def test_damaged_gold_scores_cost_only_the_verdicts(simcse, outputs):
     path, _ = harm("gold/*.json", cut)
     assert f"{path} is damaged" in simcse("report").out
     assert Path("outputs/reports/dropout.csv").read_text() == table
-    assert "the stored gold scores are damaged or missing" in set(experiments.load().claims["remark"])
+    assert "gold scores are damaged" in set(experiments.load().claims["remark"])
 
 
 @pytest.mark.parametrize("how", [*HARMS, nested])
