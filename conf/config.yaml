@@ -26,7 +26,15 @@ defaults:
 # The seed of the data order, the head, the augmentation and dropout.
 seed: 0
 # The seeds at which each arm of a study is trained. A sweep or a single run uses these only if the command sets them.
+# `auto` starts with three, and adds more to the arms of each comparison that is still open.
 seeds: [0, 1, 2, 3, 4]
+# The most seeds that `seeds=auto` gives an arm.
+max_seeds: 20
+# In a sweep, an Optuna search or a study's `tuning`, stop the worse half of the points after 1/8, 1/4 and 1/2 of the
+# steps.
+prune: false
+# After a sweep or an Optuna search, train its winner and the baseline on this many fresh seeds, and test the difference.
+confirm: null
 # The names of the study's arms to run, such as `[p0,p0.1]`. `null` runs them all.
 arms: null
 # The floating-point format of training. `auto` is bf16 where the hardware has it.

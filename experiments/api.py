@@ -57,7 +57,7 @@ def load(*folders: Folder) -> Results:
 
 
 def _with_old_runs_checked(gathered: Gathered) -> Gathered:
-    """Mark the runs whose sentence-transformers model release 0.1.0 misread. See planning/misread.py.
+    """Mark the runs whose sentence-transformers model release 0.1.0 misread. See planning/upgrade/misread.py.
 
     This loads the model, but only once for each such run, since the answer is stored.
     """
@@ -112,13 +112,9 @@ def train(
                 training.follow_the_first_process(loader)
                 return _empty_results(request)
             session = Session(request, loader, progress or default_progress())
-            rounds = _rounds_of(session, studies)
             if request.config.dry_run:
-                prepared = [study for one_round in rounds for study in one_round.studies]
-                session.announce(prepared)
-                distributed.dismiss()  # this process times its steps alone
-                return _empty_results(request, session.estimate(prepared))
-            study_files = run_rounds(session, rounds)
+                return _empty_results(request, _dry_run(session, studies))
+            study_files = run_rounds(session, _rounds_of(session, studies))
             distributed.dismiss()
 
         results = _read_results(session.store, study_files)
@@ -144,9 +140,21 @@ def _rounds_of(session: "Session", studies: Sequence[Study]) -> "Rounds":
         from experiments.running.optuna_search import optuna_rounds  # Optuna is an optional extra
 
         return optuna_rounds(session)
-    from experiments.running.rounds import study_rounds
+    from experiments.running.study_rounds import study_rounds
 
     return study_rounds(session, studies)
+
+
+def _dry_run(session: "Session", studies: Sequence[Study]) -> Table:
+    from experiments.running.cell import distributed
+    from experiments.running.rounds import rounds_if
+
+    least = most = rounds_if(session, "least", lambda: _rounds_of(session, studies))
+    if any(arm.config.adapts_to_results for one in least for study in one.studies for arm in study.arms):
+        most = rounds_if(session, "most", lambda: _rounds_of(session, studies))
+    session.announce([study for one in least if not one.replaces_previous for study in one.studies])
+    distributed.dismiss()  # this process times its steps alone
+    return session.estimate(*([study for one in rounds for study in one.studies] for rounds in (least, most)))
 
 
 def _empty_results(request: Request, estimate: Table | None = None) -> Results:

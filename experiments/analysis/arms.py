@@ -24,6 +24,9 @@ class ArmResults:
     @classmethod
     def read(cls, archive: Archive, record: ArmRecord) -> Self:
         cells = [archive.cell(cell.id, record.data.tests) for cell in record.cells]
+        if record.pruning and record.pruning.stopped_at and not all(cell.result for cell in cells):
+            # Another study may have finished some of its seeds, but a part of a stopped point is no score of it.
+            cells = [cell if cell.failure else StoredCell("stopped", cell.folder) for cell in cells]
         return cls(record.name, record.label, record, cells)
 
     @property
@@ -32,17 +35,25 @@ class ArmResults:
         return [cell.result for cell in self.cells if cell.result]
 
     @property
+    def stopped_at(self) -> int | None:
+        """The step at which prune=true stopped this point, if it did."""
+        is_stopped = any(cell.state == "stopped" for cell in self.cells)
+        return self.record.pruning.stopped_at if is_stopped and self.record.pruning else None
+
+    @property
     def unfinished(self) -> str:
         """The cells that are not finished, in words such as "1 failed, 2 missing". Empty if all are finished."""
         if self.record.not_run:
             return "not run"
+        if self.stopped_at and not self.has_failed_seeds:
+            return f"stopped at step {self.stopped_at}"
         counts = Counter(cell.state for cell in self.cells if cell.state != "done")
         return ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
 
     @property
-    def is_finished_or_diverged(self) -> bool:
-        """Whether tuning can judge the arm. A diverged cell has lost, but any other without a result might have won."""
-        return all(cell.result is not None or (cell.failure and cell.failure.diverged) for cell in self.cells)
+    def has_ended(self) -> bool:
+        """Whether a search can judge the arm. A diverged or stopped cell has lost, but any other might yet win."""
+        return all(cell.state in ("done", "stopped") or (cell.failure and cell.failure.diverged) for cell in self.cells)
 
     @property
     def has_failed_seeds(self) -> bool:
@@ -84,5 +95,5 @@ def _best_variant(name: str, variants: list[ArmResults]) -> ArmResults:
         return not arm.unfinished, arm.dev.mean
 
     best = max(variants, key=merit)
-    waiting = not all(variant.is_finished_or_diverged for variant in variants)
+    waiting = not all(variant.has_ended for variant in variants)
     return replace(best, name=name, label=f"{best.label}, so far" if waiting else best.label, provisional=waiting)

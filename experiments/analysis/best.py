@@ -10,7 +10,7 @@ from experiments.analysis.comparing import Comparer
 from experiments.analysis.scores import GEOMETRY, Spread
 from experiments.analysis.sentences import in_prose
 from experiments.analysis.verdicts import quoted
-from experiments.config.overrides import key_of
+from experiments.config.overrides import key_of, number_text
 from experiments.records.run import Moment
 from simcse_core.data.task_catalog import title_of
 
@@ -55,6 +55,8 @@ def best_values(comparer: Comparer) -> list[str]:
     """Say, for each number that the study varied, where its best value lies."""
     study, record = comparer.study, comparer.study.record
     keys, arms = [record.axis] if record.axis else record.swept_keys, [arm for arm in study.arms if arm.cells]
+    if any(arm.stopped_at for arm in arms):  # the survivors say nothing of where the peak is
+        return []
     if record.axis:  # an arm that sets more, as the fixed mask does, is no point of the curve
         on_curve = {record.axis, *record.tuned_keys, *map(key_of, record.typed)}
         arms = [arm for arm in arms if arm.swept_value(record.axis) != "-" and arm.own_keys <= on_curve]
@@ -84,8 +86,8 @@ def _numbers(values: Iterable[float | str]) -> list[float]:
 def _listed(values: set[float | str]) -> str:
     numbers, words = _numbers(values), sorted(value for value in values if isinstance(value, str))
     if len(numbers) > MOST_LISTED:
-        return in_prose([f"{len(numbers)} values from {numbers[0]:g} to {numbers[-1]:g}", *words])
-    return in_prose([*(f"{number:g}" for number in numbers), *words])
+        return in_prose([f"{len(numbers)} values from {number_text(numbers[0])} to {number_text(numbers[-1])}", *words])
+    return in_prose([*(number_text(number) for number in numbers), *words])
 
 
 def _rivals(points: Sequence[Point], best: float | str) -> list[str]:
@@ -110,8 +112,8 @@ def _bounds(points: Sequence[Point]) -> list[str]:
         min(_numbers(not_ruled_out)),
         max(_numbers(not_ruled_out)),
     )
-    sides = [f"above {value:g}" for value in tried if value < lowest][-1:]
-    sides += [f"below {value:g}" for value in tried if value > highest][:1]
+    sides = [f"above {number_text(value)}" for value in tried if value < lowest][-1:]
+    sides += [f"below {number_text(value)}" for value in tried if value > highest][:1]
     return [f"If the score has one peak, it lies {' and '.join(sides)}."] if sides else []
 
 

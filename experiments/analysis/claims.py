@@ -86,17 +86,17 @@ def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -
             first, second = map(arms.get, names)
             gap = comparer.gap(first, second, metric, at) if first and second else Gap(why_untested=NOT_RUN)
             higher, lower = (arms[name].label if name in arms else record.labels.get(name, name) for name in names)
-            comparison = Comparison(higher, lower, gap.mean, gap.difference, remark=gap.why_untested)
+            comparison = Comparison(higher, lower, gap.mean, gap.difference, remark=gap.why_untested, arms=names)
             comparison.margin = claim.margin or (None if metric in GEOMETRY else record.margin)
             judged[-1].comparisons.append(comparison)
             asked.append((judged[-1], comparison, Question(first, second, metric, at, gap)))
-    _give_verdicts(judged, words)
+    give_verdicts(judged, words)
     for claim_judged, comparison, question in asked:
         _describe(record, comparison, question, claim_judged.digits)
     return judged
 
 
-def _give_verdicts(judged: Sequence[JudgedClaim], words: tuple[str, str]) -> None:
+def give_verdicts(judged: Sequence[JudgedClaim], words: tuple[str, str]) -> None:
     tested = [claim for claim in judged if any(comparison.difference for comparison in claim.comparisons)]
     differences = [[c.difference for c in claim.comparisons if c.difference] for claim in tested]
     for claim, own, p_values in zip(tested, differences, decisions.adjusted_p_values(differences), strict=True):

@@ -8,6 +8,7 @@ from experiments.analysis import stats
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.bootstrap import Resamples
 from experiments.analysis.scores import GEOMETRY, ON_DEV, Spread, scores_of
+from experiments.analysis.stages import looks_at
 from experiments.analysis.stats import SeedNoise
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import Moment, Result
@@ -116,6 +117,8 @@ class Comparer:
     def gap(self, first: ArmResults, second: ArmResults, metric: str, at: Moment) -> Gap:
         measure, pairs = self.measure, _matched(first, second)
         runs = [result for pair in pairs for result in pair]
+        if first.stopped_at or second.stopped_at:
+            return Gap(why_untested="prune=true stopped an arm before its end")
         if not pairs:
             return Gap(why_untested=NOT_RUN)
         if first.provisional or second.provisional:
@@ -142,7 +145,8 @@ class Comparer:
         if (items := measure.distinct_items(runs[0], metric)) < stats.FEWEST_ITEMS:
             few = f"the score rests on {items} distinct items, and an interval needs {stats.FEWEST_ITEMS}"
             return Gap(mean, seeds, why_untested=few)
-        found = replace(stats.difference(by_seed, np.array(resampled)), unseen=measure.unseen(runs[0], metric))
+        found = stats.difference(by_seed, np.array(resampled))
+        found = replace(found, unseen=measure.unseen(runs[0], metric), looks=looks_at(pairs, self.study.stages))
         if not (first.record.deterministic or second.record.deterministic):
             found = found.moderated(*self._borrowed(pairs, metric, at))
         return Gap(mean, seeds, found)

@@ -68,9 +68,13 @@ def size(found: Difference, papers: float, random_arms: int) -> str:
     return "smaller" if gap.mean * papers < 0 else "larger"
 
 
-def is_significantly_below_best(behind: Difference, arms: int) -> bool:
-    """Test whether an arm is worse than the best, which is partly lucky: any other could have come out on top.
+def alpha_against_the_best(arms: int) -> float:
+    """Return the two-sided level for testing an arm against the best, which is partly lucky: any could have won.
 
-    So the test is one-sided, and corrected for their number. A truly best arm is then ruled out 5% of the time at most.
+    So the test is one-sided, and corrected for the other arms. A truly best arm is ruled out 5% of the time at most.
     """
-    return behind.p_value() / 2 <= ALPHA / max(2, arms - 1)
+    return 2 * ALPHA / max(2, arms - 1)
+
+
+def is_significantly_below_best(behind: Difference, arms: int) -> bool:
+    return behind.p_value() <= alpha_against_the_best(arms)

@@ -78,7 +78,7 @@ class StudyProgress:
 
     @property
     def is_complete(self) -> bool:
-        return self.counts["done"] == self.counts.total()
+        return self.counts["done"] + self.counts["stopped"] == self.counts.total()
 
     @property
     def counts_text(self) -> str:

@@ -108,6 +108,7 @@ def summary_rows(study: StudyResults) -> Iterator[Row]:
         counts = {"seeds": len(arm.results), "collapsed": arm.dev.values.count(None)}
         counts["failed"] = sum(cell.failure is not None for cell in arm.cells)
         row: Row = {"arm": arm.name, "label": arm.label, **counts, "dev": arm.dev.mean, "dev_sd": arm.dev.sd}
+        row |= {"stopped_at": arm.stopped_at} if any(other.stopped_at for other in study.arms) else {}
         row |= {metric: arm.score(metric).mean for metric in ("last", "untrained", "alignment", "uniformity")}
         for task in study.tasks:
             row |= {task: arm.score(task).mean, f"{task}_sd": arm.score(task).sd}

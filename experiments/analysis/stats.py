@@ -9,6 +9,7 @@ import numpy as np
 import scipy  # its parts load on first use, which spares most commands a second
 
 from experiments.analysis.bootstrap import RESAMPLES
+from experiments.analysis.looks import ONE_LOOK, Looks
 
 ALPHA = 0.05
 MOST_SEEDS = 1000
@@ -27,16 +28,37 @@ class Difference:
     borrowed_variance: float = 0.0  # what the study's other arms suggest for `seed_variance`
     borrowed_df: float = 0.0  # the degrees of freedom that their suggestion is worth
     unseen: float = 0.0  # a gap of this size can lie in items that the sample happens to lack
+    looks: Looks = ONE_LOOK  # the times that it was judged before, on fewer seeds
+
+    @property
+    def _df_of_seeds(self) -> float:
+        return max(1, self.seeds - 1 + self.borrowed_df)
+
+    @property
+    def error_from_seeds(self) -> float:
+        """The standard error of the mean, without the part that is due to the sample of items."""
+        weighted = (self.seeds - 1) * self.seed_variance + self.borrowed_df * self.borrowed_variance
+        return math.sqrt(weighted / self._df_of_seeds / self.seeds)
+
+    @property
+    def _cautious_variance(self) -> float:
+        """The square of `error_from_seeds`, at its upper 75% confidence limit."""
+        own_df, variance = self.seeds - 1, self.error_from_seeds**2
+        return variance * own_df / float(scipy.special.chdtri(own_df, 0.75)) if variance else 0.0
+
+    @property
+    def _item_share(self) -> float:
+        """The variance that no seed removes, over that of one seed. The larger it is, the more looks agree."""
+        of_a_seed = self._cautious_variance * self.seeds + self.own_variance
+        return self.shared_variance / of_a_seed if of_a_seed else 0.0
 
     def _error_and_df(self) -> tuple[float, float]:
-        own_df, df = self.seeds - 1, max(1, self.seeds - 1 + self.borrowed_df)
-        between = (own_df * self.seed_variance + self.borrowed_df * self.borrowed_variance) / df / self.seeds
         items = self.shared_variance + self.own_variance / self.seeds
         # Satterthwaite's degrees of freedom. Three seeds that happen to agree would claim too many, and the interval
         # would cover 92%; so here the seed variance stands at its upper 75% confidence limit.
-        cautious = between * own_df / scipy.special.chdtri(own_df, 0.75) if between else 0.0
-        spread = cautious**2 / df + items**2 / (RESAMPLES - 1)
-        return float(np.sqrt(between + items)), (cautious + items) ** 2 / spread if spread else np.inf
+        cautious = self._cautious_variance
+        spread = cautious**2 / self._df_of_seeds + items**2 / (RESAMPLES - 1)
+        return math.sqrt(self.error_from_seeds**2 + items), (cautious + items) ** 2 / spread if spread else np.inf
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -45,12 +67,20 @@ class Difference:
 
     def _half_width(self, alpha: float) -> float:
         error, df = self._error_and_df()
-        return float(scipy.special.stdtrit(df, 1 - alpha / 2)) * error
+        return float(scipy.special.stdtrit(df, 1 - self.looks.level(alpha, self.seeds, self._item_share) / 2)) * error
 
     def p_value(self) -> float:
-        """Return the two-sided p-value."""
+        """Return the two-sided p-value, with any other looks counted."""
         error, df = self._error_and_df()
-        return float(2 * scipy.special.stdtr(df, -abs(self.mean) / error)) if error else float(self.mean == 0)
+        nominal = float(2 * scipy.special.stdtr(df, -abs(self.mean) / error)) if error else float(self.mean == 0)
+        return self.looks.p_value(nominal, self.seeds, self._item_share)
+
+    def with_seeds(self, count: int) -> "Difference":
+        """Return what a later look at this many seeds would see, if the mean and the variances stayed the same."""
+        if count == self.seeds:
+            return self
+        looks = Looks((*self.looks.earlier, self.seeds), self.looks.planned or self.seeds)
+        return replace(self, seeds=count, looks=looks)
 
     def is_within(self, margin: float | None, alpha: float = ALPHA) -> bool:
         """Test for equivalence: whether the whole interval is closer to zero than the margin."""
@@ -77,7 +107,7 @@ class Difference:
 
     def _seeds_until(self, is_settled: Callable[["Difference"], bool]) -> float:
         seeds = range(self.seeds, MOST_SEEDS + 1)
-        first = bisect_left(seeds, True, key=lambda count: is_settled(replace(self, seeds=count)))
+        first = bisect_left(seeds, True, key=lambda count: is_settled(self.with_seeds(count)))
         return seeds[first] if first < len(seeds) else math.inf
 
 

@@ -1,14 +1,17 @@
 """Gather the stored study files and their runs into one `StudyResults` for each table."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from experiments.analysis.arms import ArmResults, best_variants
 from experiments.analysis.joining import Joined, join
+from experiments.analysis.looks import Looks
 from experiments.analysis.provenance import data_of, superseded, versions_read
+from experiments.analysis.stages import Stage, looks_at, stages_of
+from experiments.config.overrides import with_short_numbers
 from experiments.records.archive import Archive, StoredCell, StudyFile
 from experiments.records.hashing import slug
 from experiments.records.private import PublicPaths
@@ -32,6 +35,7 @@ class StudyResults:
     archive: Archive
     variants: list[ArmResults]  # every arm, at every point of a tuning grid
     arms: list[ArmResults]  # the table's rows
+    stages: list[Stage] = field(default_factory=list)  # by which its seeds grew
     # Each `_target_`, file or package that a later command read in another version.
     outdated_code: list[str] = field(default_factory=list)
     ambiguous_data: list[tuple[str, str]] = field(default_factory=list)  # see `_mark_ambiguous_data`
@@ -68,6 +72,10 @@ class StudyResults:
             if name in tests:
                 columns += [f"{name}/{metric}" for metric in tests[name].scored_by.beside]
         return columns
+
+    def looks_of_arms(self) -> list[Looks]:
+        """For each arm, return the looks that a comparison with all its seeds has had."""
+        return [looks_at([(result, result) for result in arm.results], self.stages) for arm in self.arms]
 
     @property
     def damage(self) -> list[DamagedError]:
@@ -106,6 +114,21 @@ def gather(archive: Archive) -> Gathered:
     _give_plain_names(studies)
     studies.sort(key=lambda study: (study.is_outdated, study.record.kind != "study", study.file_stem))
     return Gathered(archive, studies, problems)
+
+
+def table_with(record: StudyRecord, archive: Archive) -> StudyResults:
+    """Read the table of one round of seeds=auto, with what other commands have added to it.
+
+    The files of this same command are left out. After a kill, those of a later round would change its choices.
+    """
+
+    def plan_of(one: StudyRecord) -> tuple[int | None, set[str]]:
+        return one.max_seeds, {arm.name for arm in one.runnable_arms}
+
+    ours = StudyFile(archive.own.root / "studies" / record.file_name(), record)
+    of_its_kind = (file for file in archive.studies()[0] if file.record.kind == record.kind)
+    others = [file for file in of_its_kind if file.record.runnable_arms and plan_of(file.record) != plan_of(record)]
+    return _results_of(next(table for table in join([*others, ours], archive) if ours in table.files), archive)
 
 
 def public_study(study: StudyResults) -> StudyResults:
@@ -157,8 +180,19 @@ def _results_of(joined: Joined, archive: Archive) -> StudyResults:
     files = sorted(joined.files, key=lambda file: file.record.first_run)
     paths = [file.path for file in files]
     variants = _without_superseded_runs([ArmResults.read(archive, arm) for arm in record.arms])
+    if record.is_search:
+        variants = _with_short_labels(variants)
     arms = best_variants(variants) if record.grid else variants
-    return StudyResults(paths[0].stem, record, paths, archive, variants, arms)
+    return StudyResults(paths[0].stem, record, paths, archive, variants, arms, stages_of([f.record for f in files]))
+
+
+def _with_short_labels(trials: list[ArmResults]) -> list[ArmResults]:
+    """Round the values in the trials' labels. Trials that then look alike are numbered."""
+    seen, labelled = Counter[str](), []
+    for trial in trials:
+        seen[label := with_short_numbers(trial.label)] += 1
+        labelled.append(replace(trial, label=f"{label} ({seen[label]})" if seen[label] > 1 else label))
+    return labelled
 
 
 def _without_superseded_runs(arms: list[ArmResults]) -> list[ArmResults]:

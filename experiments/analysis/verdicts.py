@@ -25,6 +25,7 @@ class Comparison:
     margin: float | None = None  # a difference below it does not matter
     paper_difference: float | None = None
     size: str = ""  # how ours compares with the paper's difference, such as "smaller"
+    arms: tuple[str, str] = ("", "")  # the names of `higher` and `lower`
     sentence: str = ""  # ready to quote; empty if there is no mean
 
     @property

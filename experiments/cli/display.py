@@ -11,7 +11,7 @@ from experiments.analysis.progress import duration
 from experiments.analysis.studies import StudyResults
 from experiments.cli import terminal
 from experiments.records.study import StudyRecord
-from experiments.report import captions, cautions, metrics
+from experiments.report import captions, cautions, metrics, search_tables
 from experiments.report.content import Findings
 from experiments.report.study_tables import dev_table, test_table
 from experiments.running.progress import Progress, Tally
@@ -37,6 +37,7 @@ def show_table(study: StudyResults) -> None:
         *captions.method_lines(record.runnable_arms),
         f"Untrained: {untrained.pop()}." if len(untrained) == 1 else None,
         cautions.below_untrained(arms),
+        *(f"{line}." for line in search_tables.about_the_budget(study)),
         cautions.unequal_seeds(arms),
         cautions.trained_again(study),
         cautions.mixed_versions(study),
@@ -51,6 +52,9 @@ def show_table(study: StudyResults) -> None:
 def show_findings(findings: Findings) -> None:
     for sentence in findings.best_values:
         terminal.indented(sentence, 2)
+    for table in findings.what_mattered:
+        terminal.say()
+        terminal.table(table)
     for claim in findings.claims:
         terminal.say(f"  {claim.verdict:<12}  {claim.text}", COLOUR_OF_VERDICT.get(claim.verdict, ""))
         terminal.indented(f"{claim.basis}: {claim.summary}", 16)

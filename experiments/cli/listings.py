@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from experiments import api
+from experiments.analysis.arms import ArmResults
 from experiments.analysis.filters import parse_filters
 from experiments.analysis.rows import Row
 from experiments.analysis.scores import score_text
@@ -112,20 +113,22 @@ def _cell_text(value: object) -> str:
 def status_command(arguments: FolderArguments) -> int:
     for study in api.load(*arguments.folders).studies.values():
         counts = Counter(cell.state for arm in study.variants for cell in arm.cells)
-        states = [state for state in get_args(State) if state not in ("damaged", "outdated") or counts[state]]
+        states = [
+            state for state in get_args(State) if state not in ("stopped", "damaged", "outdated") or counts[state]
+        ]
         summary = ", ".join(f"{counts[state]} {state}" for state in states)
         terminal.say(f"{study.id} (scale={study.record.scale}): {summary}", "bold")
         for command in commands_of(study):
             terminal.note(f"  {command}")
         for arm in study.variants:
             for reference, cell in zip(arm.record.cells, arm.cells, strict=True):
-                label, remark = f"{arm.label}, seed {reference.seed}", _remark(cell, arm.record.steps)
+                label, remark = f"{arm.label}, seed {reference.seed}", _remark(cell, arm)
                 if remark or cell.state != "done":
                     terminal.say(f"  {cell.state:<8} {label}" + (f": {remark}" if remark else ""))
     return 0
 
 
-def _remark(cell: StoredCell, steps: int) -> str | None:
+def _remark(cell: StoredCell, arm: ArmResults) -> str | None:
     """Return what there is to say about a cell beyond its state, such as why it failed."""
     if cell.result:
         return "collapsed" if cell.result.best.collapsed else None
@@ -133,8 +136,12 @@ def _remark(cell: StoredCell, steps: int) -> str | None:
         return str(cell.damage.path)
     if cell.failure:
         return cell.failure.cause
+    if cell.state == "stopped":
+        return f"by prune=true, at step {arm.stopped_at}"
     if cell.state == "outdated":
         return "a file that the run read has since changed. Repeat the command to train it again"
     if cell.state == "running":
-        return f"step {cell.folder.last_step() if cell.folder else 0} of {steps}"
-    return "stopped, and will resume from its checkpoint" if cell.folder and cell.folder.checkpoint.exists() else None
+        return f"step {cell.folder.last_step() if cell.folder else 0} of {arm.record.steps}"
+    return (
+        "interrupted, and will resume from its checkpoint" if cell.folder and cell.folder.checkpoint.exists() else None
+    )

@@ -58,10 +58,10 @@ def _show_folder(study: StudyResults) -> None:
 def _show_report(study: StudyResults, report: Report) -> None:
     findings, plain_name = report.studies[study.file_stem].content.findings, slug(study.record.name)
     display.show_findings(findings)
-    files = f"{report.page.parent / study.file_stem}.{{md,paper.tex,tex,csv,runs.csv}}"
-    terminal.note(
-        f"Tables: {files} and {study.file_stem}.claims.{{tex,csv}}" if findings.claims else f"Tables: {files}"
-    )
+    suffixes = ["md", "paper.tex", "tex", "csv", "runs.csv"]
+    suffixes += ["claims.tex", "claims.csv"] if findings.claims else []
+    suffixes += ["effects.csv"] if findings.effects else []
+    terminal.note(f"Tables: {report.page.parent / study.file_stem}.{{{','.join(suffixes)}}}")
     if study.file_stem != plain_name:
         terminal.warn(
             f"reports/{plain_name}.* shows another command's table. This one is in reports/{study.file_stem}.*"
@@ -70,7 +70,7 @@ def _show_report(study: StudyResults, report: Report) -> None:
 
 def _best_trial(study: StudyResults) -> str:
     """Name the best of the trials that have a score at every seed."""
-    means = {arm.name: arm.dev.mean for arm in study.arms if arm.dev.mean is not None and not arm.unfinished}
+    means = {arm.label: arm.dev.mean for arm in study.arms if arm.dev.mean is not None and not arm.unfinished}
     if not means:
         return "No trial gave a score."
     best = max(means, key=lambda name: means[name])

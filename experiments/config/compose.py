@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import yaml
 from hydra import initialize_config_dir
@@ -15,14 +14,15 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from hydra.version import VersionBase
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from experiments.config import CONF, environment, optuna_keys
+from experiments.config import CONF, optuna_keys
+from experiments.config.base_config import BaseConfig
 from experiments.config.keys import DERIVED, OPTIMISER, role_of
 from experiments.config.mistakes import UnknownKeyError, no_such_option, validate
-from experiments.config.overrides import is_sweep, key_of, parse, quoted
-from experiments.config.schema import SBERT, Config, flatten
+from experiments.config.overrides import is_sweep, key_of, quoted
+from experiments.config.schema import SBERT, SIMCSE, Config, flatten
 from experiments.config.specs import Caution, StudySpec
 from experiments.config.task_files import OwnTasks
 from simcse_core.errors import InputError
@@ -60,7 +60,10 @@ class Composer:
         if config_dir:
             _check_user_folder(config_dir)
             self._always.append(f"hydra.searchpath=[{quoted(f'file://{config_dir.resolve()}')}]")
-        self._composed: dict[tuple[str, ...], tuple[DictConfig, dict[str, str]]] = {}  # see `_load`
+        self._groups = {
+            path.name for folder in (CONF, config_dir or CONF) for path in folder.iterdir() if path.is_dir()
+        }
+        self._bases: dict[tuple[str, ...], BaseConfig] = {}  # by the overrides from which Hydra composed each
         self.own_tasks = OwnTasks([CONF, config_dir] if config_dir else [CONF], self.user_folders)
 
     @property
@@ -85,9 +88,9 @@ class Composer:
             if "name" in method:
                 raise InputError("A method cannot have a setting called `name`, which holds its file's name. Rename it")
             method["name"] = choices.get("method")
-        if choices.get("pairs") == "sbert":  # in Hydra's YAML, a choice of pairs cannot choose the method
-            _check_is_sbert_or_unchosen(choices.get("method"), overrides)
-            tree["method"] = tree["method"] | SBERT
+        if tree.pop("default_method", None) == "sbert":
+            _refuse_other_method_with_sbert_pairs(tree, overrides)
+            tree["method"] = SBERT
         tree["recipe_modified"] = any(OPTIMISER in role_of(key_of(override)) for override in overrides)
         config = self.own_tasks.resolve(validate(Config, tree))
         return Composed(
@@ -109,40 +112,33 @@ class Composer:
     def _load(self, overrides: Sequence[str]) -> tuple[dict[str, Any], dict[str, str]]:
         """Return our part of the config as plain values, and the choice of each group.
 
-        Hydra takes a quarter of a second for each config. Most arms differ only in plain values, so it composes the
-        rest once, and those values are then set as it would set them.
+        Hydra is slow, and most arms differ only in plain values. So it composes the rest once.
         """
         with self._explaining_errors(overrides):
             for_hydra, values = self._split(overrides)
-            ours, choices = self._our_part(for_hydra)
-            if not all(_has_key(ours, key_of(override)) and not is_sweep(override) for override in values):
-                (ours, choices), values = self._our_part(overrides), []
-            for override in values:
-                OmegaConf.update(ours, key_of(override), parse(override).value(), merge=True)
-            tree = cast(dict[str, Any], OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
-            return environment.config_as_typed(cast(dict[str, Any], OmegaConf.to_container(ours)), tree), choices
+            base = self._base(for_hydra)
+            if not base.can_set(values):
+                base, values = self._base(overrides), []
+            return base.tree_with(values), base.choices
 
     def _split(self, overrides: Sequence[str]) -> tuple[list[str], list[str]]:
-        """Set apart the plain `key=value` overrides that come after every other kind but the choices of groups."""
+        """Return the overrides for Hydra, and the trailing plain values that we set ourselves."""
         for_hydra: list[str] = []
         values: list[str] = []
         for override in overrides:
             key = key_of(override)
-            if (CONF / key).is_dir() or (self.config_dir and (self.config_dir / key).is_dir()):
-                for_hydra.append(override)
-            elif PLAIN_OVERRIDE.fullmatch(override):
-                values.append(override)
-            else:
+            if not PLAIN_OVERRIDE.fullmatch(override) or is_sweep(override):
                 for_hydra, values = [*for_hydra, *values, override], []
+            elif key in self._groups:  # Hydra makes every choice before it sets any value
+                for_hydra.append(override)
+            else:
+                values.append(override)
         return for_hydra, values
 
-    def _our_part(self, overrides: Sequence[str]) -> tuple[DictConfig, dict[str, str]]:
-        if (key := tuple(overrides)) not in self._composed:
-            raw = self._by_hydra(overrides)
-            ours = OmegaConf.masked_copy(raw, [str(name) for name in raw if name != "hydra"])
-            self._composed[key] = ours, dict(raw.hydra.runtime.choices)
-        ours, choices = self._composed[key]
-        return deepcopy(ours), choices
+    def _base(self, overrides: Sequence[str]) -> BaseConfig:
+        if (key := tuple(overrides)) not in self._bases:
+            self._bases[key] = BaseConfig(self._by_hydra(overrides))
+        return self._bases[key]
 
     @contextmanager
     def _explaining_errors(self, overrides: Sequence[str]) -> Iterator[None]:
@@ -171,16 +167,6 @@ class Composer:
                 raise UnknownKeyError(key, known)
 
 
-def _has_key(config: DictConfig, key: str) -> bool:
-    *sections, name = key.split(".")
-    for section in sections:
-        if section not in config or OmegaConf.is_interpolation(config, section):
-            return False
-        if not isinstance(config := config[section], DictConfig):
-            return False
-    return name in config.keys()  # noqa: SIM118  (`in config` would resolve the value)
-
-
 def _check_user_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"--config-dir {folder} is not a folder")
@@ -189,9 +175,10 @@ def _check_user_folder(folder: Path) -> None:
             raise InputError(f"{path} has the name of the built-in {path.parent.name}={path.stem}. Rename yours")
 
 
-def _check_is_sbert_or_unchosen(method: str | None, overrides: Sequence[str]) -> None:
-    if method not in ("sbert", "simcse") or "method=simcse" in overrides:
+def _refuse_other_method_with_sbert_pairs(tree: dict[str, Any], overrides: Sequence[str]) -> None:
+    asks_for_simcse = {"method=simcse", "loss.objective=contrastive"}.intersection(overrides)
+    if tree["method"] != SBERT and (tree["method"] != SIMCSE or asks_for_simcse):
         raise InputError(
-            f"pairs=sbert chooses SBERT, which rules out method={method}. "
+            f"pairs={tree['pairs']['name']} chooses SBERT, which rules out method={tree['method']['name']}. "
             "For its data alone, set pairs=nli pairs.label=all"
         )

@@ -20,12 +20,14 @@ class Role(Flag):
     PATH = auto()  # Its value may be a path, which is taken as it is typed.
     TEXT = auto()  # Its value is free text, which is taken as it is typed, commas and all.
     DERIVED = auto()  # We fill it in, and no user can set it.
-    LATER = auto()  # It was added after the first release, and stays out of every hash at its default in the schema.
+    ADDED_LATER = (
+        auto()
+    )  # It was added after the first release, and stays out of every hash at its default in the schema.
 
 
 NOTHING, SETTING, IDENTITY, CAPTION = Role.NOTHING, Role.SETTING, Role.IDENTITY, Role.CAPTION
 PAPER, SHORTCUT, OPTIMISER, PATH = Role.PAPER, Role.SHORTCUT, Role.OPTIMISER, Role.PATH
-TEXT, DERIVED, LATER = Role.TEXT, Role.DERIVED, Role.LATER
+TEXT, DERIVED, ADDED_LATER = Role.TEXT, Role.DERIVED, Role.ADDED_LATER
 
 ROLES = {
     # Choices among YAML files. The keys that those files set are what counts.
@@ -39,6 +41,10 @@ ROLES = {
     # Keys of conf/config.yaml.
     "seed": IDENTITY,
     "seeds": NOTHING,
+    "auto_seeds": DERIVED | ADDED_LATER,
+    "max_seeds": ADDED_LATER,
+    "prune": ADDED_LATER,
+    "confirm": ADDED_LATER,
     "arms": NOTHING,
     "precision": SETTING | IDENTITY,
     "model.name": SETTING | PAPER | PATH,
@@ -49,13 +55,13 @@ ROLES = {
     "model.masked_lm": SETTING | CAPTION,
     "model.encoders": SETTING | IDENTITY | CAPTION | PAPER,
     "model.scored_encoder": SETTING | IDENTITY | CAPTION | PAPER,
-    "model.template": SETTING | IDENTITY | PAPER | TEXT | LATER,
-    "model.query_template": SETTING | IDENTITY | CAPTION | PAPER | TEXT | LATER,
-    "model.document_template": SETTING | IDENTITY | CAPTION | PAPER | TEXT | LATER,
-    "model.trust_remote_code": SETTING | IDENTITY | CAPTION | LATER,
-    "model.lora.rank": SETTING | IDENTITY | PAPER | LATER,
-    "model.lora.alpha": SETTING | IDENTITY | CAPTION | PAPER | LATER,
-    "model.lora.targets": SETTING | IDENTITY | CAPTION | PAPER | LATER,
+    "model.template": SETTING | IDENTITY | PAPER | TEXT | ADDED_LATER,
+    "model.query_template": SETTING | IDENTITY | CAPTION | PAPER | TEXT | ADDED_LATER,
+    "model.document_template": SETTING | IDENTITY | CAPTION | PAPER | TEXT | ADDED_LATER,
+    "model.trust_remote_code": SETTING | IDENTITY | CAPTION | ADDED_LATER,
+    "model.lora.rank": SETTING | IDENTITY | PAPER | ADDED_LATER,
+    "model.lora.alpha": SETTING | IDENTITY | CAPTION | PAPER | ADDED_LATER,
+    "model.lora.targets": SETTING | IDENTITY | CAPTION | PAPER | ADDED_LATER,
     "pairs.name": SETTING | DERIVED,
     "pairs.source": SETTING | IDENTITY | CAPTION | PAPER,
     "pairs.views": SETTING | IDENTITY | CAPTION | PAPER,
@@ -64,7 +70,7 @@ ROLES = {
     "pairs.label": SETTING | IDENTITY | CAPTION | PAPER,
     "method.name": SETTING | DERIVED,
     **{
-        f"views.{view}.{change}": SETTING | IDENTITY | CAPTION | PAPER | LATER
+        f"views.{view}.{change}": SETTING | IDENTITY | CAPTION | PAPER | ADDED_LATER
         for view in ("first", "second")
         for change in ViewSection.model_fields
     },
@@ -90,14 +96,14 @@ ROLES = {
     "train.micro_batch_size": SETTING | IDENTITY | CAPTION | SHORTCUT,
     "train.max_length": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT,
     "train.lr": SETTING | IDENTITY | PAPER | SHORTCUT | OPTIMISER,
-    "train.layer_decay": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER | LATER,
-    "train.head_lr_scale": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER | LATER,
+    "train.layer_decay": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER | ADDED_LATER,
+    "train.head_lr_scale": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER | ADDED_LATER,
     "train.betas": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER,
     "train.eps": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER,
     "train.weight_decay": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER,
     "train.max_grad_norm": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER,
     "eval.every": SETTING | IDENTITY | PAPER | SHORTCUT,
-    "eval.precision": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | LATER,
+    "eval.precision": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | ADDED_LATER,
     "eval.tasks": SETTING,  # more scores can be added to a finished cell
     "eval.own": DERIVED,
     # The data counts by the content that is read.
@@ -111,13 +117,13 @@ ROLES = {
     "data.anli": PATH,
     "data.rows": NOTHING,
     "data.columns": NOTHING,
-    "data.where": CAPTION | LATER,
+    "data.where": CAPTION | ADDED_LATER,
     "data.dev": PATH,
     "data.dev_scale": NOTHING,
     "data.dev_threshold": NOTHING,
     "data.dev_columns": NOTHING,
-    "data.test": PATH | LATER,
-    "data.encoding": LATER,
+    "data.test": PATH | ADDED_LATER,
+    "data.encoding": ADDED_LATER,
     # Where and how the work is done.
     "output_dir": PATH,
     "out": PATH,
@@ -134,7 +140,7 @@ ROLES = {
     "wandb.entity": NOTHING,
 }
 PLUG_IN_SETTING = SETTING | CAPTION | PAPER  # such as pairs.rate or method.margin, which is hashed with its code
-NOT_LISTED = SETTING | IDENTITY | CAPTION | PAPER | LATER  # the safe guess for a key that has no row
+NOT_LISTED = SETTING | IDENTITY | CAPTION | PAPER | ADDED_LATER  # the safe guess for a key that has no row
 
 
 def role_of(key: str) -> Role:
@@ -167,14 +173,14 @@ def _schema_defaults(section: type[Section], prefix: str = "") -> dict[str, Any]
 
 
 # Each key that was added after the first release, with the value that keeps the old behaviour.
-LATER_KEYS = {key: default for key, default in _schema_defaults(Config).items() if LATER in role_of(key)}
+LATER_KEYS = {key: default for key, default in _schema_defaults(Config).items() if ADDED_LATER in role_of(key)}
 
 
 def as_hashed(values: dict[str, Any]) -> dict[str, Any]:
     """Put settings in the form in which they are hashed, which is the form that the first release gave them.
 
-    So a key that was added later is left out at its default, and so is the default method. SBERT's hashes have
-    loss.objective=sbert in its place.
+    A key that was added later is left out at its default, and so is the default method. Under pairs=sbert, the hash
+    has loss.objective=sbert.
     """
     method = default_method(values.get("pairs.name"))
     defaults = LATER_KEYS | {f"method.{key}": value for key, value in method.items()}

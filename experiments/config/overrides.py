@@ -23,6 +23,7 @@ COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")  # ${oc.env:NAME,default} has
 LISTS_OF_NAMES = ("data.columns", "data.dev_columns", "eval.tasks", "arms")
 WHERE = "data.where"
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+LONG_NUMBER = re.compile(r"(?<![\w.])\d+\.\d{10,}(e[+-]?\d+)?")
 
 
 def key_of(override: str) -> str:
@@ -37,6 +38,15 @@ def setting_of(override: str) -> tuple[str, float | str]:
     """Return an override's key and value. The value is a number if it can be, or else its text without quotes."""
     value = override.partition("=")[2]
     return key_of(override), float(value) if NUMBER.fullmatch(value) else value.strip("'\"")
+
+
+def with_short_numbers(text: str) -> str:
+    """Round the long numbers that Optuna draws to three digits. A number that a person would type stays as it is."""
+    return LONG_NUMBER.sub(lambda number: f"{float(number[0]):.3g}", text)
+
+
+def number_text(number: float) -> str:
+    return f"{float(with_short_numbers(repr(number))):.10g}"
 
 
 def quoted(text: str) -> str:

@@ -183,7 +183,7 @@ class Eval(Section):
     every: Count
     precision: Literal["fp32", "bf16"] = "fp32"
     tasks: Names | None
-    own: list[TaskSpec] = Field(default_factory=list)  # the user's, among `tasks` and `data.dev`; see tasks.py
+    own: list[TaskSpec] = Field(default_factory=list)  # the user's, among `tasks` and `data.dev`; see task_files.py
 
     def spec_of(self, name: str) -> TaskSpec | None:
         return next((spec for spec in self.own if spec.name == name), None)
@@ -223,6 +223,10 @@ class Config(Section):
     recipe_modified: bool = False  # whether an override changed a part of the recipe's optimiser
     seed: Natural
     seeds: Annotated[list[Natural], one_or_many, Field(min_length=1)]
+    auto_seeds: bool = False  # whether the command says seeds=auto, which leaves `seeds` to the planner
+    max_seeds: Annotated[int, Field(ge=3, le=1000)] = 20
+    prune: bool = False
+    confirm: Annotated[int, Field(ge=2)] | None = None
     arms: Names | None
     precision: Literal["auto", Precision]
     model: Model
@@ -247,6 +251,13 @@ class Config(Section):
     log_every: Count
     wandb: Wandb
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_auto_seeds(cls, tree: Any) -> Any:
+        if isinstance(tree, dict) and tree.get("seeds") == "auto":
+            return tree | {"seeds": [0], "auto_seeds": True}
+        return tree
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.dropout.shared_mask and not self.same_text:
@@ -264,6 +275,11 @@ class Config(Section):
     @property
     def is_trained(self) -> bool:
         return self.loss.objective != "none"
+
+    @property
+    def adapts_to_results(self) -> bool:
+        """Whether the command's results decide which cells it goes on to train."""
+        return self.auto_seeds or self.prune or bool(self.confirm)
 
     @property
     def has_default_method(self) -> bool:

@@ -36,13 +36,13 @@ class Inputs:
     dev: Task  # selects the checkpoint
     tests: dict[str, Task]  # scored on that checkpoint
     fitting_sentences: list[str]  # for whitening or a flow, and otherwise empty
-    data_facts: DataFacts  # what a run records of those four
+    data_facts: DataFacts  # what a run records of the corpus, the tasks and those sentences
     share_cut: float | None  # of the training texts, by train.max_length; None if nothing is trained
     model: ModelFacts
     augmenter: CheckedAugmenter | None  # None if the text is not augmented
     method: CheckedMethod | None  # None if nothing is trained
-    plug_in_identities: dict[str, Identity]  # of those two, under "augmenter" and "method"
-    user_code: UserCode  # from which a cell builds its own copy of those two
+    plug_in_identities: dict[str, Identity]  # under "augmenter" and "method"
+    user_code: UserCode  # from which a cell builds its own augmenter and method
 
     @property
     def has_labels(self) -> bool:
@@ -107,13 +107,20 @@ class Loader:
         method = self.method(config)
         with_labels = method is not None and method.needs_labels
         pairs = config.pairs.model_dump(include={"source", "window", "hard_negatives", "label"})
-        key = ["corpus", pairs, config.data.model_dump(), with_labels]
+        key = ["corpus", pairs, config.data.model_dump(), with_labels, bool(config.data.where) and config.is_trained]
         return self._memo.call(key, training_data.load_corpus, config, with_labels, self._warn)
 
     def fitting_sentences(self, config: Config) -> list[str]:
         if config.post.kind == "none":
             return []
-        key = ["fitting", config.post.fit_on, config.post.sentences, config.pairs.source, config.data.model_dump()]
+        key: list[object] = [
+            "fitting",
+            config.post.fit_on,
+            config.post.sentences,
+            config.pairs.source,
+            config.data.model_dump(),
+        ]
+        key.append(config.is_trained)
         return self._memo.call(key, training_data.load_fitting_sentences, config, self._warn)
 
     def dev(self, config: Config) -> Task:
@@ -190,7 +197,7 @@ class Loader:
 
 
 def _test_names(config: Config, dev: Task) -> list[str]:
-    """A standard dev set in `eval.tasks` is passed over. A user's own is taken for a test there, and so refused."""
+    """List the test tasks. Skip a standard dev set, but keep a user's, so that the check of overlap refuses it."""
     return [name for name in config.eval.tasks or [] if name != dev.name or config.eval.spec_of(name)]
 
 

@@ -26,6 +26,8 @@ class Cell:
     config: Config  # with `auto` and null resolved
     identity: Identity
     data: DataFacts
+    share_cut: float | None  # of its training texts, by train.max_length
+    model_is_from_library: bool  # whether sentence-transformers saved its model
     shared_poolers: tuple[Pooler, ...] = ()  # those of the untrained cells with which it shares its embeddings, if any
 
     @property
@@ -48,7 +50,8 @@ def make_cell(config: Config, inputs: Inputs) -> Cell:
     identity = identity_of(resolved, _fingerprints(config, inputs))
     if edits := edits_that_count(identity, inputs.method.defined_in if inputs.method else None):
         identity["edits"] = edits
-    return Cell(digest(identity), digest(identity), readable_name(resolved), resolved, identity, data)
+    key = digest(identity)
+    return Cell(key, key, readable_name(resolved), resolved, identity, data, inputs.share_cut, model.is_from_library)
 
 
 def _fingerprints(config: Config, inputs: Inputs) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import count, islice, product
 
 from experiments.config.compose import Composed, Composer
 from experiments.config.keys import DERIVED, depends_on_a_choice, role_of
@@ -17,13 +17,14 @@ from experiments.config.overrides import (
     parse,
     setting_of,
     value_text,
+    with_short_numbers,
 )
 from experiments.config.schema import Config
 from experiments.config.specs import StudySpec
-from experiments.planning import differences, study_tasks, tuning
+from experiments.planning import budget_keys, differences, study_tasks, tuning
 from experiments.planning.plan import Arm, Study, check_distinct, check_size, definition_of, for_caption
 from experiments.records.hashing import digest
-from experiments.records.study import WHOLE_SWEEP
+from experiments.records.study import FIRST_AUTO_SEEDS, WHOLE_SWEEP
 from simcse_core.data.task_catalog import expand_groups
 from simcse_core.errors import InputError, check_choice
 
@@ -31,6 +32,7 @@ Point = Sequence[str]  # one override for each key that is swept
 
 
 def expand(composer: Composer, overrides: Sequence[str]) -> list[Study]:
+    budget_keys.check_overrides(overrides)
     last = last_of_each_key(overrides)
     axes = {key: _values(override) for key, override in last.items()}
     check_size(math.prod(map(len, axes.values())))
@@ -110,7 +112,7 @@ def plan_sweep(
     keys = [key_of(override) for override in points[0]]
     if "seeds" in keys:
         raise InputError("seeds is one list, and cannot be swept. Write seeds=[0,1] or seed=0,1")
-    arm_composer, arms = ArmComposer(composer), {}
+    arm_composer, arms, has_listed_seeds = ArmComposer(composer), {}, seeds is not None
     for point in points:
         composed, applied = arm_composer.compose([], [*fixed, *point])
         config, varied = composed.config, [override for override in point if override in applied]
@@ -119,16 +121,17 @@ def plan_sweep(
         seeds = seeds or (config.seeds if "seeds" in map(key_of, fixed) else [config.seed])
         check_size(len(points) * len(seeds))
         name = " ".join(varied) or _name_of_only_arm(config)
-        arms[name] = Arm(name, name, varied, config, composed.cautions)
+        arms[name] = Arm(name, with_short_numbers(name), varied, config, composed.cautions)
     arm_composer.check_every_key_was_used()
     assert seeds is not None
     if not keys and len(seeds) == 1:
-        return Study("run", "run", "One run", list(arms.values()), seeds, for_caption(fixed), definitions={})
+        run = Study("run", "run", "One run", list(arms.values()), seeds, for_caption(fixed), definitions={})
+        return _with_budget(run, fixed, has_listed_seeds)
     # Another sweep over the same keys continues this one if all that is not swept is the same.
     of_plug_ins = [override for override in fixed if depends_on_a_choice(key_of(override))]
     unswept = composer.compose([override for override in fixed if override not in of_plug_ins]).config
     keys = keys or ["seed"]
-    return Study(
+    sweep = Study(
         name="-".join([called, *keys]),
         kind="sweep",
         title=f"{called.capitalize()} over {', '.join(keys)}",
@@ -136,7 +139,22 @@ def plan_sweep(
         seeds=seeds,
         typed=for_caption(fixed),
         definitions={WHOLE_SWEEP: digest([definition_of(unswept), sorted(map(setting_of, of_plug_ins), key=repr)])},
+        fixed=list(fixed),
     )
+    return _with_budget(sweep, fixed, has_listed_seeds)
+
+
+def _with_budget(study: Study, typed: Sequence[str], has_listed_seeds: bool) -> Study:
+    """Apply seeds=auto, prune and confirm. Seeds that the command lists with `seed` override a file's seeds=auto."""
+    config = study.arms[0].config
+    study = replace(study, prune=config.prune, confirm=config.confirm)
+    if config.auto_seeds and not has_listed_seeds:
+        check_size(len(study.arms) * config.max_seeds)
+        unused = (seed for seed in count() if not (study.tuning and seed in study.tuning.seeds))
+        arms = [replace(arm, seeds=FIRST_AUTO_SEEDS) for arm in study.arms]
+        study = replace(study, arms=arms, seeds=list(islice(unused, config.max_seeds)), max_seeds=config.max_seeds)
+    budget_keys.check(study, typed)
+    return study
 
 
 def _name_of_only_arm(config: Config) -> str:
@@ -177,11 +195,12 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
     title = spec.title or name
     if varied := [override for override in point if key_of(override) != "study"]:
         title += f" at {' '.join(varied)}"
-    seeds = seeds or arms[0].config.seeds
+    has_listed_seeds = seeds is not None
+    seeds = seeds or ([] if arms[0].config.auto_seeds else arms[0].config.seeds)
     budget = None
     if spec.tuning and any(arm.config.is_trained and not arm.not_run for arm in arms):
         budget = tuning.budget_of(spec.tuning, base.config.scale, seeds, every_arm)
-    return Study(
+    study = Study(
         name=name,
         kind="study",
         title=title,
@@ -194,6 +213,7 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
         optional_tasks=[] if "eval.tasks" in map(key_of, typed) else expand_groups(spec.optional_tasks),
         tuning=budget,
     )
+    return _with_budget(study, typed, has_listed_seeds)
 
 
 def _points_to_try(composer: Composer, spec: StudySpec, scale: str) -> list[tuning.Values]:

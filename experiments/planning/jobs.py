@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from experiments.planning.cells import Cell
 from experiments.records import saved_model, upgrade_scores
 from experiments.records.damage import intact_result
-from experiments.records.run import Result
+from experiments.records.run import Result, evaluations_in
 from experiments.records.store import RunFolder, Store
 from simcse_core.errors import DamagedError, InputError
 
@@ -17,6 +17,11 @@ class Job:
     study: str
     arm: str
     label: str  # the arm's, with the seed
+    until: int | None = None  # the step at which prune=true pauses it; None trains it to the end
+
+    @property
+    def steps(self) -> int:
+        return self.until or self.cell.steps
 
     @property
     def store(self) -> Store:
@@ -51,14 +56,27 @@ class Job:
     @property
     def is_complete(self) -> bool:
         result = self.result()
+        if self.until:
+            pause = self.folder.pause()
+            return result is not None or (pause is not None and pause.step >= self.until)
         return result is not None and not self.missing_outputs(result)
+
+    def best_dev_until(self, step: int) -> float | None:
+        """Return the best score on dev up to this step, or None if the cell has not come that far with a score."""
+        if self.result():
+            scores = evaluations_in(self.folder.history())
+        else:
+            scores = pause.dev if (pause := self.folder.pause()) else {}
+        known = (score for at, score in scores.items() if at <= step and score is not None)
+        return max(known, default=None) if step in scores else None
 
 
 def one_per_cell(jobs: Iterable[Job]) -> list[Job]:
     """Merge the jobs that share a cell. The first stands for them all, and keeps all that any of them asks for."""
     merged: dict[str, Job] = {}
     for job in jobs:
-        first = merged.setdefault(job.cell.id, job)
+        if (first := merged.setdefault(job.cell.id, job)) is job:
+            continue
         _check_names_agree(first.cell, job.cell)
         config, data = first.cell.config, first.cell.data.with_tests(job.cell.data.tests)
         own = {spec.name: spec for spec in (*config.eval.own, *job.cell.config.eval.own)}
@@ -66,7 +84,8 @@ def one_per_cell(jobs: Iterable[Job]) -> list[Job]:
             save_model=config.save_model or job.cell.config.save_model,
             eval=config.eval.replace(tasks=list(data.tests) or None, own=list(own.values())),
         )
-        merged[job.cell.id] = replace(first, cell=replace(first.cell, config=config, data=data))
+        until = max(first.until, job.until) if first.until and job.until else None
+        merged[job.cell.id] = replace(first, cell=replace(first.cell, config=config, data=data), until=until)
     return list(merged.values())
 
 

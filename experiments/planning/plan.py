@@ -10,7 +10,7 @@ from experiments.config.overrides import key_of
 from experiments.config.schema import Config
 from experiments.config.specs import Caution, StudySpec
 from experiments.records.hashing import digest
-from experiments.records.study import Kind, Tuning
+from experiments.records.study import Confirmation, Kind, Tuning, is_search
 from simcse_core.errors import InputError
 
 MAX_CELLS = 10_000
@@ -32,6 +32,7 @@ class Arm:
     variant_of: str | None = None  # its name in the study's file, without a point of the tuning grid
     untuned_label: str | None = None  # its label, without a point of the tuning grid
     differs: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # from the paper: ours, then the paper's
+    seeds: int | None = None  # with seeds=auto: how many of the study's seeds it has so far
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,21 @@ class Study:
     equal_rows: list[Config] = field(default_factory=list)
     optional_tasks: list[str] = field(default_factory=list)  # left out if they cannot be read
     tuning: Tuning | None = None  # with one, `arms` has every point of the search until tuning.py has chosen
+    fixed: list[str] = field(default_factory=list)  # of a sweep: the overrides that hold at every point
+    max_seeds: int | None = None  # with seeds=auto; `seeds` then lists that many
+    prune: bool = False
+    confirm: int | None = None  # how many fresh seeds its winner gets
+    confirms: Confirmation | None = None  # the search whose winner it tests
 
     @property
     def is_search(self) -> bool:
-        """Whether it is a sweep whose points Optuna proposes."""
-        return self.kind == "sweep" and self.name.startswith("search-")
+        return is_search(self.kind, self.name)
 
     def configs(self, arm: Arm) -> list[Config]:
         """Return the arm's config at each seed."""
         save_model = self.kind == "run" if arm.config.save_model is None else arm.config.save_model
-        return [arm.config.replace(seed=seed, seeds=self.seeds, save_model=save_model) for seed in self.seeds]
+        seeds = self.seeds[: arm.seeds]
+        return [arm.config.replace(seed=seed, seeds=seeds, save_model=save_model) for seed in seeds]
 
 
 def definition_of(config: Config) -> str:

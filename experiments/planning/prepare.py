@@ -32,6 +32,7 @@ ArmCells = tuple[Arm, list[Cell]]
 class Prepared:
     record: StudyRecord
     jobs: list[Job]
+    arms: list[Arm]  # as planned, less those of a sweep that turned out to equal another
 
 
 def prepare(
@@ -60,9 +61,10 @@ def prepare(
         for arm, cells in arms
         if i < len(cells)
     ]
-    record = _record(study, arms, command, loader)
+    record = _record(study, arms, command)
     with_paths = [record.model_dump(), [cells[0].config.model_dump() for _, cells in arms if cells]]
-    return Prepared(record.model_copy(update={"public_paths": public_forms(with_paths)}), jobs)
+    record = record.model_copy(update={"public_paths": public_forms(with_paths)})
+    return Prepared(record, jobs, [arm for arm, _ in arms])
 
 
 def _without_unreadable_tasks(study: Study, loader: Loader) -> Study:
@@ -123,7 +125,7 @@ def _check(study: Study, arms: Sequence[ArmCells], behaviour: idle_keys.Behaviou
         raise InputError("These arms have different test sets of one name, which cannot share a column. Rename one")
 
 
-def _record(study: Study, arms: Sequence[ArmCells], command: str, loader: Loader) -> StudyRecord:
+def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord:
     firsts, spec = [cells[0] for _, cells in arms if cells], study.spec
     dev_set = firsts[0].data.dev.name
     tasks = list(dict.fromkeys(task for cell in firsts for task in cell.tasks))
@@ -148,8 +150,10 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str, loader: Loader
         },
         dev_set=dev_set,
         tasks=tasks,
-        seeds=study.seeds,
-        arms=[_arm_record(study, arm, cells, beside_paper, loader) for arm, cells in arms],
+        seeds=study.seeds[: max(arm.seeds or len(study.seeds) for arm, _ in arms)],
+        max_seeds=study.max_seeds,
+        confirms=study.confirms,
+        arms=[_arm_record(study, arm, cells, beside_paper) for arm, cells in arms],
         claims=[claim for claim in claims if claim.can_be_tested({arm.variant_of for arm, _ in arms})],
         cautions={arm.config.recipe: arm.cautions for arm, _ in arms},
         all_claims=claims,
@@ -163,7 +167,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str, loader: Loader
     )
 
 
-def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str], loader: Loader) -> ArmRecord:
+def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str]) -> ArmRecord:
     """`beside_paper` names the sets on which our scores can be compared with the paper's."""
     first = cells[0] if cells else None
     differs = {}
@@ -182,7 +186,7 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[st
         settings=values_with(SETTING, first.config) if first else {},
         data=first.data if first else None,
         identity=first.identity if first else None,
-        share_cut=loader.load(first.config).share_cut if first else None,
+        share_cut=first.share_cut if first else None,
         has_own_corpus=first is not None and first.config.has_own_corpus,
     )
 

@@ -42,8 +42,8 @@ class Request:
         if swept and not (may_sweep or self.is_search or multirun_in_yaml):
             of_list = "seeds" if key_of(swept[0]) == "seed" else key_of(swept[0])
             raise InputError(f"{swept[0]} is a sweep: add -m. For a list, write {of_list}=[...]")
-        if self.is_search and (self.base.study or self.config.dry_run):
-            raise InputError("An Optuna search proposes its own cells, so it takes no study and has no dry run")
+        if self.is_search and self.base.study:
+            raise InputError("An Optuna search proposes its own cells, so it takes no study")
         if self.is_search and not find_spec("optuna"):
             raise InputError('hydra/sweeper=optuna is an optional extra: pip install ".[optuna]"')
 

@@ -41,7 +41,7 @@ class StoredRuns:
     def settle(self, cell: Cell) -> Cell:
         """Return the cell with the id of its version. Only a cell with a user's code or model can have several."""
         reads_environment = environment.variables_in(cell.config.plug_ins)
-        if not (has_users_code(cell.identity) or reads_environment or self.loader.model(cell.config).is_from_library):
+        if not (has_users_code(cell.identity) or reads_environment or cell.model_is_from_library):
             return cell
         self._upgrader.upgrade_for(cell, self._results, self._studies)
         if (job := hash_of_job(cell.identity)) not in self._versions:

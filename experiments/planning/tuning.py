@@ -61,15 +61,17 @@ def budget_of(spec: TuningSpec, scale: str, seeds: Sequence[int], arms: Sequence
     return Tuning(seeds=spec.seeds, search=spec.search_at(scale), trials=spec.trials, tries=tries)
 
 
+def scored_only_on_dev(study: Study) -> Study:
+    """Leave the test sets out of a search, since they are to judge its winner."""
+    configs = (arm.config.replace(eval=arm.config.eval.replace(tasks=None)) for arm in study.arms)
+    return replace(study, arms=[replace(arm, config=config) for arm, config in zip(study.arms, configs, strict=True)])
+
+
 def search_of(study: Study) -> Study:
     """Return a study of every point of every arm. It keeps no model, and is never scored on a test set."""
     assert study.tuning and study.spec
-
-    def scored_only_on_dev(arm: Arm) -> Arm:
-        config = arm.config.replace(eval=arm.config.eval.replace(tasks=None), save_model=False)
-        return replace(arm, config=config, paper={})
-
-    arms = [scored_only_on_dev(arm) for arm in study.arms if arm.config.is_trained]
+    trained = [arm for arm in scored_only_on_dev(study).arms if arm.config.is_trained]
+    arms = [replace(arm, config=arm.config.replace(save_model=False), paper={}, seeds=None) for arm in trained]
     return replace(
         study,
         name=f"{study.name}-tuning",
@@ -78,6 +80,7 @@ def search_of(study: Study) -> Study:
         seeds=study.tuning.seeds,
         spec=study.spec.replace(claims=[], source=None, axis=None, paper_note=None, layout=None),
         tuning=None,
+        max_seeds=None,
     )
 
 
@@ -85,7 +88,7 @@ def search_of(study: Study) -> Study:
 class SearchScores:
     """The results of a search, by the names of its points. A point that is in neither dict is not finished."""
 
-    dev: dict[str, float | None]  # the mean over the seeds; None if one diverged or collapsed
+    dev: dict[str, float | None]  # the mean over the seeds; None if one diverged or collapsed, or it was stopped
     not_run: dict[str, str]  # why the point cannot be run
 
 

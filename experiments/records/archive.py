@@ -14,7 +14,7 @@ from experiments.records.store import RunFolder, Store
 from experiments.records.study import StudyRecord
 from simcse_core.errors import DamagedError, InputError
 
-State = Literal["done", "running", "failed", "missing", "damaged", "outdated"]
+State = Literal["done", "stopped", "running", "failed", "missing", "damaged", "outdated"]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What one cell leaves in its run folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -200,6 +200,22 @@ class HistoryRow(Part):
     def logged(self) -> dict[str, Any]:
         """Return the fields that this step has."""
         return self.model_dump(exclude_unset=True)
+
+
+def evaluations_in(history: Iterable[HistoryRow]) -> dict[int, float | None]:
+    """Return the score on dev at each evaluation that could select a checkpoint, by step."""
+    return {row.step: row.dev for row in history if row.is_evaluated and row.step}
+
+
+class Pause(Record):
+    """paused.json: how far prune=true has trained a cell that is not finished."""
+
+    dev: dict[int, float | None]  # by step, at each evaluation after step 0; None if the embeddings collapsed
+    manifest: Manifest
+
+    @property
+    def step(self) -> int:
+        return max(self.dev, default=0)
 
 
 class Failure(Record):

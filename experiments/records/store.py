@@ -16,7 +16,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from experiments.records import saved_model
 from experiments.records.base import Record
-from experiments.records.run import Failure, HistoryRow, Result
+from experiments.records.run import Failure, HistoryRow, Pause, Result
 from experiments.records.study import Baselines, StudyRecord
 from simcse_core.errors import DamagedError, InputError
 from simcse_core.files import atomic_write, checked_zip_members, detecting_damage
@@ -51,6 +51,10 @@ class RunFolder:
     @property
     def failure_file(self) -> Path:
         return self.path / "failure.json"
+
+    @property
+    def pause_file(self) -> Path:
+        return self.path / "paused.json"
 
     @property
     def wandb_file(self) -> Path:
@@ -91,6 +95,12 @@ class RunFolder:
         except DamagedError:  # it still shows that the cell failed
             return Failure(cause=f"Its cause is lost, since {self.failure_file.name} is damaged")
 
+    def pause(self) -> Pause | None:
+        try:
+            return Pause.read(self.pause_file)
+        except DamagedError:  # those steps are then trained again
+            return None
+
     def history(self) -> list[HistoryRow]:
         with detecting_damage(self.history_file):
             return [HistoryRow.model_validate_json(line) for line in self.history_file.read_bytes().splitlines()]
@@ -127,6 +137,7 @@ class RunFolder:
         self.write_arrays(arrays)
         result.model_copy(update={"checksum": result.digest_of_scores()}).write(self.result_file)
         self.checkpoint.unlink(missing_ok=True)
+        self.pause_file.unlink(missing_ok=True)
 
     def fail(self, cause: str, traceback: str = "", diverged: bool = False) -> None:
         Failure(cause=cause, diverged=diverged, traceback=traceback).write(self.failure_file)
@@ -138,7 +149,14 @@ class RunFolder:
 
     def our_files(self) -> list[Path]:
         """List the files that we wrote here, except the W&B run's id. A user may keep other files here too."""
-        named = (self.result_file, self.history_file, self.arrays_file, self.failure_file, self.checkpoint)
+        named: tuple[Path, ...] = (
+            self.result_file,
+            self.history_file,
+            self.arrays_file,
+            self.failure_file,
+            self.checkpoint,
+        )
+        named += (self.pause_file,)
         of_repeat = self.repeat.our_files() if self.repeat.path.is_dir() else []
         return [*filter(Path.is_file, named), *self.drafts(), *saved_model.our_files(self.model), *of_repeat]
 

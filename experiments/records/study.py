@@ -16,6 +16,7 @@ from experiments.records.private import PublicPaths
 from experiments.records.run import Identity
 
 Kind = Literal["study", "sweep", "run"]
+FIRST_AUTO_SEEDS = 3  # with which seeds=auto starts
 WHOLE_SWEEP = ""  # the one key in a sweep's `definitions`
 
 # The fields that a study's file is named by. Those added later are not among them, so stored files keep their names.
@@ -24,10 +25,24 @@ HASHED_OF_ARM = {"name", "label", "overrides", "not_run", "paper", "cells", "var
 HASHED_OF_CLAIM = {"text", "higher", "lower", "order", "metric", "checkpoint"}
 
 
+def is_search(kind: Kind, name: str) -> bool:
+    """Whether a study is a sweep whose points Optuna proposes."""
+    return kind == "sweep" and name.startswith("search-")
+
+
 class CellRef(Part):
     seed: int
     id: str
     name: str  # its run folder is <name>-<id>, unless another command named it first
+
+
+class Pruning(Part):
+    """What prune=true saw of one point. Its scores are the best on dev up to a step."""
+
+    first_step: int  # of the first comparison, which every point reaches
+    first_scores: dict[int, float | None]  # by seed; None if the run failed or collapsed
+    stopped_at: int | None = None  # None if it has not been stopped
+    score: float | None = None  # the mean over its seeds, where it was stopped
 
 
 class ArmRecord(Part):
@@ -47,6 +62,7 @@ class ArmRecord(Part):
     identity: Identity | None = Field(default=None, exclude_if=is_none)  # of its first cell; None in older files
     share_cut: float | None = Field(default=None, exclude_if=is_none)  # of its training texts, by train.max_length
     has_own_corpus: bool = Field(default=False, exclude_if=is_empty)  # one that the user named
+    pruning: Pruning | None = Field(default=None, exclude_if=is_none)
 
     @property
     def data(self) -> DataFacts:
@@ -85,6 +101,15 @@ class Tuning(Part):
     tries: dict[str, int]  # by arm; fewer where it lacks a key
 
 
+class Confirmation(Part):
+    """The search whose winner a study tests on fresh seeds."""
+
+    keys: list[str]
+    points: int
+    seeds: list[int]
+    scores: dict[str, float | None]  # the mean on dev in the search, by the study's arm; None if it had none there
+
+
 class StudyRecord(Record):
     """A sweep and a single run are stored as studies too."""
 
@@ -114,6 +139,8 @@ class StudyRecord(Record):
     # A hash of each arm's settings, chosen or not. A sweep has one, of all that it does not vary.
     definitions: dict[str, str] = Field(default_factory=dict)
     tuning: Tuning | None = Field(default=None, exclude_if=is_none)
+    max_seeds: int | None = Field(default=None, exclude_if=is_none)  # with seeds=auto
+    confirms: Confirmation | None = Field(default=None, exclude_if=is_none)
     paper_note: str | None = Field(default=None, exclude_if=is_none)
     labels: dict[str, str] = Field(default_factory=dict)  # of every arm in the study's YAML file, by its name there
     margin: float = DEFAULT_MARGIN
@@ -133,7 +160,7 @@ class StudyRecord(Record):
     @property
     def is_tuned(self) -> bool:
         """Whether the dev set chose the arms' settings, and so cannot judge them."""
-        return bool(self.grid or self.tuning)
+        return bool(self.grid or self.tuning or self.confirms)
 
     @property
     def cites_simcse(self) -> bool:
@@ -142,6 +169,8 @@ class StudyRecord(Record):
 
     @property
     def tuned_keys(self) -> list[str]:
+        if self.confirms:
+            return self.confirms.keys
         return list(self.tuning.search if self.tuning else self.grid)
 
     @property
@@ -168,8 +197,7 @@ class StudyRecord(Record):
 
     @property
     def is_search(self) -> bool:
-        """Whether it is a sweep whose points Optuna proposed."""
-        return self.kind == "sweep" and self.name.startswith("search-")
+        return is_search(self.kind, self.name)
 
     @property
     def swept_keys(self) -> list[str]:
@@ -190,7 +218,7 @@ class StudyRecord(Record):
         return self.cautions.get(recipe, [])
 
     def file_name(self) -> str:
-        content = self.model_dump(include={*HASHED_OF_STUDY, "tuning"})  # which is left out where there is none
+        content = self.model_dump(include={*HASHED_OF_STUDY, "tuning", "max_seeds"})  # those two only if they are set
         content["arms"] = [_hashed_part(arm) for arm in self.arms]
         content["claims"] = [claim.model_dump(include=HASHED_OF_CLAIM) for claim in self.claims]
         return f"{slug(self.name)}-{digest(content)}.json"

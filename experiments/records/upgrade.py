@@ -1,4 +1,4 @@
-"""Turn what an earlier release stored into today's form, as it is read. The rest of the code sees today's alone.
+"""Turn what an earlier release stored into today's form, as it is read. Other code sees only today's form.
 
 Each function takes a file's plain content, and leaves a file of today as it is. Scores that need correcting are in
 upgrade_scores.py. What can be upgraded only with the user's code or model at hand is in planning/upgrade/.

@@ -170,7 +170,8 @@ def _fingerprint_of(study: StudyResults) -> str:
     gold = [store.gold_path(facts.hash) for facts in (record.dev, *record.tests.values()) for store in stores]
     among_others = [study.file_stem, study.outdated_code, study.ambiguous_data]
     stored = record.model_dump_json(exclude={"created", "first_created"})
-    return digest([code_version(), stored, among_others, cells, list(map(_digest_if_there, gold))])
+    stages = [(sorted(stage.cells), stage.max_seeds, stage.until) for stage in study.stages]
+    return digest([code_version(), stored, stages, among_others, cells, list(map(_digest_if_there, gold))])
 
 
 @cache

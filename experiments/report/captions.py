@@ -7,7 +7,7 @@ from typing import Any
 
 from experiments.analysis.sentences import models_of
 from experiments.config.keys import as_hashed, depends_on_a_choice
-from experiments.config.overrides import key_of
+from experiments.config.overrides import key_of, with_short_numbers
 from experiments.config.schema import Pairs
 from experiments.records.study import ArmRecord, StudyRecord
 from simcse_core.data.task_catalog import title_of
@@ -17,7 +17,7 @@ MOST_LISTED = 4  # values of one setting
 
 def listed(values: Iterable[object]) -> str:
     """List the distinct values that a study's arms have, such as "cls / mean"."""
-    distinct = list(dict.fromkeys(map(str, values)))
+    distinct = list(dict.fromkeys(with_short_numbers(str(value)) for value in values))
     return " / ".join(distinct) if len(distinct) <= MOST_LISTED else "various"
 
 
@@ -122,7 +122,8 @@ def cells_line(study: StudyRecord) -> str:
     cells = sum(len(arm.cells) for arm in study.arms)
     arms = len({arm.variant_of or arm.name for arm in study.arms})
     tried = f", tried at {len(study.arms)} points of the grid in all" if study.grid else ""
-    return f"Cells: {cells} (arms: {arms}{tried}, seeds: {study.seeds})"
+    more = f" at first, and up to {study.max_seeds} seeds" if study.max_seeds else ""
+    return f"Cells: {cells} (arms: {arms}{tried}, seeds: {study.seeds}{more})"
 
 
 def _augmentation_lines(study: StudyRecord) -> list[str]:

@@ -9,12 +9,14 @@ from experiments.analysis.best import best_values
 from experiments.analysis.claims import judge_study
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.provenance import code_of
+from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
+from experiments.analysis.tuning_curve import BestOf, tuning_curve_of
 from experiments.analysis.verdicts import JudgedClaim
 from experiments.config.overrides import key_of, setting_of
 from experiments.records.hashing import digest
 from experiments.records.private import ELSEWHERE, FILES_VARIABLE, PublicPaths
-from experiments.report import captions, cautions, metrics
+from experiments.report import captions, cautions, metrics, search_tables
 from experiments.report.paper.layouts import paper_tables
 from experiments.report.study_tables import dev_table, test_table
 from experiments.report.table import Table
@@ -42,13 +44,21 @@ class Findings:
     best_values: list[str]  # of the numbers that were swept
     paper_tables: str  # in LaTeX
     remarks: list[str]  # on the data, the hardware and any failures
+    effects: list[Row]  # of a sweep's keys
+    tuning_curve: list[BestOf]  # of an Optuna search
+
+    @property
+    def what_mattered(self) -> list[Table]:
+        effects = [search_tables.effect_table(self.effects)] if self.effects else []
+        return [*effects, search_tables.curve_table(self.tuning_curve)] if self.tuning_curve else effects
 
 
 def findings_of(study: StudyResults, baseline: str | None) -> Findings:
     comparer = Comparer(study)
     in_latex = "\n".join(table.latex() for table in paper_tables(comparer, provenance_of(study)))
     claims = judge_study(comparer, baseline)
-    return Findings(claims, best_values(comparer), in_latex, remarks_of(study))
+    of_a_sweep = search_tables.effect_rows(study), tuning_curve_of(study)
+    return Findings(claims, best_values(comparer), in_latex, remarks_of(study), *of_a_sweep)
 
 
 @dataclass(frozen=True)
@@ -152,6 +162,7 @@ def caption_of(study: StudyResults) -> list[str]:
             captions.differences(record),
             *metrics.notes_on([record.dev, *record.tests.values()]),
             *cautions.of_study(record),
+            *search_tables.about_the_budget(study),
             cautions.unequal_seeds(study.arms),
             cautions.trained_again(study),
             cautions.mixed_versions(study),

@@ -12,7 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from experiments.report.table import Block, Cell, Table
+    from experiments.report.table import Block, Table, TableCell
 
 ACL_COLUMN, ACL_PAGE = 219, 455  # the widths of ACL's style
 ARTICLE_PAGE = 345  # the width of LaTeX's own article class
@@ -102,7 +102,7 @@ def _heading(text: str, span: int) -> Box:
     return Box(rf"\shortstack[r]{{{stack}}}", max(part.width for part in parts), span)
 
 
-def _number(cell: "Cell") -> Box:
+def _number(cell: "TableCell") -> Box:
     """Set a cell of a column of numbers. In "mean ± sd", the sd becomes a small subscript."""
     if cell.text == "-":
         return Box("--", 5)

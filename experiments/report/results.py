@@ -35,6 +35,7 @@ from experiments.report.charts import charts_of
 from experiments.report.charts.vega import Chart
 from experiments.report.paper.pivot import pivot_of
 from experiments.report.run import Run
+from experiments.report.search_tables import EFFECT_COLUMNS, effect_rows
 from experiments.report.study_tables import claim_table
 from experiments.report.table import Table
 from simcse_core.errors import InputError, check_choice
@@ -100,6 +101,12 @@ class Results:
         """A row for each study and arm, with the means that its table shows."""
         rows = [{"study": name} | row for name, study in self.studies.items() for row in summary_rows(study)]
         return _frame(rows, ["study", *ARM_COLUMNS])
+
+    @cached_property
+    def effects(self) -> "DataFrame":
+        """A row for each key of each sweep and, in a whole grid, for each pair of keys."""
+        rows = [{"study": name} | row for name, study in self.studies.items() for row in effect_rows(study)]
+        return _frame(rows, ["study", *EFFECT_COLUMNS])
 
     def failed_rows(self, *filters: str) -> list[Row]:
         """Return the rows of `runs` whose cells failed and that pass the filters."""

@@ -28,6 +28,8 @@ def text_files(content: Content, figures: dict[str, str]) -> dict[str, str]:
     }
     if content.findings.paper_tables:
         files["paper.tex"] = content.findings.paper_tables
+    if content.findings.effects:
+        files["effects.csv"] = csv_text(content.findings.effects)
     if content.claims:
         files["claims.csv"] = csv_text(claim_rows(content.claims))
         files["claims.tex"] = _latex(
@@ -41,6 +43,8 @@ def _markdown(content: Content, figures: dict[str, str]) -> str:
     parts.append("\n".join(f"- {escape_markdown(note)}" for note in content.notes))
     if content.findings.best_values:
         parts += ["## The best value", *map(escape_markdown, content.findings.best_values)]
+    if tables := content.findings.what_mattered:
+        parts += ["## What mattered", *(table.markdown() for table in tables)]
     if content.claims:
         verdicts = "\n".join(map(_verdict_in_markdown, content.claims))
         parts += ["## Claims", verdicts, claim_table(content.claims).markdown(), CLAIM_METHOD]

@@ -1,7 +1,8 @@
 """The tables of a study's report.
 
 To add a column, add a `Column` to `dev_columns`. It then appears in the terminal, in a notebook, on the page, and in
-the study's Markdown, LaTeX and CSV files.
+the study's .md, .tex and .csv files. A column reads each arm through `ArmResults`, in analysis/arms.py, whose means are
+None where an arm has no score.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +13,8 @@ from experiments.analysis.arms import ArmResults
 from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, JudgedClaim
+from experiments.config.overrides import number_text
+from experiments.records.study import Confirmation
 from experiments.report.metrics import metrics_of
 from experiments.report.table import Table
 from simcse_core.data.task_catalog import title_of
@@ -45,6 +48,8 @@ def dev_columns(study: StudyResults) -> list[Column]:
     columns = [SEEDS, _score_column(dev, note=about_dev)]
     for metric in study.record.dev.scored_by.beside:
         columns.append(mean_column(metric, f"{dev}/{metric}", in_csv=f"{dev}/{metric} mean"))
+    if search := study.record.confirms:
+        columns.append(_search_column(search))
     if _is_published(study, dev):
         columns.append(_paper_column(dev, digits=1))
     if len({arm.record.steps for arm in study.arms if arm.record.steps}) > 1:
@@ -102,7 +107,7 @@ def arm_rows(study: StudyResults) -> list[Row]:
 
 
 def value_label(value: float | str) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else value
+    return number_text(value) if isinstance(value, float) else value
 
 
 def _score_column(task: str, note: str = "", counts_seeds: bool = False) -> Column:
@@ -117,6 +122,15 @@ def _score_column(task: str, note: str = "", counts_seeds: bool = False) -> Colu
         return row | {f"{task} seeds": len(spread.values)} if counts_seeds else row
 
     return Column(title_of(task), text, values, note)
+
+
+def _search_column(search: Confirmation) -> Column:
+    return Column(
+        "In the search",
+        lambda arm: "-" if (score := search.scores.get(arm.name)) is None else f"{score:.1f}",
+        lambda arm: {"in the search": search.scores.get(arm.name)},
+        note="the score on the search's own seeds, which for the winner is partly luck",
+    )
 
 
 def _is_published(study: StudyResults, task: str) -> bool:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Cell:
+class TableCell:
     """A cell that has more than its text. Where there is only text, a row may hold a plain string."""
 
     text: str
@@ -26,7 +26,7 @@ class Cell:
     published: str = ""  # a published score to show with it, such as "(82.5)"
 
     @classmethod
-    def of(cls, cell: "str | Cell") -> "Cell":
+    def of(cls, cell: "str | TableCell") -> "TableCell":
         return cls(cell, cell) if isinstance(cell, str) else cell
 
 
@@ -35,7 +35,7 @@ class Block:
     """Some rows under one header."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Sequence[Sequence[str | TableCell]]
     text_columns: int = 1  # how many columns, from the left, hold text; the rest hold numbers
     _: KW_ONLY
     subtitle: str = ""  # a line across the table, above these rows
@@ -43,8 +43,8 @@ class Block:
     is_strip: bool = False  # it is one row with an arm in each column, which LaTeX may fold to save width
 
     @property
-    def cells(self) -> list[list[Cell]]:
-        return [list(map(Cell.of, row)) for row in self.rows]
+    def cells(self) -> list[list[TableCell]]:
+        return [list(map(TableCell.of, row)) for row in self.rows]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -68,15 +68,15 @@ class Table(Block):
     def blocks(self) -> list[Block]:
         return [self, *self.later_blocks]
 
-    def grid(self) -> list[list[Cell]]:
+    def grid(self) -> list[list[TableCell]]:
         """Return all the blocks as rows of equal length, the first of which is the header."""
-        rows: list[Sequence[str | Cell]] = []
+        rows: list[Sequence[str | TableCell]] = []
         for block in self.blocks:
             rows += [block.header] if block.shows_header else []
             rows += [[block.subtitle]] if block.subtitle else []
             rows += block.rows
         width = max(map(len, rows))
-        return [list(map(Cell.of, [*row, *[""] * (width - len(row))])) for row in rows]
+        return [list(map(TableCell.of, [*row, *[""] * (width - len(row))])) for row in rows]
 
     def text(self) -> str:
         return writers.text(self)
@@ -118,7 +118,7 @@ class Table(Block):
         return writers.notebook_html(self)
 
 
-def _labels(cells: Sequence[Cell]) -> list[str] | list[float]:
+def _labels(cells: Sequence[TableCell]) -> list[str] | list[float]:
     """Return the cells' texts, as numbers if they all are numbers."""
     texts = [cell.text for cell in cells]
     return list(map(float, texts)) if all(map(NUMBER.fullmatch, texts)) else texts

@@ -9,13 +9,13 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from experiments.report.table import Cell, Table
+    from experiments.report.table import Table, TableCell
 
 DAGGER = "\u2020"
 NOTEBOOK_STYLE = ".simcse :is(td, th) {text-align: left; white-space: pre} .simcse .n {text-align: right}"
 
 
-def _marked(cell: "Cell", escaped: Callable[[str], str], bold: str) -> str:
+def _marked(cell: "TableCell", escaped: Callable[[str], str], bold: str) -> str:
     """Write a cell with its marks. `bold` is the format of bold text, such as "**{}**"."""
     shown = bold.format(escaped(cell.text)) if cell.is_bold else escaped(cell.text)
     return f"{DAGGER if cell.has_dagger else ''}{shown}{' ' if cell.published else ''}{escaped(cell.published)}"
@@ -92,7 +92,7 @@ def html(table: "Table") -> str:
     classes = [' class="n"' if i >= table.text_columns else "" for i in range(len(header))]
     headings = "".join(f'<th scope="col"{classes[i]}>{escape(cell.text)}</th>' for i, cell in enumerate(header))
 
-    def data(i: int, cell: "Cell") -> str:
+    def data(i: int, cell: "TableCell") -> str:
         return f'<td data-label="{escape(header[i].text)}"{classes[i]}>{_marked(cell, escape, "<b>{}</b>")}</td>'
 
     body = "".join(f"<tr>{''.join(data(i, cell) for i, cell in enumerate(row))}</tr>\n" for row in rows)

@@ -16,12 +16,15 @@ from optuna.trial import TrialState
 from experiments.analysis.scores import Spread
 from experiments.config import optuna_keys
 from experiments.config.overrides import key_of
-from experiments.planning import idle_keys
+from experiments.planning import budget_keys, idle_keys, tuning
 from experiments.planning.cells import Cell, make_cell
 from experiments.planning.expand import Point, plan_sweep
 from experiments.planning.plan import Arm, Study, check_size
 from experiments.planning.prepare import Prepared
+from experiments.records.study import Pruning
+from experiments.running.confirming import check_confirmation, confirmation_round
 from experiments.running.optuna_space import Space, grid_values, probe_values, space_of
+from experiments.running.pruning import FULL_RACE, Halving
 from experiments.running.rounds import Round, Rounds
 from experiments.running.session import Session
 from simcse_core.errors import InputError, first_line
@@ -36,6 +39,7 @@ def optuna_rounds(session: Session) -> Rounds:
     raw = session.request.raw
     settings = raw.hydra.sweeper
     optuna_keys.check(settings)
+    budget_keys.check_overrides(session.request.overrides)
     check_size(settings.n_trials)
     is_grid = resolve_name(settings.sampler._target_) is optuna.samplers.GridSampler
     fixed, space = space_of(session.request.overrides, is_grid)
@@ -45,9 +49,10 @@ def optuna_rounds(session: Session) -> Rounds:
     _check_keys_have_an_effect(session, fixed, space)
 
     arms: dict[str, Arm] = {}
-    at_once = _trials_at_once(session)
+    halving = Halving(session)
+    at_once = max(_trials_at_once(session), FULL_RACE if session.request.config.prune else 1)
     with _optuna_silenced():
-        optimiser = _create_optuna_study(settings, space, is_grid)
+        optimiser = _create_optuna_study(settings, space, is_grid, is_stored=not session.assumes)
         for done in range(0, n_trials, at_once):
             trials = [optimiser.ask(space) for _ in range(min(at_once, n_trials - done))]
             if settings.custom_search_space:
@@ -57,21 +62,41 @@ def optuna_rounds(session: Session) -> Rounds:
             batch = [_sweep(session, fixed, [point]) for point in points]
             new_arms = [study.arms[0] for study in batch]
             arms |= {arm.name: arm for arm in new_arms}
-            [sweep] = session.prepare([replace(batch[0], arms=list(arms.values()))])
+            search = replace(batch[0], arms=list(arms.values()))
+            prepared = session.prepare([tuning.scored_only_on_dev(search) if search.confirm else search])
+            if not done:
+                check_confirmation(session, search)
 
-            yield Round([sweep], replaces_previous=done > 0)
+            for i, [sweep] in enumerate(halving.rounds(prepared) if search.prune else [prepared]):
+                yield Round([sweep], replaces_previous=bool(done or i))
 
-            scores = [_mean_dev_score(sweep, arm) for arm in new_arms]
-            for trial, score in zip(trials, scores, strict=True):
-                # After its last point, the grid sampler tries to stop Optuna's own loop, which we do not use.
-                with suppress(RuntimeError) if is_grid else nullcontext():
-                    optimiser.tell(trial, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
-            if scores.count(None) / len(scores) > settings.max_failure_rate:
+            if session.assumes:  # a dry run has no scores, and without them Optuna draws its trials at random
+                continue
+            states = [
+                _tell(optimiser, trial, _mean_dev_score(sweep, arm), halving.stop_of(search.name, arm.name), is_grid)
+                for trial, arm in zip(trials, new_arms, strict=True)
+            ]
+            if (failed := states.count(TrialState.FAIL)) / len(states) > settings.max_failure_rate:
                 log.error(
-                    f"The search stops: {scores.count(None)} of its last {len(scores)} trials have no score, which is "
+                    f"The search stops: {failed} of its last {len(states)} trials have no score, which is "
                     f"above hydra.sweeper.max_failure_rate={settings.max_failure_rate}"
                 )
                 return
+    yield from confirmation_round(session, search, sweep)
+
+
+def _tell(
+    optimiser: optuna.Study, trial: optuna.Trial, score: float | None, stop: Pruning | None, is_grid: bool
+) -> TrialState:
+    """Give Optuna a trial's outcome, and return the state in which it has ended."""
+    state = TrialState.FAIL if score is None else TrialState.COMPLETE
+    if stop and stop.score is not None:  # the sampler ranks such trials by how far they came, and then by this score
+        trial.report(stop.score, stop.stopped_at)
+        score, state = None, TrialState.PRUNED
+    # After its last point, the grid sampler tries to stop Optuna's own loop, which we do not use.
+    with suppress(RuntimeError) if is_grid else nullcontext():
+        optimiser.tell(trial, score, state)
+    return state
 
 
 def _sweep(session: Session, fixed: Sequence[str], points: Sequence[Point]) -> Study:
@@ -112,18 +137,19 @@ def _trials_at_once(session: Session) -> int:
     return launcher.concurrency([]).workers
 
 
-def _create_optuna_study(settings: DictConfig, space: Space, is_grid: bool) -> optuna.Study:
+def _create_optuna_study(settings: DictConfig, space: Space, is_grid: bool, is_stored: bool) -> optuna.Study:
     given = instantiate(settings.sampler, _partial_=True).keywords
     arguments = {key: value for key, value in given.items() if value is not None}
     arguments.setdefault("seed", 0)  # the same command then proposes the same trials, and so resumes
     if is_grid:
         arguments["search_space"] = grid_values(space)
     try:
+        storage = settings.storage if is_stored else None
         return optuna.create_study(
             sampler=resolve_name(settings.sampler._target_)(**arguments),
             direction="maximize",
             study_name=settings.study_name,
-            storage=instantiate(settings.storage) if hasattr(settings.storage, "_target_") else settings.storage,
+            storage=instantiate(storage) if hasattr(storage, "_target_") else storage,
             load_if_exists=True,
         )
     except Exception as error:  # the errors of Optuna and of its database share no base class

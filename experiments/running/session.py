@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from experiments.inputs.loader import Loader
+from experiments.planning.cells import Cell
 from experiments.planning.jobs import Job, one_per_cell
 from experiments.planning.plan import Study
 from experiments.planning.prepare import Prepared, prepare, store_study
@@ -25,6 +27,8 @@ from experiments.tracking import mode
 
 log = logging.getLogger(__name__)
 
+Assumption = Literal["least", "most"]
+
 
 class Session:
     def __init__(self, request: Request, loader: Loader, progress: Progress) -> None:
@@ -38,6 +42,7 @@ class Session:
         if (request.config.wandb.mode, self.wandb.mode) == ("auto", "online") and not request.config.dry_run:
             log.warning(f"Runs go to W&B: {mode.destination(self.wandb)}. To keep them here, set wandb.mode=offline")
         self.failures: dict[str, str] = {}  # the label and the cause, by cell id
+        self.assumes: Assumption | None = None  # in a dry run: how much work the results that are unknown lead to
 
     def prepare(self, studies: Sequence[Study]) -> list[Prepared]:
         """Check every input of every cell, and make its job. This writes nothing."""
@@ -73,11 +78,16 @@ class Session:
             if (outcome := outcomes[job.cell.id]).state == "failed":
                 self.failures[job.cell.id] = f"{job.label}: {outcome.cause}"
 
-    def estimate(self, studies: Sequence[Prepared]) -> Table:
-        """Return what `launch` would do with each cell, and how long it would take."""
+    def assumed_merit(self, cell: Cell) -> float:
+        """Stand in for a score that a dry run does not know: the costliest cell wins, or the cheapest."""
+        cost = cell.steps * cell.config.train.batch_size * self.loader.model(cell.config).weights
+        return cost if self.assumes == "most" else -cost
+
+    def estimate(self, least: Sequence[Prepared], most: Sequence[Prepared]) -> Table:
+        """Say what `launch` would do with each cell, and how long the command would take at the least and the most."""
         with self.progress.waiting("Timing a few steps"):
-            jobs = self._jobs(studies)
-            return estimate(jobs, self.loader, self.launcher.concurrency(jobs).workers)
+            jobs = self._jobs(most)
+            return estimate(self._jobs(least), jobs, self.loader, self.launcher.concurrency(jobs).workers)
 
     def _jobs(self, studies: Sequence[Prepared]) -> list[Job]:
         """Return one job for each cell. A cell that failed in an earlier round is not tried again."""

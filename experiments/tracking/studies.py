@@ -46,6 +46,8 @@ def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None, 
     tables, images = {"table": arm_rows(study)}, report.images if report else {}
     if report and report.content.claims:
         tables["verdicts"] = claim_rows(report.content.claims)
+    if report and report.content.findings.effects:
+        tables["effects"] = report.content.findings.effects
     run_files = [store.root / "wandb" / f"{path.stem}.json" for path in study.files]
     run_file = next(filter(Path.exists, run_files), run_files[0])  # of the first command that logged this table
     with Mirror(store, run_file, settings, **details) as mirror, mirror.guard(), store.lock(study.id):

@@ -87,8 +87,9 @@ class Trainer:
         batches: Iterable[PairBatch],
         evaluate: Callable[[int], float | None] | None = None,
         on_metrics: Callable[[list[StepMetrics]], None] | None = None,
+        until: int | None = None,
     ) -> None:
-        """Train up to `max_steps`, on batches that start after step `self.done`.
+        """Train up to `max_steps`, or pause at the evaluation of step `until`. The batches start after `self.done`.
 
         `evaluate(step)` gives the selection score, or None if there is none. It is called every `eval_every` steps and
         at the last. `on_metrics` then gets the steps since its last call; the state can be saved at that point.
@@ -97,7 +98,7 @@ class Trainer:
         read_back_every = 1 if self.encoder.device.type == "cpu" else READ_BACK_EVERY
         pending: list[Tensor] = []
         started = time.perf_counter()
-        while self.done < settings.max_steps:
+        while self.done < (until or settings.max_steps):
             if (batch := next(stream, None)) is None:
                 raise InputError(f"The batches ended after step {self.done} of {settings.max_steps}")
             pending.append(self.step(batch))

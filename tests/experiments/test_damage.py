@@ -187,7 +187,7 @@ def one_bit(content, rng):
 def test_a_checkpoint_with_wrong_bytes_is_not_resumed(simcse, command, outputs, unbroken, monkeypatch, how):
     shutil.rmtree(next(outputs.glob("runs/*-p0-seed1-*")))
     with monkeypatch.context() as patch:
-        patch.setattr(Training, "_finish", lambda self: 1 / 0)
+        patch.setattr(Training, "finish", lambda self: 1 / 0)
         simcse("train", *command, "checkpoint_seconds=0", "report=false", code=1)
     _, spoilt = harm("runs/*/checkpoint.pt", how)
     assert "starts again" in simcse("train", *command, "report=false").out

@@ -38,7 +38,7 @@ class Source:
 
     code: Any
     defined_in: Path
-    digests: list[str]  # of the files that were loaded and are not ours
+    digests: list[str]  # of the files that were loaded and are not ours; empty for our own code
 
 
 def find(scope: Scope, group: str, spec: dict[str, Any]) -> Target:
@@ -64,7 +64,7 @@ class Identities:
         """Return the settings and any source's digests. Files, models and text from the environment are hashed."""
         source = self.source(group, spec)
         settings = {key: value for key, value in spec.items() if key != "_target_"}
-        if is_shipped(source.defined_in) and not source.digests:  # it counts by its public name
+        if not source.digests:  # it counts by its public name
             name = f"{source.code.__module__.partition('.')[0]}.{source.code.__name__}"
             return {"_target_": name, **self._hashed(settings, may_name_files=False)}
         return {"_target_": spec["_target_"], **self._hashed(settings, may_name_files=True), "_source_": source.digests}

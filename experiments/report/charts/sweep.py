@@ -110,8 +110,8 @@ def _map(study: StudyResults, arms: list[ArmResults], keys: list[str]) -> Spec:
     rows, sides = [_row_of(study, arm) for arm in arms], [[arm.swept_value(key) for arm in arms] for key in keys]
     width, height = (len(set(values)) for values in sides)
     is_tiled = max(width, height) <= MOST_TILES and len(arms) >= width * height / 2
-    across = _side(rows, "Across", keys[0], sides[0], is_tiled)
-    down = _side(rows, "Down", keys[1], sides[1], is_tiled)
+    across = axis_of(rows, "Across", keys[0], sides[0], is_tiled)
+    down = axis_of(rows, "Down", keys[1], sides[1], is_tiled)
     if across["type"] == "ordinal":
         is_crowded = sum(map(len, set(map(value_label, sides[0])))) > MOST_LEVEL_CHARACTERS
         across["axis"] = alt.Axis(labelAngle=-40 if is_crowded else 0)
@@ -127,7 +127,7 @@ def _map(study: StudyResults, arms: list[ArmResults], keys: list[str]) -> Spec:
     return parts.spec_of(parts.layered(*layers, x=alt.X(**across), y=alt.Y(**down)), rows, shown)
 
 
-def _side(rows: list[Row], field: str, key: str, values: list[float | str], is_tiled: bool) -> dict[str, Any]:
+def axis_of(rows: list[Row], field: str, key: str, values: list[float | str], is_tiled: bool) -> dict[str, Any]:
     """Put the key's values in the rows, under `field`, and return the settings of their axis."""
     is_continuous = _are_numbers(values) and not is_tiled
     for row, value in zip(rows, values, strict=True):

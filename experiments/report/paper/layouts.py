@@ -14,7 +14,7 @@ from experiments.report.metrics import Metric, available_metrics
 from experiments.report.paper.pivot import block_by_keys
 from experiments.report.paper.score_table import Score, label_of, score_block, score_cell, score_table, scores_in
 from experiments.report.study_tables import value_label
-from experiments.report.table import Block, Cell, Table
+from experiments.report.table import Block, Table, TableCell
 
 MOST_ARMS = 36  # so that a list fits a page; of more, the best on dev are shown
 MOST_VALUES = 12  # along one side of a sweep's grid
@@ -73,7 +73,7 @@ def _blocks(study: StudyResults, layout: Layout, arms: Sequence[ArmResults], nam
             block = _grid(plan, by_name, metrics[0])
         else:
             listed, titles = [by_name[name] for name in plan.arms if name in by_name], [one.title for one in metrics]
-            rows: list[list[str | Cell]] = [
+            rows: list[list[str | TableCell]] = [
                 [labels[arm.name], *(score_cell(arm, metric) for metric in metrics)] for arm in listed
             ]
             continues = bool(blocks) and blocks[-1].header[1:] == titles

@@ -15,7 +15,7 @@ from experiments.report.latex import STACKED
 from experiments.report.metrics import Metric, available_metrics
 from experiments.report.paper.score_table import label_of, score_block, score_cell, score_table, scores_in
 from experiments.report.study_tables import value_label
-from experiments.report.table import Block, Cell, Table
+from experiments.report.table import Block, Table, TableCell
 from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS
 from simcse_core.errors import InputError, check_choice
 
@@ -66,7 +66,7 @@ def block_by_keys(
     headings = [STACKED.join(column) for column in columns] if across else [metric.title for metric in metrics]
     corner = " \\ ".join(filter(None, [", ".join(down), STACKED.join(across)]))
 
-    def cells_of(row: Place) -> list[str | Cell]:
+    def cells_of(row: Place) -> list[str | TableCell]:
         scores = [score_cell(at.get((row, column)), metric) for column in columns for metric in metrics]
         return [", ".join(row) if down else metrics[0].title, *scores]
 

@@ -12,7 +12,7 @@ from experiments.analysis.verdicts import quoted
 from experiments.config.overrides import key_of
 from experiments.report.captions import set_for_all
 from experiments.report.metrics import Metric, metrics_of
-from experiments.report.table import Block, Cell, Table
+from experiments.report.table import Block, Table, TableCell
 from experiments.report.writers import DAGGER
 from simcse_core.data.task_catalog import AVERAGES
 
@@ -21,7 +21,7 @@ TIMES_100 = " \u00d7 100"
 
 
 @dataclass(kw_only=True)
-class Score(Cell):
+class Score(TableCell):
     """A cell that shows one metric of one arm."""
 
     arm: ArmResults
@@ -29,10 +29,10 @@ class Score(Cell):
     standing: Standing | None = None  # None if it competes with no other score
 
 
-def score_cell(arm: ArmResults | None, metric: Metric) -> Cell:
+def score_cell(arm: ArmResults | None, metric: Metric) -> TableCell:
     """Make the cell of an arm's metric, or a dash if there is no score to show."""
     if arm is None or not (spread := arm.score(metric.name)).values:
-        return Cell("-", None)
+        return TableCell("-", None)
     value = None if spread.mean is None else float(spread.mean)
     return Score(spread.text(metric.digits), value, published=_published(arm, metric), arm=arm, metric=metric)
 
@@ -46,7 +46,7 @@ def _published(arm: ArmResults, metric: Metric) -> str:
     return f"({score:.{1 if has_one_decimal else 2}f})"
 
 
-def score_block(header: Sequence[str], rows: Sequence[Sequence[str | Cell]]) -> Block:
+def score_block(header: Sequence[str], rows: Sequence[Sequence[str | TableCell]]) -> Block:
     is_strip = len(rows) == 1 and len({cell.arm.name for cell in rows[0] if isinstance(cell, Score)}) > 1
     return Block(header, rows, is_strip=is_strip)
 

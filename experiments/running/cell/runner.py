@@ -21,7 +21,7 @@ from experiments.records.run import Result
 from experiments.running.cell import distributed, model_card, repeats
 from experiments.running.cell.out_of_memory import Remedies
 from experiments.running.cell.scoring import Arrays, Scorer
-from experiments.running.cell.training import Observers, Shared, train_cell
+from experiments.running.cell.training import Observers, Shared, pause_cell, train_cell
 from experiments.tracking.cells import CellMirror
 from simcse_core.device.hardware import pick_device
 from simcse_core.errors import DamagedError, DivergedError, InputError, first_line, is_out_of_memory
@@ -61,7 +61,7 @@ class Runner:
         except OSError as error:
             return Outcome("failed", _cause_of(error))
         observers = observers or Observers()
-        # A worker's signals are its launcher's. Under torchrun every process gets one at once, so no step can finish.
+        # In a worker, the launcher handles signals. Under torchrun all processes get one, so no step can finish.
         leaves_signals_alone = self.in_worker or distributed.is_active()
         with lock, nullcontext() if leaves_signals_alone else observers.interrupts.deferred():
             try:
@@ -87,6 +87,11 @@ class Runner:
     def _reuse_or_train(self, job: Job, observers: Observers) -> None:
         stored = _stored_result(job)
         cell, folder = job.cell, job.folder
+        if job.until:  # W&B gets the cell only when it is trained to the end, and then its whole history
+            if not job.is_complete:
+                folder.clear_last_attempt()
+                pause_cell(cell, self._inputs_as_planned(job), folder, self.shared, observers, job.until)
+            return
         folder.clear_last_attempt()
         if stored and job.missing_outputs(stored):
             self._add_what_it_lacks(job, self._inputs_as_planned(job), stored, observers)

@@ -39,7 +39,8 @@ def with_shared_poolers(jobs: Sequence[Job]) -> list[Job]:
 def _backbone_of(cell: Cell) -> str:
     """Hash all that decides the token states of a text."""
     model, identity = cell.config.model, cell.identity
-    return digest([identity["model"], identity["result_version"], model.template, model.fast, model.trust_remote_code])
+    code = [identity["result_version"], identity.get("edits")]
+    return digest([identity["model"], code, model.template, model.fast, model.trust_remote_code])
 
 
 def _poolers_of(cell: Cell) -> list[Pooler]:

@@ -24,7 +24,7 @@ from experiments.inputs.plug_ins.recording import Recording
 from experiments.planning.cells import Cell
 from experiments.planning.upgrade import misread
 from experiments.records.manifest import Manifest
-from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Result, TaskScores
+from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Pause, Result, TaskScores, evaluations_in
 from experiments.records.store import RunFolder, Store
 from experiments.running.cell import distributed, model_card
 from experiments.running.cell.batches import Batches, RecentIds
@@ -94,25 +94,35 @@ def hardware_of(device: torch.device, width: int) -> Hardware:
 
 def follow_the_first_process(loader: Loader) -> None:
     """Take this process's share of each step. Under torchrun, that is the whole work of every process but the first."""
-    for cell, checkpoint in distributed.orders():
+    for cell, checkpoint, until in distributed.orders():
         with set_up(cell.config, loader.load(cell.config)) as parts:
             trainer, batches = parts.trainer, parts.batches
             if checkpoint:
                 trainer.load_state_dict(Checkpoint.load(checkpoint, cell.data.dev.name).trainer)
-            trainer.fit(batches.after(trainer.done))
+            trainer.fit(batches.after(trainer.done), until=until)
 
 
 def train_cell(cell: Cell, inputs: Inputs, folder: RunFolder, shared: Shared, observers: Observers) -> Result:
     with set_up(cell.config, inputs, shared) as parts:
-        scorer = Scorer(parts.trainer.encoder, cell, inputs, shared.scoring)
-        return Training(cell, inputs, folder, parts, scorer, observers).run()
+        training = Training(cell, inputs, folder, parts, shared, observers)
+        training.train(until=None)
+        return training.finish()
+
+
+def pause_cell(cell: Cell, inputs: Inputs, folder: RunFolder, shared: Shared, observers: Observers, at: int) -> None:
+    """Train up to an evaluation, and leave a checkpoint from which the cell ends as if it had never paused."""
+    with set_up(cell.config, inputs, shared) as parts:
+        training = Training(cell, inputs, folder, parts, shared, observers)
+        training.train(until=at)
+        training.pause()
 
 
 class Training:
     def __init__(
-        self, cell: Cell, inputs: Inputs, folder: RunFolder, parts: SetUp, scorer: Scorer, observers: Observers
+        self, cell: Cell, inputs: Inputs, folder: RunFolder, parts: SetUp, shared: Shared, observers: Observers
     ) -> None:
-        self.cell, self.inputs, self.folder, self.scorer, self.observers = cell, inputs, folder, scorer, observers
+        self.cell, self.inputs, self.folder, self.observers = cell, inputs, folder, observers
+        self.scorer = Scorer(parts.trainer.encoder, cell, inputs, shared.scoring)
         self.trainer, self.batches = parts.trainer, parts.batches
         self.recordings = [*inputs.recordings.values(), parts.recording]
         self.read_before_resuming = Manifest()
@@ -122,7 +132,7 @@ class Training:
         self.points: dict[Moment, DevPoint] = {}
         self.step_seconds: list[float] = []
 
-    def run(self) -> Result:
+    def train(self, until: int | None) -> None:
         resumed = self._resume()
         self.folder.write_history(self.history)  # drops any rows from after the checkpoint
         for row in self.history:
@@ -130,9 +140,12 @@ class Training:
         if not resumed:
             self.points["start"] = self.points["last"] = self.scorer.untrained()
             self._log(self._with_scores(HistoryRow(step=0)))
-        distributed.lead((self.cell, self.folder.checkpoint if resumed else None))
-        self.trainer.fit(self.batches.after(self.trainer.done), self._evaluate, self._after_steps)
-        return self._finish()
+        distributed.lead((self.cell, self.folder.checkpoint if resumed else None, until))
+        self.trainer.fit(self.batches.after(self.trainer.done), self._evaluate, self._after_steps, until)
+
+    def pause(self) -> None:
+        self._save_checkpoint()
+        Pause(dev=evaluations_in(self.history), manifest=self._manifest()).write(self.folder.pause_file)
 
     def _evaluate(self, step: int) -> float | None:
         self.points["last"] = self.scorer.on_dev(step, self._precision_at(step))
@@ -207,10 +220,11 @@ class Training:
         self.history, self.points, self.step_seconds = saved.history, saved.points, saved.step_seconds
         self.batches.changes = saved.changes
         self.started -= saved.seconds
-        log.info(f"  {self.cell.name} resumes after step {self.trainer.done}")
+        if not ((pause := self.folder.pause()) and pause.step == self.trainer.done):  # a planned pause is no news
+            log.info(f"  {self.cell.name} resumes after step {self.trainer.done}")
         return True
 
-    def _finish(self) -> Result:
+    def finish(self) -> Result:
         cell = self.cell
         self.points.setdefault("best", self.points["last"])  # no step was taken, or every evaluation had collapsed
         self.trainer.restore_best()

@@ -19,15 +19,17 @@ from experiments.running.progress import Progress, Tally
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 2
-SecondsOf = Callable[[Config], float]  # the time that a cell's augmenter adds to each step on this machine
+AugmenterSeconds = Callable[[Config], float]  # the time that a cell's augmenter adds to each step on this machine
 
 
-def dispatch(jobs: Sequence[Job], launcher: Launcher, progress: Progress, augmenting: SecondsOf) -> dict[str, Outcome]:
+def dispatch(
+    jobs: Sequence[Job], launcher: Launcher, progress: Progress, augmenter_seconds: AugmenterSeconds
+) -> dict[str, Outcome]:
     """Return the outcome of every job, by cell id."""
     concurrency = launcher.concurrency(jobs)  # of all the jobs, so that a resumed command uses the same threads
     unfinished = [job for job in jobs if not job.is_complete]
     # This machine's timing says nothing about a cluster's.
-    monitor = Monitor(unfinished, progress, augmenting if launcher.is_local else lambda config: 0.0)
+    monitor = Monitor(unfinished, progress, augmenter_seconds if launcher.is_local else lambda config: 0.0)
     outcomes: dict[str, Outcome] = {}
 
     def run(launcher: Launcher, jobs: Sequence[Job]) -> None:
@@ -49,11 +51,11 @@ def dispatch(jobs: Sequence[Job], launcher: Launcher, progress: Progress, augmen
 class Monitor:
     """Counts the steps of the unfinished jobs for the progress display, and logs each one's outcome."""
 
-    def __init__(self, jobs: Sequence[Job], progress: Progress, augmenting: SecondsOf) -> None:
+    def __init__(self, jobs: Sequence[Job], progress: Progress, augmenter_seconds: AugmenterSeconds) -> None:
         self.jobs, self.progress = jobs, progress
         arms = {job.cell.id: digest(apart_from_seed(job.cell.identity)) for job in jobs}
-        pace = Pace(arms, {arms[job.cell.id]: augmenting(job.cell.config) for job in jobs})
-        self.tally = Tally({job.cell.id: job.cell.steps for job in jobs}, pace)
+        pace = Pace(arms, {arms[job.cell.id]: augmenter_seconds(job.cell.config) for job in jobs})
+        self.tally = Tally({job.cell.id: job.steps for job in jobs}, pace)
         self._lock = threading.Lock()  # steps are reported from other threads
 
     def stepped(self, job: Job, done: int) -> None:

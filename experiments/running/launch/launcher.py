@@ -8,7 +8,7 @@ To add a launcher, write a subclass in a file of its own, such as spawn.py:
             with self.remote_runner(concurrency) as run_job, executor:
                 yield from zip(jobs, executor.map(run_job, jobs))
 
-Then `hydra/launcher=spawn` needs one line, in conf/hydra/launcher/spawn.yaml:
+Then `hydra/launcher=spawn` needs one line, in a new file conf/hydra/launcher/spawn.yaml:
 
     _target_: experiments.running.launch.spawn.Spawn
 
@@ -54,7 +54,8 @@ class Launcher(ABC):
         """Run the jobs, and yield each with its outcome, in any order.
 
         A cell that fails is an outcome, and not an exception. A job that is never yielded is run in this process
-        afterwards. An interrupt closes the generator, which should then stop the jobs that are left.
+        afterwards. An interrupt closes the generator, which should then stop the jobs that are left. For a job whose
+        process has died, yield `runner.worker_died(job, details)`.
         """
 
     def check(self) -> None:

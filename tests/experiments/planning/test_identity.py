@@ -40,7 +40,7 @@ def cell_id(quick):
     ],
 )
 def test_hashes_are_pinned(cell_id, monkeypatch, arguments, pinned):
-    """If this fails, stored runs are no longer found. A new key needs the role LATER."""
+    """If this fails, stored runs are no longer found. A new key needs the role ADDED_LATER."""
     monkeypatch.setattr("experiments.inputs.pinning.pin", lambda *_, **__: Pinned(None, "toy"))
     assert cell_id(*arguments.split()) == pinned
 
@@ -79,7 +79,11 @@ def test_a_key_that_a_later_release_adds_renames_no_cell_and_no_study(simcse, qu
     for file, line, addition in [
         ("conf/config.yaml", "  mlm_rate: 0.15\n", "  smoothing: 0.0\n"),
         ("experiments/config/schema.py", "    mlm_weight: NonNegative\n", "    smoothing: float = 0.0\n"),
-        ("experiments/config/keys.py", "ROLES = {\n", '    "loss.smoothing": SETTING | IDENTITY | PAPER | LATER,\n'),
+        (
+            "experiments/config/keys.py",
+            "ROLES = {\n",
+            '    "loss.smoothing": SETTING | IDENTITY | PAPER | ADDED_LATER,\n',
+        ),
         ("simcse_core/settings.py", "    mlm_rate: float = 0.15\n", "    smoothing: float = 0.0\n"),
     ]:
         text = Path("next", file).read_text()

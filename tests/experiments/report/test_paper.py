@@ -18,7 +18,7 @@ from experiments.report import build
 from experiments.report.charts import vega
 from experiments.report.latex import ARTICLE_PAGE
 from experiments.report.paper.score_table import scores_in
-from experiments.report.table import Cell, Table
+from experiments.report.table import Table, TableCell
 from simcse_core import InputError
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -149,7 +149,7 @@ def test_a_layout_that_names_no_arm_is_refused(simcse, quick):
 @needs_latex
 @pytest.mark.parametrize("seed", range(3))
 def test_tables_of_any_shape_and_text_fit_the_page(seed):
-    rng, floats, score = np.random.default_rng(seed), [], Cell("73.2 ± 0.4", 73.2)
+    rng, floats, score = np.random.default_rng(seed), [], TableCell("73.2 ± 0.4", 73.2)
     words = ["[x]", "50%", "a_b/c" * 9, "\u4e2d\u6587", "$", "Word", "*", "\\", "#~^"]
     for i, (rows, columns) in enumerate([(1, 13), (3, 2), (60, 3), (4, 25), (2, 5)]):
         lines = [[" ".join(rng.choice(words, rng.integers(1, 5))), *[score] * columns] for _ in range(rows)]

@@ -6,13 +6,13 @@ from xml.etree import ElementTree
 
 from markdown_it import MarkdownIt
 
-from experiments.report.table import Block, Cell, Table
+from experiments.report.table import Block, Table, TableCell
 
-BEST = Cell("80.0", 80.04, is_bold=True, published="(82.5)")
+BEST = TableCell("80.0", 80.04, is_bold=True, published="(82.5)")
 TABLE = Table.of_blocks(
     [
-        Block(["Arm", "A", "B"], [["=<i>_1", BEST, Cell("-", None)]]),
-        Block(["Other", "C"], [["\u4e2d\u6587", Cell("-1.0", -1.0, has_dagger=True)]], subtitle="More"),
+        Block(["Arm", "A", "B"], [["=<i>_1", BEST, TableCell("-", None)]]),
+        Block(["Other", "C"], [["\u4e2d\u6587", TableCell("-1.0", -1.0, has_dagger=True)]], subtitle="More"),
     ]
 )
 SHOWN = [

@@ -197,8 +197,8 @@ def test_a_score_on_another_copy_of_a_test_set_is_not_reused(simcse, standard, t
 
 def test_a_model_that_changes_in_mid_sweep_fails_the_later_cells(simcse, quick, monkeypatch):
     toys.save_model(Path("model"))
-    real = Training._finish
-    monkeypatch.setattr(Training, "_finish", lambda run: (real(run), toys.save_model(Path("model"), seed=1))[0])
+    real = Training.finish
+    monkeypatch.setattr(Training, "finish", lambda run: (real(run), toys.save_model(Path("model"), seed=1))[0])
     assert (
         "changed after the command started" in simcse("train", "-m", *quick, "model.name=model", "seed=0,1", code=1).out
     )

@@ -12,7 +12,7 @@ function loadLibrary() {
 /** Copy a chart with only these arms, each given as [label, {colour, shape}], so that hidden arms get no tooltip. */
 export function withArms(original, arms) {
   const spec = structuredClone(original), labels = arms.map(([label]) => label);
-  spec.data.values = spec.data.values.filter((row) => labels.includes(row.Arm));
+  spec.data.values = spec.data.values.filter((row) => !("Arm" in row) || labels.includes(row.Arm));
   for (const { encoding } of [spec, ...spec.layer ?? []]) {
     for (const [channel, { field, scale, legend }] of Object.entries(encoding ?? {})) {
       if (field !== "Arm") continue;
@@ -30,7 +30,7 @@ export function withArms(original, arms) {
 /** Fit a chart to this width, with its legend below and not at the side. */
 function fitted(original, width) {
   const spec = structuredClone(original), room = width - 60;
-  const longest = Math.max(8, ...spec.data.values.map((row) => row.Arm.length));
+  const longest = Math.max(8, ...spec.data.values.map((row) => row.Arm?.length ?? 0));
   const columns = Math.max(1, Math.floor(room / (6.5 * longest + 70)));
   Object.assign(spec.config.legend, { orient: "bottom", columns, labelLimit: room - 20 });
   spec.config.legend.layout = { bottom: { direction: "vertical", margin: 4 } }; // if there are two

@@ -1,0 +1,53 @@
+"""confirm=N: plan the study that sets a search's winner against the baseline, on seeds that the search did not use."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count, islice
+
+from experiments.config.compose import Composer
+from experiments.config.overrides import key_of, value_text, with_short_numbers
+from experiments.config.specs import ArmSpec, Claim, StudySpec
+from experiments.planning import study_tasks
+from experiments.planning.expand import ArmComposer
+from experiments.planning.plan import Arm, Study, check_size, definition_of
+from experiments.records.study import Confirmation
+from simcse_core.data.task_catalog import TEST_TASKS
+
+WINNER, BASELINE = "winner", "baseline"
+FIRST_SEED = 1000  # far from the seeds of any search, so that adding seeds to that search does not move these
+CLAIM = Claim(text="The search's winner beats the baseline", higher=[WINNER], lower=[BASELINE])
+
+
+def confirmation_of(composer: Composer, search: Study, winner: Sequence[str], found: Confirmation) -> Study:
+    """`winner` has that arm's overrides. The baseline is the same command, with no key swept."""
+    assert search.confirm
+    check_size(2 * search.confirm)
+    typed, arm_composer = list(search.fixed), ArmComposer(composer)
+    labels = {WINNER: f"Winner ({with_short_numbers(' '.join(winner))})", BASELINE: "Baseline"}
+    overrides = {WINNER: list(winner), BASELINE: []}
+    specs = {name: ArmSpec(label=labels[name], overrides=overrides[name]) for name in labels}
+    spec = StudySpec(arms=specs, claims=[CLAIM])
+
+    config = arm_composer.compose([], typed)[0].config
+    if not config.eval.tasks and (tasks := study_tasks.to_score(spec.replace(tasks=TEST_TASKS), config, ())):
+        typed = [*(o for o in typed if key_of(o) != "eval.tasks"), f"eval.tasks={value_text(tasks)}"]
+    arms = []
+    for name in specs:
+        composed, _ = arm_composer.compose([], [*typed, *overrides[name]])
+        arms.append(Arm(name, labels[name], overrides[name], composed.config, composed.cautions, variant_of=name))
+    return Study(
+        name=f"{search.name}-confirm",
+        kind="study",
+        title=f"{search.title}: the winner on fresh seeds",
+        arms=arms,
+        seeds=list(islice((seed for seed in count(FIRST_SEED) if seed not in search.seeds), search.confirm)),
+        typed=search.typed,
+        definitions={arm.name: definition_of(arm.config) for arm in arms},
+        spec=spec,
+        confirms=found,
+    )
+
+
+def with_baseline_alone(study: Study) -> Study:
+    """Drop the winner, for a search that the baseline's own settings won."""
+    return replace(study, arms=[replace(arm, label="Baseline (the winner)") for arm in study.arms[1:]])

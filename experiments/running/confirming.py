@@ -1,0 +1,59 @@
+"""confirm=N: the round after a search, in which its winner and the baseline are trained on fresh seeds."""
+
+import logging
+
+from experiments.analysis.arms import ArmResults
+from experiments.planning import confirmation
+from experiments.planning.cells import make_cell
+from experiments.planning.confirmation import BASELINE, WINNER
+from experiments.planning.plan import Arm, Study
+from experiments.planning.prepare import Prepared
+from experiments.records.archive import Archive
+from experiments.records.run import hash_of_job
+from experiments.records.study import Confirmation
+from experiments.running.rounds import Round, Rounds
+from experiments.running.session import Session
+
+log = logging.getLogger(__name__)
+
+
+def check_confirmation(session: Session, search: Study) -> None:
+    """Prepare it with the first point as the winner, so that a missing test set, say, is reported before the search."""
+    if search.confirm:
+        unknown = Confirmation(keys=[], points=0, seeds=search.seeds, scores={})
+        session.prepare([_planned(session, search, search.arms[0].overrides, unknown)])
+
+
+def confirmation_round(session: Session, search: Study, ran: Prepared) -> Rounds:
+    if not search.confirm:
+        return
+    archive = Archive([session.store.root])
+    points = [ArmResults.read(archive, arm) for arm in ran.record.runnable_arms]
+    means = {point.name: point.dev.mean for point in points if point.dev.mean is not None and not point.unfinished}
+    if all(point.has_ended for point in points) and means:
+        winner = max(means, key=lambda name: means[name])
+    elif session.assumes:
+        winner = max(ran.jobs, key=lambda job: session.assumed_merit(job.cell)).arm
+    else:
+        why = "a cell of the search failed" if means else "no point of the search has a score"
+        log.error(f"No winner is confirmed, since {why}.")
+        return
+    overrides = next(point.record.overrides for point in points if point.name == winner)
+    found = Confirmation(keys=ran.record.swept_keys, points=len(points), seeds=search.seeds, scores={})
+    study = _planned(session, search, overrides, found)
+
+    by_job = {hash_of_job(point.record.identity or {}): means.get(point.name) for point in points}
+    scores = {WINNER: means.get(winner), BASELINE: by_job.get(_job_of(session, study, study.arms[-1]))}
+    found = found.model_copy(update={"scores": scores})
+    yield Round(session.prepare([_planned(session, search, overrides, found)]))
+
+
+def _planned(session: Session, search: Study, winner: list[str], found: Confirmation) -> Study:
+    study = confirmation.confirmation_of(session.request.composer, search, winner, found)
+    are_equal = len({_job_of(session, study, arm) for arm in study.arms}) == 1
+    return confirmation.with_baseline_alone(study) if are_equal else study
+
+
+def _job_of(session: Session, study: Study, arm: Arm) -> str:
+    config = study.configs(arm)[0]
+    return hash_of_job(make_cell(config, session.loader.load(config)).identity)
