@@ -91,6 +91,7 @@ def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -
             judged[-1].comparisons.append(comparison)
             asked.append((judged[-1], comparison, Question(first, second, metric, at, gap)))
     give_verdicts(judged, words)
+    _advise_on_seeds(judged)
     for claim_judged, comparison, question in asked:
         _describe(record, comparison, question, claim_judged.digits)
     return judged
@@ -108,8 +109,17 @@ def give_verdicts(judged: Sequence[JudgedClaim], words: tuple[str, str]) -> None
             elif found.is_within(margin):
                 comparison.verdict, comparison.remark = NO_DIFFERENCE, f"the margin is {margin:g}"
             else:
-                tests = len(tested) * (len(own) if found.mean < 0 else 1)
                 comparison.verdict = "inconclusive"
+
+
+def _advise_on_seeds(judged: Sequence[JudgedClaim]) -> None:
+    """Say how many seeds would settle each comparison and claim that is inconclusive."""
+    tested = [claim for claim in judged if any(comparison.difference for comparison in claim.comparisons)]
+    for claim in tested:
+        own, margin = [c.difference for c in claim.comparisons if c.difference], claim.comparisons[0].margin
+        for comparison in claim.comparisons:
+            if comparison.verdict == "inconclusive" and (found := comparison.difference):
+                tests = len(tested) * (len(own) if found.mean < 0 else 1)
                 comparison.remark = seeds_to_settle_text(decisions.seeds_to_settle([found], tests, margin))
         if claim.verdict == "inconclusive":
             claim.seeds_needed = decisions.seeds_to_settle(own, len(tested), margin)

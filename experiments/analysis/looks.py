@@ -6,7 +6,7 @@ so each must pass a stricter level than one look alone would. Pure functions.
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import scipy
@@ -65,9 +65,9 @@ ONE_LOOK = Looks()
 @cache
 def _log_ratios(counts: tuple[int, ...], planned: int, item_share: float) -> np.ndarray:
     """`item_share` is the variance from the sample of items, which no seed removes, over the variance of one seed."""
-    variances = [item_share + 1 / count for count in counts]
+    variances = tuple(item_share + 1 / count for count in counts)
     shares = [share_spent(count, planned) for count in counts]
-    bounds = [boundaries(variances, [alpha * share for share in shares], alpha)[-1] for alpha in ALPHAS]
+    bounds = [boundary(variances, tuple(alpha * share for share in shares), alpha) for alpha in ALPHAS]
     return np.log(2 * scipy.special.ndtr(-np.array(bounds)) / ALPHAS)
 
 
@@ -78,24 +78,34 @@ def share_spent(seeds: int, planned: int) -> float:
     return 1 + OVERDRAFT * (1 - planned / seeds)
 
 
-def boundaries(variances: list[float], spent: list[float], alpha: float) -> list[float]:
-    """Return the |z| that each look must pass, so that the chance of passing by look k is `spent[k]` for equal arms.
+@lru_cache(4096)
+def boundary(variances: tuple[float, ...], spent: tuple[float, ...], alpha: float) -> float:
+    """Return the |z| that the last look must pass, so that equal arms pass by look k with the chance `spent[k]`.
 
     `variances` are those of the estimate at each look. No boundary is below that of a single test at `alpha`.
     """
-    ndtr, lowest = scipy.special.ndtr, -scipy.special.ndtri(alpha / 2)
-    # The distribution of z over the paths that have passed no boundary yet: each cell's middle, and its probability.
-    middles, mass = np.zeros(1), np.ones(1)
-    found: list[float] = []
-    for k, variance in enumerate(variances):
-        correlation = math.sqrt(variance / variances[k - 1]) if k else 0.0
-        means, sd = correlation * middles, math.sqrt(1 - correlation**2)  # of this look's z, given the last one's
-        step = (means, sd, mass, spent[k] - (spent[k - 1] if k else 0.0))
-        found.append(lowest if _overspent(lowest, *step) <= 0 else scipy.optimize.brentq(_overspent, lowest, 40, step))
-        if k + 1 < len(variances):
-            edges = np.linspace(-found[-1], found[-1], CELLS + 1)
-            middles, mass = (edges[1:] + edges[:-1]) / 2, mass @ np.diff(ndtr((edges - means[:, None]) / sd))
-    return found
+    step = (*_paths_into_last_look(variances, spent, alpha), spent[-1] - (spent[-2] if len(spent) > 1 else 0.0))
+    lowest = -float(scipy.special.ndtri(alpha / 2))
+    return lowest if _overspent(lowest, *step) <= 0 else scipy.optimize.brentq(_overspent, lowest, 40, step)
+
+
+def _paths_into_last_look(
+    variances: tuple[float, ...], spent: tuple[float, ...], alpha: float
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Describe the last look's z as a mixture of normals: their means, their one sd, and their probabilities."""
+    if len(variances) == 1:
+        return np.zeros(1), 1.0, np.ones(1)
+    middles, mass = _not_yet_passed(variances[:-1], spent[:-1], alpha)
+    correlation = math.sqrt(variances[-1] / variances[-2])
+    return correlation * middles, math.sqrt(1 - correlation**2), mass
+
+
+@lru_cache(4096)
+def _not_yet_passed(variances: tuple[float, ...], spent: tuple[float, ...], alpha: float) -> tuple[np.ndarray, ...]:
+    """Return the distribution of z over the paths that have passed no boundary: each cell's middle and probability."""
+    means, sd, mass = _paths_into_last_look(variances, spent, alpha)
+    edges = np.linspace(-1, 1, CELLS + 1) * boundary(variances, spent, alpha)
+    return (edges[1:] + edges[:-1]) / 2, mass @ np.diff(scipy.special.ndtr((edges - means[:, None]) / sd))
 
 
 def _overspent(bound: float, means: np.ndarray, sd: float, mass: np.ndarray, allowed: float) -> float:
