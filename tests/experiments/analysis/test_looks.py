@@ -140,7 +140,7 @@ def test_false_verdicts_when_seeds_are_added_by_hand(name):
     ends = [[first_verdict_by_hand(scores, case, counts) for scores in simulated] for counts in ways]
     at_first, singly, in_steps = ends[0].count(3) / 2000, *(1 - own.count(None) / 2000 for own in ends)
     print(f"{name}: at 3 seeds {at_first:.1%}; one seed at a time {singly:.1%}; 3, 7 and 14 seeds {in_steps:.1%}")
-    assert max(singly, in_steps) <= min(0.06, at_first + 0.012)
+    assert max(singly, in_steps) <= min(0.065, at_first + 0.005)
 
 
 @pytest.mark.slow
