@@ -92,6 +92,10 @@ def shrunk(command, argv, small):
         argv.append("arms=[unsup_bert]")
     if " study=" in command and "seed" not in command:
         argv.append("seeds=[0]")
+    if "prune=true" in command:
+        argv += ["eval.every=1", "confirm=2"]
+    if "seeds=auto" in command:
+        argv += ["arms=[p0,p0.1]", "max_seeds=3"]
     if "optuna" in command:
         argv.append("hydra.sweeper.n_trials=2")
     if "wiki1m_head" in command:
@@ -111,6 +115,11 @@ def check_that_its_settings_were_used(printed, added):
             values = list(parse(override).sweep_iterator()) if is_sweep(override) else [parse(override).value()]
             if key == "data.where":  # which is stored as lists of texts
                 values = [{column: [str(wanted)] for column, wanted in value.items()} for value in values]
+            if override == "seeds=auto":
+                key, values = "auto_seeds", [True]
+            if "prune=true" in printed and is_sweep(override):  # a stopped point has no result
+                assert any(config[key] in values for config in configs), override
+                continue
             assert all(value in [config.get(key) for config in configs] for value in values), override
 
 
