@@ -7,8 +7,8 @@ import numpy as np
 from experiments.analysis import stats
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.bootstrap import Resamples
+from experiments.analysis.commands import looks_at, paired_cells
 from experiments.analysis.scores import GEOMETRY, ON_DEV, Spread, scores_of
-from experiments.analysis.stages import looks_at
 from experiments.analysis.stats import SeedNoise
 from experiments.analysis.studies import StudyResults
 from experiments.records.run import Moment, Result
@@ -145,8 +145,8 @@ class Comparer:
         if (items := measure.distinct_items(runs[0], metric)) < stats.FEWEST_ITEMS:
             few = f"the score rests on {items} distinct items, and an interval needs {stats.FEWEST_ITEMS}"
             return Gap(mean, seeds, why_untested=few)
-        found = stats.difference(by_seed, np.array(resampled))
-        found = replace(found, unseen=measure.unseen(runs[0], metric), looks=looks_at(pairs, self.study.stages))
+        found, looks = stats.difference(by_seed, np.array(resampled)), looks_at(first, second, self.study.commands)
+        found = replace(found, unseen=measure.unseen(runs[0], metric), looks=looks)
         if not (first.record.deterministic or second.record.deterministic):
             found = found.moderated(*self._borrowed(pairs, metric, at))
         return Gap(mean, seeds, found)
@@ -173,8 +173,6 @@ class Comparer:
 
 
 def _matched(first: ArmResults, second: ArmResults) -> PairedRuns:
-    """Pair the runs that have the same seed. An arm in which nothing is random pairs with every seed."""
-    if first.record.deterministic or second.record.deterministic:
-        return [(a, b) for a in first.results for b in second.results]
-    by_seed = {result.config.seed: result for result in second.results}
-    return [(result, by_seed[result.config.seed]) for result in first.results if result.config.seed in by_seed]
+    """Return the results of the paired cells of which both are finished."""
+    ours, theirs = ({result.id: result for result in arm.results} for arm in (first, second))
+    return [(ours[a.id], theirs[b.id]) for a, b in paired_cells(first, second) if a.id in ours and b.id in theirs]

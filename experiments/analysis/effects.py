@@ -12,11 +12,12 @@ from experiments.analysis.stats import ALPHA
 from experiments.analysis.studies import StudyResults
 
 Value = float | str
+ROUNDING = 1e-9
 FEWEST_POINTS = 8  # for an importance
 
 
 @dataclass(frozen=True)
-class Point:
+class ScoredPoint:
     """One arm of a sweep."""
 
     label: str
@@ -29,7 +30,7 @@ class Sweep:
     """The points of a sweep that have a score at every seed of `seeds`."""
 
     keys: list[str]  # that took more than one value
-    points: list[Point]
+    points: list[ScoredPoint]
     seeds: list[int]
     early_steps: list[int]  # if it was pruned: the steps at which these scores were taken, before any point stopped
     is_grid: bool  # whether every combination of the keys' values is a point
@@ -37,7 +38,7 @@ class Sweep:
     def levels(self, i: int) -> list[Value]:
         return list(dict.fromkeys(point.values[i] for point in self.points))
 
-    def mean(self, point: Point) -> float:
+    def mean(self, point: ScoredPoint) -> float:
         return float(np.mean([point.scores[seed] for seed in self.seeds]))
 
 
@@ -49,7 +50,7 @@ class Effect:
     share: float  # of the variance among the points' scores
     size: float | None = None  # of the largest contrast
     contrast: tuple[tuple[Value, Value], ...] = ()  # for each key: this value, less that one
-    interval: tuple[float, float] | None = None  # 95%, over seeds; None with one seed
+    interval: tuple[float, float] | None = None  # 95%, over seeds; None if they show no noise
     p: float | None = None  # like the interval, corrected for the number of contrasts that could have been largest
 
 
@@ -70,8 +71,10 @@ def sweep_of(study: StudyResults) -> Sweep | None:
         if known and len(known) == len(scores) and (is_pruned or not arm.has_failed_seeds):
             if arm.record.deterministic:
                 known = dict.fromkeys(study.record.seeds, *known.values())
-            points.append(Point(arm.label, tuple(map(arm.swept_value, keys)), known))
+            points.append(ScoredPoint(arm.label, tuple(map(arm.swept_value, keys)), known))
     seeds = [seed for seed in study.record.seeds if all(seed in point.scores for point in points)]
+    if all(arm.record.deterministic for arm in arms):
+        seeds = seeds[:1]
     if not (keys and len(points) > 1 and seeds):
         return None
     combinations_tried = math.prod(len({arm.swept_value(key) for arm in arms}) for key in keys)
@@ -118,16 +121,12 @@ def grid_effect(scores: np.ndarray, axes: Sequence[int], keys: list[str], levels
 
     contrast = tuple((levels[axis][i], levels[axis][j]) for axis, (i, j) in zip(axes, places, strict=True))
     size, seeds, interval, p = float(sizes.mean()), len(sizes), None, None
-    if seeds > 1:
+    if np.ptp(sizes) > ROUNDING:  # otherwise there is one seed, or the seeds do not matter and so show no noise
         contrasts = math.prod(math.comb(len(levels[axis]), 2) for axis in axes)
         error = float(sizes.std(ddof=1)) / math.sqrt(seeds)
         half_width = float(scipy.special.stdtrit(seeds - 1, 1 - ALPHA / contrasts / 2)) * error
         interval = size - half_width, size + half_width
-        p = (
-            min(1.0, contrasts * 2 * float(scipy.special.stdtr(seeds - 1, -size / error)))
-            if error
-            else float(size == 0)
-        )
+        p = min(1.0, contrasts * 2 * float(scipy.special.stdtr(seeds - 1, -size / error)))
     return Effect(tuple(keys[axis] for axis in axes), share, size, contrast, interval, p)
 
 

@@ -138,14 +138,14 @@ def join(files: Iterable[StudyFile], archive: Archive) -> list[Joined]:
 def _must_be_equal(record: StudyRecord) -> str:
     """Return all that two study files must have in common before they can join."""
     first = record.runnable_arms[0]
-    name = sorted(record.name.split("-")) if record.kind == "sweep" else record.name  # it lists the keys as typed
+    name = record.name_in_any_order
     parts: list[object] = [name, record.kind, record.scale, record.dev_set, first.data.dev.hash, record.grid]
     if record.tuning:
         parts.append(record.tuning.model_dump(exclude={"tries"}))
     if record.is_tuned:  # its verdicts are on the mean of its test sets
         parts.append(sorted(record.tasks))
-    if record.is_search:  # its trials are compared by their means
-        parts.append(record.seeds)
+    if record.is_search or record.is_pruned:  # its points are compared by their means
+        parts += [record.seeds, record.is_pruned]
     if record.kind == "run":  # a single run stays single
         parts.append(first.cells[0].id)
     return json.dumps(parts, sort_keys=True)

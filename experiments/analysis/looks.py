@@ -34,7 +34,7 @@ class Looks:
     """The looks that came before the present one."""
 
     earlier: tuple[int, ...] = ()  # the count of seeds at each
-    planned: int = 0  # the most seeds that the first command could reach; 0 if the present look is that command's
+    planned: int = 0  # the most seeds that the first command could reach; 0 stands for the present count
 
     def level(self, alpha: float, seeds: int, item_share: float) -> float:
         """Return the p-value that a look at this many seeds must reach, for a test at `alpha` over all the looks."""

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from experiments.analysis.arms import ArmResults, best_variants
+from experiments.analysis.commands import Command, commands_of
 from experiments.analysis.joining import Joined, join
-from experiments.analysis.looks import Looks
 from experiments.analysis.provenance import data_of, superseded, versions_read
-from experiments.analysis.stages import Stage, looks_at, stages_of
 from experiments.config.overrides import with_short_numbers
 from experiments.records.archive import Archive, StoredCell, StudyFile
 from experiments.records.hashing import slug
@@ -35,7 +34,7 @@ class StudyResults:
     archive: Archive
     variants: list[ArmResults]  # every arm, at every point of a tuning grid
     arms: list[ArmResults]  # the table's rows
-    stages: list[Stage] = field(default_factory=list)  # by which its seeds grew
+    commands: list[Command] = field(default_factory=list)  # of every table of this study, since they may share runs
     # Each `_target_`, file or package that a later command read in another version.
     outdated_code: list[str] = field(default_factory=list)
     ambiguous_data: list[tuple[str, str]] = field(default_factory=list)  # see `_mark_ambiguous_data`
@@ -73,10 +72,6 @@ class StudyResults:
                 columns += [f"{name}/{metric}" for metric in tests[name].scored_by.beside]
         return columns
 
-    def looks_of_arms(self) -> list[Looks]:
-        """For each arm, return the looks that a comparison with all its seeds has had."""
-        return [looks_at([(result, result) for result in arm.results], self.stages) for arm in self.arms]
-
     @property
     def damage(self) -> list[DamagedError]:
         """The damaged files among the runs, and among the gold scores that the verdicts need."""
@@ -107,7 +102,9 @@ def gather(archive: Archive) -> Gathered:
             readable.append(file)
         except (InputError, OSError) as error:
             problems[file.path.stem] = str(error)
-    studies = [_results_of(joined, archive) for joined in join(readable, archive)]
+    commands = _commands_by_study(readable)
+    tables = join(readable, archive)
+    studies = [_results_of(table, archive, commands[table.files[0].record.name_in_any_order]) for table in tables]
     studies.sort(key=lambda study: study.record.created)
     _mark_outdated_code(studies)
     _mark_ambiguous_data(studies)
@@ -117,18 +114,21 @@ def gather(archive: Archive) -> Gathered:
 
 
 def table_with(record: StudyRecord, archive: Archive) -> StudyResults:
-    """Read the table of one round of seeds=auto, with what other commands have added to it.
+    """Read the table that a round's record belongs to, with what other commands have added to it.
 
-    The files of this same command are left out. After a kill, those of a later round would change its choices.
+    Under seeds=auto the files of this same command are left out: after a kill, one of a later round would change it.
     """
 
-    def plan_of(one: StudyRecord) -> tuple[int | None, set[str]]:
-        return one.max_seeds, {arm.name for arm in one.runnable_arms}
+    def is_of_this_command(other: StudyRecord) -> bool:
+        have_same_arms = [arm.name for arm in other.arms] == [arm.name for arm in record.arms]
+        return bool(record.max_seeds) and other.max_seeds == record.max_seeds and have_same_arms
 
-    ours = StudyFile(archive.own.root / "studies" / record.file_name(), record)
-    of_its_kind = (file for file in archive.studies()[0] if file.record.kind == record.kind)
-    others = [file for file in of_its_kind if file.record.runnable_arms and plan_of(file.record) != plan_of(record)]
-    return _results_of(next(table for table in join([*others, ours], archive) if ours in table.files), archive)
+    name, ours = record.name_in_any_order, StudyFile(archive.own.root / "studies" / record.file_name(), record)
+    stored = [file for file in archive.studies()[0] if file.record.name_in_any_order == name]
+    others = [file for file in stored if file.path != ours.path and not is_of_this_command(file.record)]
+    files = [*(file for file in others if file.record.runnable_arms), ours]
+    table = next(table for table in join(files, archive) if ours in table.files)
+    return _results_of(table, archive, commands_of(file.record for file in [*stored, ours]))
 
 
 def public_study(study: StudyResults) -> StudyResults:
@@ -175,7 +175,14 @@ def _read_runs(file: StudyFile, archive: Archive) -> None:
         ArmResults.read(archive, arm)
 
 
-def _results_of(joined: Joined, archive: Archive) -> StudyResults:
+def _commands_by_study(files: Iterable[StudyFile]) -> dict[str, list[Command]]:
+    records = defaultdict(list)
+    for file in files:
+        records[file.record.name_in_any_order].append(file.record)
+    return {name: commands_of(own) for name, own in records.items()}
+
+
+def _results_of(joined: Joined, archive: Archive, commands: list[Command]) -> StudyResults:
     record = joined.record()
     files = sorted(joined.files, key=lambda file: file.record.first_run)
     paths = [file.path for file in files]
@@ -183,7 +190,7 @@ def _results_of(joined: Joined, archive: Archive) -> StudyResults:
     if record.is_search:
         variants = _with_short_labels(variants)
     arms = best_variants(variants) if record.grid else variants
-    return StudyResults(paths[0].stem, record, paths, archive, variants, arms, stages_of([f.record for f in files]))
+    return StudyResults(paths[0].stem, record, paths, archive, variants, arms, commands)
 
 
 def _with_short_labels(trials: list[ArmResults]) -> list[ArmResults]:

@@ -40,7 +40,7 @@ def confirmation_of(composer: Composer, search: Study, winner: Sequence[str], fo
         kind="study",
         title=f"{search.title}: the winner on fresh seeds",
         arms=arms,
-        seeds=list(islice((seed for seed in count(FIRST_SEED) if seed not in search.seeds), search.confirm)),
+        seeds=list(islice((seed for seed in count(FIRST_SEED) if seed not in found.seeds), search.confirm)),
         typed=search.typed,
         definitions={arm.name: definition_of(arm.config) for arm in arms},
         spec=spec,

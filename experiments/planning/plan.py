@@ -33,6 +33,7 @@ class Arm:
     untuned_label: str | None = None  # its label, without a point of the tuning grid
     differs: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # from the paper: ours, then the paper's
     seeds: int | None = None  # with seeds=auto: how many of the study's seeds it has so far
+    repeats: int = 0  # how many further trials of Optuna drew this same point
 
 
 @dataclass(frozen=True)

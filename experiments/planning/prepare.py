@@ -152,6 +152,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
         tasks=tasks,
         seeds=study.seeds[: max(arm.seeds or len(study.seeds) for arm, _ in arms)],
         max_seeds=study.max_seeds,
+        is_pruned=study.prune and not study.tuning,  # of a tuned study, only the search is
         confirms=study.confirms,
         arms=[_arm_record(study, arm, cells, beside_paper) for arm, cells in arms],
         claims=[claim for claim in claims if claim.can_be_tested({arm.variant_of for arm, _ in arms})],
@@ -187,11 +188,12 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[st
         data=first.data if first else None,
         identity=first.identity if first else None,
         share_cut=first.share_cut if first else None,
+        repeats=arm.repeats,
         has_own_corpus=first is not None and first.config.has_own_corpus,
     )
 
 
-def store_study(prepared: Prepared, store: Store, loader: Loader) -> Path:
+def store_study(prepared: Prepared, store: Store, loader: Loader, replaces: Sequence[Path] = ()) -> Path:
     """Write the study's file, and the gold scores that a report needs beside the predictions."""
     tasks: dict[str, Task] = {}
     for cell in (job.cell for job in prepared.jobs):
@@ -200,7 +202,7 @@ def store_study(prepared: Prepared, store: Store, loader: Loader) -> Path:
     try:
         for task in tasks.values():
             _store_gold(task, store)
-        return store.write_study(prepared.record)
+        return store.write_study(prepared.record, replaces)
     except OSError as error:
         raise InputError(f"Cannot write to output_dir={store.root}: {error.strerror}") from error
 

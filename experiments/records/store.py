@@ -149,16 +149,14 @@ class RunFolder:
 
     def our_files(self) -> list[Path]:
         """List the files that we wrote here, except the W&B run's id. A user may keep other files here too."""
-        named: tuple[Path, ...] = (
-            self.result_file,
-            self.history_file,
-            self.arrays_file,
-            self.failure_file,
-            self.checkpoint,
-        )
-        named += (self.pause_file,)
+        named = (self.result_file, self.history_file, self.arrays_file, self.failure_file, self.pause_file)
         of_repeat = self.repeat.our_files() if self.repeat.path.is_dir() else []
-        return [*filter(Path.is_file, named), *self.drafts(), *saved_model.our_files(self.model), *of_repeat]
+        return [
+            *filter(Path.is_file, (*named, self.checkpoint)),
+            *self.drafts(),
+            *saved_model.our_files(self.model),
+            *of_repeat,
+        ]
 
     def remove(self, files: Iterable[Path]) -> None:
         """Remove these files, and each folder of ours that they leave empty."""
@@ -248,15 +246,18 @@ class Store:
     def study_files(self) -> list[Path]:
         return sorted(self.root.glob("studies/[!.]*.json"))
 
-    def write_study(self, study: StudyRecord) -> Path:
-        path = self.root / "studies" / study.file_name()
-        try:
-            earlier = StudyRecord.read(path)
-        except InputError:  # its name is a hash of this very study, so it cannot be a later release's
-            self.set_aside(path, DamagedError(path))
-        else:
-            study = study.model_copy(update={"first_created": earlier.first_run}) if earlier else study
-        study.write(path)
+    def write_study(self, study: StudyRecord, replaces: Sequence[Path] = ()) -> Path:
+        """Write the study's file, which keeps the date of its first run and of any file that it `replaces`."""
+        path, first_runs = self.root / "studies" / study.file_name(), []
+        for earlier_path in dict.fromkeys([path, *replaces]):
+            try:
+                if earlier := StudyRecord.read(earlier_path):
+                    first_runs.append(earlier.first_run)
+            except InputError:  # its name is a hash of this very study, so it cannot be a later release's
+                self.set_aside(earlier_path, DamagedError(earlier_path))
+        study.model_copy(update={"first_created": min(first_runs, default=None)}).write(path)
+        for replaced in set(replaces) - {path}:
+            replaced.unlink(missing_ok=True)
         return path
 
     def baselines(self) -> dict[str, str]:

@@ -62,6 +62,7 @@ class ArmRecord(Part):
     identity: Identity | None = Field(default=None, exclude_if=is_none)  # of its first cell; None in older files
     share_cut: float | None = Field(default=None, exclude_if=is_none)  # of its training texts, by train.max_length
     has_own_corpus: bool = Field(default=False, exclude_if=is_empty)  # one that the user named
+    repeats: int = Field(default=0, exclude_if=is_empty)  # how many further trials of Optuna drew this same point
     pruning: Pruning | None = Field(default=None, exclude_if=is_none)
 
     @property
@@ -140,6 +141,7 @@ class StudyRecord(Record):
     definitions: dict[str, str] = Field(default_factory=dict)
     tuning: Tuning | None = Field(default=None, exclude_if=is_none)
     max_seeds: int | None = Field(default=None, exclude_if=is_none)  # with seeds=auto
+    is_pruned: bool = Field(default=False, exclude_if=is_empty)
     confirms: Confirmation | None = Field(default=None, exclude_if=is_none)
     paper_note: str | None = Field(default=None, exclude_if=is_none)
     labels: dict[str, str] = Field(default_factory=dict)  # of every arm in the study's YAML file, by its name there
@@ -156,6 +158,11 @@ class StudyRecord(Record):
     @property
     def first_run(self) -> str:
         return self.first_created or self.created
+
+    @property
+    def name_in_any_order(self) -> str:
+        """A sweep's name lists its keys as they were typed. This is the same however they were."""
+        return "-".join(sorted(self.name.split("-"))) if self.kind == "sweep" else self.name
 
     @property
     def is_tuned(self) -> bool:
@@ -218,7 +225,7 @@ class StudyRecord(Record):
         return self.cautions.get(recipe, [])
 
     def file_name(self) -> str:
-        content = self.model_dump(include={*HASHED_OF_STUDY, "tuning", "max_seeds"})  # those two only if they are set
+        content = self.model_dump(include={*HASHED_OF_STUDY, "tuning", "max_seeds", "is_pruned"})  # if they are set
         content["arms"] = [_hashed_part(arm) for arm in self.arms]
         content["claims"] = [claim.model_dump(include=HASHED_OF_CLAIM) for claim in self.claims]
         return f"{slug(self.name)}-{digest(content)}.json"

@@ -170,8 +170,8 @@ def _fingerprint_of(study: StudyResults) -> str:
     gold = [store.gold_path(facts.hash) for facts in (record.dev, *record.tests.values()) for store in stores]
     among_others = [study.file_stem, study.outdated_code, study.ambiguous_data]
     stored = record.model_dump_json(exclude={"created", "first_created"})
-    stages = [(sorted(stage.cells), stage.max_seeds, stage.until) for stage in study.stages]
-    return digest([code_version(), stored, stages, among_others, cells, list(map(_digest_if_there, gold))])
+    commands = [(command.began, command.max_seeds, sorted(command.rounds[-1])) for command in study.commands]
+    return digest([code_version(), stored, commands, among_others, cells, list(map(_digest_if_there, gold))])
 
 
 @cache

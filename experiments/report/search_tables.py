@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from experiments.analysis.commands import looks_at
 from experiments.analysis.effects import Effect, Sweep, effects_of, sweep_of
 from experiments.analysis.rows import Row
 from experiments.analysis.sentences import in_prose, span
@@ -63,9 +64,9 @@ def effect_table(rows: Sequence[Row]) -> Table:
         return f"{row['effect']:+.2f}{interval}"
 
     cells = [[row["key"], row["contrast"], estimate(row), f"{row['share']:.0%}"] for row in rows]
-    one_seed = " With one seed there is no interval." if rows[0]["seeds"] == 1 else ""
+    no_interval = " An interval needs two seeds, and training that depends on them." if rows[0]["low"] is None else ""
     header = ["Key", "Values compared", "Effect [95%]", "Share"]
-    return Table(header, cells, text_columns=2, notes=[f"{measured}{one_seed} {ABOUT_EFFECTS}"])
+    return Table(header, cells, text_columns=2, notes=[f"{measured}{no_interval} {ABOUT_EFFECTS}"])
 
 
 def curve_table(curve: Sequence[BestOf]) -> Table:
@@ -87,7 +88,7 @@ def about_the_budget(study: StudyResults) -> list[str]:
 def _about_growth(study: StudyResults) -> str | None:
     if limit := study.record.max_seeds:
         how = f"Seeds were added to the arms of open comparisons, up to {limit}"
-    elif any(looks.earlier for looks in study.looks_of_arms()):
+    elif any(looks_at(arm, arm, study.commands).earlier for arm in study.finished):
         how = "The seeds grew over several commands"
     else:
         return None

@@ -2,7 +2,7 @@
 
 import logging
 
-from experiments.analysis.arms import ArmResults
+from experiments.analysis.studies import table_with
 from experiments.planning import confirmation
 from experiments.planning.cells import make_cell
 from experiments.planning.confirmation import BASELINE, WINNER
@@ -27,10 +27,10 @@ def check_confirmation(session: Session, search: Study) -> None:
 def confirmation_round(session: Session, search: Study, ran: Prepared) -> Rounds:
     if not search.confirm:
         return
-    archive = Archive([session.store.root])
-    points = [ArmResults.read(archive, arm) for arm in ran.record.runnable_arms]
+    table = table_with(ran.record, Archive([session.store.root]))  # an earlier command may have added a better point
+    points, ours = [arm for arm in table.arms if arm.cells], {job.arm for job in ran.jobs}
     means = {point.name: point.dev.mean for point in points if point.dev.mean is not None and not point.unfinished}
-    if all(point.has_ended for point in points) and means:
+    if means and all(point.has_ended for point in points if point.name in ours):
         winner = max(means, key=lambda name: means[name])
     elif session.assumes:
         winner = max(ran.jobs, key=lambda job: session.assumed_merit(job.cell)).arm
@@ -39,7 +39,7 @@ def confirmation_round(session: Session, search: Study, ran: Prepared) -> Rounds
         log.error(f"No winner is confirmed, since {why}.")
         return
     overrides = next(point.record.overrides for point in points if point.name == winner)
-    found = Confirmation(keys=ran.record.swept_keys, points=len(points), seeds=search.seeds, scores={})
+    found = Confirmation(keys=ran.record.swept_keys, points=len(points), seeds=table.record.seeds, scores={})
     study = _planned(session, search, overrides, found)
 
     by_job = {hash_of_job(point.record.identity or {}): means.get(point.name) for point in points}

@@ -61,7 +61,8 @@ def optuna_rounds(session: Session) -> Rounds:
             points = [[f"{key}={value}" for key, value in trial.params.items()] for trial in trials]
             batch = [_sweep(session, fixed, [point]) for point in points]
             new_arms = [study.arms[0] for study in batch]
-            arms |= {arm.name: arm for arm in new_arms}
+            for arm in new_arms:
+                arms[arm.name] = replace(arm, repeats=arms[arm.name].repeats + 1) if arm.name in arms else arm
             search = replace(batch[0], arms=list(arms.values()))
             prepared = session.prepare([tuning.scored_only_on_dev(search) if search.confirm else search])
             if not done:
@@ -70,8 +71,8 @@ def optuna_rounds(session: Session) -> Rounds:
             for i, [sweep] in enumerate(halving.rounds(prepared) if search.prune else [prepared]):
                 yield Round([sweep], replaces_previous=bool(done or i))
 
-            if session.assumes:  # a dry run has no scores, and without them Optuna draws its trials at random
-                continue
+            if session.assumes and not all(job.is_complete for job in sweep.jobs):
+                continue  # a dry run lacks these scores, and without them Optuna draws its trials at random
             states = [
                 _tell(optimiser, trial, _mean_dev_score(sweep, arm), halving.stop_of(search.name, arm.name), is_grid)
                 for trial, arm in zip(trials, new_arms, strict=True)

@@ -29,19 +29,16 @@ Rounds = Generator[Round, None, None]
 def run_rounds(session: Session, rounds: Rounds) -> list[Path]:
     """Run each round in turn. Return the files of the studies that are the command's result."""
     results: list[Path] = []
-    previous: list[Path] = []
+    files: list[Path] = []
     with closing(rounds):
         for this_round in rounds:
-            if not this_round.replaces_previous:
+            replaced = files if this_round.replaces_previous else []
+            if not replaced:
                 session.announce(this_round.studies)
-            files = session.write(this_round.studies)
-            if this_round.replaces_previous:
-                results = [path for path in results if path not in previous]
-                for path in set(previous) - set(files):
-                    path.unlink(missing_ok=True)
+            files = session.write(this_round.studies, replaced)
             session.launch(this_round.studies)
-            results += files if this_round.is_result else []
-            previous = files
+            if this_round.is_result:
+                results = [*(path for path in results if path not in replaced), *files]
     return results
 
 

@@ -61,12 +61,15 @@ class Session:
             for warning in cautions.before_training(study.record):
                 log.warning(warning)
 
-    def write(self, studies: Sequence[Prepared]) -> list[Path]:
-        """Write any older records that planning has upgraded, and then the studies' files. Return those files."""
+    def write(self, studies: Sequence[Prepared], replaced: Sequence[Path]) -> list[Path]:
+        """Write any older records that planning has upgraded, and then the studies' files. Return those files.
+
+        `replaced` is empty, or has the file of each study's previous round.
+        """
         for path, record in self.stored.write_upgrades().items():
             if isinstance(record, Result):
                 model_card.replace_plug_ins(RunFolder(path.parent).model, record)
-        return [store_study(study, self.store, self.loader) for study in studies]
+        return [store_study(study, self.store, self.loader, replaced[i : i + 1]) for i, study in enumerate(studies)]
 
     def launch(self, studies: Sequence[Prepared]) -> None:
         """Run the studies' cells under the command's launcher, and add any that fail to `failures`."""

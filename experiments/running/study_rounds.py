@@ -48,8 +48,8 @@ def _searching(
     session: Session, searches: list[Prepared], prune: bool, is_result: bool
 ) -> Generator[Round, None, list[Prepared]]:
     """Run the searches, and return them with any stops recorded."""
-    stages = Halving(session).rounds(searches) if prune else [searches]
-    for i, searches in enumerate(stages):
+    rungs = Halving(session).rounds(searches) if prune else [searches]
+    for i, searches in enumerate(rungs):
         yield Round(searches, replaces_previous=i > 0, is_result=is_result)
     return searches
 

@@ -9,7 +9,7 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import AnovaRM, anova_lm
 from statsmodels.stats.weightstats import DescrStatsW
 
-from experiments.analysis.effects import Point, Sweep, effects_of
+from experiments.analysis.effects import ScoredPoint, Sweep, effects_of
 from experiments.analysis.tuning_curve import CONFIDENCE, band, tuning_curve
 
 
@@ -17,7 +17,7 @@ def grid(sizes, seeds, rng):
     """Return the effects by their keys, and the same scores as a table."""
     keys, of_seeds = list("abc"[: len(sizes)]), rng.normal(0, 5, seeds)
     places = list(product(*(map(float, range(size)) for size in sizes)))
-    points = [Point("", at, dict(enumerate(at[0] * at[1] + of_seeds + rng.normal(size=seeds)))) for at in places]
+    points = [ScoredPoint("", at, dict(enumerate(at[0] * at[1] + of_seeds + rng.normal(size=seeds)))) for at in places]
     rng.shuffle(points)
     rows = [(*point.values, seed, score) for point in points for seed, score in point.scores.items()]
     effects = effects_of(Sweep(keys, points, list(range(seeds)), [], is_grid=True))
@@ -62,7 +62,7 @@ def test_one_seed_gives_effects_and_no_interval():
 def test_a_search_finds_the_key_that_matters_however_small_its_values():
     rng = np.random.default_rng(0)
     drawn = zip(10 ** rng.uniform(-12, -8, 40), rng.random(40), rng.choice(["x", "y"], 40), strict=True)
-    points = [Point("", at, {0: -((np.log10(at[0]) + 10) ** 2) + 0.6 * (at[2] == "x")}) for at in drawn]
+    points = [ScoredPoint("", at, {0: -((np.log10(at[0]) + 10) ** 2) + 0.6 * (at[2] == "x")}) for at in drawn]
     effects = effects_of(Sweep(["eps", "idle", "word"], points, [0], [], is_grid=False))
     assert effects[0].keys == ("eps",) and effects[0].share > 0.8 and sum(e.share for e in effects) == pytest.approx(1)
 

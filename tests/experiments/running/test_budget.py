@@ -275,3 +275,53 @@ def test_pruning_is_the_same_under_every_launcher(simcse, longer, launcher):
     simcse(*command, launcher)
     simcse(*command, "output_dir=here")
     assert stored("outputs") == stored("here") and len(runs.results("here")) == 2
+
+
+def test_a_look_is_not_lost_when_another_arm_is_edited(study):
+    study(seeds=[0, 1, 2])
+    Path("mine/study/s.yaml").write_text(STUDY.replace("dropout.p=0.2", "dropout.p=0.25"))
+    assert looks_of(study(seeds=[0, 1, 2, 3])) == Looks((3,), 3)
+
+
+def test_an_unfinished_table_is_not_judged_as_if_it_had_planned_those_seeds_alone(study):
+    study(seeds=[0, 1, 2], arms=["a", "b"])
+    for folder in runs.folders("outputs"):
+        if folder.result()["config"]["seed"] == 2:
+            shutil.rmtree(folder.path)
+    assert looks_of(experiments.load()) == Looks((), 3)
+
+
+def test_auto_stays_the_first_command_when_it_is_repeated_after_fixed_seeds(study, monkeypatch):
+    wanted = "experiments.analysis.more_seeds.seeds_wanted"
+    monkeypatch.setattr(wanted, lambda *_: [])
+    study(seeds="auto", arms=["a", "b"])
+    study(seeds=[0, 1, 2, 3], arms=["a", "b"])
+    monkeypatch.setattr(wanted, lambda *_: [(("a", "b"), 5)])
+    looks = looks_of(study(seeds="auto", arms=["a", "b"]))
+    assert looks.planned == 20 and 3 in looks.earlier
+
+
+def test_the_winner_is_that_of_the_whole_table(quick):
+    scores = experiments.train(*quick, "train.lr=0.001,0.003,0.01", "output_dir=all").arms.set_index("train.lr")["dev"]
+    best, *others = scores.sort_values(ascending=False).index
+    experiments.train(*quick, f"train.lr=choice({best})")
+    results = experiments.train(*quick, f"train.lr={others[0]},{others[1]}", confirm=2)
+    assert results["sweep-train.lr-confirm"].arms["train.lr"][0] == best
+
+
+def test_pruning_hides_no_run_of_an_earlier_sweep(quick):
+    experiments.train(*quick, "dropout.p=0.1,0.3", seed=0)
+    experiments.train(*quick, "dropout.p=0.1,0.3", seed=1, prune=True)
+    assert sorted(experiments.load().runs["seed"]) == [0, 0, 1]
+
+
+def test_untrained_arms_have_effects_with_no_interval(quick):
+    results = experiments.train(*quick, "loss.objective=none", "model.pooler=cls,mean", "seed=0,1,2")
+    [effect] = results.effects.to_dict("records")
+    assert effect["effect"] == pytest.approx(abs(results.arms["dev"].diff()[1]))
+    assert (effect["p"], effect["low"], effect["seeds"]) == (None, None, 1)
+
+
+def test_trials_that_draw_the_same_point_all_count_for_the_curve(quick):
+    search = [*quick, "hydra/sweeper=optuna", "hydra.sweeper.n_trials=12", "dropout.p=0.1,0.2,0.3"]
+    assert len(experiments.train(*search).chart("trials").spec["data"]["values"]) == 12
