@@ -41,6 +41,10 @@ class ArmResults:
         return self.record.pruning.stopped_at if is_stopped and self.record.pruning else None
 
     @property
+    def score_when_stopped(self) -> float | None:
+        return self.record.pruning.score if self.stopped_at and self.record.pruning else None
+
+    @property
     def unfinished(self) -> str:
         """The cells that are not finished, in words such as "1 failed, 2 missing". Empty if all are finished."""
         if self.record.not_run:

@@ -45,7 +45,7 @@ def training_of(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:
     if not trained:
         return f"untrained {models}"
     used = {study.recipe_of(arm).label for arm in trained}
-    recipes = "various recipes" if len(used) > 1 else f"recipe={used.pop()}"
+    recipes = "various optimiser settings" if len(used) > 1 else f"recipe={used.pop()}"
     steps = f"{span([arm.steps for arm in trained])} steps"
     for key, usual, chosen in (
         ("pairs", "dropout", {arm.settings["pairs.name"] for arm in trained}),

@@ -243,4 +243,5 @@ def _precedence(study: StudyResults) -> tuple[bool, int, bool, bool, int, str]:
     record = study.record
     scale = SCALES.index(record.scale if record.scale in SCALES else "laptop")
     is_current = not study.is_outdated
-    return bool(study.finished), scale, record.recipe == "paper", is_current, len(study.arms), record.created
+    arms = 0 if record.confirms else len(study.arms)  # of two confirmations, the newer has the winner that counts
+    return bool(study.finished), scale, record.recipe == "paper", is_current, arms, record.created

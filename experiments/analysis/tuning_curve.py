@@ -28,10 +28,18 @@ class BestOf:
 
 
 def tuning_curve_of(study: StudyResults) -> list[BestOf]:
-    """Return the curve of an Optuna search. A trial that failed, collapsed or was stopped ranks below all others."""
+    """Return the curve of an Optuna search. A trial that failed or collapsed ranks below all others.
+
+    A pruned search has none, since the final scores of most of its trials are unknown.
+    """
     ended = [arm for arm in study.arms if arm.cells and not any(c.state in ("running", "missing") for c in arm.cells)]
     scores = [None if arm.unfinished else arm.dev.mean for arm in ended for _ in range(1 + arm.record.repeats)]
-    if not study.record.is_search or len(scores) < 2 or not any(score is not None for score in scores):
+    if (
+        not study.record.is_search
+        or study.record.is_pruned
+        or len(scores) < 2
+        or not any(score is not None for score in scores)
+    ):
         return []
     return tuning_curve([-math.inf if score is None else score for score in scores])
 

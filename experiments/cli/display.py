@@ -15,6 +15,7 @@ from experiments.report import captions, cautions, metrics, search_tables
 from experiments.report.content import Findings
 from experiments.report.study_tables import dev_table, test_table
 from experiments.running.progress import Progress, Tally
+from simcse_core.data.task_catalog import title_of
 
 LOG_EVERY_SECONDS = 120  # between lines of progress, where there is no terminal to draw a bar on
 COLOUR_OF_VERDICT = {"holds": "blue", "better": "blue", "reverses": "red", "worse": "red"}
@@ -23,7 +24,8 @@ COLOUR_OF_VERDICT = {"holds": "blue", "better": "blue", "reverses": "red", "wors
 def show_table(study: StudyResults) -> None:
     record, arms = study.record, study.arms
     untrained = {arm.score("untrained").text(with_sd=False) for arm in study.finished}
-    main = dev_table(study, with_untrained=len(untrained) > 1)  # if all arms start alike, a note says it once
+    start_alike = len(untrained) == 1 and not record.is_pruned  # a note then says it once
+    main = dev_table(study, with_untrained=bool(untrained) and not start_alike)
     terminal.say()
     terminal.say(captions.heading(record), "bold")
     terminal.table(main)
@@ -35,7 +37,7 @@ def show_table(study: StudyResults) -> None:
         *metrics.notes_on(tasks),
         *metrics.cut_texts(study),
         *captions.method_lines(record.runnable_arms),
-        f"Untrained: {untrained.pop()}." if len(untrained) == 1 else None,
+        f"Untrained: {untrained.pop()} on {title_of(record.dev_set)}." if start_alike else None,
         cautions.below_untrained(arms),
         *(f"{line}." for line in search_tables.about_the_budget(study)),
         cautions.unequal_seeds(arms),

@@ -19,16 +19,20 @@ CLAIM = Claim(text="The search's winner beats the baseline", higher=[WINNER], lo
 
 
 def confirmation_of(composer: Composer, search: Study, winner: Sequence[str], found: Confirmation) -> Study:
-    """`winner` has that arm's overrides. The baseline is the same command, with no key swept."""
+    """`winner` has that arm's overrides. The baseline leaves every swept key at its default."""
     assert search.confirm
     check_size(2 * search.confirm)
     typed, arm_composer = list(search.fixed), ArmComposer(composer)
-    labels = {WINNER: f"Winner ({with_short_numbers(' '.join(winner))})", BASELINE: "Baseline"}
+    config = arm_composer.compose([], typed)[0].config
+    values = config.flat() | {"pairs": config.pairs.name, "method": config.method.name}
+    defaults = [
+        f"{key}={value_text(values[key])}" for key in found.keys if key in values and not isinstance(values[key], dict)
+    ]
+    labels = {WINNER: f"Winner ({with_short_numbers(' '.join(winner))})", BASELINE: f"Baseline ({' '.join(defaults)})"}
     overrides = {WINNER: list(winner), BASELINE: []}
     specs = {name: ArmSpec(label=labels[name], overrides=overrides[name]) for name in labels}
     spec = StudySpec(arms=specs, claims=[CLAIM])
 
-    config = arm_composer.compose([], typed)[0].config
     if not config.eval.tasks and (tasks := study_tasks.to_score(spec.replace(tasks=TEST_TASKS), config, ())):
         typed = [*(o for o in typed if key_of(o) != "eval.tasks"), f"eval.tasks={value_text(tasks)}"]
     arms = []
@@ -50,4 +54,4 @@ def confirmation_of(composer: Composer, search: Study, winner: Sequence[str], fo
 
 def with_baseline_alone(study: Study) -> Study:
     """Drop the winner, for a search that the baseline's own settings won."""
-    return replace(study, arms=[replace(arm, label="Baseline (the winner)") for arm in study.arms[1:]])
+    return replace(study, arms=[replace(arm, label=f"{arm.label}, which won") for arm in study.arms[1:]])

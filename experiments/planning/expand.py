@@ -106,9 +106,17 @@ class ArmComposer:
 
 
 def plan_sweep(
-    composer: Composer, fixed: Sequence[str], points: Sequence[Point], seeds: list[int] | None, called: str = "sweep"
+    composer: Composer,
+    fixed: Sequence[str],
+    points: Sequence[Point],
+    seeds: list[int] | None,
+    called: str = "sweep",
+    is_whole: bool = True,
 ) -> Study:
-    """Plan a study whose arms are the points. One point that sets nothing, at one seed, is a single run."""
+    """Plan a study whose arms are the points. One point that sets nothing, at one seed, is a single run.
+
+    Unless the points are the whole sweep, a key that none of them has may be one that a later point will have.
+    """
     keys = [key_of(override) for override in points[0]]
     if "seeds" in keys:
         raise InputError("seeds is one list, and cannot be swept. Write seeds=[0,1] or seed=0,1")
@@ -122,7 +130,8 @@ def plan_sweep(
         check_size(len(points) * len(seeds))
         name = " ".join(varied) or _name_of_only_arm(config)
         arms[name] = Arm(name, with_short_numbers(name), varied, config, composed.cautions)
-    arm_composer.check_every_key_was_used()
+    if is_whole:
+        arm_composer.check_every_key_was_used()
     assert seeds is not None
     if not keys and len(seeds) == 1:
         run = Study("run", "run", "One run", list(arms.values()), seeds, for_caption(fixed), definitions={})

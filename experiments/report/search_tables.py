@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from experiments.analysis.commands import looks_at
-from experiments.analysis.effects import Effect, Sweep, effects_of, sweep_of
+from experiments.analysis.effects import FEWEST_POINTS, Effect, Sweep, effects_of, sweep_of
 from experiments.analysis.rows import Row
 from experiments.analysis.sentences import in_prose, span
 from experiments.analysis.studies import StudyResults
@@ -15,10 +15,10 @@ from simcse_core.data.task_catalog import title_of
 
 EFFECT_COLUMNS = ["key", "kind", "contrast", "effect", "low", "high", "p", "share", "seeds", "on"]
 ABOUT_EFFECTS = (
-    "A key's effect is the mean of its best value less that of its worst. A pair's is the most by which one key's "
-    "effect changes between two values of the other. Intervals are paired by seed, corrected for the choice of those "
-    "values, and leave out the noise of the sample of items. Share: of the variance among the points."
+    "A key's effect is the mean of its best value minus that of its worst. Share: of the variance among the points. "
+    "Intervals are paired by seed. They hold for these items alone, so a verdict's interval can be much wider."
 )
+ABOUT_INTERACTIONS = "An interaction is the most by which one key's effect changes between two values of the other."
 ABOUT_IMPORTANCE = (
     "Importance is a key's share of the variance that a random forest explains. It is rough with few points, and "
     "depends on the ranges that were searched."
@@ -26,7 +26,7 @@ ABOUT_IMPORTANCE = (
 ABOUT_THE_CURVE = (
     f"The median of the best score on dev among that many trials, with an {CONFIDENCE:.0%} band. "
     "A value is missing where these trials do not bound it. "
-    "The band assumes independent trials, as from the random sampler without pruning."
+    "The band assumes independent trials, as from the random sampler."
 )
 
 
@@ -49,7 +49,7 @@ def scores_in_words(study: StudyResults, sweep: Sweep) -> str:
 
 
 def _contrast(effect: Effect) -> str:
-    differences = [f"{value_label(first)} less {value_label(second)}" for first, second in effect.contrast]
+    differences = [f"{value_label(first)} minus {value_label(second)}" for first, second in effect.contrast]
     return " x ".join(f"({text})" for text in differences) if len(differences) > 1 else "".join(differences)
 
 
@@ -65,8 +65,9 @@ def effect_table(rows: Sequence[Row]) -> Table:
 
     cells = [[row["key"], row["contrast"], estimate(row), f"{row['share']:.0%}"] for row in rows]
     no_interval = " An interval needs two seeds, and training that depends on them." if rows[0]["low"] is None else ""
-    header = ["Key", "Values compared", "Effect [95%]", "Share"]
-    return Table(header, cells, text_columns=2, notes=[f"{measured}{no_interval} {ABOUT_EFFECTS}"])
+    of_pairs = f" {ABOUT_INTERACTIONS}" if len(rows) > 1 else ""
+    header = ["Key", "Values compared", "Effect [95%, seeds only]", "Share"]
+    return Table(header, cells, text_columns=2, notes=[f"{measured}{no_interval} {ABOUT_EFFECTS}{of_pairs}"])
 
 
 def curve_table(curve: Sequence[BestOf]) -> Table:
@@ -82,7 +83,8 @@ def curve_table(curve: Sequence[BestOf]) -> Table:
 
 def about_the_budget(study: StudyResults) -> list[str]:
     """Say how the seeds and steps were chosen, where the results had a part in that."""
-    return list(filter(None, [_about_growth(study), _about_pruning(study), _about_confirmation(study.record)]))
+    lines = [_about_growth(study), _about_pruning(study), _about_confirmation(study.record), _why_no_effects(study)]
+    return list(filter(None, lines))
 
 
 def _about_growth(study: StudyResults) -> str | None:
@@ -101,9 +103,16 @@ def _about_pruning(study: StudyResults) -> str | None:
     taken = sum((arm.stopped_at or arm.record.steps) * len(arm.cells) for arm in study.arms)
     share = taken / sum(arm.record.steps * len(arm.cells) for arm in study.arms)
     return (
-        f"prune=true stopped {len(stopped)} of {len(study.arms)} points early, and took {share:.0%} of the steps. "
-        "A point that starts slowly may have been stopped wrongly, and the scores of the others are partly luck"
+        f"prune=true stopped {len(stopped)} of {len(study.arms)} points, so the search ran {share:.0%} of the full "
+        "steps. A point that starts slowly may have been stopped wrongly, and the scores of the others are partly luck"
     )
+
+
+def _why_no_effects(study: StudyResults) -> str | None:
+    sweep = sweep_of(study)
+    if sweep and len(sweep.keys) > 1 and not sweep.is_grid and len(sweep.points) < FEWEST_POINTS:
+        return f"A table of effects needs a score at every combination of values, or at {FEWEST_POINTS} points"
+    return None
 
 
 def _about_confirmation(record: StudyRecord) -> str | None:

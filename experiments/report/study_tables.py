@@ -48,6 +48,8 @@ def dev_columns(study: StudyResults) -> list[Column]:
     columns = [SEEDS, _score_column(dev, note=about_dev)]
     for metric in study.record.dev.scored_by.beside:
         columns.append(mean_column(metric, f"{dev}/{metric}", in_csv=f"{dev}/{metric} mean"))
+    if any(arm.stopped_at for arm in study.arms):
+        columns.append(WHEN_STOPPED)
     if search := study.record.confirms:
         columns.append(_search_column(search))
     if _is_published(study, dev):
@@ -173,6 +175,12 @@ SEEDS = Column(
     "Seeds",
     lambda arm: f"{len(arm.results)} ({arm.unfinished})" if arm.unfinished else str(len(arm.results)),
     lambda arm: {"seeds": len(arm.results), "gaps": arm.unfinished, "collapsed": arm.dev.values.count(None)},
+)
+WHEN_STOPPED = Column(
+    "When stopped",
+    lambda arm: "-" if arm.score_when_stopped is None else f"{arm.score_when_stopped:.1f}",
+    lambda arm: {"stopped at": arm.stopped_at, "score when stopped": arm.score_when_stopped},
+    note="a stopped point's best score up to that step, which is no final score",
 )
 STEP = Column(
     "Step",

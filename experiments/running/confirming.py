@@ -6,6 +6,7 @@ from experiments.analysis.studies import table_with
 from experiments.planning import confirmation
 from experiments.planning.cells import make_cell
 from experiments.planning.confirmation import BASELINE, WINNER
+from experiments.planning.jobs import Job
 from experiments.planning.plan import Arm, Study
 from experiments.planning.prepare import Prepared
 from experiments.records.archive import Archive
@@ -33,7 +34,7 @@ def confirmation_round(session: Session, search: Study, ran: Prepared) -> Rounds
     if means and all(point.has_ended for point in points if point.name in ours):
         winner = max(means, key=lambda name: means[name])
     elif session.assumes:
-        winner = max(ran.jobs, key=lambda job: session.assumed_merit(job.cell)).arm
+        winner = _assumed_winner(session, search, ran)
     else:
         why = "a cell of the search failed" if means else "no point of the search has a score"
         log.error(f"No winner is confirmed, since {why}.")
@@ -46,6 +47,17 @@ def confirmation_round(session: Session, search: Study, ran: Prepared) -> Rounds
     scores = {WINNER: means.get(winner), BASELINE: by_job.get(_job_of(session, study, study.arms[-1]))}
     found = found.model_copy(update={"scores": scores})
     yield Round(session.prepare([_planned(session, search, overrides, found)]))
+
+
+def _assumed_winner(session: Session, search: Study, ran: Prepared) -> str:
+    """For a dry run. The least work follows if the baseline's own point wins, since one arm is then trained."""
+    alone = _planned(session, search, [], Confirmation(keys=[], points=0, seeds=search.seeds, scores={}))
+    baseline, is_least = _job_of(session, alone, alone.arms[0]), session.assumes == "least"
+
+    def merit(job: Job) -> tuple[bool, float]:
+        return (hash_of_job(job.cell.identity) == baseline) == is_least, session.assumed_merit(job.cell)
+
+    return max(ran.jobs, key=merit).arm
 
 
 def _planned(session: Session, search: Study, winner: list[str], found: Confirmation) -> Study:

@@ -101,7 +101,7 @@ def _tell(
 
 
 def _sweep(session: Session, fixed: Sequence[str], points: Sequence[Point]) -> Study:
-    return plan_sweep(session.request.composer, fixed, points, None, "search")
+    return plan_sweep(session.request.composer, fixed, points, None, "search", is_whole=False)
 
 
 def _mean_dev_score(sweep: Prepared, arm: Arm) -> float | None:
@@ -113,6 +113,10 @@ def _mean_dev_score(sweep: Prepared, arm: Arm) -> float | None:
 def _check_keys_have_an_effect(session: Session, fixed: Sequence[str], space: Space) -> None:
     """Refuse a key that changes nothing. It may matter only at some values of the other keys, so several are tried."""
     axes = {key: [f"{key}={value}" for value in probe_values(values)] for key, values in space.items()}
+
+    # A key must exist under at least one choice of pairs and method.
+    choices = (axis if key in ("pairs", "method") else axis[:1] for key, axis in axes.items())
+    plan_sweep(session.request.composer, fixed, list(product(*choices)), None, "search")
 
     def cells_along(axis: list[str], others: Sequence[str]) -> list[Cell]:
         study = _sweep(session, fixed, [[*others, one] for one in axis])

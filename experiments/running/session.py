@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -55,7 +56,9 @@ class Session:
     def announce(self, studies: Sequence[Prepared]) -> None:
         """Show what is about to be trained, with any cautions."""
         for study in studies:
-            self.progress.planned(study.record, finished=sum(job.is_complete for job in study.jobs))
+            self.progress.planned(
+                study.record, finished=sum(replace(job, until=None).is_complete for job in study.jobs)
+            )
             for line in cautions.cut_in_training(study.record):
                 log.info(f"{line}.")
             for warning in cautions.before_training(study.record):

@@ -19,6 +19,8 @@ from experiments.running.session import Session
 
 log = logging.getLogger(__name__)
 
+NO_MORE_SEEDS = "every comparison is settled, or out of the reach of max_seeds. No more seeds are added."
+
 
 def study_rounds(session: Session, studies: Sequence[Study]) -> Rounds:
     if studies[0].kind == "sweep" and (studies[0].prune or studies[0].confirm):  # a command has at most one sweep
@@ -91,9 +93,10 @@ def _with_more_seeds(session: Session, study: Study, ran: Prepared) -> Study:
     else:
         wanted = _counts_wanted(session, ran.record, study.max_seeds)
     arms = [replace(arm, seeds=max(arm.seeds or 0, wanted.get(_name_in_table(arm), 0))) for arm in ran.arms]
-    if not session.assumes and (more := [new for new, old in zip(arms, ran.arms, strict=True) if new != old]):
-        log.info(f"Still open, and so given more seeds: {', '.join(f'{arm.label} ({arm.seeds})' for arm in more)}.")
-    return replace(study, arms=arms) if arms != ran.arms else study
+    more = [f"{new.label} to {new.seeds}" for new, old in zip(arms, ran.arms, strict=True) if new != old]
+    if not session.assumes:
+        log.info(f"Raising the seeds of {'; '.join(more)}." if more else f"{study.name}: {NO_MORE_SEEDS}")
+    return replace(study, arms=arms) if more else study
 
 
 def _counts_wanted(session: Session, record: StudyRecord, max_seeds: int) -> dict[str, int]:

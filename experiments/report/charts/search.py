@@ -15,6 +15,8 @@ from experiments.report.charts.sweep import axis_of
 from experiments.report.charts.vega import Chart
 from experiments.report.search_tables import ABOUT_THE_CURVE, scores_in_words
 
+WIDE_RANGE = 20  # past this ratio of its highest value to its lowest, a key gets a logarithmic axis
+
 
 def by_key(study: StudyResults) -> list[Chart]:
     """A sweep over one key has its curve already, unless pruning has left few points on it."""
@@ -28,6 +30,9 @@ def _against(study: StudyResults, sweep: Sweep, i: int) -> Chart:
     key, values, title = sweep.keys[i], [point.values[i] for point in sweep.points], parts.score_title(study)
     rows: list[Row] = [{"Arm": point.label, "Score": sweep.mean(point)} for point in sweep.points]
     across = axis_of(rows, "Value", key, values, is_tiled=sweep.is_grid)
+    numbers = [value for value in values if isinstance(value, float)]
+    if across["type"] == "quantitative" and 0 < min(numbers) < max(numbers) / WIDE_RANGE:
+        across["scale"] = alt.Scale(type="log", padding=12, nice=False)
     shown = [ARM, Shown("Score", title, ".2f")]
     points = alt.Chart().mark_circle(size=45, color=INK, opacity=0.6).encode(tooltip=parts.tooltip(shown))
     layers, caption = [points], f"{scores_in_words(study, sweep)}. Each dot is a point of the search."

@@ -84,6 +84,7 @@ def score_table(comparer: Comparer, blocks: Sequence[Block], best_in: str | None
         _about_the_scores(study, scores, about),
         _about_bold(blocks, best_in, is_tested),
         f"A {DAGGER} marks a score that could not be tested." if any(score.has_dagger for score in scores) else None,
+        _about_stopped_points(study),
         _about_failed_seeds(scores),
         _about_second_trainings(scores),
         _about_parentheses(study, scores),
@@ -151,6 +152,15 @@ def _about_bold(blocks: Sequence[Block], best_in: str | None, is_tested: bool) -
     if not is_tested:
         return f"{best}, which was not tested against the others."
     return f"{best}, and any that is not significantly worse (paired by seed, at the 5% level)."
+
+
+def _about_stopped_points(study: StudyResults) -> str | None:
+    stopped = sum(bool(arm.stopped_at) for arm in study.arms)
+    return (
+        f"Of {len(study.arms)} points, {stopped} lagged and were stopped early; they have no score."
+        if stopped
+        else None
+    )
 
 
 def _about_failed_seeds(scores: Sequence[Score]) -> str | None:

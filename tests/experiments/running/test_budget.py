@@ -138,7 +138,7 @@ def test_optuna_with_pruning_and_a_confirmation(longer, steps_taken, simcse, no_
     assert len(steps_taken) == 2 * 40 + 4 * 16 and not re.search(r"\d{8}", out.replace(str(Path.cwd()), ""))
     search = experiments.load()["search-train.lr-dropout.p"]
     assert search.arms["stopped_at"].count() == 14 and search.effects["share"].sum() == pytest.approx(1)
-    assert search.chart("trials").spec["data"]["values"][-1]["Score"] == pytest.approx(search.arms["dev"].max())
+    assert "stopped early" in search.pivot(rows="arm").latex()
     steps_taken.clear()
     simcse(*command)
     assert not steps_taken and len(runs.studies("outputs")) == 2
@@ -324,4 +324,18 @@ def test_untrained_arms_have_effects_with_no_interval(quick):
 
 def test_trials_that_draw_the_same_point_all_count_for_the_curve(quick):
     search = [*quick, "hydra/sweeper=optuna", "hydra.sweeper.n_trials=12", "dropout.p=0.1,0.2,0.3"]
-    assert len(experiments.train(*search).chart("trials").spec["data"]["values"]) == 12
+    results = experiments.train(*search)
+    curve = results.chart("trials").spec["data"]["values"]
+    assert len(curve) == 12 and curve[-1]["Score"] == pytest.approx(results.arms["dev"].max())
+
+
+def test_optuna_passes_a_key_over_the_trials_that_lack_it_and_refuses_one_that_all_lack(quick):
+    search = [*quick, "hydra/sweeper=optuna", "hydra.sweeper.n_trials=6", "pairs=dropout,crop"]
+    assert set(experiments.train(*search, "pairs.rate=interval(0.1,0.3)").arms["pairs.name"]) == {"dropout", "crop"}
+    with pytest.raises(InputError, match=r"pairs\.rat\b"):
+        experiments.train(*search, "pairs.rat=interval(0.1,0.3)")
+
+
+def test_a_dry_run_allows_for_the_baseline_winning(quick):
+    estimate = experiments.train(*quick, "dropout.p=0.1,0.3", confirm=3, dry_run=True).estimate
+    assert "Cells to run: 5 to 8." in estimate.notes[0]

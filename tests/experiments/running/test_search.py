@@ -28,7 +28,9 @@ def test_it_names_its_best_trial_and_resumes(simcse, search):
     ]
     out, before = simcse(*command).out, runs.results("outputs")
     best = max(before, key=lambda result: result["best"]["dev"])
-    assert f"Best trial: dropout.p={best['config']['dropout']['p']} " in out and f"({best['best']['dev']:.2f}" in out
+    assert (
+        f"Best trial: dropout.p={best['config']['dropout']['p']:.3g} " in out and f"({best['best']['dev']:.2f}" in out
+    )
     simcse(*command)
     assert runs.results("outputs") == before and [len(study["arms"]) for study in runs.studies("outputs")] == [4]
 
