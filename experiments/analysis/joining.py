@@ -12,10 +12,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import product
 
+from experiments.analysis import upgrade
 from experiments.analysis.provenance import contents_used
-from experiments.config.keys import IDENTITY, as_hashed, role_of
-from experiments.config.overrides import key_of, setting_of
-from experiments.config.specs import Claim
+from experiments.config.overrides import setting_of
 from experiments.records.archive import Archive, StudyFile
 from experiments.records.run import Identity, apart_from_seed
 from experiments.records.study import WHOLE_SWEEP, ArmRecord, StudyRecord
@@ -33,7 +32,7 @@ class Joined:
         self.identities: dict[str, Identity] = {}  # of each arm, apart from the seed
         self.contents: dict[tuple[object, ...], set[object]] = defaultdict(set)  # see `contents_used`
         for arm in record.runnable_arms:
-            identity = _identity_of(arm, archive)
+            identity = upgrade.identity_of(arm, archive)
             if identity:
                 recipe = record.recipe_of(arm).recipe
                 self.identities[_key_of_arm(record, arm)] = apart_from_seed(identity) | {"recipe": recipe}
@@ -58,19 +57,13 @@ class Joined:
         if newer.files[0].record.is_search:  # other trials come from another search
             return theirs <= ours
         if not (self.definitions and newer.definitions):
-            return theirs <= ours or self._have_settings_alike(newer)
+            return theirs <= ours or upgrade.have_settings_alike(self.files, newer.files)
         if WHOLE_SWEEP in newer.definitions:
             return self.definitions == newer.definitions
         # The study's YAML file may have gained an arm since. If it has lost or changed one, this is another table.
         now_supplied = theirs & (self.arms.keys() - ours)  # as with a teacher, which the arm lacked before
         compared = ((ours ^ theirs) - now_supplied) & self.definitions.keys()
         return all(self.definitions[name] == newer.definitions.get(name) for name in compared)
-
-    def _have_settings_alike(self, newer: "Joined") -> bool:
-        """Compare the arms' settings, for a file of release 0.1.0, which has no definitions to compare."""
-        typed = {frozenset(file.record.typed) for file in (*self.files, *newer.files)}
-        pairs = product(self.files[0].record.runnable_arms, newer.files[0].record.runnable_arms)
-        return len(typed) == 1 and any(_differ_only_as_defined(ours, theirs) for ours, theirs in pairs)
 
     def _runnable(self) -> set[str]:
         return {name for name, arm in self.arms.items() if arm.cells}
@@ -110,7 +103,9 @@ class Joined:
             "arms": arms,
             "seeds": sorted({seed for record in records for seed in record.seeds}),
             "tasks": list(dict.fromkeys(task for record in records for task in record.tasks)),
-            "claims": [claim for claim in _claims_of(records) if claim.can_be_tested({a.variant_of for a in arms})],
+            "claims": [
+                claim for claim in upgrade.claims_of(records) if claim.can_be_tested({a.variant_of for a in arms})
+            ],
             "typed": list(dict.fromkeys(override for record in needed for override in record.typed)),
             "command": "\n".join(dict.fromkeys(record.command for record in needed)),
             "recipe": ",".join(dict.fromkeys(recipes[arm.name].recipe for arm in arms if arm.cells)),
@@ -160,12 +155,6 @@ def _cells_of(record: StudyRecord) -> set[tuple[str, str]]:
     return {(_key_of_arm(record, arm), cell.id) for arm in record.arms for cell in arm.cells}
 
 
-def _identity_of(arm: ArmRecord, archive: Archive) -> Identity | None:
-    """Return the arm's identity. A study file of release 0.1.0 lacks it, but each finished run has it."""
-    results = (archive.cell(cell.id).result for cell in arm.cells)
-    return arm.identity or next((result.identity for result in results if result), None)
-
-
 def _in_order_of_values(arms: Iterable[ArmRecord], records: Sequence[StudyRecord]) -> list[ArmRecord]:
     """Sort a sweep's arms: numbers from low to high, and then words in the order in which they were first typed."""
     typed = [setting_of(override)[1] for record in records for arm in record.arms for override in arm.overrides]
@@ -179,17 +168,6 @@ def _in_order_of_values(arms: Iterable[ArmRecord], records: Sequence[StudyRecord
     return sorted(arms, key=place)
 
 
-def _differ_only_as_defined(a: ArmRecord, b: ArmRecord) -> bool:
-    """Whether every setting in which two arms differ is one that their own overrides set."""
-    own = {key_of(override) for override in (*a.overrides, *b.overrides)}
-    ours, theirs = as_hashed(a.settings), as_hashed(b.settings)
-    keys = {key for key in ours | theirs if IDENTITY in role_of(key) or key.startswith("pairs.") or key == "model.name"}
-    differing = {key for key in keys if ours.get(key) != theirs.get(key)}
-    if "pairs" in own:
-        differing = {key for key in differing if not key.startswith("pairs.")}
-    return differing <= own and a.data.train.hash == b.data.train.hash
-
-
 def _join_arms(older: ArmRecord, newer: ArmRecord) -> ArmRecord:
     if not (older.cells and newer.cells):
         return older if older.cells else newer
@@ -200,13 +178,6 @@ def _join_arms(older: ArmRecord, newer: ArmRecord) -> ArmRecord:
         "data_if_run": newer.data.with_tests(older.data.tests),
     }
     return newer.model_copy(update=joined)
-
-
-def _claims_of(records: Sequence[StudyRecord]) -> list[Claim]:
-    """Return the claims of the study's latest YAML file. A file of release 0.1.0 has only its own arms' claims."""
-    if records[-1].all_claims is not None:
-        return records[-1].all_claims
-    return list({claim.text: claim for record in records for claim in record.claims}.values())
 
 
 def _needed(records: Sequence[StudyRecord]) -> list[StudyRecord]:

@@ -155,8 +155,9 @@ class Composer:
 
     def _check_keys(self, overrides: Sequence[str]) -> None:
         """Raise for a key that does not exist. Which keys exist depends on choices such as `pairs=crop`."""
-        groups = {path.parent.name for path in CONF.glob("*/*.yaml")}
-        choices = [override for override in overrides if key_of(override) in groups]
+        if "hydra/sweeper=optuna" in self._always:
+            optuna_keys.check_keys(re.findall(r"^hydra\.sweeper\.(\w+)", "\n".join(overrides), re.MULTILINE))
+        choices = [override for override in overrides if key_of(override) in self._groups]
         values = [o for o in overrides if o not in choices and not o.startswith(("+", "~", "hydra"))]
         if not values:
             return

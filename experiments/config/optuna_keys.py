@@ -3,7 +3,7 @@
 They are not YAML files, since Hydra refuses a file that has the name of an installed plugin's settings.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -37,14 +37,18 @@ SAMPLERS = {
 }
 
 
-def check(settings: DictConfig) -> None:
-    """Check `hydra.sweeper`. Hydra lets a YAML file or a leading + add any key, which would be silently ignored."""
-    for key in settings:
+def check_keys(keys: Iterable[str]) -> None:
+    for key in keys:
         if key not in (*SWEEPER, "sampler"):
             raise InputError(
-                f"There is no key hydra.sweeper.{key!s}. A search maximises the score on dev, and takes: "
+                f"There is no key hydra.sweeper.{key}. A search maximises the score on dev, and takes: "
                 f"{', '.join(SWEEPER)}"
             )
+
+
+def check(settings: DictConfig) -> None:
+    """Check `hydra.sweeper`. Hydra lets a YAML file or a leading + add any key, which would be silently ignored."""
+    check_keys(map(str, settings))
     for key in ("n_trials", "n_jobs"):
         if type(settings[key]) is not int or settings[key] < 1:
             raise InputError(f"hydra.sweeper.{key} cannot be {settings[key]!r}: it should be a whole number, 1 or more")

@@ -9,10 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from experiments.report.table import Block, Table, TableCell
+from experiments.report.table_content import Block, TableCell, TableContent
 
 ACL_COLUMN, ACL_PAGE = 219, 455  # the widths of ACL's style
 ARTICLE_PAGE = 345  # the width of LaTeX's own article class
@@ -102,7 +100,7 @@ def _heading(text: str, span: int) -> Box:
     return Box(rf"\shortstack[r]{{{stack}}}", max(part.width for part in parts), span)
 
 
-def _number(cell: "TableCell") -> Box:
+def _number(cell: TableCell) -> Box:
     """Set a cell of a column of numbers. In "mean ± sd", the sd becomes a small subscript."""
     if cell.text == "-":
         return Box("--", 5)
@@ -115,11 +113,11 @@ def _number(cell: "TableCell") -> Box:
     return Box(rf"$^\dagger${latex}", width + 4) if cell.has_dagger else Box(latex, width)
 
 
-def _number_columns(block: "Block") -> int:
+def _number_columns(block: Block) -> int:
     return len(block.header) - block.text_columns
 
 
-def _lines_of(block: "Block", most: int) -> Iterator[Line]:
+def _lines_of(block: Block, most: int) -> Iterator[Line]:
     """Lay out a block, with its text columns joined into one label.
 
     With more than `most` columns of numbers it is folded, into parts of about equal width, one above the other.
@@ -178,7 +176,7 @@ class Arrangement:
         return labels + self.numbers_width <= width
 
 
-def _fitted(blocks: Sequence["Block"], narrow_width: int) -> tuple[Arrangement, int]:
+def _fitted(blocks: Sequence[Block], narrow_width: int) -> tuple[Arrangement, int]:
     """Choose an arrangement and its width. Only strips are folded to fit the narrow width; others take the page."""
 
     def arranged(most: int) -> Arrangement:
@@ -234,13 +232,13 @@ def _pages(lines: Sequence[Line], labels_width: float | None, caption_lines: flo
     yield page
 
 
-def _caption(table: "Table") -> str:
+def _caption(table: TableContent) -> str:
     if not table.title:
         return rf"\caption{{{escape(' '.join(table.notes))}}}"
     return rf"\caption[{{{escape(table.title)}}}]{{{escape(' '.join([f'{table.title}.', *table.notes]))}}}"
 
 
-def floats(table: "Table", narrow_width: int) -> str:
+def floats(table: TableContent, narrow_width: int) -> str:
     """Write the table as a float, or as several if it is long. It is set in `narrow_width` if it can fit."""
     arrangement, width = _fitted(table.blocks, narrow_width)
     room = max(width - arrangement.numbers_width, NARROWEST_LABELS)

@@ -6,26 +6,25 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from experiments.report.table import Table, TableCell
+from experiments.report.table_content import TableCell, TableContent
 
 DAGGER = "\u2020"
 NOTEBOOK_STYLE = ".simcse :is(td, th) {text-align: left; white-space: pre} .simcse .n {text-align: right}"
 
 
-def _marked(cell: "TableCell", escaped: Callable[[str], str], bold: str) -> str:
+def _marked(cell: TableCell, escaped: Callable[[str], str], bold: str) -> str:
     """Write a cell with its marks. `bold` is the format of bold text, such as "**{}**"."""
     shown = bold.format(escaped(cell.text)) if cell.is_bold else escaped(cell.text)
     return f"{DAGGER if cell.has_dagger else ''}{shown}{' ' if cell.published else ''}{escaped(cell.published)}"
 
 
-def text(table: "Table") -> str:
+def text(table: TableContent) -> str:
     return "\n".join(filter(None, [table.title, *text_lines(table), *text_notes(table)]))
 
 
-def text_lines(table: "Table", width: int | None = None) -> list[str]:
+def text_lines(table: TableContent, width: int | None = None) -> list[str]:
     """Return the header and the rows, aligned. To fit a `width` the gaps narrow, but no cell is ever cut."""
     rows = [[_marked(cell, lambda text: re.sub(r"\s", " ", text), "*{}") for cell in row] for row in table.grid()]
     widths = [max(map(_printed_width, column)) for column in zip(*rows, strict=True)]
@@ -38,7 +37,7 @@ def text_lines(table: "Table", width: int | None = None) -> list[str]:
     return [gap.join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in rows]
 
 
-def text_notes(table: "Table") -> list[str]:
+def text_notes(table: TableContent) -> list[str]:
     has_bold = any(cell.is_bold for row in table.grid() for cell in row)
     return [*table.notes, "Here a star stands for bold."] if has_bold else list(table.notes)
 
@@ -49,7 +48,7 @@ def _printed_width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in spacing)
 
 
-def markdown(table: "Table") -> str:
+def markdown(table: TableContent) -> str:
     header, *rows = ([_marked(cell, escape_markdown, "**{}**") for cell in row] for row in table.grid())
     rule = ["---" if i < table.text_columns else "---:" for i in range(len(header))]
     lines = "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
@@ -60,7 +59,7 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", " ".join(text.split()))
 
 
-def csv(table: "Table") -> str:
+def csv(table: TableContent) -> str:
     return _csv_of([cell.value for cell in row] for row in table.grid())
 
 
@@ -83,7 +82,7 @@ def _csv_value(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
-def html(table: "Table") -> str:
+def html(table: TableContent) -> str:
     """Write the `<table>` element, without the caption.
 
     Numbers have the class "n". On a phone the page turns each row into a card, whose cells show their `data-label`.
@@ -92,14 +91,14 @@ def html(table: "Table") -> str:
     classes = [' class="n"' if i >= table.text_columns else "" for i in range(len(header))]
     headings = "".join(f'<th scope="col"{classes[i]}>{escape(cell.text)}</th>' for i, cell in enumerate(header))
 
-    def data(i: int, cell: "TableCell") -> str:
+    def data(i: int, cell: TableCell) -> str:
         return f'<td data-label="{escape(header[i].text)}"{classes[i]}>{_marked(cell, escape, "<b>{}</b>")}</td>'
 
     body = "".join(f"<tr>{''.join(data(i, cell) for i, cell in enumerate(row))}</tr>\n" for row in rows)
     return f'<table class="cards">\n<thead><tr>{headings}</tr></thead>\n<tbody>\n{body}</tbody></table>'
 
 
-def notebook_html(table: "Table") -> str:
+def notebook_html(table: TableContent) -> str:
     # The two "ignore" classes keep Jupyter from reading a label with two $ signs as mathematics.
     return (
         f'<div class="simcse tex2jax_ignore mathjax_ignore"><style>{NOTEBOOK_STYLE}</style>'

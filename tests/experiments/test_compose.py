@@ -51,3 +51,8 @@ def test_pairs_that_extend_sberts_keep_its_method():
 def test_sberts_pairs_are_never_silently_trained_by_another_method_than_was_asked_for(other):
     with pytest.raises(InputError, match="pairs=nli"):
         Composer().compose(["pairs=sbert", other])
+
+
+def test_a_key_of_the_sweeper_that_is_gone_gets_no_advice_to_add_it():
+    with pytest.raises(InputError, match="maximises"):
+        Composer(always=["hydra/sweeper=optuna"]).compose(["hydra.sweeper.direction=maximize"])

@@ -130,3 +130,10 @@ def test_labels_of_0_and_1_need_no_yaml_and_a_task_has_its_own_condition(simcse,
     [data] = [result["data"] for result in runs.results("outputs")]
     found = {facts["name"]: (facts["kind"], facts["rows"]) for facts in (data["dev"], *data["tests"].values())}
     assert found == {"dev.csv": ("pairs", 40), "held.csv": ("pairs", 40), "mine": ("pairs", 10)}
+
+
+@pytest.mark.parametrize("order", ["none,contrastive", "contrastive,none"])
+def test_where_without_a_file_of_ones_own_is_refused_whichever_arm_comes_first(simcse, quick, order):
+    assert (
+        "data.corpus=FILE" in simcse("train", "-m", *quick, f"loss.objective={order}", "data.where={a:b}", code=2).err
+    )

@@ -14,7 +14,8 @@ from experiments.report.metrics import Metric, available_metrics
 from experiments.report.paper.pivot import block_by_keys
 from experiments.report.paper.score_table import Score, label_of, score_block, score_cell, score_table, scores_in
 from experiments.report.study_tables import value_label
-from experiments.report.table import Block, Table, TableCell
+from experiments.report.table import Table
+from experiments.report.table_content import Block, TableCell
 
 MOST_ARMS = 36  # so that a list fits a page; of more, the best on dev are shown
 MOST_VALUES = 12  # along one side of a sweep's grid

@@ -15,7 +15,8 @@ from experiments.report.latex import STACKED
 from experiments.report.metrics import Metric, available_metrics
 from experiments.report.paper.score_table import label_of, score_block, score_cell, score_table, scores_in
 from experiments.report.study_tables import value_label
-from experiments.report.table import Block, Table, TableCell
+from experiments.report.table import Table
+from experiments.report.table_content import Block, TableCell
 from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS
 from simcse_core.errors import InputError, check_choice
 

@@ -12,7 +12,8 @@ from experiments.analysis.verdicts import quoted
 from experiments.config.overrides import key_of
 from experiments.report.captions import set_for_all
 from experiments.report.metrics import Metric, metrics_of
-from experiments.report.table import Block, Table, TableCell
+from experiments.report.table import Table
+from experiments.report.table_content import Block, TableCell
 from experiments.report.writers import DAGGER
 from simcse_core.data.task_catalog import AVERAGES
 

@@ -18,7 +18,8 @@ from experiments.report import build
 from experiments.report.charts import vega
 from experiments.report.latex import ARTICLE_PAGE
 from experiments.report.paper.score_table import scores_in
-from experiments.report.table import Table, TableCell
+from experiments.report.table import Table
+from experiments.report.table_content import TableCell
 from simcse_core import InputError
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

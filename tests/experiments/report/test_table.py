@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 from markdown_it import MarkdownIt
 
-from experiments.report.table import Block, Table, TableCell
+from experiments.report.table import Table
+from experiments.report.table_content import Block, TableCell
 
 BEST = TableCell("80.0", 80.04, is_bold=True, published="(82.5)")
 TABLE = Table.of_blocks(

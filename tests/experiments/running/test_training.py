@@ -203,3 +203,13 @@ def test_a_model_that_changes_in_mid_sweep_fails_the_later_cells(simcse, quick, 
         "changed after the command started" in simcse("train", "-m", *quick, "model.name=model", "seed=0,1", code=1).out
     )
     assert len(runs.results("outputs")) == 1
+
+
+def test_embeddings_that_were_shared_before_an_edit_to_our_code_are_not_used_after_it(simcse, quick, monkeypatch):
+    command = ["train", "-m", *quick, "loss.objective=none", "model.pooler=mean,cls"]
+    monkeypatch.setattr("experiments.running.cell.shared_embeddings.discard", lambda _: None)  # as if it was killed
+    simcse(*command)
+    before = len(list(Path("outputs/embeddings").iterdir()))
+    monkeypatch.setattr("simcse_core.shipped.edited", lambda: {"simcse_core/model/pooling.py": "0" * 16})
+    simcse(*command)
+    assert len(list(Path("outputs/embeddings").iterdir())) == 2 * before > 0
