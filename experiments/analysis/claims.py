@@ -91,7 +91,7 @@ def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -
             judged[-1].comparisons.append(comparison)
             asked.append((judged[-1], comparison, Question(first, second, metric, at, gap)))
     give_verdicts(judged, words)
-    _advise_on_seeds(judged)
+    advise_on_seeds(judged)
     for claim_judged, comparison, question in asked:
         _describe(record, comparison, question, claim_judged.digits)
     return judged
@@ -112,7 +112,7 @@ def give_verdicts(judged: Sequence[JudgedClaim], words: tuple[str, str]) -> None
                 comparison.verdict = "inconclusive"
 
 
-def _advise_on_seeds(judged: Sequence[JudgedClaim]) -> None:
+def advise_on_seeds(judged: Sequence[JudgedClaim]) -> None:
     """Say how many seeds would settle each comparison and claim that is inconclusive."""
     tested = [claim for claim in judged if any(comparison.difference for comparison in claim.comparisons)]
     for claim in tested:

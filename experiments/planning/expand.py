@@ -17,7 +17,6 @@ from experiments.config.overrides import (
     parse,
     setting_of,
     value_text,
-    with_short_numbers,
 )
 from experiments.config.schema import Config
 from experiments.config.specs import StudySpec
@@ -129,7 +128,7 @@ def plan_sweep(
         seeds = seeds or (config.seeds if "seeds" in map(key_of, fixed) else [config.seed])
         check_size(len(points) * len(seeds))
         name = " ".join(varied) or _name_of_only_arm(config)
-        arms[name] = Arm(name, with_short_numbers(name), varied, config, composed.cautions)
+        arms[name] = Arm(name, name, varied, config, composed.cautions)
     if is_whole:
         arm_composer.check_every_key_was_used()
     assert seeds is not None

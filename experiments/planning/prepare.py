@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from experiments.config.keys import SETTING, values_with
+from experiments.config.overrides import with_short_numbers
 from experiments.config.schema import Config
 from experiments.config.specs import DEFAULT_MARGIN
 from experiments.inputs.loader import Loader
@@ -56,7 +57,7 @@ def prepare(
     _check(study, arms, behaviour)
     arms = [(arm, list(map(settle, cells))) for arm, cells in arms]
     jobs = [  # seed by seed, so that a study cut short has a whole table of fewer seeds
-        Job(cells[i], study.name, arm.name, f"{arm.label}, seed {cells[i].config.seed}")
+        Job(cells[i], study.name, arm.name, f"{with_short_numbers(arm.label)}, seed {cells[i].config.seed}")
         for i in range(len(study.seeds))
         for arm, cells in arms
         if i < len(cells)

@@ -151,7 +151,7 @@ def test_damaged_gold_scores_cost_only_the_verdicts(simcse, outputs):
     path, _ = harm("gold/*.json", cut)
     assert f"{path} is damaged" in simcse("report").out
     assert Path("outputs/reports/dropout.csv").read_text() == table
-    assert "gold scores are damaged" in set(experiments.load().claims["remark"])
+    assert experiments.load().claims["remark"].str.contains("gold scores are damaged").any()
 
 
 @pytest.mark.parametrize("how", [*HARMS, nested])

@@ -22,7 +22,8 @@ def around(mean, half_width):
 
 def judged(*differences):
     comparisons = [Comparison("top", f"arm {i}", one.mean, one, margin=1) for i, one in enumerate(differences)]
-    claims._give_verdicts([claim := JudgedClaim("Top is best", "dev", 2, comparisons)], claims.OF_A_CLAIM)
+    claims.give_verdicts([claim := JudgedClaim("Top is best", "dev", 2, comparisons)], claims.OF_A_CLAIM)
+    claims.advise_on_seeds([claim])
     return claim
 
 

@@ -64,8 +64,9 @@ def test_seeds_that_agree_leave_the_sampling_noise():
 
 
 def test_seeds_to_settle_by_hand():
-    # A mean of half a standard deviation: t = sqrt(n) / 2 passes t(0.975, n - 1) at n = 18 (2.121 > 2.110).
-    assert stats.Difference(0.5, 3, 1.0, 0.0, 0.0).seeds_to_settle(0.05) == 18
+    # The second look may spend 0.005 (1 - 3 / n), about 0.0046, and so tests at about 0.005. With a mean of half a
+    # standard deviation, t = sqrt(n) / 2 passes t(0.9975, n - 1) at n = 36 (3 > 2.996).
+    assert stats.Difference(0.5, 3, 1.0, 0.0, 0.0).seeds_to_settle(0.05) == 36
 
 
 def simulate(studies, seeds, seed_noise, advantage, rng, pairs=120):
