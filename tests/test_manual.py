@@ -141,7 +141,9 @@ def test_a_command(simcse, small, monkeypatch, command):
         monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
         meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
         torchrun = [Path(runs.SIMCSE).with_name("torchrun"), *meeting, *launcher.split()[1:]]
-        out = subprocess.run([*torchrun, runs.SIMCSE, *argv], check=True, capture_output=True, text=True).stdout
+        done = subprocess.run([*torchrun, runs.SIMCSE, *argv], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        out = done.stdout
     else:
         out = simcse(*argv).out
     if "wandb" in sys.modules:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from experiments.analysis import more_seeds
+from experiments.analysis.stats import Difference
 from experiments.cli import main
 
 SIMCSE = str(Path(sys.executable).with_name("simcse"))
@@ -161,3 +163,15 @@ def read_wandb(output_dir):
             run["summary"] |= values(record.summary.update)
         found.append(run)
     return found
+
+
+def open_until_five_seeds(set_attribute=setattr):
+    """Keep every claim open until then. A toy's claims are seldom within reach of more seeds."""
+    set_attribute(more_seeds, "_could_be_within", lambda found, *_: found.seeds < 5)
+    set_attribute(more_seeds, "_could_be_significant", lambda *_: False)
+    set_attribute(Difference, "p_value", lambda _: 0.5)
+
+
+def die_while_claims_are_open(name, skip):
+    open_until_five_seeds()
+    die_while_writing(name, skip)

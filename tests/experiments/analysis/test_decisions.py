@@ -63,7 +63,7 @@ def test_one_tie_settles_a_claim_only_if_it_survives_the_correction():
     widening = stats.t.isf(0.0125, 9) / stats.t.isf(0.025, 9)
     assert judged(around(5, 1), around(0, 0.99 / widening)).verdict == "tied in part"
     near = judged(around(5, 1), around(0, 1.01 / widening))
-    assert (near.verdict, near.seeds_needed) == ("inconclusive", 11)
+    assert near.verdict == "inconclusive" and 11 < near.seeds_needed < 30  # 11, if another look cost nothing
 
 
 @pytest.mark.parametrize(

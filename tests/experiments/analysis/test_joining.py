@@ -36,8 +36,10 @@ def test_pieces_in_any_order_give_the_tables_of_one_whole_command(simcse, train)
         train(f"study=dropout {piece}")
     for folder in ("whole", "outputs"):
         simcse("report", folder)
-    for name in ("dropout.csv", "dropout.claims.csv", "dropout.tex"):
-        assert Path("outputs/reports", name).read_text() == Path("whole/reports", name).read_text()
+    assert Path("outputs/reports/dropout.csv").read_text() == Path("whole/reports/dropout.csv").read_text()
+    grown, whole = (experiments.load(folder).claims.dropna(subset="low") for folder in ("outputs", "whole"))
+    assert list(grown["difference"]) == list(whole["difference"]) and len(whole) > 2
+    assert (grown["low"] <= whole["low"]).all()  # a piece of two seeds was a look
     assert [path.name for path in Path("outputs/reports").glob("*.md")] == ["dropout.md"]
 
     commands = Path("outputs/reports/dropout.md").read_text().partition("## To regenerate")[2]

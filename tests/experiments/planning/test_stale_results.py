@@ -267,7 +267,7 @@ def test_an_edit_to_our_own_code_makes_new_cells_for_what_it_can_reach(quick):
         assert old in text
         write(Path("../clone", file), text.replace(old, new))
 
-    added = "from ..loss import contrastive_loss\ndef f(z1, z2, z3, t):\n    return 2 * contrastive_loss(z1, z2)"
+    added = "from .losses import contrastive_loss\ndef f(z1, z2, z3, t):\n    return 2 * contrastive_loss(z1, z2)"
     write("../clone/simcse_core/methods/mine.py", added)
     commands = ["seeds=[0,1]", "method=arccse", "method._target_=simcse_core.methods.mine.f"]
     plain, arccse, mine = run(*commands)

@@ -166,10 +166,7 @@ def test_a_tuned_study_prunes_each_arms_search_and_never_its_table(study):
 
 @pytest.fixture
 def open_until_five(monkeypatch):
-    """A toy's claims are seldom within reach of more seeds."""
-    monkeypatch.setattr("experiments.analysis.more_seeds._could_be_within", lambda found, *_: found.seeds < 5)
-    monkeypatch.setattr("experiments.analysis.more_seeds._could_be_significant", lambda *_: False)
-    monkeypatch.setattr("experiments.analysis.stats.Difference.p_value", lambda _: 0.5)
+    runs.open_until_five_seeds(monkeypatch.setattr)
 
 
 def test_auto_adds_seeds_to_the_arms_of_an_open_claim_alone(study, open_until_five, steps_taken):
@@ -256,14 +253,14 @@ def test_a_kill_in_each_round_changes_nothing(simcse, longer, search):
 
 
 @pytest.mark.slow
-def test_a_kill_in_each_round_of_auto_changes_nothing(simcse, longer):
+def test_a_kill_in_each_round_of_auto_changes_nothing(simcse, longer, open_until_five):
     Path("mine/study").mkdir(parents=True)
-    Path("mine/study/s.yaml").write_text(STUDY.replace("dropout.p=0.3", "dropout.p=0.11"))
+    Path("mine/study/s.yaml").write_text(STUDY)
     command = ["train", "--config-dir", "mine", *longer, "study=s", "seeds=auto", "max_seeds=7"]
     simcse(*command, "output_dir=unbroken")
-    assert len(runs.results("unbroken")) > 9
+    assert len(runs.results("unbroken")) == 13
     for name, skip in [("result", 4), ("studies", 1), ("result", 1), ("result", 1)]:
-        assert runs.finish(runs.start(command, partial(runs.die_while_writing, name, skip))) == -signal.SIGKILL
+        assert runs.finish(runs.start(command, partial(runs.die_while_claims_are_open, name, skip))) == -signal.SIGKILL
     simcse(*command)
     assert stored("outputs") == stored("unbroken")
 
