@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,9 @@ import pytest
 import runs
 
 import experiments
+from experiments.analysis.claims import judge_study
+from experiments.analysis.comparing import Comparer
+from experiments.analysis.rows import claim_rows
 from experiments.config.compose import Composer
 from experiments.config.keys import OPTIMISER, values_with
 from experiments.identity import identity_of
@@ -181,11 +185,12 @@ def test_every_table_fits_an_acl_paper_and_one_column_unless_it_has_test_sets():
 
 @pytest.mark.slow
 def test_a_studys_default_seeds_settle_its_main_claim_at_laptop_scale_if_seeds_can(published):
-    for name, study in published.studies.items():
+    """A user runs those seeds once, so the earlier look that two of our tables had is not counted here."""
+    for study in published.studies.values():
         if study.record.scale == "laptop" and study.record.source:
             arm = f"arms=[{study.record.arms[0].name}]"
             [planned] = expand(Composer(), [f"study={study.record.name}", "scale=laptop", arm])
-            first = published[name].claims.iloc[0]
+            first = claim_rows(judge_study(Comparer(replace(study, commands=[]))))[0]
             is_settled = first["claim verdict"] not in ("inconclusive", "no verdict")
             assert planned.seeds == study.record.seeds
             assert is_settled or "would not" in first["remark"]
