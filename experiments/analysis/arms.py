@@ -82,6 +82,11 @@ class ArmResults:
         """The selected checkpoint's score on the dev set, which selected it."""
         return self.score("dev")
 
+    @property
+    def final_dev(self) -> float | None:
+        """The mean on dev by which a search ranks the arm. It is None unless every seed has finished with a score."""
+        return None if self.unfinished else self.dev.mean
+
 
 def best_variants(variants: Sequence[ArmResults]) -> list[ArmResults]:
     """Return, for each arm, its point of the tuning grid with the best mean on dev."""

@@ -34,14 +34,15 @@ def looks_at(first: ArmResults, second: ArmResults, commands: Sequence[Command])
     next command began.
     """
     pairs = [{a.id, b.id} for a, b in paired_cells(first, second)]
+    ours = set[str]().union(*pairs)
     finished = {result.id: result.finished for result in (*first.results, *second.results)}
-    relevant = [command for command in commands if any(pair & command.rounds[-1] for pair in pairs)]
+    relevant = [command for command in commands if ours & command.rounds[-1]]
     asked, counts, planned = set[str](), set[int](), 0
     for command, later in zip(relevant, [*relevant[1:], None], strict=False):
         until = None if command.max_seeds or later is None else later.began
         seen = {cell for cell, time in finished.items() if until is None or time <= until}
         for cells in command.rounds:
-            asked |= cells
+            asked |= cells & ours
             if (count := sum(pair <= asked and pair <= seen for pair in pairs)) > 1:
                 counts.add(count)
                 planned = planned or command.max_seeds or sum(pair <= asked for pair in pairs)

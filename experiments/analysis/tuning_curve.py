@@ -33,7 +33,7 @@ def tuning_curve_of(study: StudyResults) -> list[BestOf]:
     A pruned search has none, since the final scores of most of its trials are unknown.
     """
     ended = [arm for arm in study.arms if arm.cells and not any(c.state in ("running", "missing") for c in arm.cells)]
-    scores = [None if arm.unfinished else arm.dev.mean for arm in ended for _ in range(1 + arm.record.repeats)]
+    scores = [arm.final_dev for arm in ended for _ in range(1 + arm.record.repeats)]
     if (
         not study.record.is_search
         or study.record.is_pruned

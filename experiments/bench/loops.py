@@ -3,7 +3,6 @@
 All get the same batches, model, head, loss, clipping, fused AdamW, precision, threads and allocator setting.
 """
 
-import logging
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -25,8 +24,6 @@ from simcse_core.model.dropout import configured_rates
 from simcse_core.model.encoder import seeded_head
 from simcse_core.training.objective import PairBatch
 from simcse_core.training.trainer import Trainer
-
-log = logging.getLogger(__name__)
 
 OURS, EQUAL_VIEWS, PLAIN, PEER = "ours", "ours, equal views", "plain transformers", "sentence-transformers"
 

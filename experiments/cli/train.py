@@ -70,7 +70,7 @@ def _show_report(study: StudyResults, report: Report) -> None:
 
 def _best_trial(study: StudyResults) -> str:
     """Name the best of the trials that have a score at every seed."""
-    means = {arm.label: arm.dev.mean for arm in study.arms if arm.dev.mean is not None and not arm.unfinished}
+    means = {arm.label: arm.final_dev for arm in study.arms if arm.final_dev is not None}
     if not means:
         return "No trial gave a score."
     best = max(means, key=lambda name: means[name])

@@ -113,14 +113,8 @@ class Loader:
     def fitting_sentences(self, config: Config) -> list[str]:
         if config.post.kind == "none":
             return []
-        key: list[object] = [
-            "fitting",
-            config.post.fit_on,
-            config.post.sentences,
-            config.pairs.source,
-            config.data.model_dump(),
-        ]
-        key.append(config.is_trained)
+        post = config.post.model_dump(include={"fit_on", "sentences"})
+        key = ["fitting", post, config.pairs.source, config.data.model_dump(), config.is_trained]
         return self._memo.call(key, training_data.load_fitting_sentences, config, self._warn)
 
     def dev(self, config: Config) -> Task:

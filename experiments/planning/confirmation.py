@@ -18,9 +18,15 @@ FIRST_SEED = 1000  # far from the seeds of any search, so that adding seeds to t
 CLAIM = Claim(text="The search's winner beats the baseline", higher=[WINNER], lower=[BASELINE])
 
 
-def confirmation_of(composer: Composer, search: Study, winner: Sequence[str], found: Confirmation) -> Study:
-    """`winner` has that arm's overrides. The baseline leaves every swept key at its default."""
+def confirmation_of(
+    composer: Composer, search: Study, winner: Sequence[str], found: Confirmation | None = None
+) -> Study:
+    """`winner` has that arm's overrides. The baseline leaves every swept key at its default.
+
+    Before the search has run there is no `found`, and the study serves only to check or fetch its inputs.
+    """
     assert search.confirm
+    found = found or Confirmation(keys=[], points=0, seeds=search.seeds, scores={})
     check_size(2 * search.confirm)
     typed, arm_composer = list(search.fixed), ArmComposer(composer)
     config = arm_composer.compose([], typed)[0].config

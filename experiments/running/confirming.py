@@ -1,6 +1,7 @@
 """confirm=N: the round after a search, in which its winner and the baseline are trained on fresh seeds."""
 
 import logging
+from dataclasses import replace
 
 from experiments.analysis.studies import table_with
 from experiments.planning import confirmation
@@ -21,8 +22,7 @@ log = logging.getLogger(__name__)
 def check_confirmation(session: Session, search: Study) -> None:
     """Prepare it with the first point as the winner, so that a missing test set, say, is reported before the search."""
     if search.confirm:
-        unknown = Confirmation(keys=[], points=0, seeds=search.seeds, scores={})
-        session.prepare([_planned(session, search, search.arms[0].overrides, unknown)])
+        session.prepare([_planned(session, search, search.arms[0].overrides)])
 
 
 def confirmation_round(session: Session, search: Study, ran: Prepared) -> Rounds:
@@ -30,7 +30,7 @@ def confirmation_round(session: Session, search: Study, ran: Prepared) -> Rounds
         return
     table = table_with(ran.record, Archive([session.store.root]))  # an earlier command may have added a better point
     points, ours = [arm for arm in table.arms if arm.cells], {job.arm for job in ran.jobs}
-    means = {point.name: point.dev.mean for point in points if point.dev.mean is not None and not point.unfinished}
+    means = {point.name: point.final_dev for point in points if point.final_dev is not None}
     if means and all(point.has_ended for point in points if point.name in ours):
         winner = max(means, key=lambda name: means[name])
     elif session.assumes:
@@ -45,13 +45,12 @@ def confirmation_round(session: Session, search: Study, ran: Prepared) -> Rounds
 
     by_job = {hash_of_job(point.record.identity or {}): means.get(point.name) for point in points}
     scores = {WINNER: means.get(winner), BASELINE: by_job.get(_job_of(session, study, study.arms[-1]))}
-    found = found.model_copy(update={"scores": scores})
-    yield Round(session.prepare([_planned(session, search, overrides, found)]))
+    yield Round(session.prepare([replace(study, confirms=found.model_copy(update={"scores": scores}))]))
 
 
 def _assumed_winner(session: Session, search: Study, ran: Prepared) -> str:
     """For a dry run. The least work follows if the baseline's own point wins, since one arm is then trained."""
-    alone = _planned(session, search, [], Confirmation(keys=[], points=0, seeds=search.seeds, scores={}))
+    alone = _planned(session, search, [])
     baseline, is_least = _job_of(session, alone, alone.arms[0]), session.assumes == "least"
 
     def merit(job: Job) -> tuple[bool, float]:
@@ -60,7 +59,7 @@ def _assumed_winner(session: Session, search: Study, ran: Prepared) -> str:
     return max(ran.jobs, key=merit).arm
 
 
-def _planned(session: Session, search: Study, winner: list[str], found: Confirmation) -> Study:
+def _planned(session: Session, search: Study, winner: list[str], found: Confirmation | None = None) -> Study:
     study = confirmation.confirmation_of(session.request.composer, search, winner, found)
     are_equal = len({_job_of(session, study, arm) for arm in study.arms}) == 1
     return confirmation.with_baseline_alone(study) if are_equal else study

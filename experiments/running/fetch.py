@@ -9,7 +9,7 @@ from experiments.planning.confirmation import confirmation_of, with_baseline_alo
 from experiments.planning.plan import Study
 from experiments.planning.prepare import prepare
 from experiments.planning.request import Request
-from experiments.records.study import Confirmation, StudyRecord
+from experiments.records.study import StudyRecord
 from experiments.running.cell.rehearsal import Rehearsals
 
 
@@ -19,8 +19,7 @@ def fetch(request: Request, studies: Sequence[Study]) -> list[StudyRecord]:
     for study in studies:
         stages += [tuning.search_of(study), tuning.at_first_points(study)] if study.tuning else [study]
         if study.confirm:  # which reads the test sets
-            found = Confirmation(keys=[], points=0, seeds=study.seeds, scores={})
-            stages.append(with_baseline_alone(confirmation_of(request.composer, study, [], found)))
+            stages.append(with_baseline_alone(confirmation_of(request.composer, study, [])))
     with Loader(request.composer.user_folders) as loader:
         prepared = [prepare(stage, loader, request.command, wandb_mode="disabled") for stage in stages]
         Rehearsals(loader).check(job for stage in prepared for job in stage.jobs)

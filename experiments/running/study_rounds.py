@@ -64,7 +64,7 @@ def _after_search(session: Session, study: Study, search: Prepared) -> Study:
         if record.not_run:
             scores.not_run[record.name] = record.not_run
         elif point.has_ended:
-            scores.dev[record.name] = None if point.unfinished else point.dev.mean
+            scores.dev[record.name] = point.final_dev
     is_finished = len(scores.dev) + len(scores.not_run) == len(search.record.arms)
     if session.assumes and not is_finished:
         return tuning.at_first_points(study)
