@@ -81,7 +81,7 @@ def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -
     for claim in claims:
         metric, at = _judged_on(record, claim)
         basis = f"{_in_words(record, metric)}, {MOMENT_IN_WORDS[at]}"
-        judged.append(JudgedClaim(claim.text, basis, digits=3 if metric in GEOMETRY else 2))
+        judged.append(JudgedClaim(claim.text, basis, digits=3 if metric in GEOMETRY else 2, measured=(metric, at)))
         for names in claim.comparisons:
             first, second = map(arms.get, names)
             gap = comparer.gap(first, second, metric, at) if first and second else Gap(why_untested=NOT_RUN)

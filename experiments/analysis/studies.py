@@ -14,7 +14,7 @@ from experiments.config.overrides import with_short_numbers
 from experiments.records.archive import Archive, StoredCell, StudyFile
 from experiments.records.hashing import slug
 from experiments.records.private import PublicPaths
-from experiments.records.run import Result
+from experiments.records.run import Result, hash_of_job
 from experiments.records.study import StudyRecord
 from simcse_core.data.task_catalog import with_average
 from simcse_core.errors import DamagedError, InputError
@@ -38,6 +38,7 @@ class StudyResults:
     # Each `_target_`, file or package that a later command read in another version.
     outdated_code: list[str] = field(default_factory=list)
     ambiguous_data: list[tuple[str, str]] = field(default_factory=list)  # see `_mark_ambiguous_data`
+    search: "StudyResults | None" = None  # the table of the tuning or the sweep that chose these arms' settings
 
     @property
     def id(self) -> str:
@@ -108,6 +109,7 @@ def gather(archive: Archive) -> Gathered:
     studies.sort(key=lambda study: study.record.created)
     _mark_outdated_code(studies)
     _mark_ambiguous_data(studies)
+    _link_searches(studies)
     _give_plain_names(studies)
     studies.sort(key=lambda study: (study.is_outdated, study.record.kind != "study", study.file_stem))
     return Gathered(archive, studies, problems)
@@ -154,6 +156,7 @@ def public_study(study: StudyResults) -> StudyResults:
         variants=list(map(arm_of, study.variants)),
         arms=list(map(arm_of, study.arms)),
         outdated_code=list(map(paths.text, study.outdated_code)),
+        search=study.search and public_study(study.search),
     )
 
 
@@ -228,6 +231,20 @@ def _mark_ambiguous_data(studies: list[StudyResults]) -> None:
         for name, rows, content in sorted(own):
             if any((name, rows, other) not in own for other in hashes[name, rows]):
                 study.ambiguous_data.append((name, content))
+
+
+def _link_searches(oldest_first: list[StudyResults]) -> None:
+    """Give each tuned study its search: of the tables with that name, the newest that tried the most of its arms."""
+
+    def jobs_of(study: StudyResults) -> set[str]:
+        return {hash_of_job(result.identity) for arm in study.variants for result in arm.results}
+
+    for study in (study for study in oldest_first if study.record.tuning or study.record.confirms):
+        record, ours = study.record, jobs_of(study)
+        name = f"{record.name}-tuning" if record.tuning else record.name.removesuffix("-confirm")
+        tried = [(len(ours & jobs_of(other)), other) for other in reversed(oldest_first) if other.record.name == name]
+        count, search = max(tried, key=lambda found: found[0], default=(0, None))
+        study.search = search if count else None
 
 
 def _give_plain_names(studies: list[StudyResults]) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from experiments.analysis import stats
+from experiments.records.run import Moment
 
 NO_VERDICT = "no verdict"
 NO_DIFFERENCE = "no difference that matters"
@@ -56,6 +57,7 @@ class JudgedClaim:
     digits: int  # to show after the decimal point
     comparisons: list[Comparison] = field(default_factory=list)
     seeds_needed: int | None = None  # if it is inconclusive
+    measured: tuple[str, Moment] = ("dev", "best")  # the metric and checkpoint that `basis` puts in words
 
     @property
     def verdict(self) -> str:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from experiments.config.latex_labels import checked_latex
 from experiments.config.section import Count, Encoding, Names, Natural, Positive, Section, one_or_many
 from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS, STANDARD_TESTS
 from simcse_core.errors import check_choice
@@ -53,6 +54,7 @@ class ArmSpec(Section):
     """One row of a study's table."""
 
     label: str | None = None
+    latex: Annotated[str, AfterValidator(checked_latex)] | None = None  # stands for the label in LaTeX tables
     overrides: Names = Field(default_factory=list)
     paper: float | dict[str, float] = Field(default_factory=dict)  # the published score on STS-B dev, or by task
     scales: Names | None = None  # the only scales at which the arm runs
@@ -136,6 +138,10 @@ class StudySpec(Section):
     @property
     def labels(self) -> dict[str, str]:
         return {name: arm.label or name for name, arm in self.arms.items()}
+
+    @property
+    def latex_labels(self) -> dict[str, str]:
+        return {name: arm.latex for name, arm in self.arms.items() if arm.latex}
 
     @model_validator(mode="after")
     def _claims_name_arms(self) -> Self:

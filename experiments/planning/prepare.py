@@ -163,6 +163,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
         tuning=study.tuning,
         paper_note=spec.paper_note if spec else None,
         labels=spec.labels if spec else {},
+        latex_labels=spec.latex_labels if spec else {},
         margin=spec.margin if spec else DEFAULT_MARGIN,
         layout=spec.layout if spec else None,
         has_manifests=True,

@@ -110,6 +110,13 @@ class Hardware(Part):
         return self.cpu if self.device == "cpu" else self.device
 
 
+class Parameters(Part):
+    """The size of a run's model."""
+
+    encoder: int  # with its head and any adapter
+    trained: int  # that the optimiser updated, with those of a second encoder or of the method
+
+
 class Result(TaskScores, Record):
     """result.json, with the scores of the selected checkpoint. A cell is finished once this file exists."""
 
@@ -130,6 +137,7 @@ class Result(TaskScores, Record):
     versions: dict[str, str]
     source: str | None = Field(default=None, exclude_if=is_none)  # a hash of our code
     hardware: Hardware
+    parameters: Parameters | None = Field(default=None, exclude_if=is_none)  # None in older files
     # A GPU does not repeat a run. For each task, or "model", that was added by training the cell again to another
     # result: the score on dev of that second training.
     from_a_repeat: dict[str, float | None] = Field(default_factory=dict, exclude_if=is_empty)

@@ -145,6 +145,7 @@ class StudyRecord(Record):
     confirms: Confirmation | None = Field(default=None, exclude_if=is_none)
     paper_note: str | None = Field(default=None, exclude_if=is_none)
     labels: dict[str, str] = Field(default_factory=dict)  # of every arm in the study's YAML file, by its name there
+    latex_labels: dict[str, str] = Field(default_factory=dict, exclude_if=is_empty)  # of those that have one
     margin: float = DEFAULT_MARGIN
     layout: Layout | None = Field(default=None, exclude_if=is_none)
     # How each path in it is shown to others, as the command's working folder had it. See private.py.

@@ -24,7 +24,17 @@ from experiments.inputs.plug_ins.recording import Recording
 from experiments.planning.cells import Cell
 from experiments.planning.upgrade import misread
 from experiments.records.manifest import Manifest
-from experiments.records.run import Changed, Hardware, HistoryRow, Moment, Pause, Result, TaskScores, evaluations_in
+from experiments.records.run import (
+    Changed,
+    Hardware,
+    HistoryRow,
+    Moment,
+    Parameters,
+    Pause,
+    Result,
+    TaskScores,
+    evaluations_in,
+)
 from experiments.records.store import RunFolder, Store
 from experiments.running.cell import distributed, model_card
 from experiments.running.cell.batches import Batches, RecentIds
@@ -41,7 +51,7 @@ from simcse_core.training.trainer import StepMetrics, Trainer
 log = logging.getLogger(__name__)
 
 RECORDED_PACKAGES = ["simcse-ablations", "torch", "transformers", "tokenizers", "datasets"]
-RECORDED_PACKAGES += ["numpy", "scipy", "nlpaug", "nltk", "zuko"]
+RECORDED_PACKAGES += ["numpy", "scipy", "nlpaug", "nltk", "zuko", "sentence-transformers"]
 SOURCE = source_digest()  # taken now, since the files may be edited during a run
 
 
@@ -288,4 +298,8 @@ class Training:
             versions={"python": python_version(), **{name: version(name) for name in packages}},
             source=SOURCE,
             hardware=hardware_of(self.encoder.device, self.encoder.hidden_size),
+            parameters=Parameters(
+                encoder=sum(weights.numel() for weights in self.encoder.parameters()),
+                trained=sum(weights.numel() for weights in self.trainer.parameters) if cell.steps else 0,
+            ),
         )
