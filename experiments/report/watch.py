@@ -39,6 +39,7 @@ class Watcher:
         if (stamps := self._stamps()) != self._seen or self._gathered is None:
             self._gathered, self._version = gather(Archive(self.folders)), digest(time.time_ns())
             page = build(self._gathered, self._version).page
+            self._write_update()
             self._seen = stamps | {page: page.stat().st_mtime_ns}  # a `train` command may write it too
         now = Archive(self.folders)
         progress = {study.file_stem: progress_of(_refreshed(now, study)) for study in self._gathered.studies}
@@ -48,8 +49,14 @@ class Watcher:
     def close(self) -> None:
         """Leave a whole report, with a page that no longer polls and so can be mailed."""
         build(gather(Archive(self.folders)))
-        self._version = ""  # an open page reloads once more
+        self._version = ""
+        self._write_update()
         self._write_news({})
+
+    def _write_update(self) -> None:
+        html = (self.reports / "index.html").read_text(encoding="utf-8")
+        with atomic_write(self.reports / "update.js") as file:
+            file.write(f"onPage({json.dumps(html)});\n".encode())
 
     def _write_news(self, studies: dict[str, dict[str, object]]) -> None:
         news = {"version": self._version, "written": time.time(), "studies": studies}

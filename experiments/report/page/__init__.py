@@ -23,8 +23,10 @@ from experiments.report.study_tables import claim_table
 from experiments.report.writers import csv_text
 
 HERE = Path(__file__).parent
-SCRIPTS = ["basics", "exporting", "charts", "study", "runs", "explorer", "watching", "main"]  # each after those it uses
+# Each comes after those that it uses.
+SCRIPTS = ["basics", "exporting", "charts", "patching", "study", "runs", "explorer", "watching", "main"]
 IMPORT_OR_EXPORT = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
+EXPORTED_NAME = re.compile(r"^export (?:async )?\w+ (\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ def _files_of(content: Content) -> dict[str, str]:
 
 
 def _script() -> str:
-    """Join the modules into one script, since a module that is inline cannot import another."""
-    sources = ((HERE / "scripts" / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
-    return "\n".join(IMPORT_OR_EXPORT.sub("", source) for source in sources)
+    """Join the modules into one script, since a module that is inline cannot import another. Each keeps its scope."""
+    scoped = []
+    for name in SCRIPTS:
+        source = (HERE / "scripts" / f"{name}.js").read_text(encoding="utf-8")
+        exports, body = ", ".join(EXPORTED_NAME.findall(source)), IMPORT_OR_EXPORT.sub("", source)
+        scoped.append(f"const {{ {exports} }} = (() => {{\n{body}return {{ {exports} }};\n}})();")
+    return "\n".join(scoped)

@@ -19,17 +19,17 @@ export function remember(changes) {
 /** Resolves once the browser has read the whole page. This script runs before that. */
 export const wholePage = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 
-const unpacked = new Map();
+const unpacked = new WeakMap();
 
-/** Read the compressed JSON in the element of that id. */
-export function unpack(id) {
-  async function read() {
-    await wholePage;
-    const bytes = Uint8Array.from(atob(document.getElementById(id).textContent), (letter) => letter.charCodeAt(0));
-    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+/** Read the compressed JSON in the element of that id. The result is the same object until an update changes it. */
+export async function unpack(id) {
+  await wholePage;
+  const holder = document.getElementById(id);
+  if (!unpacked.has(holder)) {
+    const bytes = Uint8Array.from(atob(holder.textContent), (letter) => letter.charCodeAt(0));
+    unpacked.set(holder, new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json());
   }
-  if (!unpacked.has(id)) unpacked.set(id, read());
-  return unpacked.get(id);
+  return unpacked.get(holder);
 }
 
 /** Make an element. A child that is a string stays text. */

@@ -19,7 +19,8 @@ function cellText(run, key) {
 }
 
 export async function showExplorer(view) {
-  const [runs, { charts, styles }] = await Promise.all([loadRuns(), unpack("explorer-parts")]);
+  const { charts, styles } = await unpack("explorer-parts");
+  let runs = await loadRuns();
   const part = (id) => view.querySelector(`#${id}`);
   const keys = [...new Set(runs.flatMap((run) => Object.keys(run.values)))].sort();
   const selected = new Set(state().getAll("run"));
@@ -150,4 +151,9 @@ export async function showExplorer(view) {
   });
   listRuns();
   compare();
+  return async function refresh() {
+    runs = await loadRuns();
+    listRuns();
+    compare();
+  };
 }

@@ -3,27 +3,35 @@ import { remember, state, unpack } from "./basics.js";
 import { showChart, withArms } from "./charts.js";
 
 export function showStudy(view, name) {
-  const boxes = [...view.querySelectorAll(".arms input")];
-  for (const box of boxes) box.checked = !state().getAll("hide").includes(box.value);
+  const boxes = () => [...view.querySelectorAll(".arms input")], redraws = new WeakMap(); // by figure
 
   async function specOf(chart) {
     const spec = (await unpack(`charts:${name}`))[chart];
-    if (boxes.every((box) => box.checked)) return spec;
-    return withArms(spec, boxes.filter((box) => box.checked).map((box) => [box.value]));
+    if (boxes().every((box) => box.checked)) return spec;
+    return withArms(spec, boxes().filter((box) => box.checked).map((box) => [box.value]));
   }
-  const redraws = [...view.querySelectorAll("figure")].map((one) => showChart(one, () => specOf(one.dataset.chart)));
 
-  function onChange() {
-    remember({ hide: boxes.filter((box) => !box.checked).map((box) => box.value) });
-    for (const redraw of redraws) redraw();
+  function refresh() {
+    for (const box of boxes()) box.checked = !state().getAll("hide").includes(box.value);
+    for (const figure of view.querySelectorAll("figure")) {
+      if (redraws.has(figure)) redraws.get(figure)();
+      else redraws.set(figure, showChart(figure, () => specOf(figure.dataset.chart)));
+    }
   }
-  for (const box of boxes) box.addEventListener("change", onChange);
-  for (const button of view.querySelectorAll("[data-show]")) {
-    button.addEventListener("click", () => {
-      for (const box of boxes) box.checked = button.dataset.show === "all";
-      onChange();
-    });
+
+  function hide(some) {
+    remember({ hide: some.map((box) => box.value) });
+    refresh();
   }
+  view.addEventListener(
+    "change",
+    ({ target }) => target.closest(".arms") && hide(boxes().filter((box) => !box.checked)),
+  );
+  view.addEventListener(
+    "click",
+    ({ target: { dataset } }) => dataset.show && hide(dataset.show === "all" ? [] : boxes()),
+  );
+  refresh();
 
   const chosen = [...view.querySelectorAll("[data-claim]")].find((one) => one.dataset.claim === state().get("claim"));
   if (chosen) {
@@ -31,4 +39,5 @@ export function showStudy(view, name) {
     chosen.classList.add("chosen");
     chosen.focus();
   }
+  return refresh;
 }

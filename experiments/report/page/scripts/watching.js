@@ -3,14 +3,17 @@ import { element, wholePage } from "./basics.js";
 
 const SECONDS_BETWEEN_LOOKS = 2, SECONDS_UNTIL_STALE = 120;
 
+function load(file) {
+  const script = element("script", { src: `${file}?${Date.now()}` });
+  script.onload = script.onerror = () => script.remove();
+  document.head.append(script);
+}
+
 function onNews({ version, written, studies }) {
-  if (version !== document.documentElement.dataset.version) {
-    sessionStorage.setItem("scrolled", scrollY);
-    location.reload();
-    return;
-  }
+  if (version !== (document.documentElement.dataset.version ?? "")) load("update.js");
   const isStale = Date.now() / 1000 - written > SECONDS_UNTIL_STALE;
   for (const line of document.querySelectorAll("#progress [data-study]")) {
+    if (!(line.dataset.study in studies)) continue;
     const { share, text } = studies[line.dataset.study];
     line.querySelector("progress").value = share;
     line.querySelector("span").textContent = isStale
@@ -19,19 +22,16 @@ function onNews({ version, written, studies }) {
   }
 }
 
-/** Returns how far the page was scrolled, if it has just reloaded itself. */
-export function watch() {
-  if (document.documentElement.dataset.version) {
-    globalThis.onNews = onNews;
-    const look = () => {
-      const script = element("script", { src: `news.js?${Date.now()}` });
-      script.onload = script.onerror = () => script.remove();
-      document.head.append(script);
-    };
-    wholePage.then(look).then(() => setInterval(look, 1000 * SECONDS_BETWEEN_LOOKS));
-  }
-  if (performance.getEntriesByType("navigation")[0]?.type !== "reload") return 0;
-  const scrolled = Number(sessionStorage.getItem("scrolled"));
-  sessionStorage.removeItem("scrolled");
-  return scrolled;
+/** `update` is called with each newer version of the page. */
+export function watch(update) {
+  if (!document.documentElement.dataset.version) return;
+  globalThis.onNews = onNews;
+  globalThis.onPage = (html) => {
+    const newer = new DOMParser().parseFromString(html, "text/html"), { version } = newer.documentElement.dataset;
+    if (version) document.documentElement.dataset.version = version;
+    else delete document.documentElement.dataset.version;
+    update(newer);
+  };
+  const look = () => load("news.js");
+  wholePage.then(look).then(() => setInterval(look, 1000 * SECONDS_BETWEEN_LOOKS));
 }
