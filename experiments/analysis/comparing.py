@@ -110,12 +110,12 @@ class Measure:
 class Comparer:
     """Compares the arms of one study. Use one for all its comparisons, so that each run is resampled only once."""
 
-    def __init__(self, study: StudyResults) -> None:
-        self.study, self.measure = study, Measure(study)
+    def __init__(self, study: StudyResults, measure: Measure | None = None) -> None:
+        self.study, self.measure = study, measure or Measure(study)
         self._noise: dict[tuple[str, Moment, tuple[int, ...]], tuple[dict[str, int], SeedNoise]] = {}
 
     def gap(self, first: ArmResults, second: ArmResults, metric: str, at: Moment) -> Gap:
-        measure, pairs = self.measure, _matched(first, second)
+        measure, pairs = self.measure, paired_results(first, second)
         runs = [result for pair in pairs for result in pair]
         if first.stopped_at or second.stopped_at:
             return Gap(why_untested="prune=true stopped an arm before its end")
@@ -172,7 +172,7 @@ class Comparer:
         return scores
 
 
-def _matched(first: ArmResults, second: ArmResults) -> PairedRuns:
+def paired_results(first: ArmResults, second: ArmResults) -> PairedRuns:
     """Return the results of the paired cells of which both are finished."""
     ours, theirs = ({result.id: result for result in arm.results} for arm in (first, second))
     return [(ours[a.id], theirs[b.id]) for a, b in paired_cells(first, second) if a.id in ours and b.id in theirs]

@@ -62,10 +62,10 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float]:
-        half_width = self._half_width(ALPHA)
+        half_width = self.half_width(ALPHA)
         return self.mean - half_width, self.mean + half_width
 
-    def _half_width(self, alpha: float) -> float:
+    def half_width(self, alpha: float) -> float:
         error, df = self._error_and_df()
         return float(scipy.special.stdtrit(df, 1 - self.looks.level(alpha, self.seeds, self._item_share) / 2)) * error
 
@@ -84,7 +84,7 @@ class Difference:
 
     def is_within(self, margin: float | None, alpha: float = ALPHA) -> bool:
         """Test for equivalence: whether the whole interval is closer to zero than the margin."""
-        return margin is not None and max(abs(self.mean) + self._half_width(alpha), self.unseen) < margin
+        return margin is not None and max(abs(self.mean) + self.half_width(alpha), self.unseen) < margin
 
     def moderated(self, variance: float, df: float) -> "Difference":
         """Average the seed variance with another estimate, each weighted by its degrees of freedom.

@@ -16,6 +16,7 @@ from simcse_core.device.hardware import describe, pick_device
 from simcse_core.errors import InputError
 from simcse_core.evaluation import probe
 from simcse_core.evaluation.classification import Classification, Fitter
+from simcse_core.evaluation.probe_settings import MODES, Fits, Mode
 
 
 class FitTiming(Part):
@@ -46,7 +47,7 @@ def time_probe(config: Config, loader: Loader, announce: Callable[[str], None]) 
         features, labels = task.features(encoder.encode(task.sentences)), np.array(task.labels)
         announce(f"Fitting on {task.name}, at once and then in turn")
         at_once, in_turn = (
-            _timed(task, partial(fit, features, labels, mode=probe.MODES[task.mode], device=str(device)))
+            _timed(task, partial(fit, features, labels, mode=MODES[task.mode], device=str(device)))
             for fit in (probe.fit_all, fit_in_turn)
         )
         timings[task.name] = TaskTimings(at_once=at_once, in_turn=in_turn)
@@ -68,15 +69,13 @@ def _timed(task: Classification, fit: Fitter) -> FitTiming:
     return FitTiming(seconds=time.perf_counter() - started, dev=dev.score, test=test.score if test else None)
 
 
-def fit_in_turn(
-    features: np.ndarray, labels: np.ndarray, fits: probe.Fits, mode: probe.Mode, device: str = "cpu"
-) -> np.ndarray:
+def fit_in_turn(features: np.ndarray, labels: np.ndarray, fits: Fits, mode: Mode, device: str = "cpu") -> np.ndarray:
     """Compute what `probe.fit_all` does, from the same initial weights and batches, with a torch loop for each fit."""
     x, y = torch.as_tensor(features, dtype=torch.float32, device=device), torch.as_tensor(labels, device=device)
     return np.stack([_fit_one(x, y, fits, i, mode) for i in range(len(fits.penalties))])
 
 
-def _fit_one(x: torch.Tensor, y: torch.Tensor, fits: probe.Fits, i: int, mode: probe.Mode) -> np.ndarray:
+def _fit_one(x: torch.Tensor, y: torch.Tensor, fits: Fits, i: int, mode: Mode) -> np.ndarray:
     first = probe.first_weights(int(y.max()) + 1, x.shape[1])
     model = torch.nn.Linear(x.shape[1], len(first), device=x.device)
     model.load_state_dict({"weight": first[:, :-1], "bias": first[:, -1]})

@@ -213,5 +213,4 @@ def _store_gold(task: Task, store: Store) -> None:
     path, gold = store.gold_path(task.digest), Gold.of(task)
     if (stored := store.read_or_set_aside(Gold, path)) and stored.gold != gold.gold:
         store.set_aside(path, DamagedError(path))
-    if not path.exists() or (stored and (stored.repeats, stored.chance) != (gold.repeats, gold.chance)):
-        gold.write(path, indent=None)
+    gold.add_to(path)

@@ -1,11 +1,16 @@
 """What is recorded of the data that a cell read: names, sizes and hashes, and never a sentence."""
 
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from experiments.records import upgrade
 from experiments.records.base import Part, Record, is_empty, is_none
+from experiments.records.features import Subsets, features_of
 from simcse_core.data.task_catalog import KINDS, SAMPLE_DEV, Kind
+from simcse_core.errors import DamagedError
 
 if TYPE_CHECKING:
     from simcse_core.evaluation import Task
@@ -71,13 +76,44 @@ class Gold(Record):
     # For each item that repeats an earlier one, the index of the first. Release 0.1.0 stored neither of these two.
     repeats: dict[int, int] = Field(default_factory=dict, exclude_if=is_empty)
     chance: dict[str, float] = Field(default_factory=dict, exclude_if=is_empty)  # see `Task.chance`
+    # What `simcse compare` slices by: `features_of` each item, and its subsets by column. Earlier releases lack them.
+    features: dict[str, list[int]] = Field(default_factory=dict, exclude_if=is_empty)
+    subsets: dict[str, Subsets] = Field(default_factory=dict, exclude_if=is_empty)
+
+    @classmethod
+    def upgraded(cls, content: dict[str, Any]) -> dict[str, Any]:
+        return upgrade.gold(content)
+
+    @model_validator(mode="after")
+    def _describes_every_item(self) -> Self:
+        by_item = [*self.features.values(), *(subsets.of_items for subsets in self.subsets.values())]
+        if any(len(values) != len(self.gold) for values in by_item):
+            raise ValueError("a feature or a subset is not given for each item")
+        return self
 
     @classmethod
     def of(cls, task: "Task") -> "Gold":
         first: dict[frozenset[str], int] = {}
         repeats = {i: first[item] for i, item in enumerate(task.items) if first.setdefault(item, i) != i}
         facts = {"name": task.name, "credit": task.credit, "threshold": task.threshold, "gold": task.gold}
-        return cls.model_validate(facts | {"repeats": repeats, "chance": task.chance})
+        facts |= {"repeats": repeats, "chance": task.chance, "features": features_of(task.kind, task.item_texts)}
+        return cls.model_validate(facts | {"subsets": {name: Subsets.of(of) for name, of in task.subsets.items()}})
+
+    def updated_by(self, other: "Gold") -> "Gold":
+        """Add what another record of the same items knows. Two tasks may divide those items by different columns."""
+        known = {
+            name: getattr(self, name) | getattr(other, name) for name in ("repeats", "chance", "features", "subsets")
+        }
+        return self.model_copy(update=known)
+
+    def add_to(self, path: Path) -> None:
+        """Write this record, or add to the one that is there. A damaged file is replaced."""
+        stored = None
+        with suppress(DamagedError):
+            stored = Gold.read(path)
+        whole = stored.updated_by(self) if stored and stored.gold == self.gold else self
+        if whole != stored:
+            whole.write(path, indent=None)
 
     def first_copies(self) -> list[int]:
         """For each item, return the index of the first item that has the same texts."""

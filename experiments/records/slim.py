@@ -48,8 +48,8 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
             copy.runs += 1
     for path in source.root.glob("gold/*.json"):
         try:
-            Gold.read(path)
-            _copy_file(path, target.gold_path(path.stem))
+            if gold := Gold.read(path):
+                gold.add_to(target.gold_path(path.stem))
         except DamagedError:
             copy.damaged.append(path)
     for file in studies:

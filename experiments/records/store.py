@@ -112,6 +112,10 @@ class RunFolder:
         with np.load(self.arrays_file) as stored:
             return dict(stored)
 
+    def array(self, name: str) -> np.ndarray | None:
+        with np.load(self.arrays_file) as stored:
+            return stored.get(name)
+
     def last_step(self) -> int:
         """Return the last step in the history, even while that is being written."""
         try:

@@ -11,7 +11,9 @@ import yaml
 
 from experiments.config import CONF
 from experiments.config.schema import SBERT, SIMCSE
+from experiments.records.features import Subsets
 from experiments.records.hashing import slug
+from simcse_core.data.task_catalog import TASKS
 from simcse_core.files import file_digest
 
 Content = dict[str, Any]
@@ -38,6 +40,13 @@ def study(content: Content) -> Content:
             labels = {name: arm.get("label", name) for name, arm in ours["arms"].items()}
             content |= {"labels": labels, "layout": ours.get("layout")}
     return content
+
+
+def gold(content: Content) -> Content:
+    """The first records of a set have no subsets. Those of STS12 to STS16 follow from the order of their pairs."""
+    if "subsets" in content or content["name"] not in TASKS:
+        return content
+    return content | {"subsets": {name: Subsets.of(of) for name, of in TASKS[content["name"]].subsets.items()}}
 
 
 def checkpoint(content: Content) -> Content:

@@ -8,9 +8,9 @@ from typing import Literal
 from simcse_core.data import hub
 from simcse_core.data.rows.cells import collapse_spaces, label_key, normalize_label
 from simcse_core.data.rows.columns import LABELLED_PAIRS, LABELLED_TEXTS
-from simcse_core.data.rows.tables import complete_rows, rows_of_all_splits
+from simcse_core.data.rows.tables import complete_rows, one_subset_each, read_subsets, rows_of_all_splits
 from simcse_core.data.rows.text import AS_TEST, ReadOptions, read_lines
-from simcse_core.data.task_catalog import TRANSFER, TRANSFER_DEV_TASKS, TransferFile
+from simcse_core.data.task_catalog import LABEL, TRANSFER, TRANSFER_DEV_TASKS, TransferFile
 from simcse_core.errors import InputError, check_choice
 from simcse_core.evaluation.classification import Classification, Split
 
@@ -94,7 +94,11 @@ def load_classification(
     if left_out := len(train_rows) - len(kept):
         options.warn(f"{left_out:,} rows of {(train or path).name} repeat a text that is scored, and are left out")
         _check_can_learn(train or path, kept)
-    return _make_task(name, {"train": kept, "test": scored if train else []}, nested=not train)
+    task = _make_task(name, {"train": kept, "test": scored if train else []}, nested=not train)
+    if not options.subset:
+        return task
+    subset_of = one_subset_each((tuple(texts), subset) for (*texts, _), subset in read_subsets(path, wanted, options))
+    return replace(task, subsets=task.subsets | {options.subset: [subset_of[texts] for texts in task.item_texts]})
 
 
 def _check_spelling(location: str, examples: list[Example]) -> None:
@@ -144,4 +148,5 @@ def _make_task(
     rows = [(*example, split) for split in examples for example in sorted(examples[split], key=sort_key)]
     texts, labels, splits = zip(*rows, strict=True)
     numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
-    return Classification(name, list(texts), [numbers[label] for label in labels], list(splits), mode, nested, credit)
+    task = Classification(name, list(texts), [numbers[label] for label in labels], list(splits), mode, nested, credit)
+    return replace(task, subsets={LABEL: [labels[row] for row in task.scored_rows]})

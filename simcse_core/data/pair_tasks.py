@@ -12,7 +12,7 @@ from simcse_core.data.rows.cells import YES_OR_NO, collapse_spaces, label_key, p
 from simcse_core.data.rows.columns import LABELLED_PAIRS, SCORED, Columns
 from simcse_core.data.rows.formats import format_of
 from simcse_core.data.rows.splits import Row
-from simcse_core.data.rows.tables import read_rows
+from simcse_core.data.rows.tables import read_rows, read_subsets
 from simcse_core.data.rows.text import AS_DEV, AS_TEST, MAX_LINE, STANDARD_FILE, ReadOptions, check_limit, read_lines
 from simcse_core.data.task_catalog import SAMPLE_DEV, TASKS
 from simcse_core.errors import InputError, check_choice
@@ -34,12 +34,14 @@ def load_sts(task: str, data_dir: str | Path | None = None) -> ScoredPairs:
     spec = TASKS[task]
     folder = hub.senteval(data_dir) / spec.folder
     pairs: list[Pair] = []
+    subsets = spec.subsets
     for part, count in spec.counts.items():
         path = folder / part
         if task == "sickr":
             rows = read_rows(path, SCORED, STANDARD_FILE)
         elif task.startswith("stsb"):
             rows = _stsb_rows(path)
+            subsets = {"source": [cells[1] for _, cells in _stsb_fields(path)]}
         else:
             path = folder / f"STS.gs.{part}.txt"
             rows = _semeval_rows(folder / f"STS.input.{part}.txt", path)
@@ -47,7 +49,7 @@ def load_sts(task: str, data_dir: str | Path | None = None) -> ScoredPairs:
         if len(found) != count:
             raise InputError(f"{path} has {len(found)} scored pairs, not the standard {count}: it is cut or altered")
         pairs += found
-    return ScoredPairs(task, *_as_columns(pairs), credit=spec.credit)
+    return ScoredPairs(task, *_as_columns(pairs), credit=spec.credit, subsets=subsets)
 
 
 def load_sample_pairs() -> ScoredPairs:
@@ -64,8 +66,9 @@ def load_scored_pairs(
 ) -> ScoredPairs:
     """Read a user's pairs, named after their file. Scores lie within `scale`. Alignment uses those over `threshold`."""
     path = Path(path).expanduser()
-    rows = _read_pairs(path, DEV_FILE_COLUMNS.named(columns), options)
-    return _graded_task(name_of(path), path, rows, scale, threshold, "data.dev_threshold")
+    wanted = DEV_FILE_COLUMNS.named(columns)
+    task = _graded_task(name_of(path), path, _read_pairs(path, wanted, options), scale, threshold, "data.dev_threshold")
+    return _with_subsets(task, path, wanted, options)
 
 
 def name_of(path: Path) -> str:
@@ -83,10 +86,17 @@ def load_pairs(
     options: ReadOptions = AS_TEST,
 ) -> ScoredPairs:
     """Read a user's task. The kind "auto" is "pairs" if every label is a yes or a no, and otherwise "similarity"."""
-    rows = _read_pairs(path, COLUMNS_OF_KIND[kind].named(columns), options)
+    wanted = COLUMNS_OF_KIND[kind].named(columns)
+    rows = _read_pairs(path, wanted, options)
     if kind == "pairs" or (kind == "auto" and all(label_key(cells[2]) in YES_OR_NO for _, cells in rows if cells[2])):
-        return _labelled_task(name, path, rows)
-    return _graded_task(name, path, rows, scale, threshold, "`threshold`")
+        return _with_subsets(_labelled_task(name, path, rows), path, wanted, options)
+    return _with_subsets(_graded_task(name, path, rows, scale, threshold, "`threshold`"), path, wanted, options)
+
+
+def _with_subsets(task: ScoredPairs, path: Path, columns: Columns, options: ReadOptions) -> ScoredPairs:
+    if not options.subset:
+        return task
+    return replace(task, subsets={options.subset: [subset for _, subset in read_subsets(path, columns, options)]})
 
 
 def _read_pairs(path: Path, columns: Columns, options: ReadOptions) -> list[Row]:
@@ -154,13 +164,18 @@ def _is_in_stsb_format(path: Path, encoding: str | None) -> bool:
 
 
 def _stsb_rows(path: Path, encoding: str | None = None) -> Iterator[Row]:
+    for number, cells in _stsb_fields(path, encoding):
+        score, first, second = map(collapse_spaces, cells[4:7])
+        yield number, [first, second, score]
+
+
+def _stsb_fields(path: Path, encoding: str | None = None) -> Iterator[Row]:
     """STS-B has tabs, no header, no quoting, and on some rows two more fields that credit a source."""
     for number, line in enumerate(read_lines(path, encoding), 1):
         if line.strip():
             if len(cells := line.split("\t")) < 7:
                 raise InputError(f"{path}, line {number}: {len(cells)} fields, not 7: the file is cut or altered")
-            score, first, second = map(collapse_spaces, cells[4:7])
-            yield number, [first, second, score]
+            yield number, cells
 
 
 def _semeval_rows(sentences: Path, gold: Path) -> Iterator[Row]:

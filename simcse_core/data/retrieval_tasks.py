@@ -3,13 +3,13 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from simcse_core.data.rows.cells import YES_OR_NO, collapse_spaces, label_key, parse_number, quoted_list
-from simcse_core.data.rows.columns import BEIR_JUDGEMENTS, BEIR_TEXTS, JUDGED_PAIRS
-from simcse_core.data.rows.tables import complete_rows, read_rows
+from simcse_core.data.rows.columns import BEIR_JUDGEMENTS, BEIR_TEXTS, JUDGED_PAIRS, Columns
+from simcse_core.data.rows.tables import complete_rows, one_subset_each, read_rows, read_subsets
 from simcse_core.data.rows.text import AS_TEST, EVERY_SPLIT, ReadOptions, check_limit
 from simcse_core.errors import InputError
 from simcse_core.evaluation.retrieval import Retrieval
@@ -23,12 +23,20 @@ def load_query_pairs(name: str, path: Path, columns: Sequence[str] | None, optio
     """Every query searches all the file's documents. Without a third column, each row's document is relevant."""
     indexes: dict[str, int] = {}
     grades: Grades = defaultdict(dict)
-    for number, (query, document, *grade) in complete_rows(path, JUDGED_PAIRS.named(columns), MAX_JUDGEMENTS, options):
+    wanted = JUDGED_PAIRS.named(columns)
+    for number, (query, document, *grade) in complete_rows(path, wanted, MAX_JUDGEMENTS, options):
         index = indexes.setdefault(document, len(indexes))
         _add_grade(grades[query], index, grade[0] if grade else "1", f"{path}, line {number}")
         check_limit(path, len(indexes), MAX_DOCUMENTS, "documents")
     itself = {query: indexes[query] for query in grades if query in indexes}
-    return _make_task(name, path, {query: query for query in grades}, list(indexes), grades, itself, options)
+    subsets = _subsets_of_queries(path, wanted, options)
+    return _make_task(name, path, {query: query for query in grades}, list(indexes), grades, itself, subsets, options)
+
+
+def _subsets_of_queries(path: Path, columns: Columns, options: ReadOptions) -> dict[Hashable, str]:
+    """Return the value in the column `options.subset` by each row's first cell, which is a query or its id."""
+    rows = read_subsets(path, columns, options) if options.subset else []
+    return one_subset_each((cells[0], subset) for cells, subset in rows)
 
 
 def load_beir(name: str, folder: Path, split: str, options: ReadOptions = AS_TEST) -> Retrieval:
@@ -38,8 +46,9 @@ def load_beir(name: str, folder: Path, split: str, options: ReadOptions = AS_TES
         hint = f"Set `split` to one of: {', '.join(others)}" if others else "BEIR has corpus, queries and qrels"
         raise InputError(f"{folder / 'qrels' / split}.tsv is missing. {hint}")
     all_rows = replace(options, where={}, split=EVERY_SPLIT)
-    documents = _texts_by_id(folder, "corpus", split, all_rows)
-    queries = _texts_by_id(folder, "queries", split, replace(all_rows, where=options.where))
+    documents = _texts_by_id(_path_of(folder, "corpus", split), MAX_DOCUMENTS, all_rows)
+    of_queries, chosen_rows = _path_of(folder, "queries", split), replace(all_rows, where=options.where)
+    queries = _texts_by_id(of_queries, MAX_JUDGEMENTS, chosen_rows)
     indexes = {key: i for i, key in enumerate(documents)}
     grades: Grades = defaultdict(dict)
     for number, (query, document, grade) in complete_rows(path, BEIR_JUDGEMENTS, MAX_JUDGEMENTS, all_rows):
@@ -60,7 +69,8 @@ def load_beir(name: str, folder: Path, split: str, options: ReadOptions = AS_TES
         grades = {key: judged for key, judged in grades.items() if queries.get(key)}
     # An id alone does not show that a document is the query, since both are often numbered from 0.
     itself = {key: indexes[key] for key in grades if key in documents and documents[key].endswith(queries[key])}
-    return _make_task(name, path, queries, list(documents.values()), grades, itself, options)
+    subsets = _subsets_of_queries(of_queries, BEIR_TEXTS, chosen_rows)
+    return _make_task(name, path, queries, list(documents.values()), grades, itself, subsets, options)
 
 
 def _find_part(folder: Path, name: str) -> Path | None:
@@ -73,9 +83,12 @@ def _find_part(folder: Path, name: str) -> Path | None:
     return Path(glob.escape(str(folder)), shards) if any(folder.glob(shards)) else None
 
 
-def _texts_by_id(folder: Path, part: str, split: str, options: ReadOptions) -> dict[str, str]:
+def _path_of(folder: Path, part: str, split: str) -> Path:
+    return _find_part(folder / part, split) or _find_part(folder, part) or folder / f"{part}.jsonl"
+
+
+def _texts_by_id(path: Path, limit: int, options: ReadOptions) -> dict[str, str]:
     """Read the corpus or the queries. A title goes in front of its text."""
-    path = _find_part(folder / part, split) or _find_part(folder, part) or folder / f"{part}.jsonl"
     texts: dict[str, str] = {}
     repeated = []
     for number, cells in read_rows(path, BEIR_TEXTS, options):
@@ -85,7 +98,7 @@ def _texts_by_id(folder: Path, part: str, split: str, options: ReadOptions) -> d
                 repeated.append(key)
             if texts.setdefault(key, text) != text:
                 raise InputError(f"{path}, line {number}: the _id {key[:60]!r} is used twice, for different texts")
-            check_limit(path, len(texts), MAX_DOCUMENTS if part == "corpus" else MAX_JUDGEMENTS, "texts")
+            check_limit(path, len(texts), limit, "texts")
     if repeated:
         options.warn(f"{len(repeated):,} rows of {path.name} are repeats, and count once: {quoted_list(repeated)}")
     return texts
@@ -105,6 +118,7 @@ def _make_task(
     documents: list[str],
     grades: Grades,
     itself: dict[str, int],
+    subset_of: dict[Hashable, str],
     options: ReadOptions,
 ) -> Retrieval:
     """`itself` maps a query to the document with its own text, which is hidden from it unless it is relevant."""
@@ -118,4 +132,6 @@ def _make_task(
             f"{len(dropped):,} queries of {name} with no relevant document are left out: {quoted_list(dropped)}"
         )
     hidden = {i: itself[key] for i, key in enumerate(kept) if key in itself and itself[key] not in relevant[key]}
-    return Retrieval(name, [queries[key] for key in kept], documents, [relevant[key] for key in kept], hidden)
+    subsets = {options.subset: [subset_of[key] for key in kept]} if options.subset else {}
+    texts = [queries[key] for key in kept]
+    return Retrieval(name, texts, documents, [relevant[key] for key in kept], hidden, subsets=subsets)

@@ -19,6 +19,7 @@ KINDS = {
     "retrieval": Kind("nDCG@10", "ndcg_at_10", "queries", ("MRR@10", "recall@10")),
     "classification": Kind("Accuracy", "accuracy", "rows"),
 }
+LABEL = "label"  # among the `subsets` of a classification task, the column that has its classes
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class StandardSet:
     folder: str
     counts: dict[str, int]  # scored pairs in each file or subset
     credit: str
+
+    @property
+    def subsets(self) -> dict[str, list[str]]:
+        """The source of each pair of a set that has several files. A set of one file has no subsets here."""
+        sources = [part.removeprefix("surprise.") for part, count in self.counts.items() for _ in range(count)]
+        return {"source": sources} if len(self.counts) > 1 else {}
 
 
 def _year(year: int, counts: dict[str, int]) -> StandardSet:

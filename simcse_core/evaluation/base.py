@@ -62,6 +62,14 @@ class Task(Protocol):
         """The one or two texts of each item that is scored."""
 
     @property
+    def item_texts(self) -> Sequence[tuple[str, ...]]:
+        """Each item's texts in order, as a person would read them. A query comes with its most relevant document."""
+
+    @property
+    def subsets(self) -> dict[str, list[str]]:
+        """By the name of a column, such as "source", each item's value. They change no score, nor the digest."""
+
+    @property
     def gold(self) -> list[float]:
         """A number for each item. The items above `threshold` count for alignment."""
 

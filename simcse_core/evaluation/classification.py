@@ -1,20 +1,21 @@
 """Texts with labels, scored by the accuracy of a probe on their embeddings, by SentEval's protocol."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from simcse_core.evaluation import metrics, probe
+from simcse_core.evaluation import metrics
 from simcse_core.evaluation.base import Geometry, Scored, digest_of
+from simcse_core.evaluation.probe_settings import MODES, SEED, Fits
 
 PENALTIES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
 EARLY_STOPPING_SHARE = 0.05  # of the final fit's training rows
 
 Split = Literal["train", "dev", "test"]
-Fitter = Callable[[probe.Fits], np.ndarray]  # see `probe.fit_all`
+Fitter = Callable[[Fits], np.ndarray]  # see `probe.fit_all`
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Classification:
     mode: Literal["test", "dev"] = "test"
     nested: bool = False  # score by nested cross-validation
     credit: str = ""
+    subsets: dict[str, list[str]] = field(default_factory=dict, compare=False)
     kind: ClassVar[str] = "classification"
     threshold: ClassVar[float] = 0.5
 
@@ -49,7 +51,11 @@ class Classification:
 
     @property
     def items(self) -> list[frozenset[str]]:
-        return [frozenset(self.texts[row]) for row in self.scored_rows]
+        return list(map(frozenset, self.item_texts))
+
+    @property
+    def item_texts(self) -> list[tuple[str, ...]]:
+        return [self.texts[row] for row in self.scored_rows]
 
     @property
     def gold(self) -> list[float]:
@@ -78,9 +84,11 @@ class Classification:
         return np.hstack([np.abs(u - v), u * v])
 
     def score(self, embeddings: np.ndarray, device: str = "cpu") -> Scored:
+        from simcse_core.evaluation import probe  # it imports torch, which reading a task does not need
+
         if metrics.is_collapsed(embeddings):
             return Scored(None, np.zeros(len(self.scored_rows), np.float32))
-        labels, mode = np.array(self.labels), probe.MODES[self.mode]
+        labels, mode = np.array(self.labels), MODES[self.mode]
         dev, test = self.run(partial(probe.fit_all, self.features(embeddings), labels, mode=mode, device=device))
         return test or dev
 
@@ -89,7 +97,7 @@ class Classification:
 
         A problem is a set of training rows with a set of test rows. Nested cross-validation has one for each fold.
         """
-        labels, folds, train = np.array(self.labels), probe.MODES[self.mode].folds, self._rows_of("train")
+        labels, folds, train = np.array(self.labels), MODES[self.mode].folds, self._rows_of("train")
         if self.nested:
             tested = stratified_folds(labels, train, folds)  # [problems, N]
             training = ~tested
@@ -106,12 +114,12 @@ class Classification:
             return dev, None
         if "dev" not in self.splits:  # with a dev split, fitting again would repeat the chosen fit
             stopping = np.stack([_early_stopping_rows(rows) for rows in training])
-            correct = fit(probe.Fits(training & ~stopping, stopping, PENALTIES[chosen]))[:, None]
+            correct = fit(Fits(training & ~stopping, stopping, PENALTIES[chosen]))[:, None]
         return dev, _accuracy(correct, tested[:, None])
 
     def _partners(self) -> np.ndarray:
         """Pair each item with another row of its label, the same in every run, or with itself if there is none."""
-        rows, rng = self.scored_rows, np.random.default_rng(probe.SEED)
+        rows, rng = self.scored_rows, np.random.default_rng(SEED)
         labels, partners = np.array(self.labels)[rows], rows.copy()
         for label in np.unique(labels):
             ring = rng.permutation(np.flatnonzero(labels == label))
@@ -132,7 +140,7 @@ def _choose_penalties(fit: Fitter, training: np.ndarray, held_out: np.ndarray) -
         return np.tile(masks.reshape(-1, rows), (len(PENALTIES), 1))
 
     learns, penalties = training[:, None] & ~held_out, PENALTIES.repeat(problems * folds)
-    correct = fit(probe.Fits(for_each_penalty(learns), for_each_penalty(held_out), penalties))
+    correct = fit(Fits(for_each_penalty(learns), for_each_penalty(held_out), penalties))
     correct = correct.reshape(len(PENALTIES), problems, folds, rows)
     accuracies = (100 * (correct & held_out).sum(-1) / held_out.sum(-1)).mean(-1)
     chosen = accuracies.round(2).argmax(0)  # rounded as SentEval rounds them; a tie goes to the smallest penalty
@@ -148,9 +156,7 @@ def _accuracy(correct: np.ndarray, judged: np.ndarray) -> Scored:
 
 def _early_stopping_rows(rows: np.ndarray) -> np.ndarray:
     indexes, part = np.flatnonzero(rows), np.zeros_like(rows)
-    part[np.random.RandomState(probe.SEED).permutation(indexes)[: max(1, int(EARLY_STOPPING_SHARE * len(indexes)))]] = (
-        True
-    )
+    part[np.random.RandomState(SEED).permutation(indexes)[: max(1, int(EARLY_STOPPING_SHARE * len(indexes)))]] = True
     return part
 
 
@@ -160,7 +166,7 @@ def stratified_folds(labels: np.ndarray, rows: np.ndarray, folds: int) -> np.nda
     These are the folds of scikit-learn's `StratifiedKFold`. That class refuses a task in which every label has fewer
     rows than there are folds, as a user's small task may.
     """
-    fold_of, rng, assigned = np.full(len(labels), -1), np.random.RandomState(probe.SEED), 0
+    fold_of, rng, assigned = np.full(len(labels), -1), np.random.RandomState(SEED), 0
     for label in dict.fromkeys(labels[rows].tolist()):  # in the order in which they appear
         members = np.flatnonzero(rows & (labels == label))
         fold_of[members] = rng.permutation(np.sort((assigned + np.arange(len(members))) % folds))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import stats
+import scipy  # its parts load on first use
 
 BLOCK = 128  # rows of the distance matrix that are held at once: few enough to stay in the processor's cache
 # Up to this many rows, uniformity takes every pair of them. Past it, the pairs within random groups of about GROUP.
@@ -30,7 +30,7 @@ def cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def spearman(predictions: np.ndarray, gold: np.ndarray) -> float:
     """Return Spearman's correlation x 100."""
-    return float(stats.spearmanr(predictions, gold).statistic) * 100
+    return float(scipy.stats.spearmanr(predictions, gold).statistic) * 100
 
 
 def alignment(a: np.ndarray, b: np.ndarray) -> float:

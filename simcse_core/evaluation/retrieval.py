@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-import torch
 
 from simcse_core.evaluation import metrics
 from simcse_core.evaluation.base import Geometry, Scored, digest_of
@@ -25,6 +24,7 @@ class Retrieval:
     relevant: list[dict[int, float]]
     itself: dict[int, int] = field(default_factory=dict)  # by query, the document that is its own text and is skipped
     credit: str = ""
+    subsets: dict[str, list[str]] = field(default_factory=dict, compare=False)
     kind: ClassVar[str] = "retrieval"
     threshold: ClassVar[float] = 0.5
 
@@ -35,6 +35,12 @@ class Retrieval:
     @property
     def items(self) -> list[frozenset[str]]:
         return [frozenset([query]) for query in self.queries]
+
+    @property
+    def item_texts(self) -> list[tuple[str, str]]:
+        """A query has "" for its document if the corpus lacks all that are relevant to it."""
+        found = (self.documents[_most_relevant(grades)] if grades else "" for grades in self._findable)
+        return list(zip(self.queries, found, strict=True))
 
     @property
     def gold(self) -> list[float]:
@@ -80,6 +86,8 @@ class Retrieval:
 
     def _search(self, embeddings: np.ndarray, device: str) -> list[list[int]]:
         """For each query, return the indexes of its nearest documents, best first."""
+        import torch  # which reading a task does not need
+
         vectors = torch.nn.functional.normalize(torch.as_tensor(embeddings, dtype=torch.float32, device=device))
         queries, documents = vectors[: len(self.queries)], vectors[len(self.queries) :]
         nearest: list[list[int]] = []
@@ -91,8 +99,12 @@ class Retrieval:
         """Alignment is between each query and its most relevant document. Uniformity is over the queries."""
         queries, documents = np.split(embeddings, [len(self.queries)])
         findable = self._findable
-        best = [max(sorted(grades), key=grades.__getitem__, default=0) for grades in findable]
+        best = list(map(_most_relevant, findable))
         return Geometry.of(queries, documents[best], np.array(list(map(bool, findable))), spread=queries)
+
+
+def _most_relevant(grades: dict[int, float]) -> int:
+    return max(sorted(grades), key=grades.__getitem__, default=0)
 
 
 def _ideal_gain(grades: dict[int, float]) -> float:

@@ -1,6 +1,6 @@
 """Sentence pairs with gold similarities, scored by the Spearman correlation of their cosines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -18,6 +18,7 @@ class ScoredPairs:
     gold: list[float]
     threshold: float = 4.0  # alignment is measured on the pairs scored above it
     credit: str = ""
+    subsets: dict[str, list[str]] = field(default_factory=dict, compare=False)
     kind: ClassVar[str] = "similarity"
 
     @property
@@ -26,7 +27,11 @@ class ScoredPairs:
 
     @property
     def items(self) -> list[frozenset[str]]:
-        return [frozenset(pair) for pair in zip(self.first, self.second, strict=True)]
+        return list(map(frozenset, self.item_texts))
+
+    @property
+    def item_texts(self) -> list[tuple[str, str]]:
+        return list(zip(self.first, self.second, strict=True))
 
     @cached_property
     def digest(self) -> str:

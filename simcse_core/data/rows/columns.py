@@ -22,6 +22,7 @@ class Columns:
     takes_negatives: bool = False  # any number of hard negatives, in numbered columns or in lists
     positive_up_to: int = 0  # if no more columns than this are read, every row is taken for a positive pair
     chosen: Sequence[str] = ()  # the user's names or numbers, which replace the usual names
+    extra: str | None = None  # the name or number of one more column, to read after all the others
 
     def named(self, names: Sequence[str] | None) -> "Columns":
         """Return these columns under the user's names, if any were given."""
@@ -67,6 +68,15 @@ class Columns:
         if len(found) > self.required + MAX_NEGATIVES:
             raise InputError(f"{location}: more than the limit of {MAX_NEGATIVES} negatives a row")
         return [indexes[0] for indexes in found]
+
+    def find_extra(self, header: Sequence[str], location: str) -> list[int]:
+        """Return the index of the `extra` column, or nothing if none is wanted."""
+        if self.extra is None:
+            return []
+        wanted = Columns([""], 1).named([self.extra])
+        if not wanted.are_in(header):
+            raise InputError(f"{location}: there is no column {self.extra!r}, only {', '.join(header)[:200]!r}")
+        return wanted.find(header, location)
 
     def missing_error(self, location: str, seen: str) -> InputError:
         wanted = ", ".join(self.chosen or [names.split()[0] for names in self.names[: self.required]])

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,20 @@ def complete_rows(path: Path, columns: Columns, limit: int, options: ReadOptions
             raise InputError(f"{path}, line {number}: a cell is empty")
         check_limit(path, count, limit, "rows")
         yield number, cells
+
+
+def read_subsets(path: Path, columns: Columns, options: ReadOptions) -> list[tuple[list[str], str]]:
+    """Return the cells of each row of `read_rows` that is not empty, with its value in the column `options.subset`."""
+    rows = read_rows(path, replace(columns, extra=options.subset), replace(options, warn=lambda text: None))
+    return [(cells[:-1], cells[-1] or "(empty)") for _, cells in rows if any(cells[:-1])]
+
+
+def one_subset_each(rows: Iterable[tuple[Hashable, str]]) -> dict[Hashable, str]:
+    """Return the subset of each item, given that of each of its rows. Rows that disagree make a subset of their own."""
+    subsets: dict[Hashable, str] = {}
+    for item, subset in rows:
+        subsets[item] = subset if subsets.get(item, subset) == subset else "(several)"
+    return subsets
 
 
 def dataset_rows(dataset: Any, name: str, columns: Columns, options: ReadOptions = AS_TRAIN) -> Iterator[Row]:
@@ -111,10 +126,12 @@ class _Picker:
         others = {i: name for i, name in enumerate(header) if i not in indexes}
         splits = (i for i in others if is_split_column(header[i], [row[i] for row in sample], is_chosen))
         split_index = None if self.options.split == EVERY_SPLIT else next(splits, None)
-        unused = [name for i, name in others.items() if i != split_index and match_key(name) not in self.filter.wanted]
+        named = {*self.filter.wanted, *map(match_key, filter(None, [self.options.subset]))}
+        unused = [name for i, name in others.items() if i != split_index and match_key(name) not in named]
         self.unused |= dict.fromkeys(filter(str.strip, unused))
         assumes_positives = len(indexes) <= self.columns.positive_up_to
-        return indexes, split_index, [name for name in dict.fromkeys(unused) if assumes_positives or splits_in(name)]
+        unread = [name for name in dict.fromkeys(unused) if assumes_positives or splits_in(name)]
+        return [*indexes, *self.columns.find_extra(header, location)], split_index, unread
 
     def _split(self, header: Sequence[str], cells: Sequence[Any], index: int, location: str) -> str | None:
         column, value = header[index], str(cells[index])

@@ -12,6 +12,7 @@ from simcse_core import Encoder, score
 from simcse_core.data.classification_tasks import load_transfer
 from simcse_core.evaluation import probe
 from simcse_core.evaluation.classification import PENALTIES, Classification, stratified_folds
+from simcse_core.evaluation.probe_settings import MODES, Fits
 
 
 def blobs(rows, classes=3, seed=0):
@@ -47,8 +48,8 @@ def test_labels_with_fewer_rows_than_folds_still_fill_every_fold():
 def test_fits_made_at_once_give_the_answers_of_those_made_in_turn(mode):
     features, labels = blobs(300)
     held_out = stratified_folds(labels, np.ones(300, bool), 4)
-    fits = probe.Fits(~held_out, held_out, np.array([1e-5, 1e-2, 0.3, 3.0]))
-    arguments = (features, labels, fits, probe.MODES[mode])
+    fits = Fits(~held_out, held_out, np.array([1e-5, 1e-2, 0.3, 3.0]))
+    arguments = (features, labels, fits, MODES[mode])
     at_once, in_turn = probe.fit_all(*arguments), fit_in_turn(*arguments)
     assert (at_once == in_turn).all() and len({row.tobytes() for row in at_once}) == 4
 
@@ -56,9 +57,9 @@ def test_fits_made_at_once_give_the_answers_of_those_made_in_turn(mode):
 def test_a_fit_learns_nothing_from_rows_that_are_not_its_own():
     features, labels = blobs(300)
     held_out = stratified_folds(labels, np.ones(300, bool), 3)
-    fits = probe.Fits(~held_out, np.roll(held_out, 1, axis=0), np.zeros(3))
+    fits = Fits(~held_out, np.roll(held_out, 1, axis=0), np.zeros(3))
     relabelled = np.where(held_out[0], (labels + 1) % 3, labels)
-    before, after = (probe.fit_all(features, own, fits, probe.MODES["dev"]) for own in (labels, relabelled))
+    before, after = (probe.fit_all(features, own, fits, MODES["dev"]) for own in (labels, relabelled))
     assert (before[0] == after[0])[~held_out[0]].all() and (before[1] != after[1])[~held_out[0]].any()
 
 
@@ -101,6 +102,6 @@ def test_a_pair_of_texts_gives_the_absolute_difference_and_the_product():
 def test_trec_matches_senteval(real_data):
     """SentEval itself gives dev 67.41 to 67.55 and test 73.6 to 74.2, over three of its seeds."""
     task, encoder = load_transfer("trec", real_data), Encoder.load("google/bert_uncased_L-2_H-128_A-2", pooler="mean")
-    fit = partial(probe.fit_all, encoder.encode(task.sentences), np.array(task.labels), mode=probe.MODES["test"])
+    fit = partial(probe.fit_all, encoder.encode(task.sentences), np.array(task.labels), mode=MODES["test"])
     dev, test = task.run(fit)
     assert dev.score == pytest.approx(67.5, abs=0.4) and test.score == pytest.approx(74.0, abs=1.5)

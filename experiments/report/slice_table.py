@@ -1,0 +1,120 @@
+"""The table of where two arms differ. It holds no sentence of the data, so the page may show it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from experiments.analysis.arms import ArmResults
+from experiments.analysis.comparing import MOMENT_IN_WORDS
+from experiments.analysis.slicing import Estimate, Finding, Predictions, Sliced, Slicer, default_set
+from experiments.analysis.stats import FEWEST_ITEMS
+from experiments.analysis.studies import StudyResults
+from experiments.records.run import Result
+from experiments.report.cautions import DEMONSTRATION
+from experiments.report.content import why_outdated
+from experiments.report.metrics import metrics_of
+from experiments.report.table import Table
+from experiments.report.table_content import TableCell
+from simcse_core.data.task_catalog import title_of
+from simcse_core.errors import DamagedError, InputError
+
+HEADER = ["Slice", "Items", "A", "B", "A - B", "Low", "High", "A is", "Against the rest"]
+# By the sign of an estimate.
+OF_A_SLICE = {1: "better", -1: "worse", 0: ""}
+OF_A_LEAN = {1: "leaning more", -1: "leaning less", 0: ""}
+OF_THE_REST = {1: "higher", -1: "lower", 0: ""}
+NO_WORD = dict.fromkeys(OF_A_SLICE, "")
+
+
+def slice_tables(study: StudyResults, arms: Sequence[ArmResults], baseline: ArmResults) -> Iterator[Table]:
+    """Yield a table for each arm that can be set against the baseline, from the stored files alone."""
+    with suppress(DamagedError):
+        slicer = Slicer(Predictions(study, default_set(study)))
+        for arm in arms:
+            with suppress(InputError):
+                yield slice_table(slicer, slicer.compare(arm, baseline), arm.label, baseline.label)
+
+
+def slice_table(slicer: Slicer, sliced: Sliced, first: str, second: str) -> Table:
+    """`first` and `second` are the labels of A and B."""
+    rows = [_row(sliced.whole.title, sliced.whole, NO_WORD)]
+    rows += [_row(found.title, found, OF_A_SLICE) for found in sliced.slices]
+    rows += [_row(f"Lean on {found.title}", found, OF_A_LEAN) for found in sliced.leans]
+    title = f"{first} (A) against {second} (B), on {title_of(slicer.predictions.facts.name)}"
+    notes = [*_findings(sliced), *_method(slicer, sliced), *_cautions(slicer, sliced)]
+    return Table(HEADER, rows, title=title, notes=notes, latex_label="tab:slices")
+
+
+def _row(title: str, found: Finding, words: dict[int, str]) -> list[str | TableCell]:
+    means = [TableCell(f"{mean:.1f}", mean) for mean in found.means]
+    gap = [_signed(number) for number in (found.gap.mean, *(found.gap.interval or (None, None)))]
+    against_rest = OF_THE_REST[found.beyond_rest.sign] if found.beyond_rest else ""
+    return [title, TableCell(f"{found.items:,}", found.items), *means, *gap, words[found.gap.sign], against_rest]
+
+
+def _signed(number: float | None) -> TableCell:
+    return TableCell("-" if number is None else f"{number:+.1f}", number)
+
+
+def _findings(sliced: Sliced) -> Iterator[str]:
+    if sliced.why_untested:
+        yield f"There are no intervals: {sliced.why_untested}."
+        return
+    for found in sliced.leans:
+        if sign := found.gap.sign:
+            size = f"{'more' if sign > 0 else 'less'} than B does, by {_with_interval(found.gap)}"
+            yield f"At equal gold score, A favours pairs with {found.title} {size}."
+    apart = [
+        (found.title, found.beyond_rest) for found in sliced.slices if found.beyond_rest and found.beyond_rest.sign
+    ]
+    if apart:
+        listed = "; ".join(f"{title}, by {_with_interval(gap)}" for title, gap in apart)
+        yield f"A - B differs from the rest in {listed}."
+    elif sliced.slices:
+        yield "No slice is shown to differ from the rest."
+
+
+def _with_interval(gap: Estimate) -> str:
+    assert gap.interval
+    return f"{gap.mean:+.1f} [{gap.interval[0]:+.1f}, {gap.interval[1]:+.1f}]"
+
+
+def _method(slicer: Slicer, sliced: Sliced) -> Iterator[str]:
+    facts, seeds = slicer.predictions.facts, len(sliced.pairs)
+    over_seeds = f", as the mean of {seeds} seeds" if seeds > 1 else ""
+    yield f"{metrics_of([facts])} within each slice, at the {MOMENT_IN_WORDS[slicer.predictions.at]}{over_seeds}."
+    if sliced.leans:
+        yield "A lean is the partial Spearman x 100 of the cosine with that feature of a pair, given its gold score."
+    if sliced.why_untested:
+        return
+    covered = (
+        f"the seeds and the sample of {facts.scored_by.items}"
+        if seeds > 1
+        else f"the sample of {facts.scored_by.items}"
+    )
+    yield f"Low and High bound a 95% interval for A - B, which covers {covered}."
+    if sliced.tests:
+        yield (
+            f"Below the first row, all {sliced.tests} tests are corrected together by Bonferroni's method. "
+            "The last column tests A - B against its mean in the other slices of the same kind."
+        )
+
+
+def _cautions(slicer: Slicer, sliced: Sliced) -> Iterator[str]:
+    study, runs = slicer.predictions.study, [result for pair in sliced.pairs for result in pair]
+    trained = [{pair[side].id for pair in sliced.pairs if _is_random(pair[side])} for side in (0, 1)]
+    if any(len(ids) == 1 for ids in trained):
+        yield "A single run stands for its own model, and not for its settings: another seed may differ."
+    if slicer.predictions.on == "dev" and slicer.predictions.at == "best" and any(run.best.step for run in runs):
+        yield "The dev set also chose the checkpoints, so the scores of trained models are optimistic."
+    if sliced.left_out:
+        titles = "; ".join(piece.title for piece in sliced.left_out)
+        yield f"Left out, with under {FEWEST_ITEMS} items to judge by: {titles}."
+    if not slicer.stored.features:
+        yield "This set was stored without lengths and overlaps. To add them, run `simcse compare` where its data is."
+    if study.record.is_demonstration:
+        yield DEMONSTRATION
+    yield from (f"Outdated: {reason}." for reason in why_outdated(study))
+
+
+def _is_random(result: Result) -> bool:
+    return not result.config.deterministic and (result.last.step > 0 or not result.config.is_trained)
