@@ -1,4 +1,7 @@
-"""Choose rows by filters such as `dropout.p=0.1`, `pairs=crop,delete` or `dev>70`."""
+"""Choose rows by filters such as `dropout.p=0.1`, `pairs=crop,delete` or `dev>70`.
+
+The page filters the same rows in the browser, in report/page/scripts/filters.js. A test holds the two to agree.
+"""
 
 import json
 import operator
@@ -8,13 +11,12 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Self
 
-import yaml
-
 from experiments.analysis.rows import Row
 from experiments.config.overrides import NUMBER
 from simcse_core.errors import InputError
 
 FILTER = re.compile(r"([^=!<>]+?)\s*(!=|>=|<=|==|=|>|<)\s*(.*)", re.DOTALL)
+LIST_ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^]]*]|[^,])+""")
 ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 COLUMN_OF_CHOICE = {"pairs": "pairs.name", "method": "method.name"}
 
@@ -71,10 +73,7 @@ def _is_written_as(value: Any, text: str) -> bool:
         return json.dumps(value) == text.lower()
     if isinstance(value, int | float):
         return bool(NUMBER.fullmatch(text)) and value == float(text)
-    try:
-        items = yaml.load(text, yaml.BaseLoader)  # a list of texts, such as ["0.9", "0.999"]
-    except yaml.YAMLError:
+    if not (isinstance(value, list | tuple) and text.startswith("[") and text.endswith("]")):
         return False
-    if not isinstance(items, list) or len(items) != len(value):
-        return False
-    return all(_is_written_as(item, str(written)) for item, written in zip(value, items, strict=True))
+    items = LIST_ITEM.findall(text[1:-1])
+    return len(items) == len(value) and all(map(_is_written_as, value, items))

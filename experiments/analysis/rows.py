@@ -10,9 +10,11 @@ from experiments.analysis.arms import ArmResults
 from experiments.analysis.scores import scores_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import JudgedClaim
+from experiments.identity import TRAINING_KEYS
 from experiments.records.data import TaskFacts
 from experiments.records.run import Result
 from experiments.records.store import RunFolder
+from experiments.records.study import ArmRecord
 from simcse_core.data.task_catalog import AVERAGES, averages_of
 from simcse_core.errors import DamagedError
 
@@ -23,6 +25,8 @@ SCORE_COLUMNS = ["dev", "alignment", "uniformity"]
 ARM_COLUMNS = ["arm", "label", "seeds", "collapsed", "failed", "dev", "dev_sd"]
 CLAIM_COLUMNS = ["claim", "claim verdict", "on", "higher", "lower", "difference", "low", "high"]
 CLAIM_COLUMNS += ["seeds", "p (Holm)", "verdict", "remark", "paper difference", "size", "margin", "sentence"]
+OF_TRAINING = (*TRAINING_KEYS, "recipe", "train_set", "train_rows")  # the beginnings of those columns' names
+TRUE_IF_UNTRAINED = ("train.max_steps", "loss.objective", "eval.tasks")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,10 @@ class FinishedRun:
     @property
     def folder(self) -> RunFolder:
         return self.study.archive.folder_of(self.result)
+
+    def row(self) -> Row:
+        """Return the run's columns. `Results.runs`, `simcse runs` and the page all list and filter this row."""
+        return self.names() | self.outcome_to_average() | self.settings() | self._other_settings()
 
     def names(self) -> Row:
         return {"arm": self.arm.name, "label": self.arm.label, "seed": self.result.config.seed, "cell": self.result.id}
@@ -76,20 +84,23 @@ class FinishedRun:
         scale = self.study.record.scale
         return _settings_of(self.study, self.arm) | {"scale": self.result.config.scale if "," in scale else scale}
 
-    def other_settings(self) -> Row:
+    def _other_settings(self) -> Row:
         """Return the remaining settings, such as paths and logging, from the command that trained the cell."""
         known = {"seed", "seeds", "arms", *self.settings()}
-        return {key: value for key, value in self.result.config.flat().items() if key not in known}
+        others = {key: value for key, value in self.result.config.flat().items() if key not in known}
+        return {key: value for key, value in others.items() if is_used(key, self.arm.record)}
+
+
+def is_used(key: str, arm: ArmRecord) -> bool:
+    """Whether a setting says anything of the arm. An untrained model has no learning rate, whatever its command set."""
+    return bool(arm.steps) or key in TRUE_IF_UNTRAINED or not key.startswith(OF_TRAINING)
 
 
 def _settings_of(study: StudyResults, arm: ArmResults) -> Row:
     recipe, train = study.record.recipe_of(arm.record), arm.record.data.train
     row: Row = {"scale": study.record.scale, "recipe": recipe.recipe, "recipe_modified": recipe.recipe_modified}
-    return (
-        row
-        | arm.record.settings
-        | {"method.name": arm.record.method, "train_set": train.name, "train_rows": train.rows}
-    )
+    row |= arm.record.settings | {"train_set": train.name, "train_rows": train.rows}
+    return {key: value if is_used(key, arm.record) else None for key, value in row.items()}
 
 
 def failed_rows(study: StudyResults) -> Iterator[Row]:

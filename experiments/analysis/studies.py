@@ -35,6 +35,7 @@ class StudyResults:
     variants: list[ArmResults]  # every arm, at every point of a tuning grid
     arms: list[ArmResults]  # the table's rows
     commands: list[Command] = field(default_factory=list)  # of every table of this study, since they may share runs
+    first_runs: list[str] = field(default_factory=list)  # when the command of each of its files first ran
     # Each `_target_`, file or package that a later command read in another version.
     outdated_code: list[str] = field(default_factory=list)
     ambiguous_data: list[tuple[str, str]] = field(default_factory=list)  # see `_mark_ambiguous_data`
@@ -193,7 +194,8 @@ def _results_of(joined: Joined, archive: Archive, commands: list[Command]) -> St
     if record.is_search:
         variants = _with_short_labels(variants)
     arms = best_variants(variants) if record.grid else variants
-    return StudyResults(paths[0].stem, record, paths, archive, variants, arms, commands)
+    first_runs = [file.record.first_run for file in files]
+    return StudyResults(paths[0].stem, record, paths, archive, variants, arms, commands, first_runs)
 
 
 def _with_short_labels(trials: list[ArmResults]) -> list[ArmResults]:

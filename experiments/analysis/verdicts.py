@@ -113,14 +113,19 @@ class JudgedClaim:
         return f"{self._count}; {IF_UNCHANGED}, {seeds_to_settle_text(self.seeds_needed, what)}"
 
     @property
+    def how_many_hold(self) -> str:
+        held = sum(comparison.verdict == "holds" for comparison in self.comparisons)
+        return f"{held} of {len(self.comparisons)} comparisons {'holds' if held == 1 else 'hold'}"
+
+    @property
     def _count(self) -> str:
         """How many comparisons hold, and which do not."""
         by_verdict = defaultdict(list)
         for comparison in self.comparisons:
             by_verdict[comparison.verdict].append(self._name_of(comparison))
-        held = len(by_verdict.pop("holds", []))
+        by_verdict.pop("holds", None)
         others = (f"{verdict}: {', '.join(names)}" for verdict, names in sorted(by_verdict.items()))
-        return "; ".join([f"{held} of {len(self.comparisons)} comparisons {'holds' if held == 1 else 'hold'}", *others])
+        return "; ".join([self.how_many_hold, *others])
 
     def _name_of(self, comparison: Comparison) -> str:
         """Name a comparison by its arms, leaving out an arm that is in every comparison."""

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from experiments.config import CONF
+from experiments.config.keys import LATER_KEYS, SETTING, role_of
 from experiments.config.schema import SBERT, SIMCSE
 from experiments.records.features import Subsets
 from experiments.records.hashing import slug
@@ -66,11 +67,15 @@ def missing_file_digests(manifest: Path, files: dict[str, str], digests: dict[st
 
 
 def _arm(content: Content) -> Content:
+    """An arm that was stored before a key existed ran as that key's default does."""
     if not (settings := content.get("settings")):  # it is not run
         return content
     if settings.get("loss.objective") == "sbert":
         settings = settings | _dotted(SBERT) | {"loss.objective": "contrastive"}
-    return content | {"settings": settings if "method.name" in settings else settings | _dotted(SIMCSE)}
+    if "method.name" not in settings:
+        settings = settings | _dotted(SIMCSE)
+    lacking = {key: default for key, default in LATER_KEYS.items() if SETTING in role_of(key) and key not in settings}
+    return content | {"settings": settings | lacking}
 
 
 def _dotted(method: Content) -> Content:

@@ -36,10 +36,7 @@ class Run:
 
     @cached_property
     def row(self) -> Row:
-        run = self._finished
-        return (
-            self.names | run.outcome_to_average() | run.settings() | run.other_settings() | {"folder": str(self.folder)}
-        )
+        return {"study": self.study} | self._finished.row() | {"folder": str(self.folder)}
 
     def __getitem__(self, column: str) -> Any:
         return self.row[column]

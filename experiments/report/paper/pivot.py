@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.comparing import Comparer
-from experiments.analysis.filters import Filter, check_column, parse_filters
-from experiments.analysis.rows import Row
+from experiments.analysis.filters import COLUMN_OF_CHOICE, Filter, check_column, parse_filters
+from experiments.analysis.rows import Row, is_used
 from experiments.analysis.studies import StudyResults
 from experiments.config.overrides import setting_of
 from experiments.records.hashing import ascii_slug, slug
@@ -29,6 +29,7 @@ def _keys_of(arm: ArmResults) -> Row:
     record = arm.record
     keys: Row = {"pairs": record.settings["pairs.name"], "method": record.method}
     keys |= record.settings | dict(map(setting_of, record.overrides))  # as typed, so that `auto` stays apart
+    keys = {key: value for key, value in keys.items() if is_used(COLUMN_OF_CHOICE.get(key, key), record)}
     return keys | {"arm": record.variant_of or record.name, "label": arm.label, "seed": record.cells[0].seed}
 
 
