@@ -141,8 +141,8 @@ def _charts(folder: ReportFolder, study: StudyResults, fingerprint: str, with_fi
 def _part_of_page(folder: ReportFolder, content: Content, charts: list[vega.Chart], fingerprint: str) -> page.Part:
     study, specs = content.study, {chart.name: chart.spec for chart in charts}
     name, made_from = f"{study.file_stem}.packed", digest([fingerprint, list(specs)])
-    both = folder.cached(name, made_from, TEXTS, lambda: [packed.pack(specs), packed.pack_runs(study)])
-    return page.Part(content, charts, *both)
+    pieces = folder.cached(name, made_from, TEXTS, lambda: [packed.pack(specs), *packed.for_the_explorer(study)])
+    return page.Part(content, charts, *pieces)
 
 
 def _content(folder: ReportFolder, study: StudyResults, fingerprint: str, baseline: str | None) -> Content:

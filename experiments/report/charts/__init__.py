@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from experiments.analysis.studies import StudyResults
 from experiments.report import captions
-from experiments.report.charts.vega import Chart, Spec
+from experiments.report.charts.vega import Chart
 from experiments.report.content import with_outdated_mark
 
 MOST_ARMS = 24  # past this, lines cannot be told apart
@@ -27,15 +27,3 @@ def charts_of(study: StudyResults) -> list[Chart]:
     with parts.unchecked():
         first, *others = (make(study) for make in makers)
         return [replace(chart, subtitle=subtitle) for chart in (first, *search.by_key(study), *others) if chart]
-
-
-def explorer_templates() -> dict[str, Spec]:
-    """Define the explorer's two charts without data. The page fills in the selected runs, $metric and $format."""
-    import altair as alt
-
-    from experiments.report.charts import embeddings, history, parts
-
-    with parts.unchecked():
-        arms = parts.ByArm({}, alt.Legend())
-        curves = history.curves_of([], arms, "$metric", "$format")
-        return {"curves": curves, "plane": embeddings.plane_of([], arms, "Dev score")}

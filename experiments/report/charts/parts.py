@@ -18,6 +18,10 @@ ROWS = alt.NamedData("rows")  # it stands in for the data, which Altair would co
 INK = "#333333"
 UNIFORMITY_AXIS, ALIGNMENT_AXIS = "Uniformity (lower is better)", "Alignment (lower is better)"
 PADDED = {"padding": 14, "nice": False}
+# Where an axis has a single value, Vega rounds its label to a whole number, so 0.1 would read "0".
+AS_READ = "toNumber(replace(replace(datum.label, '\u2212', '-'), regexp(',', 'g'), ''))"
+IS_MISLABELLED = f"datum.label && abs({AS_READ} - datum.value) > 1e-9 * abs(datum.value)"
+TRUE_LABEL = f"{IS_MISLABELLED} ? format(datum.value, '.4~g') : datum.label"
 
 
 @contextmanager
@@ -116,7 +120,7 @@ def spec_of(chart: alt.LayerChart | alt.FacetChart, rows: Sequence[Row], shown: 
         chart.configure(font="Liberation Sans, Arial, sans-serif", background="white")
         .configure_view(stroke=None)
         .configure_axis(labelFontSize=11, titleFontSize=12, titleFontWeight="normal", gridColor="#e8e8e8")
-        .configure_axisQuantitative(labelSeparation=6, labelOverlap=True)
+        .configure_axisQuantitative(labelSeparation=6, labelOverlap=True, labelExpr=TRUE_LABEL)
         .configure_legend(labelFontSize=11, labelLimit=260, symbolLimit=60, symbolSize=90, titleFontWeight="normal")
         .configure_header(labelFontSize=11, labelLimit=150)
     )

@@ -117,7 +117,7 @@ def _map(study: StudyResults, arms: list[ArmResults], keys: list[str]) -> Spec:
         across["axis"] = alt.Axis(labelAngle=-40 if is_crowded else 0)
     shown, tiles = _shown(study, rows), alt.Chart()
     tiles = tiles.mark_rect() if is_tiled else tiles.mark_circle(size=160, opacity=1, stroke=INK)
-    colour = alt.Color("Score:Q", title=parts.score_title(study)).scale(scheme="viridis")
+    colour = alt.Color("Score:Q", title=parts.score_title(study)).scale(scheme="viridis").legend(format=".4~g")
     layers = [tiles.encode(colour, tooltip=parts.tooltip(shown))]
     if is_tiled:
         middle = (min(row["Score"] for row in rows) + max(row["Score"] for row in rows)) / 2

@@ -17,14 +17,16 @@ from experiments.analysis.rows import claim_rows
 from experiments.report import study_files
 from experiments.report.charts import styles, vega
 from experiments.report.content import CLAIM_METHOD, Content
-from experiments.report.page import overview
+from experiments.report.page import links, overview
+from experiments.report.page.exports import packed_exports
 from experiments.report.page.packed import pack
 from experiments.report.study_tables import claim_table
 from experiments.report.writers import csv_text
 
 HERE = Path(__file__).parent
 # Each comes after those that it uses.
-SCRIPTS = ["basics", "exporting", "charts", "patching", "study", "runs", "explorer", "watching", "main"]
+SCRIPTS = ["links", "basics", "exporting", "charts", "searching", "patching", "study"]
+SCRIPTS += ["runs", "filters", "plotting", "comparing", "explorer", "watching", "main"]
 IMPORT_OR_EXPORT = re.compile(r"^import [^;]*;\n|^export ", re.MULTILINE)
 EXPORTED_NAME = re.compile(r"^export (?:async )?\w+ (\w+)", re.MULTILINE)
 
@@ -37,6 +39,7 @@ class Part:
     charts: list[vega.Chart]
     packed_charts: str
     packed_runs: str
+    packed_curves: str
 
 
 def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str, version: str | None) -> str:
@@ -50,7 +53,10 @@ def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str
         "claim_table": claim_table,
         "progress_of": progress_of,
         "styles_of": styles.styles_of,
-        "packed_files": lambda content: pack(_files_of(content)),
+        "links": links,
+        "packed_exports": packed_exports,
+        "arms_csv": study_files.arms_csv,
+        "claim_csv": lambda claim: csv_text(claim_rows([claim])),
     }
     return environment.get_template("page.html").render(
         parts=parts,
@@ -63,12 +69,6 @@ def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str
         packed_library=pack(vega.script()),
         version=version,
     )
-
-
-def _files_of(content: Content) -> dict[str, str]:
-    """Return the files that some exports give, which have more digits and columns than the screen shows."""
-    files = {"arms.csv": study_files.arms_csv(content.study), "paper.tex": content.findings.paper_tables}
-    return files | {f"claim-{i}.csv": csv_text(claim_rows([claim])) for i, claim in enumerate(content.claims)}
 
 
 def _script() -> str:

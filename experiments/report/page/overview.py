@@ -7,10 +7,31 @@ from dataclasses import dataclass, field
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.sentences import models_of, span
 from experiments.analysis.studies import StudyResults
-from experiments.analysis.verdicts import JudgedClaim
+from experiments.analysis.verdicts import NO_DIFFERENCE, NO_VERDICT, TIED_IN_PART, JudgedClaim
 from experiments.config import trial_studies
+from experiments.records.hashing import digest
 from experiments.report.captions import set_for_all
 from experiments.report.content import Content
+from experiments.report.page.links import link_to
+from experiments.report.table import Table
+
+MOST_COLUMNS = 5  # of models, in one matrix: more would not fit a laptop's screen
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One line of the summary."""
+
+    title: str
+    verdicts: tuple[str, ...]
+
+
+OUTCOMES = [
+    Outcome("Held", ("holds", "holds where judged")),
+    Outcome("Reversed", ("reverses",)),
+    Outcome("Tied", (NO_DIFFERENCE, TIED_IN_PART)),
+    Outcome("Open", ("inconclusive", NO_VERDICT)),
+]
 
 
 def setting_of(study: StudyResults, arms: Sequence[ArmResults] = ()) -> str:
@@ -32,24 +53,28 @@ def source_of(study: StudyResults) -> str:
 class Evidence:
     """One study's verdict on a claim, as a cell of the matrix."""
 
-    content: Content
-    place: int  # among the study's claims
+    study: StudyResults
+    claim: JudgedClaim
 
     @property
-    def claim(self) -> JudgedClaim:
-        return self.content.claims[self.place]
+    def setting(self) -> str:
+        return setting_of(self.study)
+
+    @property
+    def link(self) -> str:
+        return link_to(self.study, self.claim)
 
     @property
     def count(self) -> str:
-        tested = [one for one in self.claim.comparisons if one.difference]
-        held = sum(one.verdict == "holds" for one in tested)
-        if tested and (untested := len(self.claim.comparisons) - len(tested)):
-            return f"{held} of {len(tested)} hold, {untested} not judged"
-        return f"{held} of {len(tested)} hold" if len(tested) > 1 else ""
+        """How many comparisons hold, in the words of the study's own view."""
+        claim, verdicts = self.claim, [comparison.verdict for comparison in self.claim.comparisons]
+        if len(verdicts) == 1 or claim.verdict == NO_VERDICT:
+            return ""
+        return claim.how_many_hold + (f", {verdicts.count(NO_VERDICT)} not judged" if NO_VERDICT in verdicts else "")
 
     @property
     def also_set(self) -> str:
-        record = self.content.study.record
+        record = self.study.record
         return set_for_all(record, record.runnable_arms)
 
     @property
@@ -68,6 +93,7 @@ class Evidence:
 
 @dataclass
 class ClaimRow:
+    name: str  # by which an update of the page finds the row again
     text: str
     source: str
     by_setting: dict[str, list[Evidence]] = field(default_factory=lambda: defaultdict(list))
@@ -81,6 +107,45 @@ class Group:
     contents: list[Content]
     settings: list[str]  # the matrix's columns, most used first
     rows: list[ClaimRow]
+
+    @property
+    def matrices(self) -> list[tuple[list[str], list[ClaimRow]]]:
+        """The matrix in parts that fit the screen, each with its columns and the rows that have a verdict in them."""
+        parts = [self.settings[i : i + MOST_COLUMNS] for i in range(0, len(self.settings), MOST_COLUMNS)]
+        return [(part, [row for row in self.rows if row.by_setting.keys() & set(part)]) for part in parts]
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [one for row in self.rows for found in row.by_setting.values() for one in found]
+
+    @property
+    def others(self) -> list[Content]:
+        """The studies that have more to tell than the matrix shows."""
+        return [content for content in self.contents if not content.study.record.claims or against_baseline(content)]
+
+    def table(self) -> Table:
+        """Return the matrix to export, with a row for each verdict."""
+        rows = []
+        for one in self.evidence:
+            claim, papers = one.claim, one.claim.deciding.paper_difference
+            model = f"{one.setting} (outdated)" if one.study.is_outdated else one.setting
+            gaps = [claim.estimate(claim.deciding), "-" if papers is None else f"{papers:+}"]
+            rows.append([claim.text, model, claim.verdict, *gaps])
+        note = "The gap is that of the claim's deciding comparison. A positive gap supports the claim."
+        return Table(["Claim", "Model", "Verdict", "Gap [95%]", "Paper"], rows, text_columns=3, notes=[note])
+
+
+def by_outcome(groups: Sequence[Group]) -> dict[Outcome, list[Evidence]]:
+    """Sort every verdict of the matrices into the lines of the summary."""
+    evidence = [one for group in groups for one in group.evidence]
+    return {outcome: [one for one in evidence if one.claim.verdict in outcome.verdicts] for outcome in OUTCOMES}
+
+
+def against_baseline(content: Content) -> str:
+    """Count the verdicts on a study's arms against its baseline, which follow those on its own claims."""
+    counts = Counter(claim.verdict for claim in content.claims[len(content.study.record.claims) :])
+    listed = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+    return f"Against the baseline: {listed}." if counts else ""
 
 
 def groups_of(contents: Sequence[Content]) -> list[Group]:
@@ -104,10 +169,10 @@ def _group(title: str, contents: list[Content]) -> Group:
     uses: Counter[str] = Counter()
     for content in sorted(contents, key=_in_the_papers_order):
         record, setting = content.study.record, setting_of(content.study)
-        for place, claim in enumerate(record.claims):  # comparisons with a baseline come after these
+        for claim in content.claims[: len(record.claims)]:  # comparisons with a baseline come after these
             key = claim.text if record.cites_simcse else f"{record.name}: {claim.text}"
-            row = rows.setdefault(key, ClaimRow(claim.text, source_of(content.study)))
-            row.by_setting[setting].append(Evidence(content, place))
+            row = rows.setdefault(key, ClaimRow(digest(key), claim.text, source_of(content.study)))
+            row.by_setting[setting].append(Evidence(content.study, claim))
             uses[setting] += 1
     return Group(title, contents, [setting for setting, _ in uses.most_common()], list(rows.values()))
 

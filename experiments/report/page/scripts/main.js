@@ -7,20 +7,13 @@ import { element, remember, state, wholePage } from "./basics.js";
 import { showExplorer } from "./explorer.js";
 import { exportBy } from "./exporting.js";
 import { keepingFocus, patchable } from "./patching.js";
+import { applySearch } from "./searching.js";
 import { showStudy } from "./study.js";
 import { watch } from "./watching.js";
 
 const search = document.getElementById("search"), studyList = document.getElementById("studies");
 const fixedParts = ["nav", "#overview"].map((selector) => [selector, patchable(document.querySelector(selector))]);
 const isPhone = () => matchMedia("(max-width: 48rem)").matches;
-
-function applySearch() {
-  const words = search.value.toLowerCase().split(/\s+/);
-  for (const item of document.querySelectorAll("[data-words]")) {
-    const text = `${item.dataset.words} ${item.textContent}`.toLowerCase();
-    item.hidden = !words.every((word) => text.includes(word));
-  }
-}
 
 function markCurrentLink(study, name) {
   for (const link of document.querySelectorAll("nav a")) {
@@ -35,7 +28,7 @@ async function route() {
   document.getElementById("view").replaceWith(view);
   document.getElementById("overview").hidden = name !== "overview";
   studyList.open = !isPhone();
-  if (search.value) remember({ search: search.value });
+  if (location.hash) remember({ search: search.value }); // which also gives a study its lasting name
   markCurrentLink(study, name);
   if (name === "overview") return () => {};
   await wholePage;
@@ -48,7 +41,7 @@ async function route() {
   patchView(template().content);
   const refresh = await (study ? showStudy(view, study) : showExplorer(view));
   return () => {
-    if (!template()) return routeAgain();
+    if (!template() || state().get("study") !== study) return routeAgain(); // its name may have passed on
     markCurrentLink(study, name);
     patchView(template().content);
     return refresh();
@@ -78,10 +71,15 @@ search.addEventListener("input", () => {
   applySearch();
 });
 document.addEventListener("click", ({ target }) => target.dataset?.act && exportBy(target));
+document.getElementById("skip").addEventListener("click", (event) => {
+  event.preventDefault(); // since the address holds the view
+  document.querySelector("main").focus();
+});
 addEventListener("hashchange", () => {
   scrollTo(0, 0);
   updateView = route();
 });
 applySearch();
+wholePage.then(applySearch); // now with the text of the studies
 let updateView = route();
 watch(update);
