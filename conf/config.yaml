@@ -35,6 +35,8 @@ max_seeds: 20
 prune: false
 # After a sweep or an Optuna search, train its winner and the baseline on this many fresh seeds, and test the difference.
 confirm: null
+# With `untrained`, every arm is also judged against the model that it started from.
+baseline: null
 # The names of the study's arms to run, such as `[p0,p0.1]`. `null` runs them all.
 arms: null
 # The floating-point format of training. `auto` is bf16 where the hardware has it.
@@ -128,6 +130,9 @@ loss:
   similarity: cosine
   # The weight of a row's own hard negative: the paper's alpha.
   hard_negative_weight: 1.0
+  # Leave out of an anchor's negatives any repeat of its text, and any other positive of it. `auto` does so for your own
+  # training data, and keeps the paper's loss for the paper's.
+  mask_false_negatives: auto
   # The weight of an auxiliary masked-language-model loss. 0 leaves that loss out.
   mlm_weight: 0.0
   # The share of the tokens that are masked for the auxiliary loss.

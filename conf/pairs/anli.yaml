@@ -5,3 +5,5 @@ defaults:
   - _self_
 pairs:
   source: anli
+loss:
+  mask_false_negatives: false # You supply the file, but it is the paper's data.

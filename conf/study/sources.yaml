@@ -1,6 +1,7 @@
 # simcse train study=sources scale=laptop
 title: Sources of supervised pairs
 source: Table 4
+overrides: [loss.mask_false_negatives=false] # the paper's loss for every source, even one from a file of yours
 equal_rows: [qqp, flickr30k, paranmt, entailment, neutral, contradiction, all]
 arms:
   qqp: {label: "QQP, cut", overrides: [pairs=qqp], paper: 81.8}

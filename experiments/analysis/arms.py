@@ -20,6 +20,7 @@ class ArmResults:
     record: ArmRecord
     cells: list[StoredCell]  # in the order of `record.cells`
     provisional: bool = False  # it is the best variant so far, and another may yet beat it
+    is_step_zero: bool = False  # it stands for its runs' step 0, and not for their checkpoints
 
     @classmethod
     def read(cls, archive: Archive, record: ArmRecord) -> Self:

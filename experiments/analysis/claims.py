@@ -10,13 +10,14 @@ from experiments.analysis.scores import GEOMETRY
 from experiments.analysis.sentences import sentence_of
 from experiments.analysis.stats import ALPHA
 from experiments.analysis.studies import StudyResults
+from experiments.analysis.untrained import untrained_of
 from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, JudgedClaim, seeds_to_settle_text
 from experiments.config.overrides import setting_of
-from experiments.config.specs import Claim
+from experiments.config.specs import UNTRAINED, Claim
 from experiments.records.private import PublicPaths
 from experiments.records.run import Moment
 from experiments.records.study import StudyRecord
-from simcse_core.data.task_catalog import AVERAGES, AVERAGES_IN_WORDS, title_of
+from simcse_core.data.task_catalog import AVERAGES, AVERAGES_IN_WORDS, averages_of, title_of
 
 OF_A_CLAIM = ("holds", "reverses")  # the verdicts on a significant difference: above zero, and below it
 AGAINST_A_BASELINE = ("better", "worse")
@@ -28,7 +29,7 @@ def judge_study(comparer: Comparer, baseline: str | None = None) -> list[JudgedC
     Holm's correction treats the two groups separately, so naming a baseline never changes the study's own verdicts.
     """
     judged = judge(comparer, comparer.study.record.claims, OF_A_CLAIM)
-    return judged + _against(comparer, baseline) if baseline else judged
+    return judged + judge_against(comparer, baseline) if baseline else judged
 
 
 def stored_baseline(study: StudyResults, baselines: dict[str, str]) -> str | None:
@@ -39,6 +40,8 @@ def stored_baseline(study: StudyResults, baselines: dict[str, str]) -> str | Non
 
 def find_baseline(study: StudyResults, baseline: str) -> str | None:
     """Find the one arm that a user means: by its name, or by overrides that only it has, such as "dropout.p=0.1"."""
+    if baseline == UNTRAINED and any(arm.record.steps for arm in study.arms):
+        return UNTRAINED
     if len(study.arms) < 2:
         return None
     public = PublicPaths(study.record.public_paths).text  # a path may be given as it was typed, or as it is shown
@@ -48,19 +51,27 @@ def find_baseline(study: StudyResults, baseline: str) -> str | None:
     return found[0].name if len(found) == 1 else None
 
 
-def _against(comparer: Comparer, baseline: str) -> list[JudgedClaim]:
-    """Judge each arm against the baseline on dev, and then, with a separate correction, on the user's test sets."""
-    record, labels = comparer.study.record, {arm.name: arm.label for arm in comparer.study.arms}
+def judge_against(comparer: Comparer, baseline: str) -> list[JudgedClaim]:
+    """Judge each arm against the baseline on dev, and then, with a separate correction, on test sets."""
+    study, labels = comparer.study, {arm.name: arm.label for arm in comparer.study.arms}
+    arms, against = [arm for arm in study.arms if arm.name != baseline], labels.get(baseline, baseline)
+    if baseline not in labels:  # the untrained model, which an arm that only scores it cannot be set against
+        arms = [arm for arm in arms if arm.record.steps or (arm.cells and arm.record.data.post)]
     claims = [
-        Claim(text=f"{label}, against the baseline {labels.get(baseline, baseline)}", higher=[name], lower=[baseline])
-        for name, label in labels.items()
-        if name != baseline
+        Claim(text=f"{arm.label}, against the baseline {against}", higher=[arm.name], lower=[baseline]) for arm in arms
     ]
-    own = [name for name, facts in record.tests.items() if facts.is_own]
-    if record.is_tuned and len(record.tasks) == 1:  # that test set already judges in place of dev
-        own = []
-    on_own = [claim.replace(metric=task) for task in own for claim in claims]
-    return judge(comparer, claims, AGAINST_A_BASELINE) + judge(comparer, on_own, AGAINST_A_BASELINE)
+    on_tests = [claim.replace(metric=task) for task in _tests_against(study.record, baseline) for claim in claims]
+    return judge(comparer, claims, AGAINST_A_BASELINE) + judge(comparer, on_tests, AGAINST_A_BASELINE)
+
+
+def _tests_against(record: StudyRecord, baseline: str) -> list[str]:
+    """List the user's test sets. Against the untrained model, which dev does not favour, list all the test sets."""
+    tests = [name for name, facts in record.tests.items() if facts.is_own]
+    if baseline == UNTRAINED:
+        averages = list(averages_of(record.tasks))
+        tests = [*averages, *(task for task in record.tasks if not any(task in AVERAGES[name] for name in averages))]
+    in_place_of_dev = record.tasks[0] if len(record.tasks) == 1 else _judged_on(record, "dev", "best")[0]
+    return [task for task in tests if not (record.is_tuned and task == in_place_of_dev)]
 
 
 @dataclass(frozen=True)
@@ -79,13 +90,18 @@ def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -
     record, arms = comparer.study.record, {arm.name: arm for arm in comparer.study.arms}
     judged, asked = [], []
     for claim in claims:
-        metric, at = _judged_on(record, claim)
-        basis = f"{_in_words(record, metric)}, {MOMENT_IN_WORDS[at]}"
+        metric, at = _judged_on(record, claim.metric, claim.checkpoint)
+        basis = f"{metric_in_words(record, metric)}, {MOMENT_IN_WORDS[at]}"
         judged.append(JudgedClaim(claim.text, basis, digits=3 if metric in GEOMETRY else 2, measured=(metric, at)))
         for names in claim.comparisons:
             first, second = map(arms.get, names)
+            if first and words == AGAINST_A_BASELINE and names[1] == UNTRAINED:
+                second = untrained_of(comparer.study, first)
             gap = comparer.gap(first, second, metric, at) if first and second else Gap(why_untested=NOT_RUN)
-            higher, lower = (arms[name].label if name in arms else record.labels.get(name, name) for name in names)
+            higher, lower = (
+                arm.label if arm else record.labels.get(name, name)
+                for arm, name in zip((first, second), names, strict=True)
+            )
             comparison = Comparison(higher, lower, gap.mean, gap.difference, remark=gap.why_untested, arms=names)
             comparison.margin = claim.margin or (None if metric in GEOMETRY else record.margin)
             judged[-1].comparisons.append(comparison)
@@ -138,23 +154,26 @@ def _describe(record: StudyRecord, comparison: Comparison, question: Question, d
         if comparison.difference:
             random_arms = sum(not arm.deterministic for arm in arms)
             comparison.size = decisions.size(comparison.difference, comparison.paper_difference, random_arms)
-    measured = f"{'in' if metric in GEOMETRY else 'on'} {_in_words(record, metric)}"
+    measured = f"{'in' if metric in GEOMETRY else 'on'} {metric_in_words(record, metric)}"
     if question.at == "last":
         measured += " at the last step"
+    elif metric == "dev" and question.second.name == UNTRAINED:
+        measured += ", which also chose its checkpoint and so favours it"
     if metric in GEOMETRY:
         measured += ", where lower is better"
     comparison.sentence = sentence_of(record, arms, comparison, question.gap.seeds, measured, digits)
 
 
-def _judged_on(record: StudyRecord, claim: Claim) -> tuple[str, Moment]:
-    if claim.metric not in ("dev", record.dev_set):
-        return claim.metric, claim.checkpoint
+def _judged_on(record: StudyRecord, metric: str, at: Moment) -> tuple[str, Moment]:
+    """Return the metric and the checkpoint that a claim about these is judged on."""
+    if metric not in ("dev", record.dev_set):
+        return metric, at
     if record.is_tuned and record.tasks:  # dev chose the settings, so it cannot judge them
         return next((name for name, tasks in AVERAGES.items() if set(tasks) == set(record.tasks)), "tests"), "best"
-    return "dev", claim.checkpoint
+    return "dev", at
 
 
-def _in_words(record: StudyRecord, metric: str) -> str:
+def metric_in_words(record: StudyRecord, metric: str) -> str:
     dev, tasks = title_of(record.dev_set), ", ".join(map(title_of, record.tasks))
     in_words = {
         "dev": dev,

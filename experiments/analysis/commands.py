@@ -33,7 +33,8 @@ def looks_at(first: ArmResults, second: ArmResults, commands: Sequence[Command])
     Each round of seeds=auto is a look. A command with fixed seeds is one too, at the seeds that had finished when the
     next command began.
     """
-    pairs = [{a.id, b.id} for a, b in paired_cells(first, second)]
+    of_arms = set[str]().union(*(command.rounds[-1] for command in commands))  # which baseline=untrained's cell is not
+    pairs = [{a.id, b.id} & of_arms for a, b in paired_cells(first, second)]
     ours = set[str]().union(*pairs)
     finished = {result.id: result.finished for result in (*first.results, *second.results)}
     relevant = [command for command in commands if ours & command.rounds[-1]]

@@ -16,7 +16,7 @@ from simcse_core.data.task_catalog import AVERAGES
 from simcse_core.errors import DamagedError
 from simcse_core.seeding import stream_seed
 
-MOMENT_IN_WORDS = {"best": "selected checkpoint", "last": "last step"}
+MOMENT_IN_WORDS = {"best": "selected checkpoint", "last": "last step", "start": "untrained model"}
 NOT_RUN = "not run, or no seed is finished in both arms"
 
 PairedRuns = list[tuple[Result, Result]]
@@ -123,23 +123,31 @@ class Comparer:
             return Gap(why_untested=NOT_RUN)
         if first.provisional or second.provisional:
             return Gap(why_untested="the tuning grid is not finished")
+        if second.is_step_zero and (why := _why_step_zero_cannot_stand_in(pairs[0][1], metric)):
+            return Gap(why_untested=f"{why}. Add baseline=untrained to the train command")
+        moments: tuple[Moment, Moment] = (at, "start" if second.is_step_zero else at)
         if not all(measure.is_scored(result, metric) for result in runs):
             return Gap(why_untested="the test sets were not scored")
-        values = np.array([[measure.value(result, metric, at) for result in pair] for pair in pairs], float)
+        values = np.array(
+            [[measure.value(a, metric, at), measure.value(b, metric, moments[1])] for a, b in pairs], float
+        )
         if np.isnan(values).any():
             return Gap(why_untested="the embeddings collapsed, so there is no score")
         by_seed = values[:, 0] - values[:, 1]
         mean, seeds = float(by_seed.mean()), len(pairs)
-        if all(a.outcome == b.outcome for a, b in pairs):
+        if not second.is_step_zero and all(a.outcome == b.outcome for a, b in pairs):
             return Gap(why_untested="both arms gave identical models, so their different settings had no effect")
         if first.has_failed_seeds or second.has_failed_seeds:
             return Gap(mean, seeds, why_untested="a seed failed, so the mean of the remaining seeds may be too high")
         if seeds == 1 and not (first.record.deterministic and second.record.deterministic):
             return Gap(mean, seeds, why_untested="one seed, so seed noise is unknown")
-        if not all(measure.can_resample(result, metric, at) for result in runs):
-            return Gap(mean, seeds, why_untested=f"a run has no stored predictions of the {MOMENT_IN_WORDS[at]}")
+        for result, moment in (side for pair in pairs for side in zip(pair, moments, strict=True)):
+            if not measure.can_resample(result, metric, moment):
+                return Gap(
+                    mean, seeds, why_untested=f"a run has no stored predictions of the {MOMENT_IN_WORDS[moment]}"
+                )
         try:
-            resampled = [measure.resampled(a, metric, at) - measure.resampled(b, metric, at) for a, b in pairs]
+            resampled = [measure.resampled(a, metric, at) - measure.resampled(b, metric, moments[1]) for a, b in pairs]
         except DamagedError:
             return Gap(mean, seeds, why_untested="the stored gold scores are damaged or missing")
         if (items := measure.distinct_items(runs[0], metric)) < stats.FEWEST_ITEMS:
@@ -170,6 +178,14 @@ class Comparer:
             if None not in values:
                 scores[by_seed[seeds[0]].id] = values
         return scores
+
+
+def _why_step_zero_cannot_stand_in(result: Result, metric: str) -> str | None:
+    if metric not in ON_DEV:
+        return "step 0 was scored only on dev"
+    if result.config.model.head == "keep" and not result.identity["model.own_head"]:
+        return "step 0 had a freshly drawn head, and so was not the untrained model"
+    return None
 
 
 def paired_results(first: ArmResults, second: ArmResults) -> PairedRuns:

@@ -174,6 +174,7 @@ def _join_arms(older: ArmRecord, newer: ArmRecord) -> ArmRecord:
     cells = {cell.id: cell for cell in (*older.cells, *newer.cells)}
     joined = {
         "cells": sorted(cells.values(), key=lambda cell: cell.seed),
+        "untrained": newer.untrained or older.untrained,
         "paper": older.paper | newer.paper,
         "data_if_run": newer.data.with_tests(older.data.tests),
     }
@@ -184,7 +185,8 @@ def _needed(records: Sequence[StudyRecord]) -> list[StudyRecord]:
     """Return the commands that remake the table. Leave one out if others ran all its cells and test sets."""
 
     def scores(record: StudyRecord) -> set[tuple[object, str]]:
-        return set(product(_cells_of(record), ["dev", *record.tasks]))
+        cells = {(_key_of_arm(record, arm), cell.id) for arm in record.arms for cell in arm.cells_read}
+        return set(product(cells, ["dev", *record.tasks]))
 
     needed, covered = [], set[tuple[object, str]]()
     for record in sorted(records, key=lambda record: (len(scores(record)), record.created), reverse=True):

@@ -17,9 +17,8 @@ OpenComparison = tuple[tuple[str, str], Difference]  # the names of its two arms
 def seeds_wanted(study: StudyResults, max_seeds: int) -> list[tuple[tuple[str, str], int]]:
     """List the pairs of arms that need more seeds, each with its next count. With no claims, arms race the best one."""
     comparer = Comparer(study)
-    found = (
-        of_claims(judge_study(comparer), max_seeds) if study.record.claims else _against_the_best(comparer, max_seeds)
-    )
+    judged = judge_study(comparer, study.record.baseline)
+    found = of_claims(judged, max_seeds) if judged else _against_the_best(comparer, max_seeds)
     return [(arms, next_count(difference.seeds, max_seeds)) for arms, difference in found]
 
 

@@ -69,6 +69,8 @@ def contents_used(arm: ArmRecord, identity: Identity) -> Iterator[tuple[tuple[ob
     if arm.steps:
         train = arm.data.train
         yield ("corpus", train.name, train.columns), train.hash
+        if arm.method != "sbert":  # which has no negatives
+            yield ("masked", train.name, train.hash, arm.settings["pairs.source"]), arm.masks_false_negatives
         if not any(key_of(override).startswith("data.") for override in arm.overrides):
             yield ("source", arm.settings["pairs.source"]), train.origin
     if "model" in identity:

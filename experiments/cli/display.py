@@ -62,6 +62,8 @@ def show_findings(findings: Findings) -> None:
         terminal.indented(f"{claim.basis}: {claim.summary}", 16)
         if claim.sentence:
             terminal.indented(claim.sentence, 16)
+    if findings.recommendation:
+        terminal.say(f"\n{findings.recommendation}", "bold")
 
 
 class TerminalProgress(Progress):

@@ -1,6 +1,7 @@
 """`simcse train` and `simcse fetch`, which take the same arguments."""
 
 from experiments import api
+from experiments.analysis.recommending import chosen_arm
 from experiments.analysis.rows import finished_runs
 from experiments.analysis.studies import StudyResults
 from experiments.cli import display, terminal
@@ -38,12 +39,16 @@ def train_command(arguments: Arguments) -> int:
 def _show_results(results: api.Results) -> None:
     if results.estimate is not None:
         terminal.table(results.estimate)
-    for study in results.studies.values():
+    for name, study in results.studies.items():
         display.show_table(study)
         if study.record.kind == "run":
             _show_folder(study)
         elif results.report and study.file_stem in results.report.studies:
             _show_report(study, results.report)
+        elif study.record.chooses_a_model:
+            terminal.say(results[name].recommendation, "bold")
+        if chosen_arm(study) and (best := results[name].best()).has_model:
+            terminal.say(f"Model ({best.label}): {best.folder / 'model'}")
         if study.record.is_search:
             terminal.say(_best_trial(study), "bold")
 

@@ -130,7 +130,7 @@ COMMANDS = {
         examples=["report outputs", "report outputs theirs", "report baseline=dropout.p=0.1"],
         details="With several folders, one report on them all is written into the first.",
         reads_folders=True,
-        options={"baseline=ARM": "The arm that a sweep's other arms are judged against, until you give `null`."},
+        options={"baseline=ARM": "The arm that the others are judged against, or `untrained`, until you give `null`."},
     ),
     "table": Command(
         module="reports",

@@ -45,6 +45,7 @@ ROLES = {
     "max_seeds": ADDED_LATER,
     "prune": ADDED_LATER,
     "confirm": ADDED_LATER,
+    "baseline": ADDED_LATER,
     "arms": NOTHING,
     "precision": SETTING | IDENTITY,
     "model.name": SETTING | PAPER | PATH,
@@ -79,6 +80,7 @@ ROLES = {
     "loss.temperature": SETTING | IDENTITY | CAPTION | PAPER,
     "loss.similarity": SETTING | IDENTITY | CAPTION | PAPER,
     "loss.hard_negative_weight": SETTING | IDENTITY | CAPTION | PAPER,
+    "loss.mask_false_negatives": SETTING | IDENTITY | CAPTION | ADDED_LATER,  # see differences.in_data
     "loss.objective": SETTING | IDENTITY | CAPTION | PAPER,
     "loss.mlm_weight": SETTING | IDENTITY | CAPTION | PAPER,
     "loss.mlm_rate": SETTING | IDENTITY | CAPTION | PAPER,

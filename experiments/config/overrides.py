@@ -59,9 +59,10 @@ def _quoted_if_needed(text: str) -> str:
 
 @lru_cache(4096)  # a large sweep parses the same few overrides again and again
 def parse(override: str) -> Override:
-    if key_of(override) == "baseline":
+    if key_of(override) == "baseline" and override not in ("baseline=untrained", "baseline=null"):
         raise InputError(
-            "baseline is a key of `simcse report`: run the sweep first, and then `simcse report baseline=ARM`"
+            "In training, baseline can only be `untrained`. For an arm, train first, and then run "
+            "`simcse report baseline=ARM`"
         )
     try:
         return OverridesParser.create().parse_overrides([override])[0]

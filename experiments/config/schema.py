@@ -148,6 +148,7 @@ class Loss(Section):
     temperature: Positive
     similarity: Similarity
     hard_negative_weight: NonNegative
+    mask_false_negatives: bool | Literal["auto"] = False
     objective: Literal["contrastive", "none"]
     mlm_weight: NonNegative
     mlm_rate: Annotated[float, Field(gt=0, lt=1)]
@@ -227,6 +228,7 @@ class Config(Section):
     max_seeds: Annotated[int, Field(ge=3, le=1000)] = 20
     prune: bool = False
     confirm: Annotated[int, Field(ge=2)] | None = None
+    baseline: Literal["untrained"] | None = None
     arms: Names | None
     precision: Literal["auto", Precision]
     model: Model
@@ -316,6 +318,15 @@ class Config(Section):
         """Whether the seed cannot matter."""
         return not self.is_trained and self.post.kind != "flow"
 
+    def untrained(self) -> Self:
+        """Return the config that only scores the model that this one starts from."""
+        return self.replace(
+            loss=self.loss.replace(objective="none", mlm_weight=0.0),
+            model=self.model.replace(encoders=1, head="auto" if self.model.head == "keep" else self.model.head),
+            post=self.post.replace(kind="none"),
+            save_model=False,
+        )
+
     def flat(self) -> dict[str, Any]:
         """Return every value as JSON would hold it, by its dotted key."""
         return flatten(self.model_dump(mode="json", exclude={"eval": {"own"}}))
@@ -331,7 +342,7 @@ class Config(Section):
             eval_every=self.eval.every,
             precision=self.precision,
             seed=self.seed,
-            loss=LossSettings(**self.loss.model_dump(exclude={"objective"})),
+            loss=LossSettings(**self.loss.model_dump(exclude={"objective", "mask_false_negatives"})),
             first_view=ViewSettings(**self.views.first.model_dump()),
             second_view=ViewSettings(**self.views.second.model_dump()),
         )

@@ -16,6 +16,7 @@ from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS, STANDARD_TES
 from simcse_core.errors import check_choice
 
 DEFAULT_MARGIN = 1.0
+UNTRAINED = "untrained"  # as a baseline, the model that each arm started from, unless an arm has this name
 
 
 class Block(Section):
@@ -128,6 +129,7 @@ class StudySpec(Section):
     axis: str | None = None  # the key against which the score is plotted
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)  # tried for every arm
     tuning: TuningSpec | None = None
+    adapts: bool = False  # fit the arms to the user's data, and keep the best model; see planning/adapting.py
     paper_note: str | None = None  # where the arms' `paper` numbers come from, if not from the SimCSE paper
     margin: Positive = DEFAULT_MARGIN  # the smallest difference between two scores that matters
     layout: Layout | None = None
@@ -147,6 +149,8 @@ class StudySpec(Section):
     def _claims_name_arms(self) -> Self:
         if self.grid and self.tuning:
             raise ValueError("A study has `grid` or `tuning`, not both")
+        if self.adapts and (UNTRAINED not in self.arms or self.grid):
+            raise ValueError(f"A study with `adapts` needs an arm called {UNTRAINED}, and `tuning` in place of `grid`")
         for arm in self.equal_rows:
             check_choice("An arm in equal_rows", arm, self.arms)
         for arm in self.layout.arms if self.layout else []:

@@ -22,7 +22,10 @@ from experiments.records.data import CorpusFacts, DataFacts, SetFacts, TaskFacts
 from experiments.records.hashing import digest
 from experiments.records.run import Identity, runs_a_model
 from simcse_core import shipped
+from simcse_core.data import hub
 from simcse_core.data.corpus import Corpus
+from simcse_core.data.false_negatives import FalseNegatives
+from simcse_core.errors import InputError
 from simcse_core.evaluation import Task
 
 log = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ class Inputs:
     fitting_sentences: list[str]  # for whitening or a flow, and otherwise empty
     data_facts: DataFacts  # what a run records of the corpus, the tasks and those sentences
     share_cut: float | None  # of the training texts, by train.max_length; None if nothing is trained
+    masks_false_negatives: bool  # `loss.mask_false_negatives`, and false wherever it would change nothing
     model: ModelFacts
     augmenter: CheckedAugmenter | None  # None if the text is not augmented
     method: CheckedMethod | None  # None if nothing is trained
@@ -66,7 +70,7 @@ class Loader:
         self.user_code = UserCode(user_folders)
         self._identities = Identities(self.user_code)
         self._memo = Memo()
-        self._warn = cache(log.warning)  # so that each warning is given once
+        self.warn = cache(log.warning)  # so that each warning is given once
         self._fetched_models: set[object] = set()
         self._undo = ExitStack()
 
@@ -87,48 +91,72 @@ class Loader:
         tokenised: list[Corpus | Task] = [corpus] if config.is_trained else []
         for texts in (*tokenised, dev, *tests.values()):
             key: list[object] = ["vocabulary", config.model.name, texts.digest]
-            self._memo.call(key, vocabulary.warn_if_unknown, config.model.name, model.tokenizer, texts, self._warn)
+            self._memo.call(key, vocabulary.warn_if_unknown, config.model.name, model.tokenizer, texts, self.warn)
         share_cut = None
         if method:
-            columns, limit = 2 if method.needs_labels else corpus.width, config.train.max_length
-            key = ["share cut", config.model.name, corpus.digest, columns, limit]
-            share_cut = self._memo.call(key, vocabulary.share_cut, model.tokenizer, corpus, columns, limit)
+            counts = self.token_counts(config)
+            share_cut = sum(count > config.train.max_length for count in counts) / len(counts)
 
         identities = {}
         if augmenter:
             identities["augmenter"] = augmenters.identity_of(config.pairs.augmenter, self._identities)
         if method:
             identities["method"] = methods.identity_of(config.method.spec, self._identities)
-        return Inputs(
-            corpus, dev, tests, sentences, data_facts, share_cut, model, augmenter, method, identities, self.user_code
-        )
+        masks = self.has_false_negatives_to_mask(config) and self._method_takes_the_mask(config)
+        plug_ins = augmenter, method, identities, self.user_code
+        return Inputs(corpus, dev, tests, sentences, data_facts, share_cut, masks, model, *plug_ins)
+
+    def has_false_negatives_to_mask(self, config: Config) -> bool:
+        """Whether the settings ask for a mask, and the data could fill it. A classifier of pairs has no negatives."""
+        method, asked = self.method(config), config.loss.mask_false_negatives
+        if method is None or method.needs_labels or not asked:
+            return False
+        corpus = self.corpus(config)
+        if asked == "auto" and (not config.has_own_corpus or hub.is_the_papers(corpus.name)):
+            return False
+        key = ["false negatives", corpus.digest, corpus.window]
+        return self._memo.call(key, lambda: FalseNegatives(corpus).can_occur)
+
+    def _method_takes_the_mask(self, config: Config) -> bool:
+        if (method := self.method(config)) and method.masks_false_negatives:
+            return True
+        if config.loss.mask_false_negatives is True:
+            raise InputError(f"loss.mask_false_negatives=true needs a loss that uses the mask. {how_to_mask(config)}")
+        return False
 
     def corpus(self, config: Config) -> Corpus:
         method = self.method(config)
         with_labels = method is not None and method.needs_labels
         pairs = config.pairs.model_dump(include={"source", "window", "hard_negatives", "label"})
         key = ["corpus", pairs, config.data.model_dump(), with_labels, bool(config.data.where) and config.is_trained]
-        return self._memo.call(key, training_data.load_corpus, config, with_labels, self._warn)
+        return self._memo.call(key, training_data.load_corpus, config, with_labels, self.warn)
+
+    def token_counts(self, config: Config) -> list[int]:
+        """Return the lengths of a sample of the training texts."""
+        corpus, model, method = self.corpus(config), self.model(config), self.method(config)
+        columns = 2 if method and method.needs_labels else corpus.width
+        key = ["token counts", config.model.name, corpus.digest, columns, model.max_tokens]
+        return self._memo.call(key, vocabulary.token_counts, model.tokenizer, corpus, columns, model.max_tokens)
 
     def fitting_sentences(self, config: Config) -> list[str]:
         if config.post.kind == "none":
             return []
         post = config.post.model_dump(include={"fit_on", "sentences"})
         key = ["fitting", post, config.pairs.source, config.data.model_dump(), config.is_trained]
-        return self._memo.call(key, training_data.load_fitting_sentences, config, self._warn)
+        return self._memo.call(key, training_data.load_fitting_sentences, config, self.warn)
 
     def dev(self, config: Config) -> Task:
-        return self._memo.call(_task_key(None, config), eval_tasks.load_dev, config, self._warn)
+        return self._memo.call(_task_key(None, config), eval_tasks.load_dev, config, self.warn)
 
     def task(self, name: str, config: Config) -> Task:
-        return self._memo.call(_task_key(name, config), eval_tasks.load_task, name, config, self._warn)
+        return self._memo.call(_task_key(name, config), eval_tasks.load_task, name, config, self.warn)
 
     def model(self, config: Config) -> ModelFacts:
-        models.warn_of_device(config, self._warn)
+        models.warn_of_device(config, self.warn)
         files = (models.pinned(config), config.model.trust_remote_code)
         uses = [bool(config.loss.mlm_weight), config.is_trained, config.train.layer_decay != 1]
         key = ["model", files, config.model.model_dump(), config.post.kind, config.post.pooler, uses]
-        facts = self._memo.call(key, models.inspect, config, self._warn, files in self._fetched_models)
+        facts = self._memo.call(key, models.inspect, config, self.warn, files in self._fetched_models)
         self._fetched_models.add(files)
         return facts
 
@@ -188,6 +216,13 @@ class Loader:
             post = SetFacts(name=config.post.fit_on, rows=len(fitting_sentences), hash=digest(fitting_sentences))
         of_tests = {name: facts_of(test, items_in_dev(test)) for name, test in tests.items()}
         return DataFacts(train=train, dev=facts_of(dev, 0), tests=of_tests, post=post)
+
+
+def how_to_mask(config: Config) -> str:
+    return (
+        f"For method={config.method.name}, add the parameter false_negatives=None to its function, or set "
+        "masks_false_negatives = True in a class that reads step.false_negatives"
+    )
 
 
 def _test_names(config: Config, dev: Task) -> list[str]:

@@ -56,6 +56,12 @@ def source(config: Config) -> Pretrained:
     return Pretrained(config.model.name, pinned(config).revision, config.model.trust_remote_code)
 
 
+def lacks_a_pooler(config: Config) -> bool:
+    """Whether the model records no pooler, and gets `cls` only because that is the paper's."""
+    metadata = read_metadata(config.model.name, pinned(config).revision)
+    return (metadata.maker, metadata.pooler) == ("unknown", "cls")
+
+
 def load_tokenizer(config: Config) -> Any:
     """No weights are loaded, unless sentence-transformers has a say in how the model reads text."""
     metadata = read_metadata(config.model.name, pinned(config).revision, pooler_given=True)

@@ -12,12 +12,11 @@ ROWS_FOR_LENGTH = 2000  # drawn at random
 MANY_UNKNOWN = 0.2  # as a share of the tokens
 
 
-def share_cut(tokenizer: Any, corpus: Corpus, columns: int, max_length: int) -> float:
-    """Estimate the share of the texts in the corpus's first `columns` that have more than `max_length` tokens."""
+def token_counts(tokenizer: Any, corpus: Corpus, columns: int, limit: int) -> list[int]:
+    """Count the tokens of a sample of the texts in the corpus's first `columns`, up to one past `limit`."""
     rows = Random(0).sample(range(len(corpus)), min(len(corpus), ROWS_FOR_LENGTH))
     texts = [text for column in corpus.take(rows)[:columns] for text in column]
-    encoded = tokenizer(texts, truncation=True, max_length=max_length + 1)["input_ids"]
-    return sum(len(ids) > max_length for ids in encoded) / len(texts)
+    return list(map(len, tokenizer(texts, truncation=True, max_length=limit + 1)["input_ids"]))
 
 
 def warn_if_unknown(model: str, tokenizer: Any, data: Corpus | Task, warn: Callable[[str], None]) -> None:

@@ -1,4 +1,4 @@
-"""Refuse seeds=auto, prune and confirm where they cannot apply, before anything is trained."""
+"""Refuse seeds=auto, prune, confirm and baseline where they cannot apply, before anything is trained."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ def check(study: Study, overrides: Sequence[str]) -> None:
                 f"seeds=auto cannot go with {other}, since a search needs the same seeds at every point. "
                 "Give the search fixed seeds, and use confirm=N for a verdict on its winner"
             )
-        if len(study.arms) < 2:
+        if len(study.arms) < 2 and not study.baseline:
             raise InputError("seeds=auto adds seeds until a comparison is settled, and so needs two arms or more")
     if study.prune:
         if not (is_sweep_of_arms or study.tuning):
@@ -36,5 +36,7 @@ def check(study: Study, overrides: Sequence[str]) -> None:
             )
         if any(arm.config.is_trained and arm.config.post.kind != "none" for arm in study.arms):
             raise InputError("prune=true cannot go with post.kind, since whitening and flow are fitted only at the end")
+    if study.baseline and study.kind == "run":
+        raise InputError("A verdict against baseline=untrained needs several seeds. Add 'seeds=[0,1,2]'")
     if study.confirm and not is_sweep_of_arms:
         raise InputError("confirm tests the winner of a sweep or an Optuna search. In a study, `tuning` does the same")

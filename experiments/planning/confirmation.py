@@ -55,6 +55,7 @@ def confirmation_of(
         definitions={arm.name: definition_of(arm.config) for arm in arms},
         spec=spec,
         confirms=found,
+        baseline=search.baseline,
     )
 
 

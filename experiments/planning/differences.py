@@ -50,6 +50,8 @@ def in_data(config: Config, facts: DataFacts, equal_rows: bool) -> dict[str, tup
             found["data.rows"] = (str(data.rows), "all")
         elif data.rows != PAPER_CUT:
             found["the cut"] = (str(data.rows), str(PAPER_CUT))
+    if config.loss.mask_false_negatives:
+        found["loss.mask_false_negatives"] = ("true", "false")
     if facts.post:
         fitted = f"{facts.post.rows:,} sentences of the {facts.post.name}"
         found[f"the {config.post.kind} fit"] = (fitted, "all of SNLI and MNLI")

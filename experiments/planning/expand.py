@@ -19,7 +19,7 @@ from experiments.config.overrides import (
     value_text,
 )
 from experiments.config.schema import Config
-from experiments.config.specs import StudySpec
+from experiments.config.specs import UNTRAINED, StudySpec
 from experiments.planning import budget_keys, differences, study_tasks, tuning
 from experiments.planning.plan import Arm, Study, check_distinct, check_size, definition_of, for_caption
 from experiments.records.hashing import digest
@@ -153,9 +153,9 @@ def plan_sweep(
 
 
 def _with_budget(study: Study, typed: Sequence[str], has_listed_seeds: bool) -> Study:
-    """Apply seeds=auto, prune and confirm. Seeds that the command lists with `seed` override a file's seeds=auto."""
+    """Apply seeds=auto, prune, confirm and baseline. Seeds that are listed with `seed` override seeds=auto."""
     config = study.arms[0].config
-    study = replace(study, prune=config.prune, confirm=config.confirm)
+    study = replace(study, prune=config.prune, confirm=config.confirm, baseline=study.baseline or config.baseline)
     if config.auto_seeds and not has_listed_seeds:
         check_size(len(study.arms) * config.max_seeds)
         unused = (seed for seed in count() if not (study.tuning and seed in study.tuning.seeds))
@@ -167,7 +167,7 @@ def _with_budget(study: Study, typed: Sequence[str], has_listed_seeds: bool) -> 
 
 def _name_of_only_arm(config: Config) -> str:
     if not config.is_trained:
-        return "untrained"
+        return UNTRAINED
     if config.has_default_method:
         return config.pairs.name
     return config.method.name if config.same_text else f"{config.method.name}, {config.pairs.name}"
@@ -180,6 +180,8 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
     assert spec is not None and name is not None
     for wanted in chosen or []:
         check_choice(f"An arm of {name}", wanted, spec.arms)
+    if chosen and spec.adapts:  # the answer may be the untrained model
+        chosen = [*chosen, UNTRAINED]
     points = _points_to_try(composer, spec, base.config.scale)
 
     arm_composer, shared = ArmComposer(composer), list(spec.overrides)
@@ -220,6 +222,8 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
         equal_rows=[arm.config for arm in every_arm if arm.equal_rows],  # chosen or not, so `arms` changes no cell
         optional_tasks=[] if "eval.tasks" in map(key_of, typed) else expand_groups(spec.optional_tasks),
         tuning=budget,
+        fixed=typed,
+        baseline=UNTRAINED if spec.adapts else None,
     )
     return _with_budget(study, typed, has_listed_seeds)
 

@@ -20,6 +20,7 @@ REASONS = {
     "train.epochs": "train.max_steps sets the length. Sweep that, or set train.max_steps=null",
     "train.warmup_share": "train.warmup_steps takes its place, or the shares round to one number of steps",
     "train.head_lr_scale": "the model has no head",
+    "loss.mask_false_negatives": "no text is in two rows of the data, so there is nothing to mask",
     "loss.mlm_rate": "loss.mlm_weight is 0, so there is no masked-language-model loss",
     "model.masked_lm": "only pairs=mlm reads it",
     "model.scored_encoder": "there is one encoder. Set model.encoders=2",

@@ -16,7 +16,7 @@ from simcse_core.errors import InputError
 MAX_CELLS = 10_000
 
 # These can differ between two machines that run the same study. What they resolve to is compared instead.
-RESOLVED_ON_THE_MACHINE = ("precision", "model.revision", "data.dir")
+RESOLVED_ON_THE_MACHINE = ("precision", "model.revision", "data.dir", "loss.mask_false_negatives")
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,10 @@ class Study:
     equal_rows: list[Config] = field(default_factory=list)
     optional_tasks: list[str] = field(default_factory=list)  # left out if they cannot be read
     tuning: Tuning | None = None  # with one, `arms` has every point of the search until tuning.py has chosen
-    fixed: list[str] = field(default_factory=list)  # of a sweep: the overrides that hold at every point
+    fixed: list[str] = field(default_factory=list)  # the command's overrides that hold for every arm
     max_seeds: int | None = None  # with seeds=auto; `seeds` then lists that many
     prune: bool = False
+    baseline: str | None = None
     confirm: int | None = None  # how many fresh seeds its winner gets
     confirms: Confirmation | None = None  # the search whose winner it tests
 

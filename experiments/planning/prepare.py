@@ -10,8 +10,8 @@ from pathlib import Path
 from experiments.config.keys import SETTING, values_with
 from experiments.config.overrides import with_short_numbers
 from experiments.config.schema import Config
-from experiments.config.specs import DEFAULT_MARGIN
-from experiments.inputs.loader import Loader
+from experiments.config.specs import DEFAULT_MARGIN, UNTRAINED
+from experiments.inputs.loader import Loader, how_to_mask
 from experiments.planning import differences, idle_keys
 from experiments.planning.cells import Cell, make_cell
 from experiments.planning.jobs import Job
@@ -34,6 +34,7 @@ class Prepared:
     record: StudyRecord
     jobs: list[Job]
     arms: list[Arm]  # as planned, less those of a sweep that turned out to equal another
+    baseline_jobs: list[Job]  # for baseline=untrained, the models that the arms start from
 
 
 def prepare(
@@ -49,7 +50,7 @@ def prepare(
     `settle` matches a cell with the stored runs, and `behaviour` tells whether two cells' methods compute the same.
     A caller that neither stores nor trains can leave both out.
     """
-    study = _without_unreadable_tasks(study, loader)
+    study = _masked_alike(_without_unreadable_tasks(study, loader), loader)
     arms = [_make_cells(study, arm, loader, wandb_mode) for arm in study.arms]
     if study.kind == "sweep" and not study.is_search:
         kept = idle_keys.merge_equal_arms([(arm, cells[0]) for arm, cells in arms], behaviour)
@@ -62,10 +63,21 @@ def prepare(
         for arm, cells in arms
         if i < len(cells)
     ]
-    record = _record(study, arms, command)
+    starts = {name: settle(cell) for name, cell in _untrained_cells(study, arms, loader, wandb_mode).items()}
+    record = _record(study, arms, starts, command)
     with_paths = [record.model_dump(), [cells[0].config.model_dump() for _, cells in arms if cells]]
     record = record.model_copy(update={"public_paths": public_forms(with_paths)})
-    return Prepared(record, jobs, [arm for arm, _ in arms])
+    baseline_jobs = [Job(cell, study.name, UNTRAINED, "Untrained") for cell in starts.values()]
+    return Prepared(record, jobs, [arm for arm, _ in arms], baseline_jobs)
+
+
+def _untrained_cells(study: Study, arms: Sequence[ArmCells], loader: Loader, wandb_mode: str) -> dict[str, Cell]:
+    """For baseline=untrained, return the cell that scores each arm's first model, by the name of the arm."""
+    if not study.baseline or any(arm.name == UNTRAINED for arm, _ in arms):
+        return {}
+    configs = {arm.name: arm.config.untrained() for arm, cells in arms if cells}
+    configs = {name: config.replace(wandb=config.wandb.replace(mode=wandb_mode)) for name, config in configs.items()}
+    return {name: make_cell(config, loader.load(config)) for name, config in configs.items()}
 
 
 def _without_unreadable_tasks(study: Study, loader: Loader) -> Study:
@@ -83,6 +95,26 @@ def _without_unreadable_tasks(study: Study, loader: Loader) -> Study:
         return config.replace(eval=config.eval.replace(tasks=tasks or None))
 
     return replace(study, arms=[replace(arm, config=without_them(arm.config)) for arm in study.arms])
+
+
+def _masked_alike(study: Study, loader: Loader) -> Study:
+    """If one arm's loss cannot mask false negatives, `auto` masks them in no arm, so that the comparison is fair."""
+
+    def cannot_mask(config: Config) -> bool:
+        with suppress(MissingDataError):  # that arm will not run
+            method = loader.method(config)
+            return bool(method and not method.masks_false_negatives and loader.has_false_negatives_to_mask(config))
+        return False
+
+    def unmasked(arm: Arm) -> Arm:
+        return replace(arm, config=arm.config.replace(loss=arm.config.loss.replace(mask_false_negatives=False)))
+
+    on_auto = [arm for arm in study.arms if arm.config.loss.mask_false_negatives == "auto" and not arm.not_run]
+    if (unable := next((arm.config for arm in on_auto if cannot_mask(arm.config)), None)) is None:
+        return study
+    loader.warn(f"Repeated texts count as negatives in every arm, since a loss cannot mask them. {how_to_mask(unable)}")
+    names = {arm.name for arm in on_auto}
+    return replace(study, arms=[unmasked(arm) if arm.name in names else arm for arm in study.arms])
 
 
 def _make_cells(study: Study, arm: Arm, loader: Loader, wandb_mode: str) -> ArmCells:
@@ -126,7 +158,7 @@ def _check(study: Study, arms: Sequence[ArmCells], behaviour: idle_keys.Behaviou
         raise InputError("These arms have different test sets of one name, which cannot share a column. Rename one")
 
 
-def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord:
+def _record(study: Study, arms: Sequence[ArmCells], starts: dict[str, Cell], command: str) -> StudyRecord:
     firsts, spec = [cells[0] for _, cells in arms if cells], study.spec
     dev_set = firsts[0].data.dev.name
     tasks = list(dict.fromkeys(task for cell in firsts for task in cell.tasks))
@@ -155,7 +187,9 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
         max_seeds=study.max_seeds,
         is_pruned=study.prune and not study.tuning,  # of a tuned study, only the search is
         confirms=study.confirms,
-        arms=[_arm_record(study, arm, cells, beside_paper) for arm, cells in arms],
+        baseline=study.baseline,
+        adapts=bool(spec and spec.adapts),
+        arms=[_arm_record(study, arm, cells, starts.get(arm.name), beside_paper) for arm, cells in arms],
         claims=[claim for claim in claims if claim.can_be_tested({arm.variant_of for arm, _ in arms})],
         cautions={arm.config.recipe: arm.cautions for arm, _ in arms},
         all_claims=claims,
@@ -170,7 +204,7 @@ def _record(study: Study, arms: Sequence[ArmCells], command: str) -> StudyRecord
     )
 
 
-def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[str]) -> ArmRecord:
+def _arm_record(study: Study, arm: Arm, cells: list[Cell], start: Cell | None, beside_paper: list[str]) -> ArmRecord:
     """`beside_paper` names the sets on which our scores can be compared with the paper's."""
     first = cells[0] if cells else None
     differs = {}
@@ -182,7 +216,8 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[st
         overrides=arm.overrides,
         not_run=arm.not_run,
         paper={task: value for task, value in arm.paper.items() if task in beside_paper},
-        cells=[CellRef(seed=cell.config.seed, id=cell.id, name=cell.name) for cell in cells],
+        cells=list(map(_reference_to, cells)),
+        untrained=_reference_to(start) if start else None,
         variant_of=arm.variant_of,
         deterministic=first.config.deterministic if first else False,
         differs=differs,
@@ -195,6 +230,10 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], beside_paper: list[st
     )
 
 
+def _reference_to(cell: Cell) -> CellRef:
+    return CellRef(seed=cell.config.seed, id=cell.id, name=cell.name)
+
+
 def store_study(prepared: Prepared, store: Store, loader: Loader, replaces: Sequence[Path] = ()) -> Path:
     """Write the study's file, and the gold scores that a report needs beside the predictions."""
     tasks: dict[str, Task] = {}
@@ -204,7 +243,10 @@ def store_study(prepared: Prepared, store: Store, loader: Loader, replaces: Sequ
     try:
         for task in tasks.values():
             _store_gold(task, store)
-        return store.write_study(prepared.record, replaces)
+        path = store.write_study(prepared.record, replaces)
+        if prepared.record.baseline:
+            store.add_baselines({path.stem: prepared.record.baseline})
+        return path
     except OSError as error:
         raise InputError(f"Cannot write to output_dir={store.root}: {error.strerror}") from error
 

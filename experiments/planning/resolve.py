@@ -18,6 +18,7 @@ def resolve(config: Config, inputs: Inputs) -> Config:
     if config.is_supervised and model.head == "auto" and head == "train":
         head = "keep"  # as in the paper
     negatives = corpus.width > 2 and config.is_trained and not inputs.has_labels
+    loss = loss.replace(mask_false_negatives=inputs.masks_false_negatives)
     device = pick_device(device_or_cpu(config.device))  # a command that trains has checked that it is here
     # With no head its rate changes nothing, and so must not make another cell.
     train = config.train.replace(head_lr_scale=1.0) if head == "none" else config.train

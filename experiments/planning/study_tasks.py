@@ -12,7 +12,8 @@ def to_score(spec: StudySpec, config: Config, own_tasks: Collection[str]) -> lis
     """List the tasks for `eval.tasks`. `config` has the study's scale, `data.dev` and `data.test`."""
     of_claims = [claim.metric for claim in spec.claims if claim.metric in own_tasks and claim.metric != config.data.dev]
     tasks = list(dict.fromkeys([*spec.tasks, *of_claims, *spec.optional_tasks]))
-    if (spec.grid or spec.tuning) and not (tasks or config.data.test):  # dev chooses, so another set has to judge
+    is_for_a_domain = spec.adapts and config.data.dev != "stsb_dev"  # of which the STS test sets say nothing
+    if (spec.grid or spec.tuning) and not (tasks or config.data.test or is_for_a_domain):  # dev chooses, so these judge
         tasks = TEST_TASKS
     if config.data.dev == "sample":  # the sample needs no download, and so has no standard sets
         return [task for task in tasks if task in own_tasks]

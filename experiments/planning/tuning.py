@@ -81,6 +81,7 @@ def search_of(study: Study) -> Study:
         spec=study.spec.replace(claims=[], source=None, axis=None, paper_note=None, layout=None),
         tuning=None,
         max_seeds=None,
+        baseline=None,
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from experiments.config.specs import UNTRAINED
 from experiments.records.archive import Archive, StudyFile
 from experiments.records.damage import intact_result
 from experiments.records.data import Gold
@@ -28,9 +29,10 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
     if problems:
         raise InputError(next(iter(problems.values())))
     judged_at_last = _cells_judged_at_last_step([*studies, *present.studies()[0]])
+    judged_at_start = _cells_judged_against_step_zero(studies, source.baselines())
     copy = SlimCopy()
     paths = PublicPaths({path: form for file in studies for path, form in file.record.public_paths.items()})
-    for cell_id in dict.fromkeys(ref.id for file in studies for arm in file.record.arms for ref in arm.cells):
+    for cell_id in dict.fromkeys(ref.id for file in studies for arm in file.record.arms for ref in arm.cells_read):
         cell, there = archive.cell(cell_id), present.cell(cell_id)
         if cell.folder is None:
             continue
@@ -44,7 +46,9 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
         elif cell.result:
             if there.damage:
                 target.set_aside_run(destination, there.damage)
-            _copy_run(cell.folder, destination, paths, with_last=cell_id in judged_at_last)
+            needs = {"start.": judged_at_start, "last.": judged_at_last}
+            left_out = tuple(moment for moment, cells in needs.items() if cell_id not in cells)
+            _copy_run(cell.folder, destination, paths, left_out)
             copy.runs += 1
     for path in source.root.glob("gold/*.json"):
         try:
@@ -65,9 +69,15 @@ def _cells_judged_at_last_step(studies: list[StudyFile]) -> set[str]:
     return {cell.id for record in records if record.name in names for arm in record.arms for cell in arm.cells}
 
 
-def _copy_run(source: RunFolder, target: RunFolder, paths: PublicPaths, with_last: bool) -> None:
-    """No table reads the arrays of step 0, and only a claim about the last step reads that step's."""
-    left_out = ("start.",) if with_last else ("start.", "last.")
+def _cells_judged_against_step_zero(studies: list[StudyFile], baselines: dict[str, str]) -> set[str]:
+    records = [
+        file.record for file in studies if baselines.get(file.path.stem) == UNTRAINED and not file.record.baseline
+    ]
+    return {cell.id for record in records for arm in record.arms for cell in arm.cells}
+
+
+def _copy_run(source: RunFolder, target: RunFolder, paths: PublicPaths, left_out: tuple[str, ...]) -> None:
+    """`left_out` has the beginnings of the names of the arrays that no verdict reads."""
     arrays = {name: array for name, array in source.arrays().items() if not name.startswith(left_out)}
     already = target.arrays() if target.is_finished else {}
     if not arrays.keys() <= already.keys():

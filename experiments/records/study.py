@@ -64,11 +64,17 @@ class ArmRecord(Part):
     has_own_corpus: bool = Field(default=False, exclude_if=is_empty)  # one that the user named
     repeats: int = Field(default=0, exclude_if=is_empty)  # how many further trials of Optuna drew this same point
     pruning: Pruning | None = Field(default=None, exclude_if=is_none)
+    untrained: CellRef | None = Field(default=None, exclude_if=is_none)  # the model that it starts from, if scored
 
     @property
     def data(self) -> DataFacts:
         assert self.data_if_run is not None, f"{self.name} is not run"
         return self.data_if_run
+
+    @property
+    def cells_read(self) -> list[CellRef]:
+        """The cells that a report of this arm reads: its own, and that of its untrained model."""
+        return [*self.cells, self.untrained] if self.untrained else self.cells
 
     @property
     def steps(self) -> int:
@@ -77,6 +83,10 @@ class ArmRecord(Part):
     @property
     def method(self) -> str:
         return self.settings.get("method.name", "simcse")  # an arm that is not run has no settings
+
+    @property
+    def masks_false_negatives(self) -> bool:
+        return self.settings.get("loss.mask_false_negatives", False)
 
     @property
     def is_augmented(self) -> bool:
@@ -143,6 +153,8 @@ class StudyRecord(Record):
     max_seeds: int | None = Field(default=None, exclude_if=is_none)  # with seeds=auto
     is_pruned: bool = Field(default=False, exclude_if=is_empty)
     confirms: Confirmation | None = Field(default=None, exclude_if=is_none)
+    baseline: str | None = Field(default=None, exclude_if=is_none)  # as its command gave it
+    adapts: bool = Field(default=False, exclude_if=is_empty)  # true of such a study's search too
     paper_note: str | None = Field(default=None, exclude_if=is_none)
     labels: dict[str, str] = Field(default_factory=dict)  # of every arm in the study's YAML file, by its name there
     latex_labels: dict[str, str] = Field(default_factory=dict, exclude_if=is_empty)  # of those that have one
@@ -169,6 +181,11 @@ class StudyRecord(Record):
     def is_tuned(self) -> bool:
         """Whether the dev set chose the arms' settings, and so cannot judge them."""
         return bool(self.grid or self.tuning or self.confirms)
+
+    @property
+    def chooses_a_model(self) -> bool:
+        """Whether it is the final table of a study that adapts a model."""
+        return self.adapts and self.baseline is not None
 
     @property
     def cites_simcse(self) -> bool:
@@ -226,7 +243,7 @@ class StudyRecord(Record):
         return self.cautions.get(recipe, [])
 
     def file_name(self) -> str:
-        content = self.model_dump(include={*HASHED_OF_STUDY, "tuning", "max_seeds", "is_pruned"})  # if they are set
+        content = self.model_dump(include={*HASHED_OF_STUDY, "tuning", "max_seeds", "is_pruned", "baseline"})  # if set
         content["arms"] = [_hashed_part(arm) for arm in self.arms]
         content["claims"] = [claim.model_dump(include=HASHED_OF_CLAIM) for claim in self.claims]
         return f"{slug(self.name)}-{digest(content)}.json"

@@ -167,6 +167,7 @@ def _fingerprint_of(study: StudyResults) -> str:
     """Hash the study, the content of each file that its report reads, and the code that reads them."""
     record, stores = study.record, study.archive.stores
     cells = [_digests_of(cell) for arm in study.variants for cell in arm.cells]
+    cells += [_digests_of(study.archive.cell(arm.untrained.id)) for arm in record.arms if arm.untrained]
     gold = [store.gold_path(facts.hash) for facts in (record.dev, *record.tests.values()) for store in stores]
     among_others = [study.file_stem, study.outdated_code, study.ambiguous_data]
     stored = record.model_dump_json(exclude={"created", "first_created"})

@@ -26,6 +26,9 @@ def recipe(study: StudyRecord) -> str:
 
 
 def heading(study: StudyRecord) -> str:
+    if study.adapts:  # the model and the data set its size, and the scale says little
+        trained = [arm for arm in study.runnable_arms if arm.steps] or study.runnable_arms
+        return f"{study.title}, {models_of(trained)} on {listed(arm.data.train.origin for arm in trained)}"
     source = f" (the paper's {study.source})" if study.source and not study.is_demonstration else ""
     return f"{study.title}{source}, scale={study.scale}, recipe={recipe(study)}"
 
@@ -63,7 +66,7 @@ def setting_lines(study: StudyRecord) -> list[str]:
         if any(arm.settings.get(key) for arm in arms):
             model += f"; {name} {listed(_quoted_or_none(arm.settings.get(key)) for arm in arms)}"
     typed = f"; also set: {', '.join(study.typed)}" if study.typed else ""
-    if not any(arm.steps for arm in arms):
+    if not (arms := [arm for arm in arms if arm.steps]):  # the other lines are about training
         return [model, f"Training: none{typed}"]
     data = listed(f"{arm.data.train.name} ({arm.data.train.rows:,} rows)" for arm in arms)
     dev_items = f"{listed(arm.data.dev.rows for arm in arms)} {study.dev.scored_by.items}"
@@ -75,7 +78,14 @@ def setting_lines(study: StudyRecord) -> list[str]:
         f"lr {setting('train.lr')}, recipe={recipe(study)}",
         f"Selection: {title_of(study.dev_set)} ({dev_items}), every {setting('eval.every')} steps",
         *_augmentation_lines(study),
+        *_mask_lines(arms),
     ]
+
+
+def _mask_lines(arms: Sequence[ArmRecord]) -> list[str]:
+    masked = [arm for arm in arms if arm.masks_false_negatives]
+    where = "" if len(masked) == len(arms) else f", in: {listed(arm.label for arm in masked)}"
+    return [f"Loss: a repeat of an anchor, or another positive of it, is no negative{where}"] if masked else []
 
 
 def _quoted_or_none(value: object) -> str:

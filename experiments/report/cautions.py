@@ -122,10 +122,11 @@ def _of_arms_not_run(study: StudyRecord) -> list[str]:
 def of_data(study: StudyRecord) -> list[str]:
     """Report each corpus's skipped rows and duplicates, and any overlap between the sets."""
     lines = []
-    for data in (arm.data for arm in study.arms if arm.steps):
+    for arm in (arm for arm in study.arms if arm.steps):
+        data, effect = arm.data, "masked in the loss" if arm.masks_false_negatives else "false negatives in a batch"
         counts = [
             (data.train.skipped, "empty or incomplete row", "skipped"),
-            (data.train.duplicates, "duplicate", "kept (false negatives in a batch)"),
+            (data.train.duplicates, "duplicate", f"kept ({effect})"),
         ]
         tasks = [data.dev, *data.tests.values()]
         counts += [(t.sentences_in_train, "sentence", f"also in {title_of(t.name)}") for t in tasks if not t.is_own]

@@ -9,6 +9,7 @@ from experiments.analysis.best import best_values
 from experiments.analysis.claims import judge_study
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.provenance import code_of
+from experiments.analysis.recommending import recommendation
 from experiments.analysis.rows import Row
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.tuning_curve import BestOf, tuning_curve_of
@@ -46,6 +47,7 @@ class Findings:
     remarks: list[str]  # on the data, the hardware and any failures
     effects: list[Row]  # of a sweep's keys
     tuning_curve: list[BestOf]  # of an Optuna search
+    recommendation: str  # of a study that adapts a model, and otherwise ""
 
     @property
     def what_mattered(self) -> list[Table]:
@@ -58,7 +60,7 @@ def findings_of(study: StudyResults, baseline: str | None) -> Findings:
     in_latex = "\n".join(table.latex() for table in paper_tables(comparer, provenance_of(study)))
     claims = judge_study(comparer, baseline)
     of_a_sweep = search_tables.effect_rows(study), tuning_curve_of(study)
-    return Findings(claims, best_values(comparer), in_latex, remarks_of(study), *of_a_sweep)
+    return Findings(claims, best_values(comparer), in_latex, remarks_of(study), *of_a_sweep, recommendation(comparer))
 
 
 @dataclass(frozen=True)

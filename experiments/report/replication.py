@@ -53,6 +53,8 @@ def _section(content: Content, files: dict[str, bytes]) -> Iterator[str]:
     yield rf"\clearpage\section{{{escape(content.study.record.title)}}}"
     files[f"tables/{stem}.tex"] = content.findings.paper_tables.encode()
     yield rf"\input{{tables/{stem}.tex}}"
+    if content.findings.recommendation:
+        yield rf"\paragraph{{Which model to use.}} {escape(content.findings.recommendation)}"
     for claim in content.claims:
         found = claim.sentence if len(claim.comparisons) == 1 else f"{claim.summary}. {claim.sentence}"
         yield rf"\paragraph{{{escape(claim.text)}: {claim.verdict}.}} {escape(found or claim.summary + '.')}"

@@ -13,6 +13,7 @@ from experiments.analysis.best import best_values
 from experiments.analysis.claims import find_baseline, judge_study, stored_baseline
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.filters import check_column, parse_filters
+from experiments.analysis.recommending import chosen_arm, recommendation
 from experiments.analysis.rows import (
     ARM_COLUMNS,
     CLAIM_COLUMNS,
@@ -143,8 +144,16 @@ class Results:
         return sorted(runs, key=place)
 
     def best(self, *filters: str) -> Run:
-        """Return the run with the highest score on dev, of those that pass the filters."""
+        """Return the run with the highest score on dev, of those that pass the filters.
+
+        A study that adapts a model offers only the runs of its best arm, unless the filters rule those out.
+        """
         runs = [run for run in self.ranked(*filters) if run.dev is not None]
+        chosen = {name: chosen_arm(study) for name, study in self.studies.items() if study.record.adapts}
+        offered = [
+            run for run in runs if run.study not in chosen or ((arm := chosen[run.study]) and arm.name == run.arm)
+        ]
+        runs = offered or runs
         if not runs:
             with_filters = f" with {' and '.join(filters)}" if filters else ""
             raise InputError(f"There is no finished run{with_filters} that has a score")
@@ -156,6 +165,16 @@ class Results:
                 f'Choose a study, or a set: best("dev_set={runs[0].dev_set}")'
             )
         return runs[0]
+
+    @property
+    def recommendation(self) -> str:
+        """The sentence in which study=adapt says whether to use the adapted model."""
+        adapting = [name for name, study in self.studies.items() if study.record.chooses_a_model]
+        if not adapting:
+            raise InputError(
+                "Only study=adapt recommends a model. For another study, see verdicts(baseline='untrained')"
+            )
+        return recommendation(Comparer(self.only(*adapting)._only_study())) or "No verdict until every arm is finished."
 
     def table(self, tests: bool = False) -> Table:
         """Return the study's table on dev, or on its test sets, with the notes that belong to it."""

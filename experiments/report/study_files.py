@@ -39,7 +39,8 @@ def text_files(content: Content, figures: dict[str, str]) -> dict[str, str]:
 
 
 def _markdown(content: Content, figures: dict[str, str]) -> str:
-    parts = [f"# {escape_markdown(content.heading)}", *(table.markdown() for table in content.tables)]
+    opening = filter(None, [f"# {escape_markdown(content.heading)}", escape_markdown(content.findings.recommendation)])
+    parts = [*opening, *(table.markdown() for table in content.tables)]
     parts.append("\n".join(f"- {escape_markdown(note)}" for note in content.notes))
     if content.findings.best_values:
         parts += ["## The best value", *map(escape_markdown, content.findings.best_values)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments.inputs.loader import Loader
-from experiments.planning import tuning
+from experiments.planning import adapting, tuning
 from experiments.planning.confirmation import confirmation_of, with_baseline_alone
 from experiments.planning.plan import Study
 from experiments.planning.prepare import prepare
@@ -15,12 +15,12 @@ from experiments.running.cell.rehearsal import Rehearsals
 
 def fetch(request: Request, studies: Sequence[Study]) -> list[StudyRecord]:
     """Preparing a cell reads its data and models. A method may load more of its own, and so is rehearsed too."""
-    stages = []
-    for study in studies:
-        stages += [tuning.search_of(study), tuning.at_first_points(study)] if study.tuning else [study]
-        if study.confirm:  # which reads the test sets
-            stages.append(with_baseline_alone(confirmation_of(request.composer, study, [])))
     with Loader(request.composer.user_folders) as loader:
+        stages = []
+        for study in (adapting.fitted(study, loader) for study in studies):
+            stages += [tuning.search_of(study), tuning.at_first_points(study)] if study.tuning else [study]
+            if study.confirm:  # which reads the test sets
+                stages.append(with_baseline_alone(confirmation_of(request.composer, study, [])))
         prepared = [prepare(stage, loader, request.command, wandb_mode="disabled") for stage in stages]
         Rehearsals(loader).check(job for stage in prepared for job in stage.jobs)
     return [stage.record for stage in prepared]

@@ -101,7 +101,7 @@ class Halving:
     def _new_races(self, studies: Sequence[Prepared]) -> list[Race]:
         """Group the points that are new. Each arm of a tuned study has a race of its own, and so an equal budget."""
         groups = defaultdict(list)
-        for study in studies:
+        for study in (study for study in studies if study.record.is_pruned):
             jobs = defaultdict(list)
             for job in study.jobs:
                 jobs[job.arm].append(job)

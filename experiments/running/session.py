@@ -97,4 +97,5 @@ class Session:
 
     def _jobs(self, studies: Sequence[Prepared]) -> list[Job]:
         """Return one job for each cell. A cell that failed in an earlier round is not tried again."""
-        return one_per_cell(job for study in studies for job in study.jobs if job.cell.id not in self.failures)
+        jobs = (job for study in studies for job in (*study.baseline_jobs, *study.jobs))
+        return one_per_cell(job for job in jobs if job.cell.id not in self.failures)

@@ -32,6 +32,8 @@ HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+([:@].+)?")  # owner/name, then perhaps
 class Corpus:
     """Rows of texts: sentences, pairs, or pairs with hard negatives."""
 
+    window = 0  # from how many following sentences a positive is drawn; 0 if each row is whole
+
     def __init__(self, name: str, folder: Path) -> None:
         from datasets import Dataset
 
@@ -56,6 +58,10 @@ class Corpus:
     def rows(self) -> Iterator[list[str]]:
         for columns in self.dataset.iter(10_000):
             yield from map(list, zip(*columns.values(), strict=True))
+
+    def positive_pairs(self, cells: np.ndarray) -> np.ndarray:
+        """Given [rows, columns] with a number for each text, return [M, 2] with each anchor's and its positive's."""
+        return cells[:, :2] if self.width > 1 else np.empty((0, 2), cells.dtype)
 
     def derive(self, what: str, change: Callable[[Iterator[list[str]]], Iterable[list[str]]], *key: str) -> "Corpus":
         """Return the corpus of `change(rows)`. `what` names the change, and with `key` identifies it in the cache."""
@@ -88,6 +94,7 @@ class _Neighbours(Corpus):
 
     def __init__(self, name: str, folder: Path, window: int) -> None:
         super().__init__(name, folder)
+        self.window = window
         rows = np.arange(len(self.dataset))
         ends = np.union1d(np.load(folder / "breaks.npy"), [len(rows)])  # for each article, the row after its last
         ends = ends[ends > 0]
@@ -109,6 +116,10 @@ class _Neighbours(Corpus):
         anchors = self._anchors[list(rows)].tolist()
         following = [row + (rng.randint(1, int(self._choices[row])) if rng else 1) for row in anchors]
         return [*super().take(anchors), *super().take(following)]
+
+    def positive_pairs(self, cells: np.ndarray) -> np.ndarray:
+        by_distance = ((np.flatnonzero(self._choices >= k), k) for k in range(1, int(self._choices.max()) + 1))
+        return np.concatenate([np.hstack([cells[rows], cells[rows + k]]) for rows, k in by_distance])
 
     def cut(self, count: int) -> Corpus:
         raise InputError("data.rows would separate sentences from their neighbours. Limit the run with train.max_steps")

@@ -32,6 +32,11 @@ PAPER_ROWS = {"corpus": 1_000_000, "triplets": 275_601, "qqp": 134_000, "flickr3
 PAPER_ROWS |= {"entailment": 314_000, "neutral": 314_000, "contradiction": 314_000, "all": 942_000}
 
 
+def is_the_papers(corpus_name: str) -> bool:
+    """Whether a corpus has the name of one of the paper's files or data sets, as a user's download of it does."""
+    return corpus_name.partition(",")[0] in (*DEFAULT_SOURCES, f"{HEAD}.txt")
+
+
 def paper_file(name: str) -> Path:
     from huggingface_hub import hf_hub_download
 

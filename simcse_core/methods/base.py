@@ -1,5 +1,6 @@
 """`Method`: what a training step does with the views of its sentences."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -25,6 +26,8 @@ class Step:
     positives: Sequence[View]
     negatives: Sequence[View]
     settings: LossSettings
+    # [N, N + kN] of bool: the rows of z2 and then z3 that are no negatives of each anchor. None if none are masked.
+    false_negatives: Tensor | None = None
 
 
 class Method(nn.Module):
@@ -37,6 +40,13 @@ class Method(nn.Module):
     needs_labels: ClassVar[bool] = False  # of NLI pairs
     needs_hard_negatives: ClassVar[bool] = False
     model_settings: ClassVar[Sequence[str]] = ()  # the settings that name a model, or a run that kept one
+    masks_false_negatives = True  # whether `loss` reads `step.false_negatives`
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """A class with a `loss` of its own is taken to ignore the mask, unless it says otherwise."""
+        super().__init_subclass__(**kwargs)
+        owner = next(base for base in cls.__mro__ if {"loss", "masks_false_negatives"} & vars(base).keys())
+        cls.masks_false_negatives = vars(owner).get("masks_false_negatives", False)
 
     def __init__(self) -> None:
         super().__init__()
@@ -67,18 +77,23 @@ class Method(nn.Module):
         return z
 
     def loss(self, step: Step) -> Tensor:
-        return contrastive_loss(step.z1, step.z2, step.z3, step.settings)
+        return contrastive_loss(step.z1, step.z2, step.z3, step.settings, step.false_negatives)
 
     def after_step(self, step: Step, encoder: Encoder) -> None:
         """Called after the weights are updated, with no gradient. Change state, such as a queue, here."""
 
 
 class LossFunction(Method):
-    """A method that is only `function(z1, z2, z3, temperature, **settings) -> loss`."""
+    """A method that is only `function(z1, z2, z3, temperature, **settings) -> loss`.
+
+    If the function has a parameter `false_negatives`, it is given the step's.
+    """
 
     def __init__(self, function: Callable[..., Tensor], /, **settings: Any) -> None:
         super().__init__()
         self.function, self.arguments = function, settings
+        self.masks_false_negatives = "false_negatives" in inspect.signature(function).parameters
 
     def loss(self, step: Step) -> Tensor:
-        return self.function(step.z1, step.z2, step.z3, step.settings.temperature, **self.arguments)
+        mask = {"false_negatives": step.false_negatives} if self.masks_false_negatives else {}
+        return self.function(step.z1, step.z2, step.z3, step.settings.temperature, **mask, **self.arguments)

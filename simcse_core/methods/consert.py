@@ -7,6 +7,13 @@ from simcse_core.methods.losses import nt_xent
 from simcse_core.settings import LossSettings
 
 
-def consert(z1: Tensor, z2: Tensor, z3: Tensor | None, temperature: float, weight: float = 0.3) -> Tensor:
+def consert(
+    z1: Tensor,
+    z2: Tensor,
+    z3: Tensor | None,
+    temperature: float,
+    weight: float = 0.3,
+    false_negatives: Tensor | None = None,
+) -> Tensor:
     check_range("weight", weight, 0)
-    return weight * nt_xent(z1, z2, z3, LossSettings(temperature))
+    return weight * nt_xent(z1, z2, z3, LossSettings(temperature), false_negatives)

@@ -16,6 +16,8 @@ from simcse_core.settings import TrainSettings
 
 
 class ESimCSE(Method):
+    masks_false_negatives = True  # in the batch, and not in the queue
+
     def __init__(self, queue_size: int = 160, momentum: float = 0.995) -> None:
         super().__init__()
         check_range("queue_size", queue_size, 0, whole=True)
@@ -29,7 +31,7 @@ class ESimCSE(Method):
         self.queue = torch.empty(0, encoder.width, device=encoder.device)  # newest first
 
     def loss(self, step: Step) -> Tensor:
-        in_batch = contrastive_logits(step.z1, step.z2, step.z3, step.settings)
+        in_batch = contrastive_logits(step.z1, step.z2, step.z3, step.settings, step.false_negatives)
         return pick_positives(in_batch, similarities(step.z1, self.queue, step.settings))
 
     def after_step(self, step: Step, encoder: Encoder) -> None:

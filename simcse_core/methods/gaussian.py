@@ -8,7 +8,15 @@ from simcse_core.methods.losses import contrastive_logits, pick_positives, simil
 from simcse_core.settings import LossSettings
 
 
-def gaussian(z1: Tensor, z2: Tensor, z3: Tensor | None, temperature: float, count: int = 192) -> Tensor:
+def gaussian(
+    z1: Tensor,
+    z2: Tensor,
+    z3: Tensor | None,
+    temperature: float,
+    count: int = 192,
+    false_negatives: Tensor | None = None,
+) -> Tensor:
     check_range("count", count, 0, whole=True)
     settings, noise = LossSettings(temperature), torch.randn(count, z1.shape[1], dtype=z1.dtype, device=z1.device)
-    return pick_positives(contrastive_logits(z1, z2, z3, settings), similarities(z1, noise, settings))
+    in_batch = contrastive_logits(z1, z2, z3, settings, false_negatives)
+    return pick_positives(in_batch, similarities(z1, noise, settings))

@@ -6,5 +6,7 @@ from simcse_core.methods.losses import nt_xent
 from simcse_core.settings import LossSettings
 
 
-def mirror(z1: Tensor, z2: Tensor, z3: Tensor | None, temperature: float) -> Tensor:
-    return nt_xent(z1, z2, z3, LossSettings(temperature))
+def mirror(
+    z1: Tensor, z2: Tensor, z3: Tensor | None, temperature: float, false_negatives: Tensor | None = None
+) -> Tensor:
+    return nt_xent(z1, z2, z3, LossSettings(temperature), false_negatives)

@@ -14,6 +14,7 @@ from simcse_core.settings import LossSettings, TrainSettings
 
 class RankCSE(Method):
     model_settings = ("teacher",)
+    masks_false_negatives = True
 
     def __init__(
         self,
@@ -47,7 +48,7 @@ class RankCSE(Method):
             teacher=similarities(teacher_z, teacher_z, self.teacher_settings),
         )
         return (
-            contrastive_loss(step.z1, step.z2, step.z3, step.settings)
+            contrastive_loss(step.z1, step.z2, step.z3, step.settings, step.false_negatives)
             + self.consistency_weight * jensen_shannon(logits, logits.T)
             + self.ranking_weight * ranking
         )

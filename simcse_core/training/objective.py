@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -38,6 +39,7 @@ class PairBatch:
     texts: Sequence[str] | None = None  # the anchors, then any positives, then any negatives
     max_length: int | None = None  # where the texts were truncated, for a method that tokenises one again
     has_roles: bool = False  # the anchors were tokenised as queries, and all the others as documents
+    false_negatives: np.ndarray | None = None  # see `Step`
 
 
 class Objective(nn.Module):
@@ -70,6 +72,7 @@ class Objective(nn.Module):
         if embedder.changes_views:
             views = [embedder.change_tokens(view, row) for row, view in enumerate(views)]
         labels = None if batch.labels is None else to_device(torch.tensor(batch.labels), device)
+        mask = None if batch.false_negatives is None else to_device(torch.from_numpy(batch.false_negatives), device)
 
         def embed(rows: slice) -> Tensor:
             torch.manual_seed(stream_seed(settings.seed, "dropout", step, rows.start))
@@ -80,7 +83,7 @@ class Objective(nn.Module):
         def loss_of(z: Tensor) -> Tensor:
             z1, z2, z3 = z.split([n, 0 if one_pass else n, len(negatives)])
             embeddings = (z1, z1 if one_pass else z2, z3 if negatives else None)
-            self.last_step = Step(step, *embeddings, labels, anchors, positives, negatives, settings.loss)
+            self.last_step = Step(step, *embeddings, labels, anchors, positives, negatives, settings.loss, mask)
             return scale * self.hooks.loss(self.last_step)
 
         blank = torch.zeros(len(views), self.encoder.width, device=device)

@@ -24,6 +24,7 @@ from simcse_core.training.hooks import HOOKS, seeded
 class CheckedMethod:
     needs_labels: bool
     needs_hard_negatives: bool
+    masks_false_negatives: bool
     defined_in: Path
     recording: Recording  # of what it read as it was built
 
@@ -33,7 +34,9 @@ def check(config: Config, identities: Identities) -> CheckedMethod:
     with identities.user_code.fresh() as scope:
         method = build(config, scope)
     defined_in = identities.source("method", config.method.spec).defined_in
-    return CheckedMethod(method.needs_labels, method.needs_hard_negatives, defined_in, scope.recording)
+    return CheckedMethod(
+        method.needs_labels, method.needs_hard_negatives, method.masks_false_negatives, defined_in, scope.recording
+    )
 
 
 def build(config: Config, scope: Scope) -> Method:

@@ -1,13 +1,15 @@
 """Turn rows of a corpus into the trainer's batches: order them, augment them, tokenise them, and count the changes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from random import Random
 from typing import NamedTuple
 
 import augment
 from experiments.config.schema import Config
 from simcse_core.data.corpus import Corpus
+from simcse_core.data.false_negatives import FalseNegatives
 from simcse_core.model.templates import Template
 from simcse_core.seeding import batch_order, stream_seed
 from simcse_core.settings import NLI_LABELS, TextRole
@@ -51,6 +53,7 @@ class Batches:
         self.template = templates["query" if config.is_supervised else None]  # of the anchors
         self.template_of_others = templates["document" if config.is_supervised else None]
         self.recent = recent
+        self.false_negatives = FalseNegatives(corpus) if config.loss.mask_false_negatives is True else None
         self.changes = augment.Changes()
 
     def after(self, done: int) -> Iterator[PairBatch]:
@@ -72,6 +75,13 @@ class Batches:
             yield Texts(columns, augmented)
 
     def encode(self, texts: Texts) -> PairBatch:
+        batch = self._batch_of(texts)
+        if self.false_negatives is None:
+            return batch
+        anchors, *candidates = texts.original
+        return replace(batch, false_negatives=self.false_negatives.of(anchors, list(chain(*candidates))))
+
+    def _batch_of(self, texts: Texts) -> PairBatch:
         limit = self.config.train.max_length
         if self.config.same_text:
             sentences = texts.original[ANCHORS]

@@ -1,0 +1,2 @@
+kind: retrieval
+path: flickr_dev.csv
