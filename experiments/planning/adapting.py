@@ -32,7 +32,8 @@ def fitted(study: Study, loader: Loader) -> Study:
             source = trained[0].config.pairs.source
             arms.append(replace(arm, config=config.replace(pairs=config.pairs.replace(source=source))))
         elif arm in trained:
-            arms.append(replace(arm, config=_with_steps(_with_length(config, given, loader), given, loader)))
+            config = _with_length(_without_a_new_head(config, loader), given, loader)
+            arms.append(replace(arm, config=_with_steps(config, given, loader)))
     return replace(study, arms=arms)
 
 
@@ -54,6 +55,14 @@ def _with_pooler(config: Config) -> Config:
     """Give mean pooling to a model that records none. Its untrained [CLS] would be too easy a baseline to beat."""
     if config.model.pooler == "auto" and models.lacks_a_pooler(config):
         return config.replace(model=config.model.replace(pooler="mean"))
+    return config
+
+
+def _without_a_new_head(config: Config, loader: Loader) -> Config:
+    """A random head on a model that already gives good embeddings would first have to be unlearnt."""
+    model = loader.model(config)
+    if config.model.head == "auto" and model.is_from_library and not model.own_head:
+        return config.replace(model=config.model.replace(head="none"))
     return config
 
 
