@@ -12,6 +12,9 @@ from scipy.stats import spearmanr
 from transformers import AutoTokenizer
 
 import experiments
+from experiments.analysis.claims import judge_study
+from experiments.analysis.comparing import Comparer
+from experiments.analysis.looks import Looks
 from experiments.config.compose import Composer
 from experiments.inputs.loader import Loader
 from experiments.planning.adapting import fitted
@@ -169,3 +172,13 @@ def test_a_search_is_pruned_and_confirmed_with_the_baseline(quick):
     assert confirmed.lower.tolist().count("Untrained") == 2 and confirmed.low.notna().all()
     with pytest.raises(InputError, match="seeds"):
         experiments.train(*quick, baseline="untrained")
+
+
+def test_seeds_that_grow_against_the_untrained_model_count_as_looks(quick):
+    experiments.train(*quick, "seeds=[0,1]", baseline="untrained")
+    [study] = experiments.train(*quick, "seeds=[2,3]", baseline="untrained").studies.values()
+    [claim] = judge_study(Comparer(study), "untrained")
+    assert claim.comparisons[0].difference.looks == Looks((2,), 2)
+
+    auto = experiments.train(*quick, "seeds=auto", "max_seeds=5", "train.lr=0.03", "baseline=untrained", "output_dir=b")
+    assert len(auto.runs) in (3, 5) and auto.claims.lower.tolist() == ["Untrained"]

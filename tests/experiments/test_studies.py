@@ -32,6 +32,7 @@ def cosine_score(pairs, first, second):
 def test_every_study_is_tested():
     assert {path.stem for path in CONF.glob("study/*.yaml")} == {
         *NOT_RUN,
+        "adapt",
         "dropout",
         "augmentation",
         "recipe",
