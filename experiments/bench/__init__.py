@@ -1,7 +1,7 @@
 """`simcse bench`: time our code beside other ways to do the same work.
 
-`step_timing` times the training loops in `loops`, `study_timing` a whole study, and `probe_timing` the probe.
-"The peer" is sentence-transformers, which `peer` sets up to train as we do.
+`step_timing` times the training loops in `loops`, `study_timing` a whole study, `probe_timing` the probe, and
+`page_timing` the page. "The peer" is sentence-transformers, which `peer` sets up to train as we do.
 """
 
 from importlib.util import find_spec

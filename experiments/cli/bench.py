@@ -1,10 +1,11 @@
 """`simcse bench`: our step beside a plain transformers loop and sentence-transformers' trainer.
 
-With `study`, it times that whole study instead, and with `eval.tasks`, the probe.
+With `study`, it times that whole study instead, with `eval.tasks` the probe, and with `page` the page.
 """
 
 from pathlib import Path
 
+from experiments import api
 from experiments.analysis.scores import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
@@ -21,6 +22,8 @@ DEFAULT_ROUNDS = 7
 
 
 def bench_command(arguments: Arguments) -> int:
+    if arguments.sets("page"):
+        return _bench_page({key_of(word): word.partition("=")[2] for word in arguments.words})
     if arguments.sets("study"):
         return _bench_study(arguments)
     config, user_folders = arguments.one_config()
@@ -106,6 +109,22 @@ def _bench_study(arguments: Arguments) -> int:
     terminal.table(Table(["From command to table", "Seconds", "Cells an hour", "x ours"], rows))
     if out:
         public_copy(found).write(out)
+    return 0
+
+
+def _bench_page(options: dict[str, str]) -> int:
+    from experiments.bench.page_timing import time_page
+
+    out, studies = output_file(options.get("out")), api.load(options["page"]).studies
+    with terminal.console.status("Loading", refresh_per_second=1) as status:
+        found = time_page(list(studies.values()), status.update)
+
+    size = f"{found.runs:,} runs in {found.studies} studies, {found.page_bytes / 1e6:.1f} MB"
+    terminal.say(f"A page of {size}, in {found.browser}", "bold")
+    rows = [[name, f"{middle:.0f}", f"{worst:.0f}"] for name, (middle, worst) in found.summary().items()]
+    terminal.table(Table(["Milliseconds to", "Median", "Worst"], rows))
+    if out:
+        found.write(out)
     return 0
 
 

@@ -197,6 +197,7 @@ COMMANDS = {
         details="By default it times training steps, and train.max_steps sets how many. With study=NAME it times that "
         "whole study, and with eval.tasks the probe on those classification tasks.",
         keys=("out",),
+        options={"page=DIR": "Time the page in a browser instead, with this folder's studies repeated to 3,000 runs."},
         takes_keys_of_train=True,
     ),
 }
