@@ -70,7 +70,7 @@ def content_of(*patterns):
     assert len(files) >= len(patterns)
     texts = {path: path.read_bytes().decode(errors="ignore").replace(r"\allowbreak{}", "") for path in files}
     for path in (path for path in files if path.suffix == ".html"):
-        for packed in re.findall(r">(H4sI[\w+/=]+)<", texts[path]):
+        for packed in re.findall(r"[>\"](H4sI[\w+/=]+)", texts[path]):
             texts[path] += gzip.decompress(base64.b64decode(packed)).decode()
     return texts
 

@@ -1,11 +1,13 @@
 import json
 import math
+import shutil
 from pathlib import Path
 
 import pytest
 import toys
 from torch.utils.flop_counter import FlopCounterMode
 
+from experiments.bench import page_timing
 from experiments.bench.flops import step_flops
 from simcse_core import Encoder
 
@@ -44,3 +46,15 @@ def test_a_study_that_the_peer_cannot_train_is_refused(simcse, quick):
     assert "pairs=dropout" in simcse("bench", *quick, "study=augmentation", "arms=[crop10]", code=2).err
     assert "decays to zero" in simcse("bench", *quick, "study=dropout", "train.decay_steps=9", code=2).err
     assert "train.layer_decay" in simcse("bench", *quick, "study=dropout", "train.layer_decay=0.9", code=2).err
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_page_is_timed_with_a_folders_runs_repeated(simcse, quick, monkeypatch):
+    monkeypatch.setattr(page_timing, "RUNS", 5)
+    monkeypatch.setattr(page_timing, "ROUNDS", 1)
+    simcse("train", "-m", *quick, "dropout.p=0,0.1")
+    assert "6 runs in 3 studies" in simcse("bench", "page=outputs", "out=page.json").out
+    times = json.loads(Path("page.json").read_text())["milliseconds"]
+    assert len(times["Answer a filter"]) == len(page_timing.FILTERS) and len(times["Open the explorer"]) == 1
+    assert not Path("outputs/reports").exists()

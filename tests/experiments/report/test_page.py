@@ -13,8 +13,9 @@ import pytest
 import runs
 from axe_playwright_python.sync_playwright import Axe
 from markdown_it import MarkdownIt
+from pages import download, drawn, go
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import experiments
 from experiments.records.store import Store
@@ -54,48 +55,6 @@ def outputs(tmp_path_factory, quick, toy_data):
         patch.setattr(vega, "render", lambda _: {"png": b"", "pdf": b""})
         experiments.load(folder / "outputs").write_report()
     return folder / "outputs"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-
-
-@pytest.fixture
-def page(request, browser, outputs):
-    """Every test also asserts that nothing was logged to the console, and that only files were asked for."""
-    width = getattr(request, "param", 1200)
-    context = browser.new_context(viewport={"width": width, "height": 800}, offline=True, has_touch=width < 500)
-    context.grant_permissions(["clipboard-read", "clipboard-write"])
-    page, problems = context.new_page(), []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", problems.append)
-    page.on("request", lambda asked: asked.url.startswith(("file:", "blob:", "data:")) or problems.append(asked.url))
-    page.goto((outputs / "reports/index.html").as_uri())
-    expect.set_options(timeout=30_000)
-    yield page
-    context.close()
-    assert problems == []
-
-
-def go(page, state):
-    page.evaluate("state => location.hash = state", state)
-
-
-def drawn(page, name):
-    figure = page.locator(f"figure[data-chart={name}]")
-    figure.scroll_into_view_if_needed()
-    expect(figure.locator("svg")).to_be_visible()
-    return figure
-
-
-def download(page, holder, form):
-    holder.locator(".export select").select_option(form)
-    with page.expect_download() as started:
-        holder.locator("[data-act=download]").click()
-    return Path(started.value.path()).read_bytes()
 
 
 def stored(outputs, rate):
@@ -168,7 +127,7 @@ def test_the_explorer_filters_sorts_and_compares(page, outputs):
     expect(page.locator("#count")).to_have_text("8 of 8 runs.")
     page.locator("#filter").fill("lr=1")
     expect(page.locator("#count")).to_have_text("No run has a value of lr.")
-    page.locator("#filter").fill('study=odd train.lr!=2e-9 seed < 5 dev_set="sts-b dev"')
+    page.locator("#filter").fill('study=odd train.lr!=2e-9 seed < 5 "sts-b dev"')
     page.locator("#column").select_option("sts16")
     page.get_by_role("button", name="sts16").click()
     wanted = sorted(

@@ -58,7 +58,7 @@ export function againstSetting(groups, score, key) {
     const Model = isOneSet ? modelOf(run) : `${modelOf(run)}, on ${run.devSet}`;
     return { ...point, Model, Value: isNumeric ? values[i] : textOf(values[i]) };
   });
-  const scale = { type: isWide(values) ? "log" : "linear", zero: false, nice: false, padding: 14 };
+  const scale = { ...isWide(values) ? { type: "log" } : { zero: false }, nice: false, padding: 14 };
   const across = isNumeric
     ? { type: "quantitative", scale }
     : { type: "nominal", sort: distinct(values.sort(inOrder).map(textOf)), axis: { labelAngle: -30 } };

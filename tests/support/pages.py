@@ -1,0 +1,32 @@
+"""Use the page in a browser, as a reader does."""
+
+import csv
+import io
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+
+def go(page, state):
+    page.evaluate("state => location.hash = state", state)
+
+
+def drawn(page, name):
+    figure = page.locator(f"figure[data-chart={name}]")
+    figure.scroll_into_view_if_needed()
+    expect(figure.locator("svg")).to_be_visible()
+    expect(figure).not_to_have_attribute("aria-busy", "true")
+    return figure
+
+
+def download(page, holder, form):
+    if holder.locator(".export select").count():
+        holder.locator(".export select").select_option(form)
+    with page.expect_download() as started:
+        holder.locator("[data-act=download]").click()
+    return Path(started.value.path()).read_bytes()
+
+
+def rows_in(page, holder):
+    """Download a table or a figure's values, as a dict for each row."""
+    return list(csv.DictReader(io.StringIO(download(page, holder, "CSV").decode())))
