@@ -33,7 +33,7 @@ WRITES = {
     "dashboard": "outputs/wandb/w*.json",
 }
 SAYS = {"status": " done, 0 running", "pairs": "Changed: ", "eval": " x 100", "bench": "GFLOP", "table": "the best"}
-SAYS |= {"doctor": "Failed: 0.", "fetch": "fetched and checked"}
+SAYS |= {"compare": "Against the rest", "doctor": "Failed: 0.", "fetch": "fetched and checked"}
 
 
 def blocks(language, pages=PAGES):

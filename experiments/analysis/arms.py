@@ -9,7 +9,7 @@ from typing import Self
 from experiments.analysis.scores import Spread, scores_of
 from experiments.config.overrides import key_of, setting_of
 from experiments.records.archive import Archive, StoredCell
-from experiments.records.run import Result
+from experiments.records.run import Moment, Result
 from experiments.records.study import ArmRecord
 
 
@@ -34,6 +34,10 @@ class ArmResults:
     def results(self) -> list[Result]:
         """The results of the seeds that are finished."""
         return [cell.result for cell in self.cells if cell.result]
+
+    def moment_for(self, at: Moment) -> Moment:
+        """Return the checkpoint that stands for this arm, in a comparison at `at`."""
+        return "start" if self.is_step_zero else at
 
     @property
     def stopped_at(self) -> int | None:

@@ -47,6 +47,9 @@ class Measure:
     def _tasks(self, metric: str) -> list[str]:
         return {**AVERAGES, "tests": self.study.record.tasks}.get(metric, [metric])
 
+    def is_on_dev(self, metric: str) -> bool:
+        return metric in ON_DEV
+
     def is_scored(self, result: Result, metric: str) -> bool:
         if metric in ON_DEV:
             return True
@@ -123,19 +126,20 @@ class Comparer:
             return Gap(why_untested=NOT_RUN)
         if first.provisional or second.provisional:
             return Gap(why_untested="the tuning grid is not finished")
-        if second.is_step_zero and (why := _why_step_zero_cannot_stand_in(pairs[0][1], metric)):
-            return Gap(why_untested=f"{why}. Add baseline=untrained to the train command")
-        moments: tuple[Moment, Moment] = (at, "start" if second.is_step_zero else at)
+        moments = first.moment_for(at), second.moment_for(at)
+        for result, moment in zip(pairs[0], moments, strict=True):
+            if moment == "start" and (why := _why_step_zero_cannot_stand_in(result, measure.is_on_dev(metric))):
+                return Gap(why_untested=f"{why}. Add baseline=untrained to the train command")
         if not all(measure.is_scored(result, metric) for result in runs):
             return Gap(why_untested="the test sets were not scored")
         values = np.array(
-            [[measure.value(a, metric, at), measure.value(b, metric, moments[1])] for a, b in pairs], float
+            [[measure.value(a, metric, moments[0]), measure.value(b, metric, moments[1])] for a, b in pairs], float
         )
         if np.isnan(values).any():
             return Gap(why_untested="the embeddings collapsed, so there is no score")
         by_seed = values[:, 0] - values[:, 1]
         mean, seeds = float(by_seed.mean()), len(pairs)
-        if not second.is_step_zero and all(a.outcome == b.outcome for a, b in pairs):
+        if "start" not in moments and all(a.outcome == b.outcome for a, b in pairs):
             return Gap(why_untested="both arms gave identical models, so their different settings had no effect")
         if first.has_failed_seeds or second.has_failed_seeds:
             return Gap(mean, seeds, why_untested="a seed failed, so the mean of the remaining seeds may be too high")
@@ -147,7 +151,9 @@ class Comparer:
                     mean, seeds, why_untested=f"a run has no stored predictions of the {MOMENT_IN_WORDS[moment]}"
                 )
         try:
-            resampled = [measure.resampled(a, metric, at) - measure.resampled(b, metric, moments[1]) for a, b in pairs]
+            resampled = [
+                measure.resampled(a, metric, moments[0]) - measure.resampled(b, metric, moments[1]) for a, b in pairs
+            ]
         except DamagedError:
             return Gap(mean, seeds, why_untested="the stored gold scores are damaged or missing")
         if (items := measure.distinct_items(runs[0], metric)) < stats.FEWEST_ITEMS:
@@ -180,8 +186,8 @@ class Comparer:
         return scores
 
 
-def _why_step_zero_cannot_stand_in(result: Result, metric: str) -> str | None:
-    if metric not in ON_DEV:
+def _why_step_zero_cannot_stand_in(result: Result, is_on_dev: bool) -> str | None:
+    if not is_on_dev:
         return "step 0 was scored only on dev"
     if result.config.model.head == "keep" and not result.identity["model.own_head"]:
         return "step 0 had a freshly drawn head, and so was not the untrained model"

@@ -1,7 +1,7 @@
 """Compare two arms on each slice of one set. `Comparer` makes each interval, as it does for a verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Sliced:
     left_out: list[Slice]  # too small to judge
     tests: int  # how many intervals were corrected together
     pairs: list[tuple[Result, Result]]
+    moments: tuple[Moment, Moment]  # the checkpoint of each arm
     why_untested: str
 
 
@@ -70,31 +71,29 @@ def as_one_model(arm: ArmResults, result: Result) -> ArmResults:
 
 @dataclass(frozen=True)
 class Predictions:
-    """The stored predictions of a study's runs, on one set and at one checkpoint."""
+    """The stored predictions of a study's runs on one set. A test set has them only for the selected checkpoint."""
 
     study: StudyResults
     on: str  # "dev", or the name of a test set
-    at: Moment = "best"
-    known: Mapping[str, np.ndarray] = field(default_factory=dict)  # by id, for any run that has no folder of its own
 
     @property
     def facts(self) -> TaskFacts:
         return self.study.record.dev if self.on == "dev" else self.study.record.tests[self.on]
 
+    def facts_in(self, result: Result) -> TaskFacts:
+        """Return the set as this run recorded it, which may be under another file's name."""
+        return result.data.dev if self.on == "dev" else result.data.tests[self.on]
+
     def are_scored(self, result: Result) -> bool:
-        own = result.data.dev if self.on == "dev" else result.data.tests.get(self.on)
-        return own is not None and own.hash == self.facts.hash
+        return (self.on == "dev" or self.on in result.data.tests) and self.facts_in(result).hash == self.facts.hash
 
-    def score(self, result: Result) -> float | None:
-        return result.at(self.at).dev if self.on == "dev" else result.scores[self.on]
+    def score(self, result: Result, at: Moment) -> float | None:
+        return result.at(at).dev if self.on == "dev" else result.scores[self.on]
 
-    def of(self, result: Result) -> np.ndarray | None:
+    def of(self, result: Result, at: Moment) -> np.ndarray | None:
         """Return None if a slim copy left them out."""
-        if result.id in self.known:
-            return self.known[result.id]
-        moment = "best" if result.at(self.at) == result.best else self.at
-        name = f"{moment if self.on == 'dev' else self.on}.predictions"
-        return self.study.archive.folder_of(result).array(name)
+        moment = "best" if result.at(at) == result.best else at
+        return self.study.archive.folder_of(result).array(f"{moment if self.on == 'dev' else self.on}.predictions")
 
 
 class _Values:
@@ -139,33 +138,36 @@ class SliceMeasure(Measure):
         self.divisions = [[piece for piece in slices if piece not in self.left_out] for slices in divisions]
         self.cues = cues_of(stored) if kind in ("similarity", "pairs") else {}
         self.observed, self._drawn = (_Values(items, self.divisions, self.cues) for items in (observed, self.items))
-        self._observed_by_run: dict[str, dict[str, np.ndarray] | None] = {}
-        self._drawn_by_run: dict[str, dict[str, np.ndarray]] = {}
+        self._observed_by_run: dict[tuple[str, Moment], dict[str, np.ndarray] | None] = {}
+        self._drawn_by_run: dict[tuple[str, Moment], dict[str, np.ndarray]] = {}
 
-    def _observed_of(self, result: Result) -> dict[str, np.ndarray] | None:
-        if result.id not in self._observed_by_run:
-            predictions = self.predictions.of(result)
-            self._observed_by_run[result.id] = None if predictions is None else self.observed.of(predictions)
-        return self._observed_by_run[result.id]
+    def _observed_of(self, result: Result, at: Moment) -> dict[str, np.ndarray] | None:
+        if (key := (result.id, at)) not in self._observed_by_run:
+            predictions = self.predictions.of(result, at)
+            self._observed_by_run[key] = None if predictions is None else self.observed.of(predictions)
+        return self._observed_by_run[key]
+
+    def is_on_dev(self, metric: str) -> bool:
+        return self.predictions.on == "dev"
 
     def is_scored(self, result: Result, metric: str) -> bool:
         return self.predictions.are_scored(result)
 
     def can_resample(self, result: Result, metric: str, at: Moment) -> bool:
-        return self._observed_of(result) is not None
+        return self._observed_of(result, at) is not None
 
     def value(self, result: Result, metric: str, at: Moment) -> float | None:
-        if (score := self.predictions.score(result)) is None or metric == WHOLE:
+        if (score := self.predictions.score(result, at)) is None or metric == WHOLE:
             return score
-        observed = self._observed_of(result)
+        observed = self._observed_of(result, at)
         return float(observed[metric][0]) if observed else None
 
     def resampled(self, result: Result, metric: str, at: Moment) -> np.ndarray:
-        if result.id not in self._drawn_by_run:
-            predictions = self.predictions.of(result)
+        if (key := (result.id, at)) not in self._drawn_by_run:
+            predictions = self.predictions.of(result, at)
             assert predictions is not None
-            self._drawn_by_run[result.id] = self._drawn.of(predictions)
-        return self._drawn_by_run[result.id][metric]
+            self._drawn_by_run[key] = self._drawn.of(predictions)
+        return self._drawn_by_run[key][metric]
 
     def distinct_items(self, result: Result, metric: str) -> int:
         return self.items.distinct_items("dev")  # a slice with too few is left out
@@ -184,32 +186,38 @@ def _is_enough(items: Resamples) -> bool:
 class Slicer:
     """Compares a study's arms on one set. Use one for all of them, so that each run is resampled only once."""
 
-    def __init__(self, predictions: Predictions, stored: Gold | None = None) -> None:
+    def __init__(self, predictions: Predictions, at: Moment = "best", stored: Gold | None = None) -> None:
         """`stored` stands in for the set's record in the study's folder."""
-        self.predictions, study = predictions, predictions.study
+        self.predictions, self.at, study = predictions, at, predictions.study
         self.stored = stored or study.archive.gold(predictions.facts)
         self.measure = SliceMeasure(predictions, self.stored)
         self._comparer = Comparer(study, self.measure)
 
     def compare(self, first: ArmResults, second: ArmResults) -> Sliced:
         """Raise `InputError` if the arms have no difference to show. Arms with one seed are compared as two models."""
-        measure, at, pairs = self.measure, self.predictions.at, paired_results(first, second)
+        measure, at, pairs = self.measure, self.at, paired_results(first, second)
+        moments = first.moment_for(at), second.moment_for(at)
         whole = self._comparer.gap(first, second, WHOLE, at)
         if whole.mean is None:
             raise InputError(f"Cannot compare {first.label} with {second.label}: {whole.why_untested}")
-        if not all(measure.can_resample(result, WHOLE, at) for pair in pairs for result in pair):
-            raise InputError(f"This slim copy has no predictions of the {MOMENT_IN_WORDS[at]}. Use the whole folder")
+        for runs, moment in zip(zip(*pairs, strict=True), moments, strict=True):
+            if not all(measure.can_resample(result, WHOLE, moment) for result in runs):
+                missing = f"predictions of the {MOMENT_IN_WORDS[moment]}"
+                raise InputError(f"This slim copy has no {missing}. Give the folder that it was copied from")
         if len(pairs) == 1 and not (first.has_failed_seeds or second.has_failed_seeds):
             first, second = map(as_one_model, (first, second), pairs[0])
             whole = self._comparer.gap(first, second, WHOLE, at)
         with_a_rest = [piece for slices in measure.divisions if len(slices) > 1 for piece in slices]
-        tests = sum(map(len, measure.divisions)) + len(with_a_rest) + len(measure.cues)
+        of_slices, of_leans = sum(map(len, measure.divisions)) + len(with_a_rest), len(measure.cues)
 
         def estimate(metric: str, unseen: float = 0.0) -> Estimate:
-            return _estimate(self._comparer.gap(first, second, metric, at), ALPHA / tests, unseen)
+            """The slices and the few leans have half of alpha each, so that the many slices do not drown a lean."""
+            share = ALPHA / 2 if of_slices and of_leans else ALPHA
+            alpha = share / (of_leans if metric in measure.cues else of_slices)
+            return _estimate(self._comparer.gap(first, second, metric, at), alpha, unseen)
 
         def means(metric: str) -> tuple[float, float]:
-            values = np.array([[measure.value(result, metric, at) for result in pair] for pair in pairs])
+            values = np.array([list(map(measure.value, pair, [metric, metric], moments)) for pair in pairs])
             return float(values[:, 0].mean()), float(values[:, 1].mean())
 
         def finding(piece: Slice) -> Finding:
@@ -223,10 +231,16 @@ class Slicer:
             slices=[finding(piece) for slices in measure.divisions for piece in slices],
             leans=[Finding(cue, items, means(cue), estimate(cue)) for cue in measure.cues],
             left_out=measure.left_out,
-            tests=tests,
+            tests=of_slices + of_leans,
             pairs=pairs,
+            moments=moments,
             why_untested=whole.why_untested,
         )
+
+    def predictions_of(self, sliced: Sliced) -> list[list[np.ndarray]]:
+        """Return, for each of the two arms, the predictions of each of its runs that was compared."""
+        sides = zip(zip(*sliced.pairs, strict=True), sliced.moments, strict=True)
+        return [[found for run in runs if (found := self.predictions.of(run, at)) is not None] for runs, at in sides]
 
 
 def _estimate(gap: Gap, alpha: float, unseen: float = 0.0) -> Estimate:

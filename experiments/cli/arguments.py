@@ -6,12 +6,13 @@ from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
-from experiments.cli.usage import COMMANDS
+from experiments.cli.usage import COMMANDS, Command
 from experiments.config.compose import Composer
 from experiments.config.keys import depends_on_a_choice
 from experiments.config.mistakes import suggestion
 from experiments.config.overrides import is_sweep, key_of, protect
 from experiments.config.schema import Config
+from experiments.records.store import RunFolder
 from simcse_core.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class FolderArguments:
     options: dict[str, str]
     filters: list[str]
     watch: bool = False
+    sides: tuple[str, ...] = ()  # what to compare
 
     @property
     def only_folder(self) -> str:
@@ -70,7 +72,10 @@ def read(name: str, parsed: Namespace) -> Arguments | FolderArguments:
 
     folders, options, filters = [], {}, []
     signs = "=<>" if command.takes_filters else "="
-    for word in parsed.words:
+    sides = [word for word in parsed.words if _can_be_a_side(word, command)][: len(command.sides)]
+    if len(sides) < len(command.sides):
+        raise InputError(f"Name {' and '.join(command.sides)}, as in `simcse {command.examples[0]}`")
+    for word in (word for word in parsed.words if word not in sides):
         key, _, value = word.partition("=")
         if Path(word).is_dir() or not any(sign in word for sign in signs):
             folders.append(word)
@@ -81,7 +86,20 @@ def read(name: str, parsed: Namespace) -> Arguments | FolderArguments:
         else:
             options[key] = value
     _check_keys(name, list(options))
-    return FolderArguments(folders or ["outputs"], options, filters, getattr(parsed, "watch", False))
+    folders = folders or _output_dirs_of(sides) or ["outputs"]
+    return FolderArguments(folders, options, filters, getattr(parsed, "watch", False), tuple(sides))
+
+
+def _can_be_a_side(word: str, command: Command) -> bool:
+    """An arm's name may look like a folder or an option, so a side is any word that is neither of those in fact."""
+    key, has_value, _ = word.partition("=")
+    return not (Path(word, "studies").is_dir() or (has_value and (key == "output_dir" or command.takes(key))))
+
+
+def _output_dirs_of(sides: list[str]) -> list[str]:
+    """Return the `output_dir` of each side that is the folder of a run."""
+    runs = [Path(side).resolve() for side in sides if RunFolder(Path(side)).is_finished]
+    return list(dict.fromkeys(str(run.parents[1]) for run in runs))
 
 
 def _check_keys(name: str, keys: list[str]) -> None:
@@ -98,9 +116,9 @@ def _is_a_key_of_any_command(key: str) -> bool:
     return is_named or depends_on_a_choice(key) or key.startswith("hydra")
 
 
-def output_file(name: str | None) -> Path | None:
+def output_file(name: str | None, key: str = "out") -> Path | None:
     """Return the path that `out=` names, having checked it before any work is done."""
     path = Path(name).expanduser() if name else None
     if path and (path.is_dir() or any(parent.is_file() for parent in path.parents)):
-        raise InputError(f"out={path} cannot be written: give the path of a file")
+        raise InputError(f"{key}={path} cannot be written: give the path of a file")
     return path

@@ -29,6 +29,7 @@ class Command:
     reads_folders: bool = False  # whether its arguments name the `output_dir` of earlier commands
     options: Mapping[str, str] = field(default_factory=dict)  # descriptions of keys that are not in conf/, by KEY=FORM
     takes_filters: bool = False  # whether any other KEY=VALUE is a filter
+    sides: tuple[str, ...] = ()  # the names of the words that it takes beside its folders, such as A and B
 
     def lists(self, key: str) -> bool:
         """Return whether the help of this command lists this key of conf/."""
@@ -151,6 +152,28 @@ COMMANDS = {
         },
         takes_filters=True,
     ),
+    "compare": Command(
+        module="compare",
+        summary="show where two arms or two runs differ",
+        examples=[
+            "compare dropout.p=0.1 dropout.p=0",
+            "compare dropout.p=0.1 untrained outputs top=20 items=items.csv",
+        ],
+        details="A and B are each an arm, by its name or its settings, or `untrained`, or a run: its cell's id, its "
+        "folder, or 'ARM seed=N'. Only the items' text and `subset` need the data.",
+        reads_folders=True,
+        sides=("A", "B"),
+        options={
+            "study=NAME,...": "The study, if several have these arms.",
+            "on=SET": "`dev` or a test set; by default the set that the verdicts use.",
+            "at=best|last": "On dev, the selected checkpoint (the default) or the last step.",
+            "subset=COLUMN": "Also slice by this column of your own file.",
+            "data=PATH": "The set's file or folder, if it has moved since training.",
+            "top=N": "Show the N items that gained most, and the N that lost most; by default 5.",
+            "out=FILE": "Write the slices to a .tex, .md or .csv file.",
+            "items=FILE": "Write those items, with their text, to such a file.",
+        },
+    ),
     "paper": Command(
         module="reports",
         summary="write every table and figure for a paper, with a main.tex",
@@ -230,6 +253,8 @@ class Parser(argparse.ArgumentParser):
 
 def parser(name: str) -> Parser:
     made = Parser(name)
+    if made.command.sides:
+        made.usage = f"%(prog)s [-h] {' '.join(made.command.sides)} [DIR ...]"
     if made.command.reads_folders:
         made.add_argument(
             "words", nargs="*", metavar="DIR", help="the output_dir of earlier commands; by default outputs"

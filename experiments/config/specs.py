@@ -194,8 +194,7 @@ class TaskSpec(Section):
     encoding: Encoding | None = None  # overrides data.encoding
     train: str | None = None  # the file with the rows that the probe learns from
     where: Where | None = Field(default=None, exclude_if=lambda where: where is None)  # keeps only such rows
-    # The column by whose values `simcse compare` slices the items.
-    subset: str | None = Field(default=None, exclude_if=lambda column: column is None, coerce_numbers_to_str=True)
+    subset: Names | None = Field(default=None, exclude_if=lambda names: names is None)  # columns to slice the items by
 
     @property
     def beir_split(self) -> str | None:

@@ -73,9 +73,8 @@ def _read_options(config: Config, spec: TaskSpec | None, warn: Warn, selects_on_
         split = named
     encoding = spec.encoding if spec and spec.encoding else config.data.encoding
     where = spec.where if spec and spec.where else {}
-    return ReadOptions(
-        encoding, split, not selects_on_dev, warn, where, is_task=True, subset=spec.subset if spec else None
-    )
+    subsets = spec.subset if spec and spec.subset else []
+    return ReadOptions(encoding, split, not selects_on_dev, warn, where, is_task=True, subsets=subsets)
 
 
 def _with_advice(task: Task, warn: Warn) -> Task:

@@ -255,4 +255,5 @@ def _store_gold(task: Task, store: Store) -> None:
     path, gold = store.gold_path(task.digest), Gold.of(task)
     if (stored := store.read_or_set_aside(Gold, path)) and stored.gold != gold.gold:
         store.set_aside(path, DamagedError(path))
-    gold.add_to(path)
+    if not (stored and stored.says_the_same_as(gold)):
+        gold.write(path, indent=None)

@@ -1,7 +1,5 @@
 """What is recorded of the data that a cell read: names, sizes and hashes, and never a sentence."""
 
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, model_validator
@@ -10,7 +8,6 @@ from experiments.records import upgrade
 from experiments.records.base import Part, Record, is_empty, is_none
 from experiments.records.features import Subsets, features_of
 from simcse_core.data.task_catalog import KINDS, SAMPLE_DEV, Kind
-from simcse_core.errors import DamagedError
 
 if TYPE_CHECKING:
     from simcse_core.evaluation import Task
@@ -99,21 +96,13 @@ class Gold(Record):
         facts |= {"repeats": repeats, "chance": task.chance, "features": features_of(task.kind, task.item_texts)}
         return cls.model_validate(facts | {"subsets": {name: Subsets.of(of) for name, of in task.subsets.items()}})
 
-    def updated_by(self, other: "Gold") -> "Gold":
-        """Add what another record of the same items knows. Two tasks may divide those items by different columns."""
-        known = {
-            name: getattr(self, name) | getattr(other, name) for name in ("repeats", "chance", "features", "subsets")
-        }
-        return self.model_copy(update=known)
+    def with_slices_of(self, other: "Gold") -> "Gold":
+        """Add the features and subsets of another record of the same items."""
+        return self.model_copy(update={"features": other.features, "subsets": self.subsets | other.subsets})
 
-    def add_to(self, path: Path) -> None:
-        """Write this record, or add to the one that is there. A damaged file is replaced."""
-        stored = None
-        with suppress(DamagedError):
-            stored = Gold.read(path)
-        whole = stored.updated_by(self) if stored and stored.gold == self.gold else self
-        if whole != stored:
-            whole.write(path, indent=None)
+    def says_the_same_as(self, other: "Gold") -> bool:
+        """Whether two records agree on their items. One set may be known by several names."""
+        return self.model_dump(exclude={"name", "credit"}) == other.model_dump(exclude={"name", "credit"})
 
     def first_copies(self) -> list[int]:
         """For each item, return the index of the first item that has the same texts."""

@@ -1,5 +1,6 @@
 """Copy what the tables need, and no more, to a folder that is small enough to commit or to mail."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,8 +53,7 @@ def slim_copy(source: Store, target: Store) -> SlimCopy:
             copy.runs += 1
     for path in source.root.glob("gold/*.json"):
         try:
-            if gold := Gold.read(path):
-                gold.add_to(target.gold_path(path.stem))
+            _copy_gold(path, target.gold_path(path.stem))
         except DamagedError:
             copy.damaged.append(path)
     for file in studies:
@@ -87,6 +87,15 @@ def _copy_run(source: RunFolder, target: RunFolder, paths: PublicPaths, left_out
     assert result
     result.made_public(paths).write(target.result_file)
     target.failure_file.unlink(missing_ok=True)
+
+
+def _copy_gold(source: Path, target: Path) -> None:
+    """A record from an earlier release does not replace one that has the items' features."""
+    ours, there = Gold.read(source), None
+    with suppress(DamagedError):
+        there = Gold.read(target)
+    if ours and (ours.features or not (there and there.features)):
+        _copy_file(source, target)
 
 
 def _copy_file(source: Path, target: Path) -> None:

@@ -25,6 +25,7 @@ from experiments.analysis.rows import (
     finished_runs,
     summary_rows,
 )
+from experiments.analysis.sides import find_sides
 from experiments.analysis.studies import Gathered, StudyResults, public_study
 from experiments.analysis.verdicts import JudgedClaim
 from experiments.records.hashing import slug
@@ -34,6 +35,7 @@ from experiments.report import content, replication
 from experiments.report.build import Report, build, remember_baseline
 from experiments.report.charts import charts_of
 from experiments.report.charts.vega import Chart
+from experiments.report.comparison import ComparisonTable, comparison_table
 from experiments.report.paper.pivot import pivot_of
 from experiments.report.run import Run
 from experiments.report.search_tables import EFFECT_COLUMNS, effect_rows
@@ -220,6 +222,25 @@ class Results:
         if len(fitting) > 1:
             raise InputError(f"Say which table, with study=NAME: {', '.join(fitting)}")
         return self.only(*fitting)
+
+    def compare(
+        self,
+        a: str | Run,
+        b: str | Run,
+        *,
+        on: str | None = None,
+        at: str = "best",
+        subset: str | None = None,
+        data: str | Path | None = None,
+    ) -> ComparisonTable:
+        """Return the table of where A and B differ. Its `.items()` are the items that gained and lost most.
+
+        Each side is an arm, such as "crop10", "dropout.p=0.1" or "untrained", or a run: a `Run`, its cell's id, or
+        "crop10 seed=1". The keywords are those of `simcse compare --help`.
+        """
+        first, second = (side.cell if isinstance(side, Run) else str(side) for side in (a, b))
+        sides = find_sides(self.studies, first, second, on)
+        return comparison_table(sides, at, subset, Path(data).expanduser() if data else None)
 
     def chart(self, name: str | None = None) -> Chart:
         """Return one of the study's figures, such as "score" or "curves". By default, the first that it has."""

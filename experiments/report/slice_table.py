@@ -8,7 +8,6 @@ from experiments.analysis.comparing import MOMENT_IN_WORDS
 from experiments.analysis.slicing import Estimate, Finding, Predictions, Sliced, Slicer, default_set
 from experiments.analysis.stats import FEWEST_ITEMS
 from experiments.analysis.studies import StudyResults
-from experiments.records.run import Result
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.content import why_outdated
 from experiments.report.metrics import metrics_of
@@ -18,10 +17,10 @@ from simcse_core.data.task_catalog import title_of
 from simcse_core.errors import DamagedError, InputError
 
 HEADER = ["Slice", "Items", "A", "B", "A - B", "Low", "High", "A is", "Against the rest"]
+ENOUGH_SEEDS = 5
 # By the sign of an estimate.
 OF_A_SLICE = {1: "better", -1: "worse", 0: ""}
-OF_A_LEAN = {1: "leaning more", -1: "leaning less", 0: ""}
-OF_THE_REST = {1: "higher", -1: "lower", 0: ""}
+HIGHER_OR_LOWER = {1: "higher", -1: "lower", 0: ""}
 NO_WORD = dict.fromkeys(OF_A_SLICE, "")
 
 
@@ -38,7 +37,7 @@ def slice_table(slicer: Slicer, sliced: Sliced, first: str, second: str) -> Tabl
     """`first` and `second` are the labels of A and B."""
     rows = [_row(sliced.whole.title, sliced.whole, NO_WORD)]
     rows += [_row(found.title, found, OF_A_SLICE) for found in sliced.slices]
-    rows += [_row(f"Lean on {found.title}", found, OF_A_LEAN) for found in sliced.leans]
+    rows += [_row(f"Lean to {found.title}", found, HIGHER_OR_LOWER) for found in sliced.leans]
     title = f"{first} (A) against {second} (B), on {title_of(slicer.predictions.facts.name)}"
     notes = [*_findings(sliced), *_method(slicer, sliced), *_cautions(slicer, sliced)]
     return Table(HEADER, rows, title=title, notes=notes, latex_label="tab:slices")
@@ -47,7 +46,7 @@ def slice_table(slicer: Slicer, sliced: Sliced, first: str, second: str) -> Tabl
 def _row(title: str, found: Finding, words: dict[int, str]) -> list[str | TableCell]:
     means = [TableCell(f"{mean:.1f}", mean) for mean in found.means]
     gap = [_signed(number) for number in (found.gap.mean, *(found.gap.interval or (None, None)))]
-    against_rest = OF_THE_REST[found.beyond_rest.sign] if found.beyond_rest else ""
+    against_rest = HIGHER_OR_LOWER[found.beyond_rest.sign] if found.beyond_rest else ""
     return [title, TableCell(f"{found.items:,}", found.items), *means, *gap, words[found.gap.sign], against_rest]
 
 
@@ -61,8 +60,8 @@ def _findings(sliced: Sliced) -> Iterator[str]:
         return
     for found in sliced.leans:
         if sign := found.gap.sign:
-            size = f"{'more' if sign > 0 else 'less'} than B does, by {_with_interval(found.gap)}"
-            yield f"At equal gold score, A favours pairs with {found.title} {size}."
+            size = f"{HIGHER_OR_LOWER[sign]} than B does, by a lean of {_with_interval(found.gap)}"
+            yield f"At equal gold score, A ranks pairs with {found.title} {size}."
     apart = [
         (found.title, found.beyond_rest) for found in sliced.slices if found.beyond_rest and found.beyond_rest.sign
     ]
@@ -81,7 +80,7 @@ def _with_interval(gap: Estimate) -> str:
 def _method(slicer: Slicer, sliced: Sliced) -> Iterator[str]:
     facts, seeds = slicer.predictions.facts, len(sliced.pairs)
     over_seeds = f", as the mean of {seeds} seeds" if seeds > 1 else ""
-    yield f"{metrics_of([facts])} within each slice, at the {MOMENT_IN_WORDS[slicer.predictions.at]}{over_seeds}."
+    yield f"{metrics_of([facts])} within each slice, at the {MOMENT_IN_WORDS[slicer.at]}{over_seeds}."
     if sliced.leans:
         yield "A lean is the partial Spearman x 100 of the cosine with that feature of a pair, given its gold score."
     if sliced.why_untested:
@@ -100,21 +99,19 @@ def _method(slicer: Slicer, sliced: Sliced) -> Iterator[str]:
 
 
 def _cautions(slicer: Slicer, sliced: Sliced) -> Iterator[str]:
-    study, runs = slicer.predictions.study, [result for pair in sliced.pairs for result in pair]
-    trained = [{pair[side].id for pair in sliced.pairs if _is_random(pair[side])} for side in (0, 1)]
-    if any(len(ids) == 1 for ids in trained):
+    study = slicer.predictions.study
+    sides = [runs for runs, at in zip(zip(*sliced.pairs, strict=True), sliced.moments, strict=True) if at != "start"]
+    if any(len({run.id for run in runs}) == 1 and not runs[0].config.deterministic for runs in sides):
         yield "A single run stands for its own model, and not for its settings: another seed may differ."
-    if slicer.predictions.on == "dev" and slicer.predictions.at == "best" and any(run.best.step for run in runs):
+    if slicer.predictions.on == "dev" and slicer.at == "best" and any(runs[0].best.step for runs in sides):
         yield "The dev set also chose the checkpoints, so the scores of trained models are optimistic."
+    if 1 < len(sliced.pairs) < ENOUGH_SEEDS and not sliced.why_untested:
+        yield "So few seeds say little of their own noise, which widens the corrected intervals. More would help."
     if sliced.left_out:
         titles = "; ".join(piece.title for piece in sliced.left_out)
         yield f"Left out, with under {FEWEST_ITEMS} items to judge by: {titles}."
     if not slicer.stored.features:
-        yield "This set was stored without lengths and overlaps. To add them, run `simcse compare` where its data is."
+        yield "This set was stored without lengths and overlaps. To add them, repeat the command that trained it."
     if study.record.is_demonstration:
         yield DEMONSTRATION
     yield from (f"Outdated: {reason}." for reason in why_outdated(study))
-
-
-def _is_random(result: Result) -> bool:
-    return not result.config.deterministic and (result.last.step > 0 or not result.config.is_trained)

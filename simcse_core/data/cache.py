@@ -14,11 +14,15 @@ from simcse_core.files import file_digest
 DIGESTS = ".digests.json"
 
 
-def cached(name: str, build: Callable[[Path], None]) -> Path:
-    """Return the folder that `build` fills. It appears complete or not at all, and is built again if it is damaged."""
+def folder_in_cache(name: str) -> Path:
     from datasets import config
 
-    folder = Path(config.HF_DATASETS_CACHE) / "simcse" / name
+    return Path(config.HF_DATASETS_CACHE) / "simcse" / name
+
+
+def cached(name: str, build: Callable[[Path], None]) -> Path:
+    """Return the folder that `build` fills. It appears complete or not at all, and is built again if it is damaged."""
+    folder = folder_in_cache(name)
     if _is_intact(folder):
         return folder
     try:

@@ -8,7 +8,7 @@ from typing import Literal
 from simcse_core.data import hub
 from simcse_core.data.rows.cells import collapse_spaces, label_key, normalize_label
 from simcse_core.data.rows.columns import LABELLED_PAIRS, LABELLED_TEXTS
-from simcse_core.data.rows.tables import complete_rows, one_subset_each, read_subsets, rows_of_all_splits
+from simcse_core.data.rows.tables import complete_rows, rows_of_all_splits, subsets_of_items
 from simcse_core.data.rows.text import AS_TEST, ReadOptions, read_lines
 from simcse_core.data.task_catalog import LABEL, TRANSFER, TRANSFER_DEV_TASKS, TransferFile
 from simcse_core.errors import InputError, check_choice
@@ -95,10 +95,7 @@ def load_classification(
         options.warn(f"{left_out:,} rows of {(train or path).name} repeat a text that is scored, and are left out")
         _check_can_learn(train or path, kept)
     task = _make_task(name, {"train": kept, "test": scored if train else []}, nested=not train)
-    if not options.subset:
-        return task
-    subset_of = one_subset_each((tuple(texts), subset) for (*texts, _), subset in read_subsets(path, wanted, options))
-    return replace(task, subsets=task.subsets | {options.subset: [subset_of[texts] for texts in task.item_texts]})
+    return replace(task, subsets=subsets_of_items(task.item_texts, path, wanted, options) | task.subsets)
 
 
 def _check_spelling(location: str, examples: list[Example]) -> None:

@@ -6,14 +6,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from simcse_core.data.cache import cached
+from simcse_core.data.cache import cached, folder_in_cache
 from simcse_core.errors import InputError, cause_on_the_hub
 
 SAMPLE = Path(__file__).parent / "sample"
 PAPER_REPO = "princeton-nlp/datasets-for-simcse"
 PAPER_REVISION = "e145e8bb659b2aa2669f32ef79cb4cdef6c58fef"
 PAPER_FILES = {"corpus": "wiki1m_for_simcse.txt", "triplets": "nli_for_simcse.csv"}
-SENTEVAL = "senteval.tar"
+SENTEVAL, SENTEVAL_IN_CACHE = "senteval.tar", f"senteval-{PAPER_REVISION[:12]}"
 # The start of the paper's corpus, on which our repeatable results are trained.
 HEAD, HEAD_LINES = "wiki1m_head", 11_914
 HEAD_SHA256 = "423e56115d182ab21d4f413473f6f615888d140fec81f06a750297b5940aa190"
@@ -87,7 +87,11 @@ def senteval(data_dir: str | Path | None) -> Path:
         except (tarfile.TarError, EOFError) as error:
             raise InputError(f"{path.resolve()} is damaged. Delete it, and it will be fetched again") from error
 
-    return cached(f"senteval-{PAPER_REVISION[:12]}", unpack)
+    return cached(SENTEVAL_IN_CACHE, unpack)
+
+
+def has_fetched_senteval() -> bool:
+    return folder_in_cache(SENTEVAL_IN_CACHE).is_dir()
 
 
 def pinned_dataset(name: str) -> Any:

@@ -94,9 +94,8 @@ def load_pairs(
 
 
 def _with_subsets(task: ScoredPairs, path: Path, columns: Columns, options: ReadOptions) -> ScoredPairs:
-    if not options.subset:
-        return task
-    return replace(task, subsets={options.subset: [subset for _, subset in read_subsets(path, columns, options)]})
+    by_column = read_subsets(path, columns, options)
+    return replace(task, subsets={column: [value for _, value in rows] for column, rows in by_column.items()})
 
 
 def _read_pairs(path: Path, columns: Columns, options: ReadOptions) -> list[Row]:

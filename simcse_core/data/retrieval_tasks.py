@@ -3,13 +3,14 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from simcse_core.data.rows.cells import YES_OR_NO, collapse_spaces, label_key, parse_number, quoted_list
-from simcse_core.data.rows.columns import BEIR_JUDGEMENTS, BEIR_TEXTS, JUDGED_PAIRS, Columns
-from simcse_core.data.rows.tables import complete_rows, one_subset_each, read_rows, read_subsets
+from simcse_core.data.rows.columns import BEIR_JUDGEMENTS, BEIR_TEXTS, JUDGED_PAIRS
+from simcse_core.data.rows.tables import complete_rows, read_rows, subsets_of_items
 from simcse_core.data.rows.text import AS_TEST, EVERY_SPLIT, ReadOptions, check_limit
 from simcse_core.errors import InputError
 from simcse_core.evaluation.retrieval import Retrieval
@@ -29,14 +30,8 @@ def load_query_pairs(name: str, path: Path, columns: Sequence[str] | None, optio
         _add_grade(grades[query], index, grade[0] if grade else "1", f"{path}, line {number}")
         check_limit(path, len(indexes), MAX_DOCUMENTS, "documents")
     itself = {query: indexes[query] for query in grades if query in indexes}
-    subsets = _subsets_of_queries(path, wanted, options)
+    subsets = partial(subsets_of_items, path=path, columns=wanted, options=options)
     return _make_task(name, path, {query: query for query in grades}, list(indexes), grades, itself, subsets, options)
-
-
-def _subsets_of_queries(path: Path, columns: Columns, options: ReadOptions) -> dict[Hashable, str]:
-    """Return the value in the column `options.subset` by each row's first cell, which is a query or its id."""
-    rows = read_subsets(path, columns, options) if options.subset else []
-    return one_subset_each((cells[0], subset) for cells, subset in rows)
 
 
 def load_beir(name: str, folder: Path, split: str, options: ReadOptions = AS_TEST) -> Retrieval:
@@ -69,7 +64,7 @@ def load_beir(name: str, folder: Path, split: str, options: ReadOptions = AS_TES
         grades = {key: judged for key, judged in grades.items() if queries.get(key)}
     # An id alone does not show that a document is the query, since both are often numbered from 0.
     itself = {key: indexes[key] for key in grades if key in documents and documents[key].endswith(queries[key])}
-    subsets = _subsets_of_queries(of_queries, BEIR_TEXTS, chosen_rows)
+    subsets = partial(subsets_of_items, path=of_queries, columns=BEIR_TEXTS, options=chosen_rows)
     return _make_task(name, path, queries, list(documents.values()), grades, itself, subsets, options)
 
 
@@ -118,7 +113,7 @@ def _make_task(
     documents: list[str],
     grades: Grades,
     itself: dict[str, int],
-    subset_of: dict[Hashable, str],
+    subsets_of: Callable[[list[tuple[str, ...]]], dict[str, list[str]]],
     options: ReadOptions,
 ) -> Retrieval:
     """`itself` maps a query to the document with its own text, which is hidden from it unless it is relevant."""
@@ -132,6 +127,6 @@ def _make_task(
             f"{len(dropped):,} queries of {name} with no relevant document are left out: {quoted_list(dropped)}"
         )
     hidden = {i: itself[key] for i, key in enumerate(kept) if key in itself and itself[key] not in relevant[key]}
-    subsets = {options.subset: [subset_of[key] for key in kept]} if options.subset else {}
+    subsets = subsets_of([(key,) for key in kept])
     texts = [queries[key] for key in kept]
     return Retrieval(name, texts, documents, [relevant[key] for key in kept], hidden, subsets=subsets)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -37,17 +37,27 @@ def complete_rows(path: Path, columns: Columns, limit: int, options: ReadOptions
         yield number, cells
 
 
-def read_subsets(path: Path, columns: Columns, options: ReadOptions) -> list[tuple[list[str], str]]:
-    """Return the cells of each row of `read_rows` that is not empty, with its value in the column `options.subset`."""
-    rows = read_rows(path, replace(columns, extra=options.subset), replace(options, warn=lambda text: None))
-    return [(cells[:-1], cells[-1] or "(empty)") for _, cells in rows if any(cells[:-1])]
+def read_subsets(path: Path, columns: Columns, options: ReadOptions) -> dict[str, list[tuple[list[str], str]]]:
+    """For each column of `options.subsets`, list the cells and that column's value of each row that is not empty."""
+
+    def rows_with(column: str) -> list[tuple[list[str], str]]:
+        rows = read_rows(path, replace(columns, extra=column), replace(options, warn=lambda text: None))
+        return [(cells[:-1], cells[-1] or "(empty)") for _, cells in rows if any(cells[:-1])]
+
+    return {column: rows_with(column) for column in options.subsets}
 
 
-def one_subset_each(rows: Iterable[tuple[Hashable, str]]) -> dict[Hashable, str]:
-    """Return the subset of each item, given that of each of its rows. Rows that disagree make a subset of their own."""
-    subsets: dict[Hashable, str] = {}
-    for item, subset in rows:
-        subsets[item] = subset if subsets.get(item, subset) == subset else "(several)"
+def subsets_of_items(
+    items: Sequence[tuple[str, ...]], path: Path, columns: Columns, options: ReadOptions
+) -> dict[str, list[str]]:
+    """Like `read_subsets`, for items that are the first cells of one row or of several, which may then disagree."""
+    subsets = {}
+    for column, rows in read_subsets(path, columns, options).items():
+        of_item: dict[tuple[str, ...], str] = {}
+        for cells, value in rows:
+            item = tuple(cells[: len(items[0])])
+            of_item[item] = value if of_item.get(item, value) == value else "(several)"
+        subsets[column] = [of_item[item] for item in items]
     return subsets
 
 
@@ -126,7 +136,7 @@ class _Picker:
         others = {i: name for i, name in enumerate(header) if i not in indexes}
         splits = (i for i in others if is_split_column(header[i], [row[i] for row in sample], is_chosen))
         split_index = None if self.options.split == EVERY_SPLIT else next(splits, None)
-        named = {*self.filter.wanted, *map(match_key, filter(None, [self.options.subset]))}
+        named = {*self.filter.wanted, *map(match_key, self.options.subsets)}
         unused = [name for i, name in others.items() if i != split_index and match_key(name) not in named]
         self.unused |= dict.fromkeys(filter(str.strip, unused))
         assumes_positives = len(indexes) <= self.columns.positive_up_to

@@ -32,7 +32,7 @@ class ReadOptions:
     warn: Callable[[str], None] = field(default=log.warning, repr=False)
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)  # keep the rows with these values, by column
     is_task: bool = False  # the rows are scored, not trained on
-    subset: str | None = None  # a column that says which subset each row is in; see `tables.read_subsets`
+    subsets: Sequence[str] = ()  # columns that say which subset each row is in; see `tables.read_subsets`
 
 
 AS_TRAIN = ReadOptions()
