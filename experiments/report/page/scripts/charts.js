@@ -3,6 +3,8 @@ import { element, tableOf, unpack } from "./basics.js";
 import { csvOf, sources } from "./exporting.js";
 
 const MILLISECONDS_TO_SETTLE = 150; // so that typing a filter does not wait for a chart at each key
+// It logs errors alone, since Vega warns of each layer that hidden arms leave empty.
+const EMBEDDING = { actions: false, renderer: "svg", logLevel: 1 };
 
 let library;
 
@@ -76,7 +78,7 @@ export function showChart(figure, specOf) {
     view = null;
     if (!spec.data.values.length) return box.replaceChildren("There is nothing to show.");
     box.style.height = `${box.offsetHeight}px`; // while it is empty, so that the page does not jump
-    view = (await globalThis.vegaEmbed(box, spec, { actions: false, renderer: "svg" })).view;
+    view = (await globalThis.vegaEmbed(box, spec, EMBEDDING)).view;
     box.style.height = "";
     // A finger does not hover, so a tap shows the tooltip too.
     view.addEventListener("click", (event, item) => view.tooltip()(view, event, item, item?.tooltip));
