@@ -99,6 +99,8 @@ def shrunk(command, argv, small):
         argv += ["eval.every=1", "confirm=2"]
     if "seeds=auto" in command:
         argv += ["arms=[p0,p0.1]", "max_seeds=3"]
+    if "data.rows=1000," in command:
+        argv.append("data.rows=8,null")
     if "optuna" in command:
         argv.append("hydra.sweeper.n_trials=2")
     if "wiki1m_head" in command:

@@ -51,12 +51,18 @@ def find_baseline(study: StudyResults, baseline: str) -> str | None:
     return found[0].name if len(found) == 1 else None
 
 
+def arms_against(study: StudyResults, baseline: str) -> list[ArmResults]:
+    """List the arms that are set against a baseline."""
+    if any(arm.name == baseline for arm in study.arms):
+        return [arm for arm in study.arms if arm.name != baseline]
+    # It is the untrained model, which an arm that only scores it cannot be set against.
+    return [arm for arm in study.arms if arm.record.steps or (arm.cells and arm.record.data.post)]
+
+
 def judge_against(comparer: Comparer, baseline: str) -> list[JudgedClaim]:
     """Judge each arm against the baseline on dev, and then, with a separate correction, on test sets."""
     study, labels = comparer.study, {arm.name: arm.label for arm in comparer.study.arms}
-    arms, against = [arm for arm in study.arms if arm.name != baseline], labels.get(baseline, baseline)
-    if baseline not in labels:  # the untrained model, which an arm that only scores it cannot be set against
-        arms = [arm for arm in arms if arm.record.steps or (arm.cells and arm.record.data.post)]
+    arms, against = arms_against(study, baseline), labels.get(baseline, baseline)
     claims = [
         Claim(text=f"{arm.label}, against the baseline {against}", higher=[arm.name], lower=[baseline]) for arm in arms
     ]
@@ -70,7 +76,7 @@ def _tests_against(record: StudyRecord, baseline: str) -> list[str]:
     if baseline == UNTRAINED:
         averages = list(averages_of(record.tasks))
         tests = [*averages, *(task for task in record.tasks if not any(task in AVERAGES[name] for name in averages))]
-    in_place_of_dev = record.tasks[0] if len(record.tasks) == 1 else _judged_on(record, "dev", "best")[0]
+    in_place_of_dev = record.tasks[0] if len(record.tasks) == 1 else judged_on(record, "dev", "best")[0]
     return [task for task in tests if not (record.is_tuned and task == in_place_of_dev)]
 
 
@@ -90,7 +96,7 @@ def judge(comparer: Comparer, claims: Sequence[Claim], words: tuple[str, str]) -
     record, arms = comparer.study.record, {arm.name: arm for arm in comparer.study.arms}
     judged, asked = [], []
     for claim in claims:
-        metric, at = _judged_on(record, claim.metric, claim.checkpoint)
+        metric, at = judged_on(record, claim.metric, claim.checkpoint)
         basis = f"{metric_in_words(record, metric)}, {MOMENT_IN_WORDS[at]}"
         judged.append(JudgedClaim(claim.text, basis, digits=3 if metric in GEOMETRY else 2, measured=(metric, at)))
         for names in claim.comparisons:
@@ -164,7 +170,7 @@ def _describe(record: StudyRecord, comparison: Comparison, question: Question, d
     comparison.sentence = sentence_of(record, arms, comparison, question.gap.seeds, measured, digits)
 
 
-def _judged_on(record: StudyRecord, metric: str, at: Moment) -> tuple[str, Moment]:
+def judged_on(record: StudyRecord, metric: str, at: Moment) -> tuple[str, Moment]:
     """Return the metric and the checkpoint that a claim about these is judged on."""
     if metric not in ("dev", record.dev_set):
         return metric, at

@@ -8,6 +8,7 @@ from experiments.cli import display, terminal
 from experiments.cli.arguments import FolderArguments, output_file
 from experiments.records.store import Store
 from experiments.report.content import why_outdated
+from experiments.report.table import Table
 from experiments.report.watch import Watcher
 
 POLL_SECONDS = 2
@@ -56,20 +57,38 @@ def _watch(arguments: FolderArguments) -> int:
 
 
 def table_command(arguments: FolderArguments) -> int:
-    out, rows, columns = output_file(arguments.options.get("out")), arguments.names("rows"), arguments.names("columns")
-    metric = arguments.names("metric") or "dev"
-    pivot = api.load(*arguments.folders).pivot(*arguments.filters, rows=rows, columns=columns, metric=metric)
+    out = output_file(arguments.options.get("out"))
+    table = _ablation(arguments) if "baseline" in arguments.options else _pivot(arguments)
     if out:
-        pivot.save(out)
-    terminal.table(pivot)
+        table.save(out)
+    terminal.table(table)
     if out:
         terminal.say(f"Table written to {out}")
     return 0
 
 
+def _pivot(arguments: FolderArguments) -> Table:
+    rows, columns, metric = arguments.names("rows"), arguments.names("columns"), arguments.names("metric") or "dev"
+    return api.load(*arguments.folders).pivot(*arguments.filters, rows=rows, columns=columns, metric=metric)
+
+
+def _ablation(arguments: FolderArguments) -> Table:
+    named = [word.removeprefix("study=") for word in arguments.filters if word.startswith("study=")]
+    others = [word for word in arguments.filters if not word.startswith("study=")]
+    if refused := [*others, *(key for key in ("rows", "columns", "metric") if key in arguments.options)]:
+        raise api.InputError(
+            f"With baseline=, the table has every arm, on the sets that judge them. Leave out {', '.join(refused)}"
+        )
+    results = api.load(*arguments.folders)
+    if not named and len(results) > 1:
+        raise api.InputError(f"Say which table, with study=NAME: {', '.join(results)}")
+    return results.only(*named or results).ablation(arguments.options["baseline"])
+
+
 def paper_command(arguments: FolderArguments) -> int:
     with terminal.console.status("Writing the tables and figures"):
         results = api.load(*arguments.folders)
-        main = results.only(*arguments.names("study") or results).write_paper(arguments.options.get("out"))
+        chosen = results.only(*arguments.names("study") or results)
+        main = chosen.write_paper(arguments.options.get("out"), arguments.options.get("title"))
     terminal.say(f"Written: {main}. To compile it, run pdflatex twice in its folder.")
     return 1 if results.problems else 0

@@ -135,10 +135,11 @@ COMMANDS = {
     ),
     "table": Command(
         module="reports",
-        summary="lay a sweep's scores out by its keys",
+        summary="lay scores out by their keys, or against a baseline",
         examples=[
             "table rows=dropout.p columns=train.lr",
             "table rows=dropout.p metric=dev,alignment seed=0 out=table.tex",
+            "table baseline=dropout.p=0.1 out=ablation.tex",
         ],
         details="Any other KEY=VALUE keeps only the arms or seeds that have it. If several studies have these keys, "
         "choose one with study=NAME.",
@@ -146,8 +147,9 @@ COMMANDS = {
         options={
             "rows=KEY,...": "The settings down the side of the table. `arm` and `seed` count as settings.",
             "columns=KEY,...": "The settings across the top.",
-            "metric=NAME,...": "`dev` (the default), `last`, `alignment`, `uniformity`, a task or `avg`. Several "
-            "metrics go across the top.",
+            "metric=NAME,...": "`dev` (the default), `last`, `alignment`, `uniformity`, a task, `avg` or `cost`. "
+            "Several metrics go across the top.",
+            "baseline=ARM": "Make an ablation table instead: each arm's difference from this one, and its cost.",
             "out=FILE": "Write the table to a .tex, .md or .csv file.",
         },
         takes_filters=True,
@@ -176,12 +178,13 @@ COMMANDS = {
     ),
     "paper": Command(
         module="reports",
-        summary="write every table and figure for a paper, with a main.tex",
-        examples=["paper outputs out=replication"],
+        summary="write the tables, figures and appendix of a paper",
+        examples=["paper outputs out=draft 'title=Cropping for short questions'"],
         reads_folders=True,
         options={
             "out=DIR": "The folder to write; by default paper/ in the first folder.",
             "study=NAME,...": "Include only these studies.",
+            "title=TEXT": "The title of the PDF; by default the study's, if there is only one.",
         },
     ),
     "clean": Command(

@@ -80,6 +80,8 @@ def merge_equal_arms(arms: Sequence[tuple[Arm, Cell]], behaviour: Behaviour) -> 
             kept[first] = replace(kept[first], name=" ".join(rest), label=" ".join(rest), overrides=rest)
             for name in others:
                 del kept[name]
+    for name in _past_the_end_of_their_data(kept, signature):
+        del kept[name]
     first_with: dict[str, Arm] = {}
     for name, arm in kept.items():
         if (twin := first_with.setdefault(signature[name], arm)) is not arm:
@@ -87,6 +89,15 @@ def merge_equal_arms(arms: Sequence[tuple[Arm, Cell]], behaviour: Behaviour) -> 
                 f"{twin.name} and {arm.name} mean the same here, so their rows would be equal. Leave one out"
             )
     return kept
+
+
+def _past_the_end_of_their_data(arms: dict[str, Arm], signature: dict[str, str]) -> list[str]:
+    """Of several curves over data.rows, one may run out of rows first. Name its points that repeat its whole data."""
+    curves, repeats = _differing_only_in("data.rows", arms), []
+    for names in curves if len(curves) > 1 else []:
+        in_order = sorted(names, key=lambda name: arms[name].config.data.rows or 0)  # null, which says "all", is kept
+        repeats += [name for i, name in enumerate(in_order) if signature[name] in map(signature.get, in_order[:i])]
+    return repeats
 
 
 def _differing_only_in(key: str, arms: dict[str, Arm]) -> list[list[str]]:

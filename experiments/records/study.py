@@ -14,6 +14,7 @@ from experiments.records.data import DataFacts, TaskFacts
 from experiments.records.hashing import digest, slug
 from experiments.records.private import PublicPaths
 from experiments.records.run import Identity
+from simcse_core.seeding import steps_per_epoch
 
 Kind = Literal["study", "sweep", "run"]
 FIRST_AUTO_SEEDS = 3  # with which seeds=auto starts
@@ -79,6 +80,10 @@ class ArmRecord(Part):
     @property
     def steps(self) -> int:
         return self.settings.get("train.max_steps", 0)
+
+    @property
+    def epochs(self) -> float:
+        return self.steps / steps_per_epoch(self.data.train.rows, self.settings["train.batch_size"])
 
     @property
     def method(self) -> str:

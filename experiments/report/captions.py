@@ -36,7 +36,7 @@ def heading(study: StudyRecord) -> str:
 def one_line(study: StudyRecord) -> str:
     """Say in one line what was run, for a figure, which may be seen without its table."""
     models = models_of(study.runnable_arms)
-    data = "model-labelled demonstration" if study.is_demonstration else title_of(study.dev_set)
+    data = "model-labelled demonstration" if study.is_demonstration else f"selected on {title_of(study.dev_set)}"
     return f"{models}, scale={study.scale}, recipe={recipe(study)}, {data}"
 
 
@@ -178,5 +178,5 @@ def differences(study: StudyRecord) -> str | None:
     if study.source:
         return "The settings and data are the paper's"
     if recipe(study) == "paper":
-        return "recipe=paper means only the paper's optimiser, not its model, data, learning rate or steps"
+        return "recipe=paper means only SimCSE's optimiser, not its model, data, learning rate or steps"
     return None

@@ -1,8 +1,8 @@
 """What a study's report says, apart from any format."""
 
 import shlex
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from experiments.analysis.best import best_values
@@ -17,12 +17,14 @@ from experiments.analysis.verdicts import JudgedClaim
 from experiments.config.overrides import key_of, setting_of
 from experiments.records.hashing import digest
 from experiments.records.private import ELSEWHERE, FILES_VARIABLE, PublicPaths
+from experiments.records.run import Result
 from experiments.report import captions, cautions, metrics, search_tables
+from experiments.report.paper.ablation import ablation_table
 from experiments.report.paper.layouts import paper_tables
 from experiments.report.study_tables import dev_table, test_table
 from experiments.report.table import Table
 
-CLAIM_METHOD = (
+VERDICT_METHOD = (
     "Differences are paired by seed, and the 95% interval covers both seed noise and the sample of items. "
     "A comparison “holds” if it is significant at 5% in the stated direction, "
     "and “reverses” if it is significant in the opposite one. "
@@ -31,10 +33,13 @@ CLAIM_METHOD = (
     "“No difference that matters” means that the whole interval lies within the study's margin. "
     "A claim is “tied in part” if that is true of one of its comparisons, even after correcting for their "
     "number. "
-    "“Size” compares our difference with the paper's, assuming an sd of 0.8 in each of the paper's scores. "
-    "It is “as in the paper” only if our interval also excludes zero on the paper's side. "
     "“Above” means a larger number, which is worse for alignment and uniformity."
 )
+ABOUT_SIZE = (
+    "“Size” compares our difference with the paper's, assuming an sd of 0.8 in each of the paper's scores. "
+    "It is “as in the paper” only if our interval also excludes zero on the paper's side."
+)
+CLAIM_METHOD = f"{VERDICT_METHOD} {ABOUT_SIZE}"
 
 
 @dataclass(frozen=True)
@@ -130,6 +135,11 @@ def provenance_of(study: StudyResults) -> list[str]:
     return [heading_of(study), *caption_of(study), *tuned, *gaps, *remarks_of(study), *commands]
 
 
+def ablation_of(study: StudyResults, claims: list[JudgedClaim]) -> Table | None:
+    table = ablation_table(study, claims)
+    return table and replace(table, latex_comments=provenance_of(study))
+
+
 def heading_of(study: StudyResults) -> str:
     return with_outdated_mark(study, captions.heading(study.record))
 
@@ -170,7 +180,7 @@ def caption_of(study: StudyResults) -> list[str]:
             cautions.mixed_versions(study),
             cautions.identical_arms(study),
             cautions.below_untrained(study.arms),
-            _code(study),
+            code_line(study.results),
             _files_elsewhere(study),
         ]
     )
@@ -192,10 +202,10 @@ def _sentences(lines: Iterable[str | None]) -> list[str]:
     return [line.removesuffix(".") + "." for line in lines if line]
 
 
-def _code(study: StudyResults) -> str | None:
-    releases = sorted({result.versions["simcse-ablations"] for result in study.results})
-    own = "".join(f"; {target} at source hash {source}" for target, source in code_of(study.results).items())
-    edits = {file: content for result in study.results for file, content in result.identity.get("edits", {}).items()}
+def code_line(results: Sequence[Result]) -> str | None:
+    releases = sorted({result.versions["simcse-ablations"] for result in results})
+    own = "".join(f"; {target} at source hash {source}" for target, source in code_of(results).items())
+    edits = {file: content for result in results for file, content in result.identity.get("edits", {}).items()}
     edited = f", with edits to {', '.join(sorted(edits))} (hash {digest(edits)[:8]})" if edits else ""
     return f"Code: simcse-ablations {' / '.join(releases)}{edited}{own}" if releases else None
 

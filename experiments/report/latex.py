@@ -29,7 +29,7 @@ TYPOGRAPHY = str.maketrans(
 OWN_MACROS = {"|": r"\textbar{}", "\u2020": r"\dag{}", "\u00d7": r"$\times$"}
 PIECE = re.compile(r"[\0-\u03ff]{0,20}?[/_=,]|[\0-\u03ff]{1,14}|.")  # a piece of a word, after which a line may end
 # Many of pylatexenc's macros need a font package. These do not: accents, mathematics and a few letters.
-NEEDS_NO_PACKAGE = re.compile(r"""\\([`'^"~=.]\\?\w|[cuvHr]\{\\?\w\}|ensuremath.*|ss|[oOlL]|aa|ae)""")
+NEEDS_NO_PACKAGE = re.compile(r"""\\([`'^"~=.]\\?\w|[cuvHr]\{\\?\w\}|ensuremath.*|ss|[oOlL]|aa|ae)|\{\\[`'^"]\\i\}""")
 
 
 def escape(text: str, may_break: bool = True) -> str:
@@ -40,6 +40,11 @@ def escape(text: str, may_break: bool = True) -> str:
     words = text.translate(TYPOGRAPHY).split()
     pieces = (PIECE.findall(word) if may_break and _is_long(word) else [word] for word in words)
     return " ".join(r"\allowbreak{}".join("".join(map(_escape_character, one)) for one in word) for word in pieces)
+
+
+def escape_letters(latex: str) -> str:
+    """Escape only what is not ASCII, in text that is LaTeX already."""
+    return "".join(letter if letter.isascii() else escape(letter) for letter in latex)
 
 
 def _is_long(word: str) -> bool:
@@ -76,6 +81,7 @@ class Line:
     rule_above: bool = False
     rule_below: bool = False
     is_subtitle: bool = False  # its label runs across the table
+    height: int = 1  # in lines, where its boxes wrap
 
 
 def _width_of(text: str) -> float:
@@ -90,6 +96,13 @@ def _width_of(text: str) -> float:
 def _text(text: str, span: int = 1) -> Box:
     # Braces keep a leading [ or * from being read as an argument of the line break before it.
     return Box(f"{{{escape(text)}}}" if text else "", _width_of(text), span)
+
+
+def _label(cell: TableCell) -> Box:
+    if not cell.latex:
+        return _text(cell.text)
+    as_printed = re.sub(r"[${}^_]", "", re.sub(r"\\[A-Za-z]+(\{?)", lambda found: "" if found[1] else "m", cell.latex))
+    return Box(f"{{{cell.latex}}}", _width_of(as_printed))
 
 
 def _heading(text: str, span: int) -> Box:
@@ -110,6 +123,8 @@ def _number(cell: TableCell) -> Box:
         latex, width = rf"\textbf{{{latex}}}", 1.15 * width
     if sd:
         latex, width = rf"{latex}$_{{\pm\mbox{{\tiny {escape(sd)}}}}}$", width + 6.2 + 0.8 * _width_of(sd)
+    if cell.has_star:  # it stands in the gap between the columns, so that the digits stay aligned
+        latex += r"\rlap{$^*$}"
     return Box(rf"$^\dagger${latex}", width + 4) if cell.has_dagger else Box(latex, width)
 
 
@@ -135,7 +150,7 @@ def _lines_of(block: Block, most: int) -> Iterator[Line]:
         if block.subtitle:
             yield Line(_text(block.subtitle), [], rule_above=True, is_subtitle=True)
         for i, row in enumerate(rows):
-            label = _text(", ".join(cell.text for cell in row[:first]))
+            label = _label(row[0]) if first == 1 else _text(", ".join(cell.text for cell in row[:first]))
             numbers, published = list(map(_number, row[part])), [_text(cell.published) for cell in row[part]]
             boxes = [box for pair in zip(numbers, published, strict=True) for box in pair] if is_beside else numbers
             yield Line(label, boxes + padding, rule_above=i == 0 and not (shows_header or block.subtitle))
@@ -191,6 +206,32 @@ def _fitted(blocks: Sequence[Block], narrow_width: int) -> tuple[Arrangement, in
     return arranged(1), ACL_PAGE
 
 
+def _lines_of_text(table: TableContent, narrow_width: int) -> tuple[list[Line], int]:
+    """Lay out a table that has no numbers, and choose its width. Its widest columns share the room, and wrap."""
+    rows = [list(map(_label, row)) for row in table.grid()]
+    wanted = [max(box.width for box in column) + SLACK for column in zip(*rows, strict=True)]
+    gaps = GAP * (len(wanted) - 1)
+    width = narrow_width if sum(wanted) + gaps <= narrow_width else ACL_PAGE
+    widths, room = list(wanted), width - gaps - 1.0
+    for done, i in enumerate(sorted(range(len(wanted)), key=lambda i: wanted[i])):
+        widths[i] = min(wanted[i], room / (len(wanted) - done))
+        room -= widths[i]
+
+    def line_of(row: Sequence[Box], is_header: bool) -> Line:
+        sized = list(zip(row, widths, strict=True))
+        label, *boxes = (
+            Box(rf"\parbox[t]{{{own:.1f}pt}}{{\raggedright\strut{box.latex}\strut}}", own) for box, own in sized
+        )
+        height = max(_wrapped_height(box, own) for box, own in sized)
+        return Line(label, boxes, rule_below=is_header, height=height)
+
+    return [line_of(row, is_header=i == 0) for i, row in enumerate(rows)], width
+
+
+def _wrapped_height(box: Box, width: float) -> int:
+    return 1 if box.width <= width else math.ceil(1.2 * box.width / width)
+
+
 def _latex_of(line: Line, columns: int, wraps: bool) -> str:
     if line.is_subtitle:
         return rf"\multicolumn{{{columns + 1}}}{{@{{}}l}}{{\emph{line.label.latex}}} \\"
@@ -221,7 +262,7 @@ def _pages(lines: Sequence[Line], labels_width: float | None, caption_lines: flo
     page: list[Line] = []
     height, header = max(0, caption_lines - CAPTION_LINES), lines[0]
     for line in lines:
-        own_height = max(1, math.ceil(1.2 * line.label.width / labels_width)) if labels_width else 1
+        own_height = max(1, math.ceil(1.2 * line.label.width / labels_width)) if labels_width else line.height
         if height + own_height > MOST_LINES and line.label.latex and len(page) > 1:
             yield page
             page, height = ([], 0) if line.rule_below else ([header], 1)
@@ -240,10 +281,14 @@ def _caption(table: TableContent) -> str:
 
 def floats(table: TableContent, narrow_width: int) -> str:
     """Write the table as a float, or as several if it is long. It is set in `narrow_width` if it can fit."""
-    arrangement, width = _fitted(table.blocks, narrow_width)
-    room = max(width - arrangement.numbers_width, NARROWEST_LABELS)
-    wrapped_at = None if arrangement.fits(width, labels_may_wrap=False) else room - SLACK
-    exact_width = None if arrangement.fits(0.9 * width, labels_may_wrap=False) else width  # the estimate may be off
+    if _number_columns(table):
+        arrangement, width = _fitted(table.blocks, narrow_width)
+        room = max(width - arrangement.numbers_width, NARROWEST_LABELS)
+        wrapped_at = None if arrangement.fits(width, labels_may_wrap=False) else room - SLACK
+        exact_width = None if arrangement.fits(0.9 * width, labels_may_wrap=False) else width  # the estimate may be off
+    else:
+        lines, width = _lines_of_text(table, narrow_width)
+        arrangement, wrapped_at, exact_width = Arrangement(lines), None, None
     is_wide = width > ACL_COLUMN
     environment = "table*" if is_wide else "table"
     source = [f"% {' '.join(comment.split())}" for comment in table.latex_comments]

@@ -1,10 +1,15 @@
 """Describe the metrics that a table can show: their titles, their meaning, and what affects their scores."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from experiments.analysis.scores import GEOMETRY
+from experiments.analysis.arms import ArmResults
+from experiments.analysis.claims import judged_on
+from experiments.analysis.comparing import Measure
+from experiments.analysis.costs import Costs
+from experiments.analysis.scores import GEOMETRY, Spread
 from experiments.analysis.studies import StudyResults
 from experiments.records.data import TaskFacts
 from experiments.records.run import Moment
@@ -13,19 +18,52 @@ from simcse_core.data.task_catalog import AVERAGES, AVERAGES_IN_WORDS, GROUPS, t
 GROUP_IN_WORDS = {"sts": "the STS sets", "transfer": "the transfer tasks", "transfer_dev": "the transfer tasks' dev"}
 NOT_SCORES = {"step": "the selected step", "seconds": "the seconds that a run took"}
 WHEN_ON_DEV = {"dev": "", "last": " at the last step", "untrained": " before training"}
-SHORT_TITLES = {"transfer_avg": "Avg", "transfer_dev_avg": "Transfer"}
+SHORT_TITLES = {"transfer_avg": "Avg", "transfer_dev_avg": "Transfer", "tests": "Test avg"}
+COSTS = {"cost": "the time to train one seed", "tuning": "the time of the search for an arm's settings"}
+SECONDS_IN = {"h": 3600, "min": 60, "s": 1}
 
 
 @dataclass(frozen=True)
 class Metric:
-    """How to present one of the metrics that `scores_of` reads."""
+    """How to present one of the metrics that `scores_of` reads, the mean of the "tests", or one of the `COSTS`."""
 
     study: StudyResults
     name: str
 
+    def spread(self, arm: ArmResults) -> Spread:
+        """Return the arm's values, seed by seed. A cost has one value, or none if it is not known."""
+        if self.is_a_cost:
+            seconds = self._seconds(arm) if arm.results else None
+            return Spread([] if seconds is None else [seconds / SECONDS_IN[self._unit]])
+        if self.name == "tests":
+            measure = Measure(self.study)
+            return Spread(
+                [measure.value(run, "tests", "best") for run in arm.results if measure.is_scored(run, "tests")]
+            )
+        return arm.score(self.name)
+
+    @property
+    def is_a_cost(self) -> bool:
+        return self.name in COSTS and self.name not in (self.study.record.dev_set, *self.study.record.tasks)
+
+    @cached_property
+    def costs(self) -> Costs:
+        return Costs(self.study)
+
+    def _seconds(self, arm: ArmResults) -> float | None:
+        return self.costs.of_one_run(arm) if self.name == "cost" else self.costs.of_tuning(arm)
+
+    @cached_property
+    def _unit(self) -> str:
+        """The largest unit of time in which the cheapest trained arm has two significant digits."""
+        least = min(filter(None, map(self._seconds, self.study.finished)), default=0.0)
+        return next((unit for unit, seconds in SECONDS_IN.items() if least >= seconds), "s")
+
     @property
     def title(self) -> str:
         """The heading of its column, which is short where the columns beside it explain it."""
+        if self.is_a_cost:
+            return f"{self.name.capitalize()} ({self._unit})"
         if self.name == "dev":
             return title_of(self.study.record.dev_set)
         if self.name in (*WHEN_ON_DEV, *GEOMETRY, *NOT_SCORES):
@@ -44,6 +82,11 @@ class Metric:
             return f"{name} on {dev} (lower is better)"
         if name in NOT_SCORES:
             return NOT_SCORES[name]
+        if self.is_a_cost:
+            return COSTS[name]
+        if name == "tests":
+            on = title_of(record.tasks[0]) if len(record.tasks) == 1 else f"{len(record.tasks)} test sets, averaged"
+            return f"{metrics_of(record.tests.values())} on {on}"
         if name in AVERAGES:
             return f"{metrics_of(record.tests[task] for task in AVERAGES[name])} over {AVERAGES_IN_WORDS[name]}"
         if name in record.tests:
@@ -65,10 +108,52 @@ class Metric:
         return None
 
 
+def deciding_metric(study: StudyResults) -> Metric:
+    """Return the metric that judges the arms: dev, unless it chose their settings or the claims are on test sets."""
+    record = study.record
+    claimed = [claim.metric for claim in record.claims if claim.metric not in GEOMETRY] or ["dev"]
+    judged = [judged_on(record, metric, "best")[0] for metric in claimed]
+    return Metric(study, "dev" if "dev" in judged else judged[0])
+
+
 def available_metrics(study: StudyResults) -> list[str]:
     """List the names that a pivot's `metric` and a layout's `metrics` can have."""
     secondary = [f"{study.record.dev_set}/{name}" for name in study.record.dev.scored_by.beside]
-    return [*WHEN_ON_DEV, *secondary, *GEOMETRY, *study.tasks, *NOT_SCORES]
+    return [
+        *WHEN_ON_DEV,
+        *secondary,
+        *GEOMETRY,
+        *study.tasks,
+        *NOT_SCORES,
+        *(cost.name for cost in cost_metrics(study)),
+    ]
+
+
+def cost_metrics(study: StudyResults) -> list[Metric]:
+    """Return the columns that give an arm's price: one run, and its tuning if the study has any."""
+    metrics = [Metric(study, name) for name in COSTS if name == "cost" or study.record.is_tuned]
+    return [metric for metric in metrics if metric.is_a_cost]
+
+
+def about_costs(metrics: Sequence[Metric]) -> str | None:
+    """Say what the costs among these metrics count, and on which machine."""
+    shown = {metric.name: metric for metric in metrics if metric.is_a_cost}
+    if not shown or not (costs := next(iter(shown.values())).costs).machine:
+        return None
+    study, meanings = costs.study, "; ".join(f"{name} is {COSTS[name]}" for name in shown)
+    how = "steps times the median time of a step in an arm's fastest run, without scoring"
+    sentences = [f"{meanings.capitalize()}: {how}, on {costs.machine}."]
+    if count := costs.runs_elsewhere:
+        sentences.append(f"The times of runs on other hardware or thread counts are left out ({count}).")
+    if "tuning" not in shown and study.record.is_tuned:
+        sentences.append("Tuning is not included.")
+    elif "tuning" in shown and not (study.search or study.record.grid):
+        sentences.append("The search is not among these results, so its time is not known.")
+    elif "tuning" in shown and study.search and any(point.stopped_at for point in study.search.variants):
+        sentences.append("A point that was stopped early counts for the steps that it took.")
+    if any(arm.record.data.post for arm in study.finished):
+        sentences.append("Fitting whitening or a flow is not counted.")
+    return " ".join(sentences)
 
 
 def metrics_of(tasks: Iterable[TaskFacts]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from experiments.analysis.best import best_values
-from experiments.analysis.claims import find_baseline, judge_study, stored_baseline
+from experiments.analysis.claims import find_baseline, judge_against, judge_study, stored_baseline
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.filters import check_column, parse_filters
 from experiments.analysis.recommending import chosen_arm, recommendation
@@ -31,7 +31,7 @@ from experiments.analysis.verdicts import JudgedClaim
 from experiments.records.hashing import slug
 from experiments.records.private import PublicPaths
 from experiments.records.run import HistoryRow
-from experiments.report import content, replication
+from experiments.report import content, manuscript
 from experiments.report.build import Report, build, remember_baseline
 from experiments.report.charts import charts_of
 from experiments.report.charts.vega import Chart
@@ -192,16 +192,20 @@ class Results:
         """Return a table of the study's claims, comparison by comparison, and of each arm against `baseline`."""
         study = self._only_study()
         comparer = Comparer(study)
-        if baseline is None:
-            judged = judge_study(comparer, self._baseline_of(study))
-        elif arm := find_baseline(study, baseline):
-            judged = judge_study(comparer, arm)
-        else:
-            arms = ", ".join(repr(arm.name) for arm in study.arms)
-            raise InputError(f"baseline={baseline} does not name one arm. Choose from: {arms}")
+        judged = judge_study(comparer, self._baseline_of(study, baseline))
         method = content.CLAIM_METHOD if judged else "No claims. To compare arms, call verdicts(baseline=ARM)."
         notes = [*filter(None, (claim.sentence for claim in judged)), *best_values(comparer), method]
         return replace(claim_table(judged), title=content.heading_of(study), notes=notes)
+
+    def ablation(self, baseline: str | None = None) -> Table:
+        """Return each arm's score, its difference from the baseline with a mark if significant, and its cost."""
+        study = self._only_study()
+        comparer, arm = Comparer(study), self._baseline_of(study, baseline)
+        if table := content.ablation_of(study, judge_against(comparer, arm) if arm else judge_study(comparer)):
+            return table
+        if arm:
+            raise InputError(f"{study.file_stem} needs a finished run of the baseline {arm}, and one of another arm")
+        raise InputError(f"Name the arm to set the others against, as in baseline={study.arms[0].name!r}")
 
     def pivot(self, *filters: str, rows: Keys = (), columns: Keys = (), metric: Keys = "dev") -> Table:
         """Tabulate a study's scores by its keys, as in `pivot("seed=0,1", rows="dropout.p", columns="train.lr")`.
@@ -263,8 +267,8 @@ class Results:
             del self.claims  # if they were computed, a new baseline adds to them
         return self.report
 
-    def write_paper(self, folder: str | Path | None = None) -> Path:
-        """Write these studies' tables and figures for a paper, and a main.tex that has them all, which is returned.
+    def write_paper(self, folder: str | Path | None = None, title: str | None = None) -> Path:
+        """Write these studies' tables, figures and appendix, and a main.tex that has them all, which is returned.
 
         By default they go to paper/ in the first folder that was read.
         """
@@ -274,7 +278,8 @@ class Results:
             contents.append(content.content_of(study, content.findings_of(study, baseline), baseline))
         if not contents:
             raise InputError("No run is finished yet, so there is no table to write")
-        return replication.write(contents, Path(folder or self._gathered.archive.own.root / "paper").expanduser())
+        path = Path(folder or self._gathered.archive.own.root / "paper").expanduser()
+        return manuscript.write(contents, path, title)
 
     @cached_property
     def _runs(self) -> list[Run]:
@@ -284,8 +289,14 @@ class Results:
         study = self.studies[name]
         return judge_study(Comparer(study), self._baseline_of(study))
 
-    def _baseline_of(self, study: StudyResults) -> str | None:
-        return stored_baseline(study, self._gathered.archive.baselines())
+    def _baseline_of(self, study: StudyResults, given: str | None = None) -> str | None:
+        """Return the name of the arm that `given` means, or else of the study's stored baseline."""
+        if given is None:
+            return stored_baseline(study, self._gathered.archive.baselines())
+        if arm := find_baseline(study, given):
+            return arm
+        arms = ", ".join(repr(arm.name) for arm in study.arms)
+        raise InputError(f"baseline={given} does not name one arm. Choose from: {arms}")
 
     def _only_study(self) -> StudyResults:
         if not self.studies:

@@ -8,7 +8,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import JudgedClaim
 from experiments.records.hashing import ascii_slug
 from experiments.report import captions
-from experiments.report.content import CLAIM_METHOD, Content
+from experiments.report.content import CLAIM_METHOD, Content, ablation_of
 from experiments.report.latex import ARTICLE_PAGE
 from experiments.report.study_tables import arm_rows, claim_table, short_claim_table
 from experiments.report.table import Table
@@ -28,6 +28,8 @@ def text_files(content: Content, figures: dict[str, str]) -> dict[str, str]:
     }
     if content.findings.paper_tables:
         files["paper.tex"] = content.findings.paper_tables
+    if ablation := ablation_of(content.study, content.claims):
+        files["ablation.tex"] = ablation.latex()
     if content.findings.effects:
         files["effects.csv"] = csv_text(content.findings.effects)
     if content.claims:

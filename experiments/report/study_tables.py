@@ -5,20 +5,27 @@ the study's .md, .tex and .csv files. A column reads each arm through `ArmResult
 None where an arm has no score.
 """
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import mean
 
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.rows import Row
+from experiments.analysis.scores import scores_of
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, JudgedClaim
+from experiments.config.latex_labels import checked_latex
 from experiments.config.overrides import number_text
 from experiments.records.study import Confirmation
+from experiments.report.latex import escape, escape_letters
 from experiments.report.metrics import metrics_of
 from experiments.report.table import Table
-from simcse_core.data.task_catalog import title_of
-from simcse_core.seeding import steps_per_epoch
+from experiments.report.table_content import TableCell
+from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS, title_of
+from simcse_core.errors import check_choice
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Column:
     text: Callable[[ArmResults], str]  # what a reader sees
     values: Callable[[ArmResults], Row]  # what the CSV file has in its place, unrounded, by the CSV's column
     note: str = ""  # what the column means, for the caption
+    metric: str | None = None  # the name that it gives `scores_of`, which is checked
 
 
 def mean_column(title: str, metric: str, digits: int = 1, note: str = "", in_csv: str = "") -> Column:
@@ -38,6 +46,7 @@ def mean_column(title: str, metric: str, digits: int = 1, note: str = "", in_csv
         lambda arm: arm.score(metric).text(digits, with_sd=False),
         lambda arm: {in_csv or metric: arm.score(metric).mean},
         note,
+        metric,
     )
 
 
@@ -69,12 +78,38 @@ def dev_columns(study: StudyResults) -> list[Column]:
     return columns
 
 
+def _checked_columns(study: StudyResults) -> list[Column]:
+    """Refuse a column whose metric is unknown, since its dashes would read as scores that are missing."""
+    columns = dev_columns(study)
+    of_runs = dict.fromkeys(name for result in study.results for name in scores_of(result, study.record.dev_set))
+    for column in columns:
+        if of_runs and column.metric and column.metric not in (*STANDARD_TASKS, *AVERAGES):
+            check_choice(f"The metric of the column {column.title}", column.metric, of_runs)
+    return columns
+
+
+def label_cell(study: StudyResults, arm: ArmResults, text: str) -> str | TableCell:
+    """Make a cell of `text`, which is the arm's label with any additions. In LaTeX, its `latex` replaces that label."""
+    name = arm.record.variant_of or ""
+    plain, latex = study.record.labels.get(name), study.record.latex_labels.get(name)
+    if not (plain and latex and text.startswith(plain)):
+        return text
+    try:
+        checked = checked_latex(latex)  # again, since a stored study may come from someone else
+    except ValueError as error:
+        log.warning(f"{study.file_stem} shows the plain label of {name}. {error}")
+        return text
+    added = text.removeprefix(plain)
+    return TableCell(text, text, latex=escape_letters(checked) + " " * added.startswith(" ") + escape(added))
+
+
 def dev_table(study: StudyResults, with_untrained: bool = True) -> Table:
     """Make the main table: the scores on the dev set. A sweep has a column of labels for each key that varied."""
-    columns = [column for column in dev_columns(study) if with_untrained or column.title != "Untrained"]
+    columns = [column for column in _checked_columns(study) if with_untrained or column.title != "Untrained"]
     keys, rows = study.record.swept_keys, []
     for arm in study.arms:
-        labels = [value_label(arm.swept_value(key)) for key in keys] or [arm.label]
+        values = [value_label(arm.swept_value(key)) for key in keys]
+        labels: Sequence[str | TableCell] = values or [label_cell(study, arm, arm.label)]
         rows.append([*labels, *(column.text(arm) for column in columns)])
     header = [*(keys or ["Arm"]), *(column.title for column in columns)]
     note = " ".join(f"{column.title}: {column.note}." for column in columns if column.note)
@@ -87,7 +122,7 @@ def test_table(study: StudyResults) -> Table | None:
         return None
     columns, rows = [SEEDS, *map(_score_column, study.tasks)], []
     for arm in study.arms:
-        rows.append([arm.label, *(column.text(arm) for column in columns)])
+        rows.append([label_cell(study, arm, arm.label), *(column.text(arm) for column in columns)])
         if any(task in arm.record.paper for task in study.tasks):
             rows.append(["  (paper)", "", *(_paper_column(task, digits=2).text(arm) for task in study.tasks)])
     metrics = metrics_of(study.record.tests.values())
@@ -97,7 +132,7 @@ def test_table(study: StudyResults) -> Table | None:
 
 def arm_rows(study: StudyResults) -> list[Row]:
     """Return the unrounded values of both tables, one row an arm, for the CSV file and for W&B."""
-    columns = dev_columns(study)
+    columns = _checked_columns(study)
     for task in study.tasks:
         columns.append(_score_column(task, counts_seeds=True))
         if _is_published(study, task):
@@ -154,11 +189,6 @@ def _selected_steps(arm: ArmResults) -> str:
     return f"{first} of {arm.record.steps}" if first == last else f"{first}-{last} of {arm.record.steps}"
 
 
-def _epochs(arm: ArmResults) -> float:
-    record = arm.record
-    return record.steps / steps_per_epoch(record.data.train.rows, record.settings["train.batch_size"])
-
-
 def _share_changed(arm: ArmResults, of: str) -> float | None:
     """Return the share of "sentences" or of "words" that the arm's augmenter changed, if it has one."""
     if not (arm.results and arm.record.is_augmented):
@@ -195,8 +225,8 @@ ROWS = Column(
 )
 EPOCHS = Column(
     "Epochs",
-    lambda arm: f"{_epochs(arm):.2f}" if arm.record.steps else "-",
-    lambda arm: {"epochs": _epochs(arm) if arm.record.steps else None},
+    lambda arm: f"{arm.record.epochs:.2f}" if arm.record.steps else "-",
+    lambda arm: {"epochs": arm.record.epochs if arm.record.steps else None},
 )
 CHANGED = Column(
     "Changed",

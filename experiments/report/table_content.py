@@ -13,7 +13,9 @@ class TableCell:
     value: float | str | None  # for CSV and pandas, which get a number unrounded
     is_bold: bool = False
     has_dagger: bool = False
+    has_star: bool = False  # it is a significant difference
     published: str = ""  # a published score to show with it, such as "(82.5)"
+    latex: str = ""  # what LaTeX sets in place of the text. It is not escaped, so it must have been checked
 
     @classmethod
     def of(cls, cell: "str | TableCell") -> "TableCell":

@@ -17,7 +17,8 @@ NOTEBOOK_STYLE = ".simcse :is(td, th) {text-align: left; white-space: pre} .simc
 def _marked(cell: TableCell, escaped: Callable[[str], str], bold: str) -> str:
     """Write a cell with its marks. `bold` is the format of bold text, such as "**{}**"."""
     shown = bold.format(escaped(cell.text)) if cell.is_bold else escaped(cell.text)
-    return f"{DAGGER if cell.has_dagger else ''}{shown}{' ' if cell.published else ''}{escaped(cell.published)}"
+    marked = f"{DAGGER if cell.has_dagger else ''}{shown}{escaped('*') if cell.has_star else ''}"
+    return f"{marked} {escaped(cell.published)}" if cell.published else marked
 
 
 def text(table: TableContent) -> str:

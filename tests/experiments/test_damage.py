@@ -56,7 +56,9 @@ def drawn(chart):
 def reports():
     """Without those that hold a run's time."""
     paths = (
-        path for path in Path("outputs/reports").rglob("[!.]*.*") if not {"runs", "packed"} & set(path.name.split("."))
+        path
+        for path in Path("outputs/reports").rglob("[!.]*.*")
+        if not {"runs", "packed", "ablation"} & set(path.name.split("."))
     )
     return {path: path.read_bytes() for path in paths}
 

@@ -16,14 +16,17 @@ MOST_ARMS = 24  # past this, lines cannot be told apart
 def charts_of(study: StudyResults) -> list[Chart]:
     if not study.finished:
         return []
-    from experiments.report.charts import embeddings, history, parts, search, sweep
+    from experiments.report.charts import amounts, embeddings, history, parts, search, sweep
 
-    makers = [sweep.score, search.best_by_trials]
+    makers = [search.best_by_trials]
     if len(study.finished) <= MOST_ARMS:
         makers += [history.curves, history.gradients]
         if study.record.kind == "study":
             makers += [history.trajectories, embeddings.plane, embeddings.singular_values, embeddings.cosines]
     subtitle = with_outdated_mark(study, captions.one_line(study.record))
     with parts.unchecked():
-        first, *others = (make(study) for make in makers)
-        return [replace(chart, subtitle=subtitle) for chart in (first, *search.by_key(study), *others) if chart]
+        score, seeds = sweep.score(study), sweep.seeds(study)
+        if score and seeds and score.spec == seeds.spec:
+            seeds = None
+        charts = [score, amounts.by_rows(study), *search.by_key(study), *(make(study) for make in makers), seeds]
+        return [replace(chart, subtitle=subtitle) for chart in charts if chart]

@@ -53,7 +53,8 @@ def plane(study: StudyResults) -> Chart | None:
     with_score = f"datum.value + {json.dumps(scores)}[indexof({json.dumps(labels)}, datum.value)]"
     spec = plane_of(rows, parts.by_arm(study, rows, labelExpr=with_score), title_of(task))
     caption = (
-        f"As the paper's Figure 3. Selected checkpoints: mean and one sd over seeds. The legend gives {title_of(task)}."
+        parts.as_in_the_paper(study, "3")
+        + f"Selected checkpoints: mean and one sd over seeds. The legend gives {title_of(task)}."
     )
     return Chart("plane", "Alignment, uniformity and score", caption, spec)
 
@@ -70,7 +71,7 @@ def singular_values(study: StudyResults) -> Chart:
     arms, shown = parts.by_arm(study, rows), [ARM, Shown("Index", "Index", "d"), Shown("Value", title, ".4f")]
     axes = {"x": parts.x("Index", "Index", type="log", nice=False), "y": parts.y("Value", title)}
     spec = parts.spec_of(parts.layered(arms.line(), few_points(arms, rows, shown), **axes), rows, shown)
-    caption = "As the paper's Figure F.1. A flatter line means a more isotropic embedding space."
+    caption = parts.as_in_the_paper(study, "F.1") + "A flatter line means a more isotropic embedding space."
     return Chart("singular-values", "Singular values", caption, spec)
 
 
@@ -108,5 +109,5 @@ def cosines(study: StudyResults) -> Chart | None:
     chart = panels.facet(alt.Facet("Arm:N", title=None, sort=parts.arms_in(rows)), columns=3)
     shown = [ARM, Shown("Gold", "Gold score"), Shown("Cosine", "Cosine", ".3f"), Shown("Density", "Density", ".3f")]
     spec = parts.spec_of(chart.resolve_scale(x="independent", y="independent"), rows, shown)
-    caption = "As the paper's Figure G.1. Each panel has its own axes."
+    caption = parts.as_in_the_paper(study, "G.1") + "Each panel has its own axes."
     return Chart("cosines", "Cosine similarity by gold score", caption, spec)

@@ -97,5 +97,6 @@ def trajectories(study: StudyResults) -> Chart | None:
     arms, shown = parts.by_arm(study, rows), [ARM, STEP, ALIGNMENT, UNIFORMITY]
     start = alt.Chart().mark_point(size=260, color=parts.INK, strokeWidth=1).transform_filter(alt.datum.Step == 0)
     chart = parts.layered(arms.line().encode(order="Step:Q"), start, arms.points(shown), **parts.plane_axes())
-    caption = "As the paper's Figure 2. A point for each evaluation, as a mean over seeds. A ring marks step 0."
+    caption = parts.as_in_the_paper(study, "2")
+    caption += "A point for each evaluation, as a mean over seeds. A ring marks step 0."
     return Chart("trajectories", "Alignment and uniformity in training", caption, parts.spec_of(chart, rows, shown))

@@ -82,6 +82,11 @@ def score_title(study: StudyResults) -> str:
     return f"{title_of(study.record.dev_set)}, {study.record.dev.scored_by.metric} x 100"
 
 
+def as_in_the_paper(study: StudyResults, figure: str) -> str:
+    """Open a caption with the figure that it repeats, if the study is one of the paper's."""
+    return f"As the paper's Figure {figure}. " if study.record.cites_simcse else ""
+
+
 class ByArm:
     """The colour and the marker of each arm, with one legend for both."""
 

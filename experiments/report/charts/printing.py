@@ -2,12 +2,14 @@
 
 import copy
 import json
+import textwrap
 
 from experiments.report.charts.vega import Chart, Spec
 from experiments.report.latex import ACL_COLUMN, ACL_PAGE
 
 FONT = 8  # points
 LONGEST_IN_TWO_COLUMNS = 22  # characters of a name in a legend
+LONGEST_IN_A_LINE = 26  # characters of a label beside an axis
 
 
 def is_wide(chart: Chart) -> bool:
@@ -24,7 +26,7 @@ def pdf_of(chart: Chart) -> bytes:
 def for_print(chart: Chart) -> Spec:
     """Restyle a chart for print. It gets no title, since LaTeX gives it a caption."""
     spec = copy.deepcopy(chart.spec)
-    config, labels = spec["config"], [row["Arm"] for row in spec["data"]["values"]]
+    config, labels = spec["config"], [row.get("Arm", "") for row in spec["data"]["values"]]
     longest = max(map(len, labels)) + (len(" (00.0)") if chart.name == "plane" else 0)
     fonts = {"labelFontSize": FONT, "titleFontSize": FONT}
     config["axis"] |= fonts | {"tickSize": 3}
@@ -40,8 +42,10 @@ def for_print(chart: Chart) -> Spec:
     for mark in (layer["mark"] for layer in spec["layer"] if "size" in layer["mark"]):
         mark["size"] *= 0.55
     height: object = 140
-    if isinstance(spec["height"], dict):  # a row for each arm, with a line for each word of its label
-        spec["encoding"]["y"]["axis"] |= {"labelExpr": "split(datum.label, ' ')", "labelLimit": ACL_COLUMN / 2}
-        height = {"step": 4 + (FONT + 2) * max(len(label.split()) for label in labels)}
+    if isinstance(spec["height"], dict):  # a row for each arm, whose label wraps
+        lines = [textwrap.wrap(label, LONGEST_IN_A_LINE) for label in labels]
+        wrapped = f"{json.dumps(lines)}[indexof({json.dumps(labels)}, datum.label)]"
+        spec["encoding"]["y"]["axis"] |= {"labelExpr": wrapped, "labelLimit": 0}
+        height = {"step": 4 + (FONT + 2) * max(2, *map(len, lines))}
     fitted = {"type": "fit-x", "contains": "padding"}
     return spec | {"width": ACL_COLUMN, "height": height, "padding": 1, "autosize": fitted}

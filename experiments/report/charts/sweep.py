@@ -12,6 +12,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.report.charts import parts
 from experiments.report.charts.parts import ARM, INK, Shown
 from experiments.report.charts.vega import Chart, Spec
+from experiments.report.metrics import Metric, deciding_metric
 from experiments.report.study_tables import value_label
 
 MOST_TILES = 12  # along a side. With more values, as from Optuna, points replace the tiles.
@@ -36,11 +37,14 @@ def score(study: StudyResults) -> Chart | None:
             return Chart("score", title, SPREAD + paper_note, _curve(study, placed, keys[0]))
     if len(keys) == 2 and len(arms) > 1:
         return Chart("score", title, "Selected checkpoints: means over seeds.", _map(study, arms, keys))
-    caption = f"{SPREAD} Each small dot is a seed.{paper_note}"
-    if len(arms) > MOST_DOT_ROWS:
-        caption += f" The best {MOST_DOT_ROWS} of {len(arms)} arms."
-        arms = sorted(arms, key=lambda arm: arm.dev.mean or 0, reverse=True)[:MOST_DOT_ROWS]
-    return Chart("score", title, caption, _dots(study, arms))
+    return _dots("score", title, Metric(study, "dev"), paper_note)
+
+
+def seeds(study: StudyResults) -> Chart | None:
+    """Show every arm with its seeds. The paper's scores are left out, since they would squeeze the seeds together."""
+    if len(study.results) == 1:
+        return None
+    return _dots("seeds", "Each arm's score, with its seeds", deciding_metric(study), paper_note="")
 
 
 def _are_numbers(values: Sequence[float | str]) -> bool:
@@ -52,16 +56,21 @@ def _number_scale(values: list[float]) -> dict[str, Any]:
     return {"type": "log" if is_wide else "linear", "padding": 12, "nice": False}
 
 
-def _row_of(study: StudyResults, arm: ArmResults) -> Row:
-    mean, sd, papers = arm.dev.mean or 0, arm.dev.sd, arm.record.paper.get(study.record.dev_set)
+def axis_title(metric: Metric) -> str:
+    return parts.score_title(metric.study) if metric.name == "dev" else metric.in_words
+
+
+def row_of(arm: ArmResults, metric: Metric, with_paper: bool = False) -> Row:
+    spread, papers = metric.spread(arm), arm.record.paper.get(metric.study.record.dev_set) if with_paper else None
+    mean, sd = spread.mean or 0, spread.sd
     bar = {"Low": mean - (sd or 0), "High": mean + (sd or 0)}
     return {"Arm": arm.label, "Score": mean, "Spread": sd, **bar, "Paper": papers}
 
 
-def _shown(study: StudyResults, rows: list[Row]) -> list[Shown]:
+def shown_of(metric: Metric, rows: list[Row]) -> list[Shown]:
     optional = [Shown("Spread", "sd over seeds", ".2f"), Shown("Paper", "The paper's", ".2f")]
     present = [one for one in optional if any(row[one.field] is not None for row in rows)]
-    return [ARM, Shown("Score", parts.score_title(study), ".2f"), *present]
+    return [ARM, Shown("Score", axis_title(metric), ".2f"), *present]
 
 
 def _papers(shown: list[Shown]) -> alt.Chart:
@@ -77,8 +86,12 @@ def _named(line: alt.Chart, whose: str) -> alt.Chart:
 
 def _curve(study: StudyResults, arms: list[ArmResults], key: str) -> Spec:
     # An arm that sets more than the key, as the fixed mask does, stands apart from the line, and is in the legend.
-    rows = [_row_of(study, arm) | {"Value": arm.swept_value(key), "Apart": arm.own_keys != {key}} for arm in arms]
-    apart, shown, title = [row["Arm"] for row in rows if row["Apart"]], _shown(study, rows), parts.score_title(study)
+    dev = Metric(study, "dev")
+    rows = [
+        row_of(arm, dev, with_paper=True) | {"Value": arm.swept_value(key), "Apart": arm.own_keys != {key}}
+        for arm in arms
+    ]
+    apart, shown, title = [row["Arm"] for row in rows if row["Apart"]], shown_of(dev, rows), parts.score_title(study)
     by_arm = parts.by_arm(study, rows, has_legend=bool(apart), values=apart)
     line = alt.Chart().mark_line(color=INK, strokeWidth=1.2).transform_filter("!datum.Apart")
     layers = [line, alt.Chart().mark_rule(color=INK).encode(parts.y("Low", title), y2="High")]
@@ -92,22 +105,34 @@ def _curve(study: StudyResults, arms: list[ArmResults], key: str) -> Spec:
     return parts.spec_of(chart, rows, shown)
 
 
-def _dots(study: StudyResults, arms: list[ArmResults]) -> Spec:
-    """Draw a row of dots for each arm, so that a label of any length can be read."""
-    rows = [_row_of(study, arm) | {"Seeds": arm.dev.numbers} for arm in arms]
-    shown, title, by_arm = _shown(study, rows), parts.score_title(study), parts.by_arm(study, rows, has_legend=False)
+def _dots(name: str, heading: str, metric: Metric, paper_note: str) -> Chart | None:
+    """Draw a row for each arm, so that a label of any length can be read. Its seeds stand below its mean's marker."""
+    study, caption = metric.study, f"{SPREAD} Each small dot is a seed.{paper_note}"
+    if not (arms := [arm for arm in study.finished if metric.spread(arm).mean is not None]):
+        return None
+    if without := len(study.finished) - len(arms):
+        caption += f" Arms that collapsed or were not scored are left out ({without})."
+    if len(arms) > MOST_DOT_ROWS:
+        caption += f" The best {MOST_DOT_ROWS} of {len(arms)} arms on dev."
+        arms = sorted(arms, key=lambda arm: arm.dev.mean or 0, reverse=True)[:MOST_DOT_ROWS]
+    rows = [row_of(arm, metric, bool(paper_note)) | {"Seeds": metric.spread(arm).numbers} for arm in arms]
+    shown, title, by_arm = shown_of(metric, rows), axis_title(metric), parts.by_arm(study, rows, has_legend=False)
     bar = alt.Chart().mark_rule(color=INK).encode(parts.x("Low", title, padding=12), x2="High")
-    seeds = alt.Chart().mark_circle(size=18, color=INK).transform_flatten(["Seeds"], ["Seed"])
-    layers = [bar, seeds.encode(parts.x("Seed", title, padding=12))]
+    dots = alt.Chart().mark_circle(size=20, color=INK, opacity=0.55, yOffset=7).transform_flatten(["Seeds"], ["Seed"])
+    layers = [bar, dots.encode(parts.x("Seed", title, padding=12))]
     if any(row["Paper"] is not None for row in rows):
         layers.append(_papers(shown).encode(parts.x("Paper", title, padding=12), color=by_arm.colour))
     down = alt.Y("Arm:N", title=None, sort=None).scale(domain=parts.arms_in(rows)).axis(labelLimit=0)
-    chart = parts.layered(*layers, by_arm.points(shown, size=110), x=parts.x("Score", title, padding=12), y=down)
-    return parts.spec_of(chart.properties(height=alt.Step(24)), rows, shown)
+    chart = parts.layered(*layers, by_arm.points(shown, size=70), x=parts.x("Score", title, padding=12), y=down)
+    return Chart(name, heading, caption, parts.spec_of(chart.properties(height=alt.Step(26)), rows, shown))
 
 
 def _map(study: StudyResults, arms: list[ArmResults], keys: list[str]) -> Spec:
-    rows, sides = [_row_of(study, arm) for arm in arms], [[arm.swept_value(key) for arm in arms] for key in keys]
+    dev = Metric(study, "dev")
+    rows, sides = (
+        [row_of(arm, dev, with_paper=True) for arm in arms],
+        [[arm.swept_value(key) for arm in arms] for key in keys],
+    )
     width, height = (len(set(values)) for values in sides)
     is_tiled = max(width, height) <= MOST_TILES and len(arms) >= width * height / 2
     across = axis_of(rows, "Across", keys[0], sides[0], is_tiled)
@@ -115,7 +140,7 @@ def _map(study: StudyResults, arms: list[ArmResults], keys: list[str]) -> Spec:
     if across["type"] == "ordinal":
         is_crowded = sum(map(len, set(map(value_label, sides[0])))) > MOST_LEVEL_CHARACTERS
         across["axis"] = alt.Axis(labelAngle=-40 if is_crowded else 0)
-    shown, tiles = _shown(study, rows), alt.Chart()
+    shown, tiles = shown_of(dev, rows), alt.Chart()
     tiles = tiles.mark_rect() if is_tiled else tiles.mark_circle(size=160, opacity=1, stroke=INK)
     colour = alt.Color("Score:Q", title=parts.score_title(study)).scale(scheme="viridis").legend(format=".4~g")
     layers = [tiles.encode(colour, tooltip=parts.tooltip(shown))]

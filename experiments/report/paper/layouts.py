@@ -13,7 +13,7 @@ from experiments.records.hashing import ascii_slug
 from experiments.report.metrics import Metric, available_metrics
 from experiments.report.paper.pivot import block_by_keys
 from experiments.report.paper.score_table import Score, label_of, score_block, score_cell, score_table, scores_in
-from experiments.report.study_tables import value_label
+from experiments.report.study_tables import label_cell, value_label
 from experiments.report.table import Table
 from experiments.report.table_content import Block, TableCell
 
@@ -75,7 +75,8 @@ def _blocks(study: StudyResults, layout: Layout, arms: Sequence[ArmResults], nam
         else:
             listed, titles = [by_name[name] for name in plan.arms if name in by_name], [one.title for one in metrics]
             rows: list[list[str | TableCell]] = [
-                [labels[arm.name], *(score_cell(arm, metric) for metric in metrics)] for arm in listed
+                [label_cell(study, arm, labels[arm.name]), *(score_cell(arm, metric) for metric in metrics)]
+                for arm in listed
             ]
             continues = bool(blocks) and blocks[-1].header[1:] == titles
             block = Block(

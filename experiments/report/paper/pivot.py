@@ -14,7 +14,7 @@ from experiments.records.hashing import ascii_slug, slug
 from experiments.report.latex import STACKED
 from experiments.report.metrics import Metric, available_metrics
 from experiments.report.paper.score_table import label_of, score_block, score_cell, score_table, scores_in
-from experiments.report.study_tables import value_label
+from experiments.report.study_tables import label_cell, value_label
 from experiments.report.table import Table
 from experiments.report.table_content import Block, TableCell
 from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS
@@ -70,7 +70,10 @@ def block_by_keys(
 
     def cells_of(row: Place) -> list[str | TableCell]:
         scores = [score_cell(at.get((row, column)), metric) for column in columns for metric in metrics]
-        return [", ".join(row) if down else metrics[0].title, *scores]
+        label = ", ".join(row) if down else metrics[0].title
+        if down[:1] not in (["arm"], ["label"]):
+            return [label, *scores]
+        return [label_cell(study, next(at[row, column] for column in columns if (row, column) in at), label), *scores]
 
     return score_block([corner, *headings], list(map(cells_of, rows)))
 

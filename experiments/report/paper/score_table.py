@@ -11,7 +11,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import quoted
 from experiments.config.overrides import key_of
 from experiments.report.captions import set_for_all
-from experiments.report.metrics import Metric, metrics_of
+from experiments.report.metrics import Metric, about_costs, metrics_of
 from experiments.report.table import Table
 from experiments.report.table_content import Block, TableCell
 from experiments.report.writers import DAGGER
@@ -31,8 +31,8 @@ class Score(TableCell):
 
 
 def score_cell(arm: ArmResults | None, metric: Metric) -> TableCell:
-    """Make the cell of an arm's metric, or a dash if there is no score to show."""
-    if arm is None or not (spread := arm.score(metric.name)).values:
+    """Make the cell of an arm's metric, or a dash if there is no score. The caption explains a cost that is a dash."""
+    if arm is None or not ((spread := metric.spread(arm)).values or metric.is_a_cost):
         return TableCell("-", None)
     value = None if spread.mean is None else float(spread.mean)
     return Score(spread.text(metric.digits), value, published=_published(arm, metric), arm=arm, metric=metric)
@@ -89,6 +89,7 @@ def score_table(comparer: Comparer, blocks: Sequence[Block], best_in: str | None
         _about_failed_seeds(scores),
         _about_second_trainings(scores),
         _about_parentheses(study, scores),
+        about_costs([score.metric for score in scores]),
     ]
     return replace(Table.of_blocks(blocks), notes=[" ".join(filter(None, sentences))], latex_label=label)
 
@@ -123,6 +124,7 @@ def _about_the_scores(study: StudyResults, scores: Sequence[Score], about: str) 
         setting += f", with {in_prose(record.tuned_keys)} tuned on dev"
     if record.is_demonstration:
         setting += ", in a demonstration on model-labelled data"
+    scores = [score for score in scores if not score.metric.is_a_cost] or scores  # a cost has a sentence of its own
     return f"{title}: {_measured(study, scores).replace(' x 100', TIMES_100)}, for {setting}{_seeds(scores)}."
 
 
@@ -130,12 +132,14 @@ def _measured(study: StudyResults, scores: Sequence[Score]) -> str:
     names, tests = list(dict.fromkeys(score.metric.name for score in scores)), study.record.tests
     if len(names) > MOST_METRICS_NAMED and all(name in tests or name in AVERAGES for name in names):
         return f"{metrics_of(tests[name] for name in names if name in tests)} on the test sets"
-    return in_prose(Metric(study, name).in_words for name in names)
+    described = [Metric(study, name).in_words for name in names]
+    measures, _, sets = zip(*(text.partition(" on ") for text in described), strict=True)
+    return f"{measures[0]} on {in_prose(sets)}" if len(set(measures)) == 1 and all(sets) else in_prose(described)
 
 
 def _seeds(scores: Sequence[Score]) -> str:
-    counts = [len(score.arm.score(score.metric.name).values) for score in scores if not score.arm.record.deterministic]
-    if not counts:
+    counts = [len(score.metric.spread(score.arm).values) for score in scores if not score.arm.record.deterministic]
+    if not counts or scores[0].metric.is_a_cost:
         return ""
     return " (one seed per score)" if max(counts) == 1 else f" (mean ± sd over {span(counts)} seeds)"
 
@@ -171,7 +175,8 @@ def _about_failed_seeds(scores: Sequence[Score]) -> str | None:
 
 def _about_second_trainings(scores: Sequence[Score]) -> str | None:
     repeated = {task for score in scores for result in score.arm.results for task in result.from_a_repeat} - {"model"}
-    if not any(score.metric.name in repeated or (repeated and score.metric.name in AVERAGES) for score in scores):
+    means = (*AVERAGES, "tests")
+    if not any(score.metric.name in repeated or (repeated and score.metric.name in means) for score in scores):
         return None
     return "Some test scores are from a second training of the same seed."
 

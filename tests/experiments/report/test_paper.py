@@ -1,9 +1,8 @@
-"""Pivots, the tables for a paper, the replication folder, and a report that redoes only what changed."""
+"""Pivots, the tables for a paper, the folder of `simcse paper`, and a report that redoes only what changed."""
 
 import json
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import runs
+from tex import compiled, complaints, needs_latex
 
 import experiments
 from experiments.report import build
@@ -22,7 +22,6 @@ from experiments.report.table import Table
 from experiments.report.table_content import TableCell
 from simcse_core import InputError
 
-needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 SWEEP = "sweep-dropout.p-train.lr"
 STUDY = """
 title: 100% of <i>mine</i>
@@ -54,19 +53,6 @@ def trained(tmp_path_factory, quick, toy_data):
 @pytest.fixture
 def results(trained):
     return experiments.load(shutil.copytree(trained, "outputs"))
-
-
-def compiled(body):
-    """In the columns of an ACL paper, with only booktabs. Returns LaTeX's complaints."""
-    page = r"\documentclass[11pt,twocolumn]{article}\usepackage[a4paper,margin=2.5cm,columnsep=0.6cm]{geometry}"
-    Path("p.tex").write_text(rf"{page}\usepackage{{booktabs}}\begin{{document}}" + f"\n{body}\n\\end{{document}}")
-    return complaints("p.tex")
-
-
-def complaints(main):
-    main = Path(main)
-    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", main.name], capture_output=True, cwd=main.parent)
-    return re.findall(rb"^!.*|Overfull.*|.*too large.*", done.stdout, re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -157,11 +143,13 @@ def test_tables_of_any_shape_and_text_fit_the_page(seed):
         headings = list(rng.choice(["0.001", "1e-05 / [a]", "first_last"], columns))
         table = Table(["key", *headings], lines, notes=words, latex_label=f"tab:{i}", latex_comments=["a\n\\bad"])
         floats += [table.latex(), replace(table, title=" ".join(words), text_columns=2).latex(ARTICLE_PAGE)]
+        texts = [[" ".join(rng.choice(words, rng.integers(1, 4**j + 1))) for j in range(3)] for _ in range(rows)]
+        floats += [Table(["a", "b", "c"], texts, text_columns=3, latex_label=f"tab:text{i}").latex(), r"\clearpage"]
     assert compiled("\n".join(floats)) == []
 
 
 @needs_latex
-def test_the_replication_folder_compiles_and_keeps_what_a_user_wrote(simcse, results):
+def test_the_paper_folder_compiles_and_keeps_what_a_user_wrote(simcse, results):
     simcse("paper", "out=mine")
     assert complaints("mine/main.tex") == [] and Path("mine/main.pdf").exists()
     assert {path.name for path in Path("mine/tables").iterdir()} == {"mine.tex", f"{SWEEP}.tex"}
@@ -173,7 +161,7 @@ def test_the_replication_folder_compiles_and_keeps_what_a_user_wrote(simcse, res
     assert Path("mine/main.tex").read_text() == "My paper"
 
 
-def test_a_replication_folder_of_the_first_release_is_replaced_unless_it_was_edited(results, monkeypatch):
+def test_a_paper_folder_of_the_first_release_is_replaced_unless_it_was_edited(results, monkeypatch):
     monkeypatch.setattr("experiments.report.charts.printing.pdf_of", lambda _: b"")
     Path("old").mkdir()
     stored = {"format_version": 1, "files": {"main.tex": sha256(b"Ours").hexdigest()}}

@@ -75,7 +75,7 @@ def test_it_is_rebuilt_exactly_from_the_folders_alone_without_torch(reports):
         "odd.claims.csv",
         "odd.claims.tex",
     }
-    for name in ("score", "curves", "gradients", "trajectories", "plane", "singular-values", "cosines"):
+    for name in ("score", "seeds", "curves", "gradients", "trajectories", "plane", "singular-values", "cosines"):
         assert (reports / f"figures/odd-{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (reports / f"figures/odd-{name}.png").read_bytes().startswith(b"\x89PNG")
 
@@ -323,7 +323,7 @@ def test_stored_runs_are_logged_later_with_table_verdicts_and_figures(simcse, re
     *cells, study = sorted(runs.read_wandb("outputs"), key=lambda run: run["job_type"])
     assert {run["summary"]["best/stsb_dev"] for run in cells} == {r["best"]["dev"] for r in runs.results("outputs")}
     assert len(cells) == 3 and all(len(run["history"]) == 4 for run in cells)
-    assert len(list(study["path"].rglob("*.png"))) == 7 and len(list(study["path"].rglob("*.table.json"))) == 2
+    assert len(list(study["path"].rglob("*.png"))) == 8 and len(list(study["path"].rglob("*.table.json"))) == 2
 
     simcse("dashboard")
     workspace = Path("outputs/wandb/workspace-odd.json").read_text()

@@ -64,7 +64,7 @@ def without_arms(path):
         lambda _: next(Path("outputs/studies").glob("sweep-pairs*")).write_text('{"format_version": 1, "na'),
         lambda _: next(Path("outputs/studies").glob("sweep-pairs*")).write_text('{"format_version": 99}'),
         lambda _: without_arms(next(Path("outputs/studies").glob("sweep-pairs*"))),
-        lambda patch: patch.setattr(sweep, "_dots", lambda *_: 1 / 0),
+        lambda patch: patch.setattr(sweep, "score", lambda study: 1 / 0 if "pairs" in study.file_stem else None),
     ],
 )
 def test_a_study_that_cannot_be_reported_costs_the_others_nothing(simcse, brief, no_images, monkeypatch, damage):

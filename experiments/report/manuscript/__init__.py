@@ -1,40 +1,55 @@
-"""One folder with every table and figure, and a main.tex that compiles them into a report."""
+"""What `simcse paper` writes: a folder with every table and figure, an `appendix`, and a main.tex that has them all."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from experiments.records.hashing import ascii_slug
 from experiments.report.charts import charts_of, printing
-from experiments.report.content import CLAIM_METHOD, Content
+from experiments.report.content import Content, ablation_of
 from experiments.report.folder import ReportFolder, WrittenFiles
 from experiments.report.latex import escape
+from experiments.report.manuscript import appendix
 from simcse_core.errors import InputError
 
-PREAMBLE = r"""% Compile with pdflatex, twice. Each file in tables/ and figures/ can also go into another paper.
+PREAMBLE = r"""% Compile with pdflatex, twice. appendix.tex, tables/ and figures/ can also go into another paper.
 \ifdefined\pdfsuppresswarningpagegroup\pdfminorversion=7\pdfsuppresswarningpagegroup=1\fi % for the figures
 \documentclass[11pt,twocolumn]{article}
 \usepackage[a4paper,margin=2.5cm,columnsep=0.6cm]{geometry}
 \usepackage{booktabs,graphicx}
-\title{The ablations of SimCSE, over several seeds}
 \author{}
-\date{}
-\begin{document}
+\date{}"""
+OPENING = r"""\begin{document}
 \maketitle
 \raggedright\raggedbottom
 """
+ENDING = r"""\clearpage\appendix
+\input{appendix.tex}
+\end{document}
+"""
+TITLE_OF_SEVERAL = "Experiments on sentence embeddings"
 INTRODUCTION = (
     "Each section is one study: a comparison of some ways to train sentence embeddings, which we call its arms. "
-    "A number in parentheses is a published one, most often from Gao, Yao and Chen (2021), "
-    "\u201cSimCSE: Simple Contrastive Learning of Sentence Embeddings\u201d."
+    "The appendix gives the settings, the budget and the statistics."
+)
+ABOUT_THE_PAPER = (
+    "A number in parentheses is a published one. Unless a note names another source, \u201cthe paper\u201d is Gao, Yao "
+    "and Chen (2021), \u201cSimCSE: Simple Contrastive Learning of Sentence Embeddings\u201d."
 )
 
 
-def write(contents: Sequence[Content], path: Path) -> Path:
+def write(contents: Sequence[Content], path: Path, title: str | None = None) -> Path:
     """Write the folder, unless that would replace a file of the user's. Return the path of main.tex."""
-    files: dict[str, bytes] = {}
-    sections = ["\n".join(_section(content, files)) for content in contents]
-    introduction = "\n\n".join(map(escape, (INTRODUCTION, CLAIM_METHOD)))
-    files["main.tex"] = "\n".join([PREAMBLE, introduction, *sections, "\\end{document}\n"]).encode()
+    records = [content.study.record for content in contents]
+    if not title:  # a study's search has no claim to the title
+        searches = {content.study.search.id for content in contents if content.study.search}
+        own = [content.study.record.title for content in contents if content.study.id not in searches]
+        title = own[0] if len(own) == 1 else TITLE_OF_SEVERAL
+    introduction = [INTRODUCTION, *([ABOUT_THE_PAPER] if any(record.cites_simcse for record in records) else [])]
+    files = {"appendix.tex": appendix.latex_of(contents).encode()}
+    lines = (_section(content, appendix.title_among(contents, content), files) for content in contents)
+    sections = "\n\\clearpage\n".join(map("\n".join, lines))
+    main = [PREAMBLE, rf"\title{{{escape(title)}}}", OPENING, escape(" ".join(introduction)), sections, ENDING]
+    files["main.tex"] = "\n".join(main).encode()
 
     manifest = path / ".written.json"
     folder = ReportFolder(manifest, WrittenFiles.read(manifest))
@@ -47,12 +62,16 @@ def write(contents: Sequence[Content], path: Path) -> Path:
     return path / "main.tex"
 
 
-def _section(content: Content, files: dict[str, bytes]) -> Iterator[str]:
+def _section(content: Content, title: str, files: dict[str, bytes]) -> Iterator[str]:
     """Yield the lines of a study's section, and add the files that they include to `files`."""
     stem = ascii_slug(content.study.file_stem)
-    yield rf"\clearpage\section{{{escape(content.study.record.title)}}}"
-    files[f"tables/{stem}.tex"] = content.findings.paper_tables.encode()
-    yield rf"\input{{tables/{stem}.tex}}"
+    yield rf"\section{{{escape(title)}}}\suppressfloats[t]"
+    tables = {stem: content.findings.paper_tables}
+    if ablation := ablation_of(content.study, content.claims):
+        tables[f"{stem}.ablation"] = ablation.latex()
+    for name, source in tables.items():
+        files[f"tables/{name}.tex"] = source.encode()
+        yield rf"\input{{tables/{name}.tex}}"
     if content.findings.recommendation:
         yield rf"\paragraph{{Which model to use.}} {escape(content.findings.recommendation)}"
     for claim in content.claims:
@@ -60,9 +79,7 @@ def _section(content: Content, files: dict[str, bytes]) -> Iterator[str]:
         yield rf"\paragraph{{{escape(claim.text)}: {claim.verdict}.}} {escape(found or claim.summary + '.')}"
     if content.findings.best_values:
         yield rf"\paragraph{{The best value.}} {escape(' '.join(content.findings.best_values))}"
-    yield rf"\paragraph{{What was run.}} {{\small {escape(' '.join([f'{content.heading}.', *content.notes]))}\par}}"
-    for command in content.command.splitlines():
-        yield rf"\medskip{{\small\ttfamily {escape(command).replace('--', '-{}-')}\par}}"
+    yield rf"\paragraph{{What was run.}} {{\small {escape(' '.join(content.notes))}\par}}"
     for chart in charts_of(content.study):
         name = f"figures/{stem.replace('.', '-')}-{chart.name}.pdf"
         files[name], environment = printing.pdf_of(chart), "figure*" if printing.is_wide(chart) else "figure"
