@@ -132,7 +132,7 @@ def plan_sweep(
     if is_whole:
         arm_composer.check_every_key_was_used()
     assert seeds is not None
-    if not keys and len(seeds) == 1:
+    if not keys and len(seeds) == 1 and (has_listed_seeds or not config.auto_seeds):
         run = Study("run", "run", "One run", list(arms.values()), seeds, for_caption(fixed), definitions={})
         return _with_budget(run, fixed, has_listed_seeds)
     # Another sweep over the same keys continues this one if all that is not swept is the same.

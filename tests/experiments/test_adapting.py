@@ -28,29 +28,32 @@ overrides: ["seeds=[0,1,2]"]
 tuning: {search: {train.lr: [0.02]}}
 arms: {untrained: {overrides: [loss.objective=none]}, trained: {label: Trained}}
 """
+LESSON = list(zip(toys.WORDS[:64], toys.WORDS[64:128], strict=True))  # the pairs that are trained on
 
 
-def grade(name, graders, seed):
-    """Write pairs whose grades are the mean cosines of these models, so that no other model can beat them."""
-    first, second, _ = zip(*toys.scored_pairs(80, seed), strict=True)
-    by_model = [(model.encode(list(first)) * model.encode(list(second))).sum(1).numpy() for model in graders]
-    cosines = np.mean(by_model, 0).clip(-1, 1)
-    toys.write_table(name, ["sentence1", "sentence2", "score"], zip(first, second, cosines, strict=True))
+@pytest.fixture
+def grade(models):
+    """Write a set on which training must win, since it asks for the lesson, or lose, since it asks for no change."""
+    untrained = SimCSE(models["bert"], pooler="mean")
+
+    def write(name, winner):
+        part = LESSON[:32] if name == "dev.csv" else LESSON[32:]
+        pairs = [*part, *((a, b) for (a, _), (_, b) in zip(part, reversed(part), strict=True))]
+        grades = [int(pair in LESSON) if winner == "trained" else float(untrained.similarity(*pair)) for pair in pairs]
+        toys.write_table(
+            name, ["sentence1", "sentence2", "score"], [(*p, g) for p, g in zip(pairs, grades, strict=True)]
+        )
+
+    return write
 
 
 @pytest.fixture
 def own_study(quick):
     Path("conf/study").mkdir(parents=True)
     Path("conf/study/two.yaml").write_text(TWO_ARMS)
-    Path("mine.txt").write_text("\n".join(toys.SENTENCES[:64]))
-    shared = [*quick, "data.corpus=mine.txt", "train.max_steps=12", "eval.every=12", "train.max_length=24"]
-    return lambda *more: experiments.train(*shared, *more, config_dir="conf")
-
-
-@pytest.fixture
-def both_models(own_study, models):
-    trained = own_study("model.pooler=mean", "train.lr=0.02", "seed=0,1,2", "save_model=true", "output_dir=graders")
-    return {"untrained": [SimCSE(models["bert"], pooler="mean")], "trained": [run.model() for run in trained.ranked()]}
+    toys.write_table("mine.csv", ["anchor", "positive"], LESSON)
+    shared = [*quick, "pairs=supervised", "data.triplets=mine.csv", "train.max_steps=40", "eval.every=40"]
+    return lambda *more: experiments.train(*shared, "train.batch_size=64", "dropout.p=0.01", *more, config_dir="conf")
 
 
 @pytest.mark.parametrize(
@@ -61,9 +64,9 @@ def both_models(own_study, models):
         pytest.param("trained", "untrained", "Keep the untrained model: “Trained", marks=pytest.mark.slow),
     ],
 )
-def test_dev_chooses_the_model_and_the_test_set_judges_it(own_study, both_models, monkeypatch, dev, test, advice):
-    grade("dev.csv", both_models[dev], 1)
-    grade("test.csv", both_models[test], 2)
+def test_dev_chooses_the_model_and_the_test_set_judges_it(own_study, grade, monkeypatch, dev, test, advice):
+    grade("dev.csv", dev)
+    grade("test.csv", test)
     results = own_study("study=two", *FILES)
     assert results.recommendation.startswith(advice)
 
@@ -72,16 +75,16 @@ def test_dev_chooses_the_model_and_the_test_set_judges_it(own_study, both_models
     [kept] = Path("outputs").glob("runs/*/model")
     for best in (results.best(), experiments.load("outputs").best()):
         assert best.arm == dev and best.folder / "model" == kept
-    first, second, grades = np.loadtxt("test.csv", str, delimiter=",", skiprows=1, quotechar='"').T
+    first, second, grades = np.loadtxt("test.csv", str, delimiter=",", skiprows=1).T
     cosines = (best.model().encode(first.tolist()) * best.model().encode(second.tolist())).sum(1)
-    assert 100 * spearmanr(cosines, grades.astype(float))[0] == pytest.approx(best["test.csv"], abs=0.2)
+    assert 100 * spearmanr(cosines, grades.astype(float))[0] == pytest.approx(best["test.csv"], abs=0.05)
 
     monkeypatch.setattr(Trainer, "step", lambda *_: pytest.fail("a finished study was trained again"))
     assert own_study("study=two", *FILES).recommendation == results.recommendation
 
 
-def test_without_a_test_set_there_is_no_verdict(own_study, both_models):
-    grade("dev.csv", both_models["trained"], 1)
+def test_without_a_test_set_there_is_no_verdict(own_study, grade):
+    grade("dev.csv", "trained")
     results = own_study("study=two", *(key for key in FILES if "test" not in key), "save_model=false")
     assert results.recommendation.startswith("No verdict without data.test")
     assert not list(Path("outputs").glob("runs/*/model"))
@@ -135,17 +138,17 @@ def test_a_sentence_transformers_model_keeps_its_pooler_and_gets_no_random_head(
     assert (arms["pairs"].model.pooler, arms["pairs"].model.head) == ("auto", "none")
 
 
-def test_each_arm_of_a_sweep_is_judged_against_its_own_untrained_model(own_study, both_models, simcse, no_images):
-    grade("dev.csv", both_models["trained"], 1)
-    grade("test.csv", both_models["untrained"], 2)
-    sweep = ["model.pooler=mean,cls", "seed=0,1", "train.lr=0.02", *FILES]
+def test_each_arm_of_a_sweep_is_judged_against_its_own_untrained_model(own_study, grade, simcse, no_images):
+    grade("dev.csv", "trained")
+    grade("test.csv", "untrained")
+    sweep = ["model.pooler=mean,first_last", "seed=0,1", "train.lr=0.02", *FILES]
     own_study(*sweep).write_report("untrained")
     from_step_zero = experiments.load("outputs").claims
     assert from_step_zero.verdict.eq("no verdict").tolist() == [False, False, True, True]  # only dev has a step 0
 
     results = own_study(*sweep, "baseline=untrained")
     assert len(results.arms) == 2 and len(runs.results("outputs")) == 6
-    start = own_study("model.pooler=mean,cls", "loss.objective=none", *FILES, "output_dir=apart").arms
+    start = own_study(sweep[0], "loss.objective=none", *FILES, "output_dir=apart").arms
     gains = [*(results.arms.dev - start.dev), *(results.arms["test.csv"] - start["test.csv"])]
     assert results.claims.difference.tolist() == pytest.approx(gains, abs=1e-3)
     assert results.claims.low[:2].tolist() == pytest.approx(from_step_zero.low[:2].tolist(), abs=1e-3)
