@@ -85,7 +85,7 @@ class Metric:
         if self.is_a_cost:
             return COSTS[name]
         if name == "tests":
-            on = title_of(record.tasks[0]) if len(record.tasks) == 1 else f"{len(record.tasks)} test sets, averaged"
+            on = title_of(record.tasks[0]) if len(record.tasks) == 1 else f"the mean of {len(record.tasks)} test sets"
             return f"{metrics_of(record.tests.values())} on {on}"
         if name in AVERAGES:
             return f"{metrics_of(record.tests[task] for task in AVERAGES[name])} over {AVERAGES_IN_WORDS[name]}"
@@ -141,7 +141,7 @@ def about_costs(metrics: Sequence[Metric]) -> str | None:
     if not shown or not (costs := next(iter(shown.values())).costs).machine:
         return None
     study, meanings = costs.study, "; ".join(f"{name} is {COSTS[name]}" for name in shown)
-    how = "steps times the median time of a step in an arm's fastest run, without scoring"
+    how = "steps times the median wall time of a step in an arm's fastest run, without scoring"
     sentences = [f"{meanings.capitalize()}: {how}, on {costs.machine}."]
     if count := costs.runs_elsewhere:
         sentences.append(f"The times of runs on other hardware or thread counts are left out ({count}).")

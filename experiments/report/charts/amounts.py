@@ -45,7 +45,7 @@ def by_rows(study: StudyResults) -> Chart | None:
     ]
     across = parts.x("Rows", "Rows of training data (log scale)", type="log", padding=14, nice=False)
     if len(sizes := sorted(set(map(_size, arms)))) <= MOST_TICKS:
-        across = across.axis(values=sizes, format=",d")
+        across = across.axis(values=sizes, format=",d", labelOverlap="greedy")
     chart = parts.layered(*layers, x=across, y=parts.y("Score", title, padding=10))
     spread = "mean and one sd over seeds" if any(row["Spread"] is not None for row in rows) else "one seed"
     caption = " ".join([f"Selected checkpoints: {spread}.", *_about_the_amounts(curves)])

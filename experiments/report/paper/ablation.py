@@ -53,7 +53,10 @@ def ablation_table(study: StudyResults, claims: Sequence[JudgedClaim]) -> Table 
     blocks = [Block(header, [row_of(arm) for arm in (baseline, *others) if arm])]
     table = score_table(Comparer(study), blocks, None, "", f"tab:{ascii_slug(study.file_stem)}-ablation")
     shown = [of_arms[arm.name][0] for of_arms in by_metric.values() for arm in others]
-    return replace(table, notes=[*table.notes, " ".join(_about_differences(study, baseline, shown))])
+    sentences = _about_differences(study, baseline, shown)
+    if name == UNTRAINED and "dev" in by_metric:
+        sentences.append("The dev set also chose each trained arm's checkpoint, and so favours it.")
+    return replace(table, notes=[*table.notes, " ".join(sentences)])
 
 
 def _against_one_arm(study: StudyResults, claims: Sequence[JudgedClaim]) -> tuple[str, dict[str, ByArm]] | None:
