@@ -23,10 +23,11 @@ def packed_exports(table: Table, what: str, name: str, files: dict[str, str]) ->
 
 
 def _with_numbers(table: Table) -> Table:
-    """Make numbers of the cells that only show one, so that CSV does not guard "-1.5" as a formula."""
+    """Make numbers of the cells that only show one, and a blank of "-", so that CSV takes neither for a formula."""
 
     def valued(column: int, cell: str | TableCell) -> str | TableCell:
-        is_number = column >= table.text_columns and isinstance(cell, str) and NUMBER.fullmatch(cell)
-        return TableCell(str(cell), float(str(cell))) if is_number else cell
+        if column < table.text_columns or not isinstance(cell, str):
+            return cell
+        return TableCell(cell, float(cell) if NUMBER.fullmatch(cell) else None if cell == "-" else cell)
 
     return replace(table, rows=[[valued(i, cell) for i, cell in enumerate(row)] for row in table.rows])

@@ -127,12 +127,16 @@ class Group:
         """Return the matrix to export, with a row for each verdict."""
         rows = []
         for one in self.evidence:
-            claim, papers = one.claim, one.claim.deciding.paper_difference
+            claim, deciding = one.claim, one.claim.deciding
             model = f"{one.setting} (outdated)" if one.study.is_outdated else one.setting
-            gaps = [claim.estimate(claim.deciding), "-" if papers is None else f"{papers:+}"]
+            low, high = deciding.difference.interval if deciding.difference else (None, None)
+            numbers = (deciding.mean, low, high, deciding.paper_difference)
+            gaps = ["-" if number is None else f"{number:+.{claim.digits}f}" for number in numbers]
             rows.append([claim.text, model, claim.verdict, *gaps])
-        note = "The gap is that of the claim's deciding comparison. A positive gap supports the claim."
-        return Table(["Claim", "Model", "Verdict", "Gap [95%]", "Paper"], rows, text_columns=3, notes=[note])
+        note = (
+            "The gap is that of the claim's deciding comparison, with its 95% interval. Above zero supports the claim."
+        )
+        return Table(["Claim", "Model", "Verdict", "Gap", "Low", "High", "Paper"], rows, text_columns=3, notes=[note])
 
 
 def by_outcome(groups: Sequence[Group]) -> dict[Outcome, list[Evidence]]:
