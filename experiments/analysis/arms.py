@@ -27,7 +27,10 @@ class ArmResults:
         cells = [archive.cell(cell.id, record.data.tests) for cell in record.cells]
         if record.pruning and record.pruning.stopped_at and not all(cell.result for cell in cells):
             # Another study may have finished some of its seeds, but a part of a stopped point is no score of it.
-            cells = [cell if cell.failure else StoredCell("stopped", cell.folder) for cell in cells]
+            cells = [
+                cell if cell.failure else StoredCell("stopped", cell.folder, last_step=record.pruning.stopped_at)
+                for cell in cells
+            ]
         return cls(record.name, record.label, record, cells)
 
     @property

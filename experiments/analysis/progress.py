@@ -1,12 +1,17 @@
 """How far a study has come, and about how long the rest will take."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 from typing import get_args
 
+from experiments.analysis.arms import ArmResults
 from experiments.analysis.studies import StudyResults
+from experiments.analysis.untrained import untrained_of
+from experiments.config.specs import UNTRAINED
 from experiments.records.archive import State, StoredCell
 from experiments.records.run import runs_a_model
 
@@ -70,11 +75,92 @@ def duration(seconds: float) -> str:
     return f"{seconds / 86_400:.1f} days"
 
 
+class Stopwatch:
+    """The recent pace of one running cell, evaluations included, from the times at which its history grew."""
+
+    ROWS_KEPT = 50
+    LEAST_STALL, ROWS_A_STALL = 120, 5  # a cell has stalled after this many seconds, and this many rows' time
+
+    def __init__(self) -> None:
+        self._found: tuple[int, float] | None = None
+        self._rows: deque[tuple[int, float]] = deque(maxlen=self.ROWS_KEPT)  # a step, and when it was written
+        self._last_change = time.monotonic()
+
+    def see(self, step: int, written: float) -> None:
+        """The history that is found first may be an earlier attempt's, so it does not start the clock."""
+        self._found = self._found or (step, written)
+        if (step, written) == (self._rows[-1] if self._rows else self._found):
+            return
+        if self._rows and step < self._rows[-1][0]:  # it went back to its checkpoint
+            self._rows.clear()
+        self._rows.append((step, written))
+        self._last_change = time.monotonic()
+
+    @property
+    def seconds_per_step(self) -> float | None:
+        if not self._rows:
+            return None
+        (first_step, start), (last_step, end) = self._rows[0], self._rows[-1]
+        return (end - start) / (last_step - first_step) if last_step > first_step and end > start else None
+
+    @property
+    def seconds_stalled(self) -> float | None:
+        """The time since the last row, if that is far longer than usual."""
+        if len(self._rows) < 2:
+            return None
+        usual, quiet = (
+            (self._rows[-1][1] - self._rows[0][1]) / (len(self._rows) - 1),
+            time.monotonic() - self._last_change,
+        )
+        return quiet if quiet > max(self.LEAST_STALL, self.ROWS_A_STALL * usual) else None
+
+
+@dataclass(frozen=True)
+class CellProgress:
+    id: str
+    arm: ArmResults
+    seed: int
+    cell: StoredCell
+    step: int  # the last in its history
+    seconds_per_step: float | None = None  # if it runs: its own pace, or else that of its arm's finished seeds
+    seconds_stalled: float | None = None
+
+    @property
+    def state(self) -> str:
+        """The cell's state. One that is missing but has begun is "paused", by prune=true, or else "interrupted"."""
+        if self.cell.state != "missing" or not self.step:
+            return self.cell.state
+        return "paused" if self.step == self.cell.paused_at else "interrupted"
+
+    @property
+    def share_left(self) -> float:
+        if self.cell.state not in ("running", "missing"):
+            return 0
+        kept = self.step if self.cell.state == "running" else self.cell.paused_at
+        return 1 - min(1, kept / self.arm.record.steps) if kept else 1
+
+    @property
+    def steps_left(self) -> int:
+        return round(self.share_left * self.arm.record.steps)
+
+    @property
+    def seconds_left(self) -> float | None:
+        return self.steps_left * self.seconds_per_step if self.seconds_per_step else None
+
+
 @dataclass(frozen=True)
 class StudyProgress:
-    counts: Counter[State]  # of its cells
-    share: float  # how much is done, from 0 to 1
-    seconds_left: float | None  # None unless one cell is running and another has finished
+    study: StudyResults
+    cells: list[CellProgress]
+
+    @cached_property
+    def counts(self) -> Counter[State]:
+        return Counter(one.cell.state for one in self.cells)
+
+    @property
+    def share(self) -> float:
+        """How much is done, from 0 to 1."""
+        return 1 - sum(one.share_left for one in self.cells) / len(self.cells)
 
     @property
     def is_complete(self) -> bool:
@@ -85,31 +171,60 @@ class StudyProgress:
         states = [state for state in get_args(State) if self.counts[state] or state in ("done", "running", "failed")]
         return ", ".join(f"{self.counts[state]} {STATE_IN_WORDS.get(state, state)}" for state in states)
 
+    @cached_property
+    def seconds_left(self) -> float | None:
+        """None unless a cell is running, and some cell's pace is known."""
+        if not self.counts["running"]:
+            return None
+        augmenters = {one.arm.name: (one.arm.record.identity or {}).get("augmenter") for one in self.cells}
+        pace = Pace(
+            {one.id: one.arm.name for one in self.cells},
+            {name: None if runs_a_model(augmenter) else 0.0 for name, augmenter in augmenters.items()},
+        )
+        for one in self.cells:
+            if one.cell.result:
+                pace.record_time(one.id, one.arm.record.steps, one.cell.result.seconds)
+            elif one.seconds_per_step:
+                pace.record_time(one.id, one.step, one.step * one.seconds_per_step)
+        seconds = pace.seconds_left({one.id: one.steps_left for one in self.cells}, at_once=self.counts["running"])
+        return None if seconds is None else max(seconds, *(one.seconds_left or 0 for one in self.cells))
 
-def progress_of(study: StudyResults) -> StudyProgress:
-    """Read a study's progress from its run folders."""
-    cells = [
-        (ref.id, arm.record, cell)
-        for arm in study.variants
-        for ref, cell in zip(arm.record.cells, arm.cells, strict=True)
-    ]
-    pace = Pace(
-        {cell_id: arm.name for cell_id, arm, _ in cells},
-        {arm.name: None if runs_a_model((arm.identity or {}).get("augmenter")) else 0.0 for _, arm, _ in cells},
-    )
-    steps_left, cells_left = {}, 0.0
-    for cell_id, arm, cell in cells:
-        if cell.result:
-            pace.record_time(cell_id, arm.steps, cell.result.seconds)
-        share_left = _share_left(cell, arm.steps)
-        steps_left[cell_id] = round(share_left * arm.steps)
-        cells_left += share_left
-    counts = Counter(cell.state for _, _, cell in cells)
-    seconds = pace.seconds_left(steps_left, at_once=counts["running"]) if counts["running"] else None
-    return StudyProgress(counts, 1 - cells_left / len(cells), seconds)
+    @property
+    def time_left_text(self) -> str:
+        if self.seconds_left is None:
+            return ""
+        record = self.study.record
+        text = f"about {duration(max(1, self.seconds_left))} left"
+        text += " in this round" if record.max_seeds or record.is_search else ""
+        return f"{text}, or less as points are stopped" if record.is_pruned else text
 
 
-def _share_left(cell: StoredCell, steps: int) -> float:
-    if cell.state == "running" and cell.folder and steps:
-        return 1 - min(1, cell.folder.last_step() / steps)
-    return 1 if cell.state in ("running", "missing") else 0
+def progress_of(study: StudyResults, stopwatches: Mapping[str, Stopwatch] | None = None) -> StudyProgress:
+    """Read a study's progress from its run folders. `stopwatches` are by the id of a running cell."""
+    cells = []
+    for arm in (*study.variants, *_unscored_baselines(study)):
+        for named, cell in zip(arm.record.cells, arm.cells, strict=True):
+            step = arm.record.steps if cell.result else cell.last_step
+            pace = stalled = None
+            if cell.state == "running":
+                step = cell.folder.last_step() if cell.folder else 0
+                watch = (stopwatches or {}).get(named.id) or Stopwatch()
+                pace, stalled = watch.seconds_per_step or _pace_of_finished(arm), watch.seconds_stalled
+            cells.append(CellProgress(named.id, arm, named.seed, cell, step, pace, stalled))
+    return StudyProgress(study, cells)
+
+
+def _unscored_baselines(study: StudyResults) -> Iterator[ArmResults]:
+    """Yield, as an arm of no steps, each model that baseline=untrained has still to score."""
+    if any(arm.name == UNTRAINED for arm in study.arms):  # it is one of the study's own
+        return
+    own = {cell.id for arm in study.record.arms for cell in arm.cells}
+    starts = {arm.record.untrained.id: arm for arm in study.variants if arm.record.untrained}
+    for cell_id, arm in starts.items():
+        if cell_id not in own and not study.archive.cell(cell_id).result:
+            yield untrained_of(study, arm)
+
+
+def _pace_of_finished(arm: ArmResults) -> float | None:
+    steps = arm.record.steps * len(arm.results)
+    return sum(result.seconds for result in arm.results) / steps if steps else None

@@ -14,6 +14,7 @@ from experiments.analysis.studies import StudyResults, public_study
 from experiments.records.base import Record
 from experiments.report import page
 from experiments.report.charts import charts_of
+from experiments.report.claim_slices import slices_of_claims
 from experiments.report.content import content_of, findings_of
 from experiments.report.page import packed
 from simcse_core.errors import InputError
@@ -69,7 +70,9 @@ def time_page(studies: Sequence[StudyResults], announce: Callable[[str], None]) 
 def _part_of(study: StudyResults) -> page.Part:
     content, charts = content_of(study, findings_of(study, None), None), charts_of(study)
     specs = {chart.name: chart.spec for chart in charts}
-    return page.Part(content, charts, packed.pack(specs), *packed.for_the_explorer(study))
+    return page.Part(
+        content, charts, slices_of_claims(study, content.claims), packed.pack(specs), *packed.for_the_explorer(study)
+    )
 
 
 def _repeated(parts: Sequence[page.Part]) -> tuple[list[page.Part], int]:

@@ -43,11 +43,15 @@ def _watch(arguments: FolderArguments) -> int:
         results.write_report(baseline)
     try:
         while True:
-            lines = watcher.look()
+            progress = watcher.look(waits_for_page=last_counts is None)
             if last_counts is None:
                 terminal.say(f"Open {watcher.reports / 'index.html'}. It stays current until you press Ctrl-C here.")
-            if (counts := {name: line.partition(";")[0] for name, line in lines.items()}) != last_counts:
-                terminal.note("\n".join(f"{name}: {line}" for name, line in lines.items()) or "Every cell is done.")
+            if (counts := {name: one.counts_text for name, one in progress.items()}) != last_counts:
+                lines = [
+                    "; ".join(filter(None, [f"{name}: {one.counts_text}", one.time_left_text]))
+                    for name, one in progress.items()
+                ]
+                terminal.note("\n".join(lines) or "Every cell is done.")
                 last_counts = counts
             time.sleep(POLL_SECONDS)
     except KeyboardInterrupt:

@@ -1,7 +1,7 @@
 """Read one `output_dir`, or several as one. Each is listed once, so the time is linear in the number of runs."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,8 @@ class StoredCell:
     result: Result | None = None  # if it is done
     failure: Failure | None = None  # if it failed
     damage: DamagedError | None = None
+    last_step: int = 0  # how far it came, if it is stopped, failed or missing
+    paused_at: int = 0  # the step at which prune=true last paused it
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Archive:
         for store in self.stores:
             for folder in store.folders():
                 self._folders[folder.cell_id].append(folder)
+
+    def renewed(self, changed: Container[str]) -> "Archive":
+        """Take a new snapshot, in which only the cells with these ids are read again."""
+        newer = Archive([store.root for store in self.stores])
+        newer._copies = {cell_id: copies for cell_id, copies in dict(self._copies).items() if cell_id not in changed}
+        return newer
 
     @property
     def own(self) -> Store:
@@ -105,8 +113,11 @@ class Archive:
             return damaged[:1]
         for folder in folders:
             if failure := folder.failure():
-                return [StoredCell("failed", folder, failure=failure)]
-        return [StoredCell("missing", first)]
+                return [StoredCell("failed", folder, failure=failure, last_step=folder.last_step())]
+        if first is None:
+            return [StoredCell("missing")]
+        pause = first.pause()
+        return [StoredCell("missing", first, last_step=first.last_step(), paused_at=pause.step if pause else 0)]
 
     def folder_of(self, result: Result) -> RunFolder:
         copies = self._copies_of(result.id)

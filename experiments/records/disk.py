@@ -79,7 +79,7 @@ def remove(store: Store, kinds: Collection[str]) -> Removal:
         if not _existing(run, kinds):
             continue
         try:
-            with store.lock(run.cell_id).acquire(blocking=False):
+            with store.lock_if_free(run.cell_id):
                 files = _existing(run, kinds)  # listed again, since the cell may have finished meanwhile
                 removal.size += sum(map(_size, files))
                 run.remove(files)

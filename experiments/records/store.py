@@ -4,7 +4,8 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import AcquireReturnProxy, BaseFileLock, FileLock, Timeout
 
 from experiments.records import saved_model
 from experiments.records.base import Record
@@ -24,6 +25,7 @@ from simcse_core.files import atomic_write, checked_zip_members, detecting_damag
 log = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=Record)
+SECONDS_FOR_A_FREE_LOCK = 0.25
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,14 @@ class RunFolder:
     def history(self) -> list[HistoryRow]:
         with detecting_damage(self.history_file):
             return [HistoryRow.model_validate_json(line) for line in self.history_file.read_bytes().splitlines()]
+
+    def history_so_far(self) -> list[HistoryRow]:
+        """Return the rows before the first that is not whole. An unfinished cell may be writing it, or have none."""
+        rows = []
+        with suppress(OSError, ValueError):
+            for line in self.history_file.read_bytes().splitlines():
+                rows.append(HistoryRow.model_validate_json(line))
+        return rows
 
     def array_names(self) -> set[str]:
         return {name.removesuffix(".npy") for name in checked_zip_members(self.arrays_file)}
@@ -228,24 +238,46 @@ class Store:
         found = [RunFolder(path) for path in sorted(self.root.glob(f"runs/*-{cell_id}"))]
         return max(found, key=lambda folder: folder.is_finished, default=own)
 
+    def folder_paths(self) -> list[str]:
+        try:
+            with os.scandir(self.root / "runs") as entries:
+                return sorted(entry.path for entry in entries if "-" in entry.name and entry.is_dir())
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return []
+
     def folders(self) -> list[RunFolder]:
-        return [RunFolder(path) for path in sorted(self.root.glob("runs/*-*")) if path.is_dir()]
+        return [RunFolder(Path(path)) for path in self.folder_paths()]
 
     def lock(self, name: str) -> BaseFileLock:
         """Return a lock that the system releases when its holder dies, however that happens."""
         (self.root / "locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.root / "locks" / f"{name}.lock")
 
+    def lock_if_free(self, cell_id: str) -> AcquireReturnProxy:
+        """Take a cell's lock, or raise `Timeout` if a command holds it. This outwaits any `is_running`."""
+        return self.lock(cell_id).acquire(timeout=SECONDS_FOR_A_FREE_LOCK)
+
     def is_running(self, cell_id: str) -> bool:
-        if not (self.root / "locks" / f"{cell_id}.lock").exists():
-            return False
+        """Tell whether a command holds the cell's lock. Those who ask share the lock, so they never see each other."""
+        path = self.root / "locks" / f"{cell_id}.lock"
         try:
-            with self.lock(cell_id).acquire(blocking=False):
-                return False
-        except Timeout:
+            with path.open("rb") as file:
+                if sys.platform == "win32":  # it has no shared locks
+                    with FileLock(path).acquire(blocking=False):
+                        return False
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, Timeout):
             return True
-        except OSError:  # a read-only copy
-            return False
+        except OSError:  # it was never locked here
+            pass
+        return False
+
+    def running_among(self, cell_ids: Container[str]) -> set[str]:
+        names = os.listdir(self.root / "locks") if (self.root / "locks").is_dir() else []  # noqa: PTH208
+        locked_once = (name.removesuffix(".lock") for name in names)
+        return {cell_id for cell_id in locked_once if cell_id in cell_ids and self.is_running(cell_id)}
 
     def study_files(self) -> list[Path]:
         return sorted(self.root.glob("studies/[!.]*.json"))
@@ -264,16 +296,20 @@ class Store:
             replaced.unlink(missing_ok=True)
         return path
 
+    @property
+    def baselines_file(self) -> Path:
+        return self.root / "baselines.json"
+
     def baselines(self) -> dict[str, str]:
         try:
-            return (Baselines.read(self.root / "baselines.json") or Baselines()).arms
+            return (Baselines.read(self.baselines_file) or Baselines()).arms
         except DamagedError as error:
             log.warning(f"{error.path} is damaged. Choose the baselines again, with `simcse report DIR baseline=ARM`")
             return {}
 
     def add_baselines(self, arms: dict[str, str]) -> None:
-        earlier = self.read_or_set_aside(Baselines, self.root / "baselines.json") or Baselines()
-        Baselines(arms=earlier.arms | arms).write(self.root / "baselines.json")
+        earlier = self.read_or_set_aside(Baselines, self.baselines_file) or Baselines()
+        Baselines(arms=earlier.arms | arms).write(self.baselines_file)
 
     @property
     def embeddings(self) -> Path:

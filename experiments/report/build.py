@@ -25,9 +25,11 @@ from experiments.records.private import made_public
 from experiments.records.store import Store
 from experiments.report import page, study_files
 from experiments.report.charts import charts_of, vega
+from experiments.report.claim_slices import slices_of_claims
 from experiments.report.content import Content, Findings, content_of, findings_of
 from experiments.report.folder import ReportFolder, WrittenFiles
 from experiments.report.page import packed
+from experiments.report.table import Table
 from simcse_core.errors import InputError, first_line
 from simcse_core.files import file_digest
 
@@ -35,6 +37,7 @@ log = logging.getLogger(__name__)
 
 CHARTS, FINDINGS = TypeAdapter(list[vega.Chart]), TypeAdapter(Findings)
 TEXT, TEXTS = TypeAdapter(str), TypeAdapter(list[str])
+SLICES = TypeAdapter(list[Table | None])
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class StudyReport:
     content: Content
     charts: list[vega.Chart]
     images: dict[str, Path]  # PNG files, by the chart's name
+    slices: list[Table | None]  # for each claim
 
 
 @dataclass(frozen=True)
@@ -88,9 +92,10 @@ def build(gathered: Gathered, watched_as: str | None = None) -> Report:
             except Exception as error:
                 problems[study.file_stem] = f"It has no figures: {_cause(error)}"
             try:
-                content = _content(folder, study, fingerprint, stored_baseline(study, baselines))
-                reports[study.file_stem] = _write_tables(folder, content, charts)
-                parts.append(_part_of_page(folder, content, charts, fingerprint))
+                baseline = stored_baseline(study, baselines)
+                content, slices = _content(folder, study, fingerprint, baseline)
+                reports[study.file_stem] = StudyReport(content, charts, _write_tables(folder, content, charts), slices)
+                parts.append(_part_of_page(folder, reports[study.file_stem], fingerprint))
             except Exception as error:
                 problems[study.file_stem] = _cause(error)
         explorer = folder.cached("explorer", code_version(), TEXT, packed.pack_explorer)
@@ -138,20 +143,25 @@ def _charts(folder: ReportFolder, study: StudyResults, fingerprint: str, with_fi
     return charts
 
 
-def _part_of_page(folder: ReportFolder, content: Content, charts: list[vega.Chart], fingerprint: str) -> page.Part:
-    study, specs = content.study, {chart.name: chart.spec for chart in charts}
+def _part_of_page(folder: ReportFolder, report: StudyReport, fingerprint: str) -> page.Part:
+    study, specs = report.content.study, {chart.name: chart.spec for chart in report.charts}
     name, made_from = f"{study.file_stem}.packed", digest([fingerprint, list(specs)])
     pieces = folder.cached(name, made_from, TEXTS, lambda: [packed.pack(specs), *packed.for_the_explorer(study)])
-    return page.Part(content, charts, *pieces)
+    return page.Part(report.content, report.charts, report.slices, *pieces)
 
 
-def _content(folder: ReportFolder, study: StudyResults, fingerprint: str, baseline: str | None) -> Content:
-    name, made_from = f"{study.file_stem}.findings", digest([fingerprint, baseline])
-    findings = folder.cached(name, made_from, FINDINGS, lambda: findings_of(study, baseline))
-    return content_of(study, findings, baseline)
+def _content(
+    folder: ReportFolder, study: StudyResults, fingerprint: str, baseline: str | None
+) -> tuple[Content, list[Table | None]]:
+    """Return what the study's report says, and the slices of each of its claims."""
+    stem, made_from = study.file_stem, digest([fingerprint, baseline])
+    findings = folder.cached(f"{stem}.findings", made_from, FINDINGS, lambda: findings_of(study, baseline))
+    slices = folder.cached(f"{stem}.slices", made_from, SLICES, lambda: slices_of_claims(study, findings.claims))
+    return content_of(study, findings, baseline), slices
 
 
-def _write_tables(folder: ReportFolder, content: Content, charts: list[vega.Chart]) -> StudyReport:
+def _write_tables(folder: ReportFolder, content: Content, charts: list[vega.Chart]) -> dict[str, Path]:
+    """Write the study's text files. Return the path of each chart's PNG file."""
     study = content.study
     former = folder.earlier.files.get(f"{study.file_stem}.md", study.id)
     if former not in (path.stem for path in study.files):
@@ -159,8 +169,7 @@ def _write_tables(folder: ReportFolder, content: Content, charts: list[vega.Char
     titles = {f"{_figure_stem(study, chart)}.png": chart.title for chart in charts}
     for suffix, text in study_files.text_files(content, titles).items():
         folder.write(f"{study.file_stem}.{suffix}", text, study.id if suffix == "md" else "")
-    images = {chart.name: folder.path / f"{_figure_stem(study, chart)}.png" for chart in charts}
-    return StudyReport(content, charts, images)
+    return {chart.name: folder.path / f"{_figure_stem(study, chart)}.png" for chart in charts}
 
 
 def _fingerprint_of(study: StudyResults) -> str:
@@ -183,6 +192,8 @@ def code_version() -> str:
 def _digests_of(cell: StoredCell) -> list[object]:
     if cell.result and cell.folder:
         return list(map(_digest_if_there, (cell.folder.result_file, cell.folder.history_file, cell.folder.arrays_file)))
+    if cell.state == "stopped" and cell.folder:
+        return [cell.state, _digest_if_there(cell.folder.history_file)]
     return [cell.state, cell.failure and cell.failure.model_dump(), cell.damage and str(cell.damage)]
 
 

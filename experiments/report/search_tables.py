@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from experiments.analysis.budget import round_rows
 from experiments.analysis.commands import looks_at
 from experiments.analysis.effects import FEWEST_POINTS, Effect, Sweep, effects_of, sweep_of
 from experiments.analysis.rows import Row
 from experiments.analysis.sentences import in_prose, span
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.tuning_curve import CONFIDENCE, BestOf
+from experiments.analysis.verdicts import JudgedClaim
 from experiments.records.study import StudyRecord
 from experiments.report.study_tables import value_label
 from experiments.report.table import Table
@@ -79,6 +81,17 @@ def curve_table(curve: Sequence[BestOf]) -> Table:
     shown = [best for best in curve if best.trials.bit_count() == 1 or best is curve[-1]]
     rows = [[str(best.trials), text(best.median), text(best.low), text(best.high)] for best in shown]
     return Table(["Trials", "Best to expect", "Low", "High"], rows, notes=[ABOUT_THE_CURVE])
+
+
+def rounds_table(study: StudyResults, claims: Sequence[JudgedClaim]) -> Table | None:
+    if not (rounds := round_rows(study, claims)):
+        return None
+    rows = [
+        [f"{row['seeds']} seeds", row["arms"], row["claims"] or "-", f"{row['finished']} of {row['cells']}"]
+        for row in rounds
+    ]
+    note = "Each round adds seeds to the arms of the comparisons that are still open."
+    return Table(["Up to", "Arms", "Claims last judged here", "New cells finished"], rows, text_columns=3, notes=[note])
 
 
 def about_the_budget(study: StudyResults) -> list[str]:

@@ -1,20 +1,16 @@
 """The table of where two arms differ. It holds no sentence of the data, so the page may show it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 
-from experiments.analysis.arms import ArmResults
 from experiments.analysis.comparing import MOMENT_IN_WORDS
-from experiments.analysis.slicing import Estimate, Finding, Predictions, Sliced, Slicer, default_set
+from experiments.analysis.slicing import Estimate, Finding, Sliced, Slicer
 from experiments.analysis.stats import FEWEST_ITEMS
-from experiments.analysis.studies import StudyResults
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.content import why_outdated
 from experiments.report.metrics import metrics_of
 from experiments.report.table import Table
 from experiments.report.table_content import TableCell
 from simcse_core.data.task_catalog import title_of
-from simcse_core.errors import DamagedError, InputError
 
 HEADER = ["Slice", "Items", "A", "B", "A - B", "Low", "High", "A is", "Against the rest"]
 ENOUGH_SEEDS = 5
@@ -22,15 +18,6 @@ ENOUGH_SEEDS = 5
 OF_A_SLICE = {1: "better", -1: "worse", 0: ""}
 HIGHER_OR_LOWER = {1: "higher", -1: "lower", 0: ""}
 NO_WORD = dict.fromkeys(OF_A_SLICE, "")
-
-
-def slice_tables(study: StudyResults, arms: Sequence[ArmResults], baseline: ArmResults) -> Iterator[Table]:
-    """Yield a table for each arm that can be set against the baseline, from the stored files alone."""
-    with suppress(DamagedError):
-        slicer = Slicer(Predictions(study, default_set(study)))
-        for arm in arms:
-            with suppress(InputError):
-                yield slice_table(slicer, slicer.compare(arm, baseline), arm.label, baseline.label)
 
 
 def slice_table(slicer: Slicer, sliced: Sliced, first: str, second: str) -> Table:

@@ -1,82 +1,180 @@
-"""Keep the page current while cells train. No server is needed: the page reads reports/news.js, which is beside it."""
+"""Keep the page current while cells train. No server is needed: the page loads two scripts that lie beside it.
+
+news.js is small, and is written at every look. It has the counts of cells and the running cells' curves. update.js is
+the whole page, and is written when a cell has changed its state. That is costly, so it is done in another thread, and
+less often the longer it takes.
+"""
 
 import json
+import os
 import time
+from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from experiments.analysis.arms import ArmResults
-from experiments.analysis.progress import StudyProgress, duration, progress_of
-from experiments.analysis.studies import Gathered, StudyResults, gather
-from experiments.records.archive import Archive
+from experiments.analysis.progress import Stopwatch, StudyProgress, progress_of
+from experiments.analysis.studies import StudyResults, gather
+from experiments.records.archive import Archive, StoredCell
 from experiments.records.hashing import digest
-from experiments.records.store import Store
-from experiments.report.build import build
+from experiments.records.store import RunFolder
+from experiments.report import page
+from experiments.report.build import build, code_version
+from experiments.report.page.links import lasting_names
 from simcse_core.files import atomic_write
 
-WATCHED = ("studies/*.json", "runs/*/result.json", "runs/*/failure.json", "baselines.json", "reports/index.html")
+SHARE_OF_A_CORE = 0.05  # the most that rebuilding the page may take while cells train
+LONGEST_REST = 300  # seconds between two builds
+SECONDS_BETWEEN_CELLS = 10  # a study in which nothing runs for less than this is still taken to be training
+
+Stamps = dict[str, int]  # the time of the last change, by path
 
 
 class Watcher:
     def __init__(self, folders: Sequence[str | Path]) -> None:
-        self.folders, self.reports = folders, Store(folders[0]).root / "reports"
-        self._seen: dict[Path, int] = {}
-        self._gathered: Gathered | None = None
-        self._version = ""
+        self._archive = Archive(folders)
+        self.reports = self._archive.own.root / "reports"
+        self._files: Stamps | None = None  # of the studies and the baselines
+        self._folders = self._stamps_of_folders()
+        self._studies: list[StudyResults] = []
+        self._unfinished: dict[str, StoredCell] = {}  # by id
+        self._stopwatches: dict[str, Stopwatch] = defaultdict(Stopwatch)  # by the id of a running cell
+        # By study: the cells that run now or that ran last, and when that was. So charts stay between two cells.
+        self._followed: dict[str, tuple[set[str], float]] = {}
+        self._version = self._published = ""  # of the folders, and of update.js
+        self._builder = ThreadPoolExecutor(max_workers=1)
+        self._building: Future[None] | None = None
+        self._rests_until = 0.0
 
-    def _stamps(self) -> dict[Path, int]:
-        paths = (path for folder in self.folders for pattern in WATCHED for path in Store(folder).root.glob(pattern))
-        stamps = {}
-        for path in paths:
-            with suppress(FileNotFoundError):  # a failure is forgotten when its cell starts again
-                stamps[path] = path.stat().st_mtime_ns
-        return stamps
+    def look(self, waits_for_page: bool = True) -> dict[str, StudyProgress]:
+        """Bring the page up to date, and return the progress of each study that is not complete.
 
-    def look(self) -> dict[str, str]:
-        """Bring the page up to date. Return a line on each study that is not complete."""
-        if (stamps := self._stamps()) != self._seen or self._gathered is None:
-            self._gathered, self._version = gather(Archive(self.folders)), digest(time.time_ns())
-            page = build(self._gathered, self._version).page
-            self._write_update()
-            self._seen = stamps | {page: page.stat().st_mtime_ns}  # a `train` command may write it too
-        now = Archive(self.folders)
-        progress = {study.file_stem: progress_of(_refreshed(now, study)) for study in self._gathered.studies}
-        self._write_news({name: {"share": one.share, "text": _text_of(one)} for name, one in progress.items()})
-        return {name: _text_of(one) for name, one in progress.items() if not one.is_complete}
+        Without `waits_for_page`, the page's tables may follow some looks later.
+        """
+        self._read_changes()
+        progress = self._progress()
+        if self._building and (waits_for_page or self._building.done()):
+            self._finish_building()
+        is_training = any(self._ran_just_now(study) for study in self._studies)
+        may_build = waits_for_page or not (self._building or (is_training and time.monotonic() < self._rests_until))
+        if may_build and self._studies and not self._page_is_current():
+            self._building = self._builder.submit(self._publish, self._archive, self._version)
+            if waits_for_page:
+                self._finish_building()
+        self._write_news(progress)
+        return {one.study.file_stem: one for one in progress if not one.is_complete}
 
     def close(self) -> None:
         """Leave a whole report, with a page that no longer polls and so can be mailed."""
-        build(gather(Archive(self.folders)))
-        self._version = ""
-        self._write_update()
-        self._write_news({})
+        self._builder.shutdown()
+        self._publish(Archive([store.root for store in self._archive.stores]), None)
+        self._read_changes()
+        self._write_news(self._progress(), has_ended=True)
 
-    def _write_update(self) -> None:
-        html = (self.reports / "index.html").read_text(encoding="utf-8")
-        with atomic_write(self.reports / "update.js") as file:
-            file.write(f"onPage({json.dumps(html)});\n".encode())
+    def _stamps_of_files(self) -> Stamps:
+        stores = self._archive.stores
+        return _stamps([str(path) for store in stores for path in (*store.study_files(), store.baselines_file)])
 
-    def _write_news(self, studies: dict[str, dict[str, object]]) -> None:
-        news = {"version": self._version, "written": time.time(), "studies": studies}
-        with atomic_write(self.reports / "news.js") as file:
-            file.write(f"onNews({json.dumps(news)});\n".encode())
+    def _stamps_of_folders(self) -> Stamps:
+        """A run folder's time changes when one of its files is added, replaced or removed."""
+        return _stamps([path for store in self._archive.stores for path in store.folder_paths()])
+
+    def _read_changes(self) -> None:
+        """Read again only the cells whose folder has changed, or whose lock was taken or released."""
+        files, folders = self._stamps_of_files(), self._stamps_of_folders()
+        changed = {RunFolder(Path(path)).cell_id for path, _ in folders.items() ^ self._folders.items()}
+        was_running = {cell_id for cell_id, cell in self._unfinished.items() if cell.state == "running"}
+        running = {cell_id for store in self._archive.stores for cell_id in store.running_among(self._unfinished)}
+        changed |= running ^ was_running
+        if not changed and files == self._files:
+            return
+        self._archive = self._archive.renewed(changed)
+        if files == self._files:
+            self._studies = [_refreshed(study, self._archive, changed) for study in self._studies]
+        else:
+            self._studies = gather(self._archive).studies
+        self._files, self._folders = files, folders
+        cells = {cell_id: self._archive.cell(cell_id) for study in self._studies for cell_id in _ids_of(study)}
+        self._unfinished = {cell_id: cell for cell_id, cell in cells.items() if not cell.result}
+        running = {cell_id for cell_id, cell in self._unfinished.items() if cell.state == "running"}
+        at_rest = {path: stamp for path, stamp in folders.items() if path.rpartition("-")[2] not in running}
+        self._version = digest([code_version(), sorted(files.values()), sorted(at_rest.values()), sorted(running)])
+
+    def _progress(self) -> list[StudyProgress]:
+        """Time the running cells, and return the progress of each study that the page should show at its top."""
+        running = {cell_id: cell.folder for cell_id, cell in self._unfinished.items() if cell.state == "running"}
+        for cell_id in self._stopwatches.keys() - running.keys():
+            del self._stopwatches[cell_id]
+        for cell_id, folder in running.items():
+            with suppress(OSError):  # it has no history yet
+                if folder:
+                    self._stopwatches[cell_id].see(folder.last_step(), folder.history_file.stat().st_mtime)
+        shown = []
+        for study in self._studies:
+            ids = _ids_of(study)
+            if now := ids & running.keys():
+                self._followed[lasting_names(study)[0]] = now, time.monotonic()
+            if ids & self._unfinished.keys() or self._ran_just_now(study):
+                progress = progress_of(study, self._stopwatches)
+                shown += [progress] if not progress.is_complete or self._ran_just_now(study) else []
+        return shown
+
+    def _ran_just_now(self, study: StudyResults) -> bool:
+        followed = self._followed.get(lasting_names(study)[0])
+        return followed is not None and time.monotonic() - followed[1] <= SECONDS_BETWEEN_CELLS
+
+    def _page_is_current(self) -> bool:
+        """A `train` command writes the page too, as one that does not poll."""
+        with suppress(FileNotFoundError), (self.reports / "index.html").open("rb") as file:
+            return self._published == self._version and self._version.encode() in file.read(200)
+        return False
+
+    def _publish(self, archive: Archive, version: str | None) -> None:
+        started = time.thread_time()
+        html = build(gather(archive), version).page.read_text(encoding="utf-8")
+        self._write_script("update.js", "onPage", {"version": version or "", "html": html})
+        if self._published:  # the first build fills the caches, and so says nothing of the next
+            rest = (time.thread_time() - started) / SHARE_OF_A_CORE
+            self._rests_until = time.monotonic() + min(rest, LONGEST_REST)
+        self._published = version or ""
+
+    def _finish_building(self) -> None:
+        """Wait for the thread, and raise any error that it met."""
+        building, self._building = self._building, None
+        if building:
+            building.result()
+
+    def _write_news(self, progress: Sequence[StudyProgress], has_ended: bool = False) -> None:
+        followed = {cell_id for ids, _ in self._followed.values() for cell_id in ids}
+        about = {"version": self._published, "written": time.time(), "hasEnded": has_ended}
+        self._write_script("news.js", "onNews", about | page.news(progress, followed))
+
+    def _write_script(self, name: str, function: str, argument: object) -> None:
+        with atomic_write(self.reports / name) as file:
+            file.write(f"{function}({json.dumps(argument, separators=(',', ':'))});\n".encode())
 
 
-def _refreshed(archive: Archive, study: StudyResults) -> StudyResults:
-    """Return the study with its unfinished cells read again. The finished ones are not read again."""
+def _stamps(paths: Sequence[str]) -> Stamps:
+    stamps = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            stamps[path] = os.stat(path).st_mtime_ns  # noqa: PTH116 (a Path for each of thousands would cost more)
+    return stamps
+
+
+def _ids_of(study: StudyResults) -> set[str]:
+    return {cell.id for arm in study.record.arms for cell in arm.cells_read}
+
+
+def _refreshed(study: StudyResults, archive: Archive, changed: set[str]) -> StudyResults:
+    """Return the study with the states that its cells have now. Only its `variants` are brought up to date."""
 
     def refreshed(arm: ArmResults) -> ArmResults:
-        both = zip(arm.cells, arm.record.cells, strict=True)
-        return replace(
-            arm, cells=[cell if cell.state in ("done", "outdated") else archive.cell(named.id) for cell, named in both]
-        )
+        if changed.isdisjoint(cell.id for cell in arm.record.cells):
+            return arm
+        return replace(arm, cells=ArmResults.read(archive, arm.record).cells)
 
-    return replace(study, variants=list(map(refreshed, study.variants)))
-
-
-def _text_of(progress: StudyProgress) -> str:
-    if progress.seconds_left is None:
-        return progress.counts_text
-    return f"{progress.counts_text}; about {duration(max(1, progress.seconds_left))} left"
+    return replace(study, archive=archive, variants=list(map(refreshed, study.variants)))

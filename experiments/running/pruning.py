@@ -164,6 +164,6 @@ def _check_has_a_rung(races: Sequence[Race]) -> None:
 def _drop_checkpoints(stopped: Racer) -> None:
     """Each is four times the model's size. One that another command is using, or has taken further, stays."""
     for job in stopped.jobs:
-        with suppress(Timeout), job.store.lock(job.cell.id).acquire(blocking=False):
+        with suppress(Timeout), job.store.lock_if_free(job.cell.id):
             if job.folder.last_step() <= (stopped.until or 0):
                 job.folder.remove([job.folder.checkpoint])

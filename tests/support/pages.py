@@ -4,6 +4,7 @@ import csv
 import io
 from pathlib import Path
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 
@@ -30,3 +31,9 @@ def download(page, holder, form):
 def rows_in(page, holder):
     """Download a table or a figure's values, as a dict for each row."""
     return list(csv.DictReader(io.StringIO(download(page, holder, "CSV").decode())))
+
+
+def check_fits_and_is_accessible(page):
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth") and page.locator("i, b b b").count() == 0
+    found = Axe().run(page).response["violations"]
+    assert [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")] == []

@@ -14,11 +14,11 @@ MOST_ARMS = 24  # past this, lines cannot be told apart
 
 
 def charts_of(study: StudyResults) -> list[Chart]:
-    if not study.finished:
+    if not (study.finished or any(arm.stopped_at for arm in study.variants)):
         return []
-    from experiments.report.charts import amounts, embeddings, history, parts, search, sweep
+    from experiments.report.charts import amounts, embeddings, history, parts, progress, search, sweep
 
-    makers = [search.best_by_trials]
+    makers = [progress.stopped, search.best_by_trials]
     if len(study.finished) <= MOST_ARMS:
         makers += [history.curves, history.gradients]
         if study.record.kind == "study":

@@ -6,13 +6,14 @@ templates, the style and the scripts are in files of their own.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from experiments.analysis.progress import progress_of
+from experiments.analysis.progress import StudyProgress, progress_of
 from experiments.analysis.rows import claim_rows
 from experiments.report import study_files
 from experiments.report.charts import styles, vega
@@ -20,7 +21,10 @@ from experiments.report.content import CLAIM_METHOD, Content
 from experiments.report.page import links, overview
 from experiments.report.page.exports import packed_exports
 from experiments.report.page.packed import pack
+from experiments.report.page.progress import panel_of
+from experiments.report.search_tables import rounds_table
 from experiments.report.study_tables import claim_table
+from experiments.report.table import Table
 from experiments.report.writers import csv_text
 
 HERE = Path(__file__).parent
@@ -37,6 +41,7 @@ class Part:
 
     content: Content
     charts: list[vega.Chart]
+    slices: list[Table | None]  # for each claim
     packed_charts: str
     packed_runs: str
     packed_curves: str
@@ -44,21 +49,9 @@ class Part:
 
 def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str, version: str | None) -> str:
     """Write the page. `problems` says why any study is missing. With a `version`, the page polls for a newer one."""
-    loader = FileSystemLoader(HERE / "templates")
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.globals |= {
-        "overview": overview,
-        "claim_table": claim_table,
-        "progress_of": progress_of,
-        "styles_of": styles.styles_of,
-        "links": links,
-        "packed_exports": packed_exports,
-        "arms_csv": study_files.arms_csv,
-        "claim_csv": lambda claim: csv_text(claim_rows([claim])),
-    }
-    return environment.get_template("page.html").render(
+    template = _templates().get_template("page.html")
+    return template.render(
+        panels=[panel_of(one) for part in parts if not (one := progress_of(part.content.study)).is_complete],
         parts=parts,
         contents=[part.content for part in parts],
         groups=overview.groups_of([part.content for part in parts]),
@@ -69,6 +62,35 @@ def render(parts: Sequence[Part], problems: dict[str, str], packed_explorer: str
         packed_library=pack(vega.script()),
         version=version,
     )
+
+
+def news(progress: Sequence[StudyProgress], followed: Collection[str]) -> dict[str, object]:
+    """Return the top of a watched page as it is now, with the curves of the cells whose ids are in `followed`."""
+    panels = [panel_of(one, followed) for one in progress]
+    return {
+        "html": _templates().get_template("progress.html").render(panels=panels),
+        "curves": {panel.name: panel.curves for panel in panels},
+        "running": len({cell.id for one in progress for cell in one.cells if cell.state == "running"}),
+    }
+
+
+@cache
+def _templates() -> Environment:
+    loader = FileSystemLoader(HERE / "templates")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.globals |= {
+        "overview": overview,
+        "claim_table": claim_table,
+        "rounds_table": rounds_table,
+        "styles_of": styles.styles_of,
+        "links": links,
+        "packed_exports": packed_exports,
+        "arms_csv": study_files.arms_csv,
+        "claim_csv": lambda claim: csv_text(claim_rows([claim])),
+    }
+    return environment
 
 
 def _script() -> str:

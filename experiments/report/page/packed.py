@@ -38,7 +38,7 @@ def pack_explorer() -> str:
 def for_the_explorer(study: StudyResults) -> tuple[str, str]:
     """Pack the study's runs, and apart from them their curves, which are large and wait until a run is selected."""
     runs = list(finished_runs(study))
-    return pack(_rows(study, runs)), pack({run.result.id: _curves(run.folder.history()) for run in runs})
+    return pack(_rows(study, runs)), pack({run.result.id: curves_of(run.folder.history()) for run in runs})
 
 
 def _rows(study: StudyResults, runs: Sequence[FinishedRun]) -> Row:
@@ -73,12 +73,12 @@ def _about_arm(run: FinishedRun) -> Row:
     }
 
 
-def _curves(history: Sequence[HistoryRow]) -> dict[str, list[list[object]]]:
+def curves_of(history: Sequence[HistoryRow], most_points: int = MOST_POINTS) -> dict[str, list[list[object]]]:
     """Return each curve as its steps and its values. A dev score that collapsed is null."""
     curves: dict[str, list[list[object]]] = {}
     for name, digits in DIGITS_OF_CURVE.items():
         rows = [row for row in history if getattr(row, name) is not None or (name == "dev" and row.is_evaluated)]
-        rows = rows[:: -(math.ceil(len(rows) / MOST_POINTS) or 1)][::-1]
+        rows = rows[:: -(math.ceil(len(rows) / most_points) or 1)][::-1]
         values = (getattr(row, name) for row in rows)
         rounded = [_in_json(value and float(f"{value:.{digits}g}")) for value in values]
         curves[name] = [[row.step for row in rows], rounded]

@@ -55,7 +55,7 @@ class Runner:
     def run(self, job: Job, wait: bool, observers: Observers | None = None) -> Outcome:
         """With `wait`, wait for the cell's lock if another command holds it. Without, report the cell as busy."""
         try:
-            lock = job.store.lock(job.cell.id).acquire(blocking=wait)
+            lock = job.store.lock(job.cell.id).acquire() if wait else job.store.lock_if_free(job.cell.id)
         except Timeout:
             return Outcome("busy")
         except OSError as error:

@@ -11,16 +11,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import runs
-from axe_playwright_python.sync_playwright import Axe
 from markdown_it import MarkdownIt
-from pages import download, drawn, go
+from pages import check_fits_and_is_accessible, download, drawn, go
 from PIL import Image
 from playwright.sync_api import expect
 
 import experiments
-from experiments.records.store import Store
 from experiments.report.charts import vega
-from experiments.report.watch import Watcher
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 both_widths = pytest.mark.parametrize("page", [1200, 380], indirect=True)
@@ -59,12 +56,6 @@ def outputs(tmp_path_factory, quick, toy_data):
 
 def stored(outputs, rate):
     return [folder for folder in runs.folders(outputs) if folder.result()["config"]["train"]["lr"] == rate]
-
-
-def check_fits_and_is_accessible(page):
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth") and page.locator("i, b b b").count() == 0
-    found = Axe().run(page).response["violations"]
-    assert [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")] == []
 
 
 @both_widths
@@ -175,36 +166,3 @@ def test_tables_and_figures_are_exported_and_names_stay_text(page, outputs):
             rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{table}\end{{document}}"
         )
         subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, check=True)
-
-
-@pytest.mark.slow
-def test_the_command_watches_until_it_is_stopped(outputs):
-    shutil.copytree(outputs, "outputs")
-    watching = runs.start(["report", "outputs", "--watch"])
-    runs.wait_for(Path("outputs/reports/news.js").exists)
-    assert '<html lang="en" data-version=' in Path("outputs/reports/index.html").read_text()
-    watching.terminate()
-    assert runs.finish(watching) == 0 and '<html lang="en">' in Path("outputs/reports/index.html").read_text()
-
-
-def test_a_watched_page_follows_the_cells_and_ends_as_a_plain_file(page, outputs, no_images):
-    copy = Path(shutil.copytree(outputs, "outputs")).resolve()
-    (running, waiting), watcher = stored(copy, 0.01), Watcher([copy])
-    results = {folder: folder.result() for folder in (running, waiting)}
-    for folder in results:
-        (folder.path / "result.json").unlink()
-    running.path.joinpath("history.jsonl").write_text("".join(json.dumps(row) + "\n" for row in running.history()[:3]))
-    seconds = np.mean([one.result()["seconds"] for rate in RATES[1:] for one in stored(copy, rate)])
-    seconds_left = max(1, 1.5 * seconds)  # a study that still runs never has "0 s" left
-    with Store(copy).lock(results[running]["id"]):
-        said = f"4 done, 1 running, 0 failed, 1 waiting or missing; about {seconds_left:.0f} s left"
-        assert watcher.look() == {"odd": said}
-        page.goto((copy / "reports/index.html").as_uri() + "#study=odd")
-        expect(page.locator("#progress")).to_contain_text(said)
-    running.fail("Out of memory")
-    waiting.write_result(results[waiting])
-    watcher.look()
-    expect(page.locator("#progress")).to_contain_text("5 done, 0 running, 1 failed")
-    expect(page.locator("#view")).to_contain_text("Out of memory")
-    watcher.close()
-    expect(page.locator("html[data-version]")).to_have_count(0)

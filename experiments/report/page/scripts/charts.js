@@ -46,7 +46,10 @@ function fitted(original, width) {
     spec.config.legend.columns = spec.columns;
     return spec;
   }
-  if (spec.encoding?.y?.field === "Arm") spec.encoding.y.axis.labelLimit = width / 2;
+  if (spec.encoding?.y?.field === "Arm") {
+    spec.encoding.y.axis.labelLimit = width / 2;
+    spec.height = spec.height.step * Math.max(1, spec.encoding.y.scale.domain.length); // Vega-Lite warns of a step
+  }
   return Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
 }
 

@@ -3,7 +3,7 @@
 // The HTML that Python wrote before is compared with what it writes now, and only the differences are applied. So all
 // that the reader or a script did there stays: typed text, ticked boxes, open details, drawn charts and the scroll.
 
-const NAMING = ["id", "name", "value", "href", "data-chart", "data-study", "data-claim", "data-cell"];
+const NAMING = ["id", "class", "name", "href", "data-chart", "data-study", "data-claim", "data-arm"];
 
 /** Maps a node as Python wrote it to its copy on the page. */
 const shownAs = new WeakMap();

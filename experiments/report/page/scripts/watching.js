@@ -1,37 +1,94 @@
-// Under `simcse report --watch`, the command keeps a small script beside the page. Loading it needs no server.
-import { element, wholePage } from "./basics.js";
+// Under `simcse report --watch`, follow the two scripts that report/watch.py keeps beside the page.
+import { element, state, wholePage } from "./basics.js";
+import { showChart } from "./charts.js";
+import { patchable } from "./patching.js";
 
-const SECONDS_BETWEEN_LOOKS = 2, SECONDS_UNTIL_STALE = 120;
+const SECONDS_BETWEEN_LOOKS = 2, SECONDS_UNTIL_STALE = 15;
+const LOGARITHMIC = ["loss", "grad_norm"];
 
+const progress = document.getElementById("progress"), patchProgress = patchable(progress);
+const warning = document.getElementById("silence"), title = document.title;
+const charts = new WeakMap(); // by figure: its `spec` and its `redraw`
+const opened = new WeakSet(); // the <details> that the present view has opened or closed
+let news = null, heardAt = null; // the latter by this machine's clock, which may differ from the watcher's
+
+/** Load a script, which calls `onNews` or `onPage`. A page that was opened as a file cannot fetch one. */
 function load(file) {
   const script = element("script", { src: `${file}?${Date.now()}` });
-  script.onload = script.onerror = () => script.remove();
   document.head.append(script);
+  return new Promise((done) => script.onload = script.onerror = done).then(() => script.remove());
 }
 
-function onNews({ version, written, studies }) {
-  if (version !== (document.documentElement.dataset.version ?? "")) load("update.js");
-  const isStale = Date.now() / 1000 - written > SECONDS_UNTIL_STALE;
-  for (const line of document.querySelectorAll("#progress [data-study]")) {
-    if (!(line.dataset.study in studies)) continue;
-    const { share, text } = studies[line.dataset.study];
-    line.querySelector("progress").value = share;
-    line.querySelector("span").textContent = isStale
-      ? `${text}. No news since ${new Date(written * 1000).toLocaleString()}`
-      : text;
+function specOf(figure) {
+  const panel = figure.closest("[data-study]"), { lines, specs } = news.curves[panel.dataset.study];
+  const metric = figure.dataset.chart === "growing-dev" ? "dev" : panel.querySelector("[name=metric]").value;
+  const values = lines.flatMap(({ fields, curves }) => {
+    const [steps, scores] = curves[metric] ?? [[], []];
+    return steps.map((Step, i) => ({ ...fields, Step, Score: scores[i] }));
+  });
+  const spec = { ...structuredClone(specs[metric]), data: { values } };
+  if (LOGARITHMIC.includes(metric) && values.every(({ Score }) => Score > 0)) spec.encoding.y.scale = { type: "log" };
+  return spec;
+}
+
+function drawCurves() {
+  for (const figure of progress.querySelectorAll("figure")) {
+    if (charts.has(figure)) Object.assign(charts.get(figure), { spec: specOf(figure) }).redraw();
+    else charts.set(figure, { spec: specOf(figure), redraw: showChart(figure, () => charts.get(figure).spec) });
   }
 }
 
-/** `update` is called with each newer version of the page. */
+/** Open a study's cells in its own view and, while they train, on the overview. After that the reader decides. */
+function openCells(isNewView) {
+  const names = document.querySelector("nav a[aria-current]")?.dataset.lasting?.split(" ") ?? [];
+  const isOverview = !state().has("study") && (state().get("view") ?? "overview") === "overview";
+  for (const details of progress.querySelectorAll("[data-study] > details")) {
+    if (opened.has(details) && !isNewView) continue;
+    details.open = isOverview
+      ? Boolean(details.querySelector("figure"))
+      : names.includes(details.parentNode.dataset.study);
+    if (details.open || !isOverview) opened.add(details);
+    else opened.delete(details);
+  }
+}
+
+function onNews(latest) {
+  if (latest.written === news?.written) return;
+  heardAt = news ? Date.now() : Math.min(Date.now(), 1000 * latest.written);
+  news = latest;
+  patchProgress(new DOMParser().parseFromString(`<body>${news.html}`, "text/html").body);
+  openCells(false);
+  drawCurves();
+}
+
+/** Only the watcher can tell whether a cell still runs, so without it the counts are marked as past. */
+function showWhetherCurrent() {
+  const isStale = !news || news.hasEnded || Date.now() - heardAt > 1000 * SECONDS_UNTIL_STALE;
+  const since = news ? ` since ${new Date(1000 * news.written).toLocaleString()}` : "";
+  progress.classList.toggle("stale", isStale);
+  warning.hidden = !isStale;
+  warning.firstElementChild.textContent = `This page has not been watched${since}.`;
+  document.title = !isStale && news.running ? `(${news.running} running) ${title}` : title;
+}
+
+/** `update` is called with each newer version of the page, as a Document. */
 export function watch(update) {
-  if (!document.documentElement.dataset.version) return;
+  addEventListener("hashchange", () => openCells(true));
+  openCells(true);
+  let version = document.documentElement.dataset.version, updating;
+  if (!version) return;
   globalThis.onNews = onNews;
-  globalThis.onPage = (html) => {
-    const newer = new DOMParser().parseFromString(html, "text/html"), { version } = newer.documentElement.dataset;
-    if (version) document.documentElement.dataset.version = version;
-    else delete document.documentElement.dataset.version;
-    update(newer);
+  globalThis.onPage = (page) => {
+    version = page.version;
+    updating = update(new DOMParser().parseFromString(page.html, "text/html"));
   };
-  const look = () => load("news.js");
-  wholePage.then(look).then(() => setInterval(look, 1000 * SECONDS_BETWEEN_LOOKS));
+  progress.addEventListener("change", drawCurves);
+
+  async function look() {
+    setTimeout(() => looking = looking.then(look).catch(console.error), 1000 * SECONDS_BETWEEN_LOOKS);
+    await load("news.js");
+    showWhetherCurrent();
+    if (news && news.version !== version) await load("update.js").then(() => updating);
+  }
+  let looking = wholePage.then(look).catch(console.error);
 }
