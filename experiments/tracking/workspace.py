@@ -7,6 +7,7 @@ import wandb_workspaces.reports.v2 as wr
 import wandb_workspaces.workspaces as ws
 from pydantic import Field
 
+from experiments.analysis.claims import stored_baseline
 from experiments.analysis.studies import StudyResults
 from experiments.config.overrides import key_of
 from experiments.config.schema import Wandb
@@ -87,20 +88,45 @@ def workspace(study: StudyResults, entity: str, project: str) -> ws.Workspace:
     ]
     columns = [wr.ParallelCoordinatesPlotColumn(metric) for metric in (*map(wr.Config, varied), best)]
     lines = [wr.LinePlot(title=name, y=[key], log_y=key.startswith("train/"), **by_arm) for name, key in curves.items()]
+    # Not grouped, so that a running cell's line can be told from those of its arm's finished seeds.
+    of_cells = [
+        wr.LinePlot(title=f"{title}, each cell", x="Step", y=[curves[title]]),
+        wr.LinePlot(title="Loss, each cell", x="Step", y=["train/loss"], log_y=True),
+        wr.LinePlot(title="Pace: steps against time", x="RelativeTime(Process)", y=["_step"]),
+    ]
     results = [
         wr.ScatterPlot(title=f"Alignment and uniformity, coloured by {title}", **plane),
         *(wr.ScatterPlot(title=f"{title} against {key}", x=wr.Config(key), y=best) for key in numbers[:MAX_SCATTERS]),
         wr.ParallelCoordinatesPlot(title=f"Settings and {title}", columns=columns),
     ]
+    cells = sorted({cell.id for arm in study.record.arms for cell in arm.cells})
     return ws.Workspace(
         entity=entity,
         project=project,
         name=slug(f"{study.file_stem} {study.record.scale}"),
         sections=[
             ws.Section("Curves by arm", lines, is_open=True),
+            ws.Section("Each cell", of_cells, is_open=True),
             ws.Section("Selected checkpoints", results, is_open=True),
+            *([ws.Section("Tables", _table_panels(study), is_open=True)] if study.record.kind != "run" else []),
         ],
-        runset_settings=ws.RunsetSettings(
-            filters=[ws.Config("cell").isin(sorted({cell.id for arm in study.record.arms for cell in arm.cells}))]
-        ),
+        runset_settings=ws.RunsetSettings(filters=ws.Or(ws.Config("cell").isin(cells), ws.Config("table") == study.id)),
     )
+
+
+def _table_panels(study: StudyResults) -> list[wr.WeavePanelSummaryTable | wr.MediaBrowser]:
+    """Make a panel for each table that `log_table` can send for this study."""
+    record = study.record
+    is_judged = bool(record.claims or stored_baseline(study, study.archive.baselines()))
+    applies = {
+        "table": True,
+        "verdicts": is_judged,
+        "slices": is_judged,
+        "effects": bool(record.swept_keys),
+        "rounds": bool(record.max_seeds),
+        "stopped": record.is_pruned,
+        "failed": any(arm.has_failed_seeds for arm in study.variants),
+    }
+    tables = [wr.WeavePanelSummaryTable(table_name=name) for name in applies if applies[name]]
+    figures = [wr.MediaBrowser(title="Stopped points", media_keys=["figures/stopped"])] if record.is_pruned else []
+    return [*tables, *figures]

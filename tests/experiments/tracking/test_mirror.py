@@ -79,7 +79,7 @@ def keys_in(panel):
     ]
     named += [f"history:{metric}" for metric in config.get("metrics", [])]
     named += [f"config:{config['groupBy']}"] if "groupBy" in config else []
-    return [key for key in named if key not in (None, "_step")]
+    return [key for key in named if key not in (None, "_step", "_runtime")]
 
 
 def has(run, key):
@@ -111,6 +111,57 @@ def test_every_key_that_a_panel_asks_for_is_in_a_logged_run(simcse, quick, words
     assert [key for run in cells for key in run["config"] if "." in key] == []
 
 
+def tables_and_panels(simcse):
+    """Return the rows of each logged table, by its key, after checking that the workspace shows every one."""
+    simcse("dashboard")
+    [run] = [run for run in logged() if run["job_type"] == "table"]
+    [workspace] = [path.read_text() for path in Path("outputs/wandb").glob("workspace-*.json")]
+    assert run["config"]["table"] in json.dumps(json.loads(workspace)["section"]["runSets"][0]["filters"])
+    tables = {}
+    for path in run["path"].rglob("*.table.json"):
+        stored, key = json.loads(path.read_text()), path.name.partition("_")[0]
+        tables[key] = [dict(zip(stored["columns"], row, strict=True)) for row in stored["data"]]
+        assert f'"val": "{key}"' in workspace
+    return tables
+
+
+@pytest.fixture
+def dots_for_images(monkeypatch):
+    Image.new("1", (1, 1)).save("dot.png")
+    dot = Path("dot.png").read_bytes()
+    monkeypatch.setattr("experiments.report.charts.vega.render", lambda _: {"png": dot, "pdf": b""})
+
+
+@pytest.mark.slow
+def test_a_pruned_search_sends_its_effects_and_the_curves_of_its_stopped_points(simcse, quick, dots_for_images):
+    simcse("train", *quick, "-m", "train.max_steps=16", "train.lr=1e-3,1e-2", "prune=true", "report=true")
+    tables = tables_and_panels(simcse)
+    histories = [runs.Folder(path).history() for path in Path("outputs/runs").iterdir()]
+    stored = sorted((row["step"], row["dev"]) for rows in histories for row in rows if "dev" in row)
+    assert sorted((row["step"], row["dev"]) for row in tables["stopped"]) == stored
+    assert {row["stopped_at"] for row in tables["stopped"]} == {None, 2}
+    assert [row["key"] for row in tables["effects"]] == ["train.lr"]
+    assert any("figures/stopped" in key for run in logged() for row in run["history"] for key in row)
+
+
+@pytest.mark.slow
+def test_a_study_sends_its_rounds_its_slices_and_why_a_cell_failed(simcse, quick, monkeypatch, dots_for_images):
+    def step(trainer, batch, real=Trainer.step):
+        if trainer.settings.lr == 0.5:
+            raise OSError("No /srv/the-lab/words.txt")
+        return real(trainer, batch)
+
+    monkeypatch.setattr(Trainer, "step", step)
+    sweep = ["-m", "train.lr=1e-3,1e-2,0.5", "seeds=auto", "max_seeds=3"]
+    simcse("train", *quick, *sweep, code=1)
+    simcse("report", "baseline=train.lr=1e-3")
+    simcse("log")
+    tables = tables_and_panels(simcse)
+    assert [(row["seeds"], row["cells"], row["finished"]) for row in tables["rounds"]] == [(3, 9, 6)]
+    assert [row["failure"].split()[-1] for row in tables["failed"]] == [".../words.txt"] * 3
+    assert tables["slices"][0]["A - B"] == pytest.approx(tables["verdicts"][0]["difference"])
+
+
 @pytest.fixture
 def server(monkeypatch):
     """A stand-in, which like the real one refuses an id that it has deleted. The runs are really logged offline."""
@@ -133,13 +184,11 @@ def server(monkeypatch):
     return server
 
 
-def test_a_run_that_was_deleted_on_the_server_is_logged_again_under_a_new_id(simcse, quick, monkeypatch, server):
+def test_a_run_that_was_deleted_on_the_server_is_logged_again_under_a_new_id(
+    simcse, quick, monkeypatch, server, dots_for_images
+):
     on_server, deleted = server.ids, server.deleted
     monkeypatch.setenv("WANDB_ENTITY", "team")
-    Image.new("1", (1, 1)).save("dot.png")
-    monkeypatch.setattr(
-        "experiments.report.charts.vega.render", lambda _: {"png": Path("dot.png").read_bytes(), "pdf": b""}
-    )
     simcse("train", *quick, "seeds=[0,1]", "wandb.mode=online")
     simcse("log", "wandb.mode=online")
     before = set(on_server)
