@@ -55,6 +55,7 @@ class Sliced:
     pairs: list[tuple[Result, Result]]
     moments: tuple[Moment, Moment]  # the checkpoint of each arm
     why_untested: str
+    is_limited_by_seeds: bool  # on the whole set, more noise comes from them than from the items
 
 
 def default_set(study: StudyResults) -> str:
@@ -225,7 +226,7 @@ class Slicer:
             beyond_rest = estimate(_beyond_rest(piece), unseen) if piece in with_a_rest else None
             return Finding(piece.title, len(piece.items), means(_on(piece)), estimate(_on(piece), unseen), beyond_rest)
 
-        items = len(self.stored.gold)
+        items, found = len(self.stored.gold), whole.difference
         return Sliced(
             whole=Finding("All", items, means(WHOLE), _estimate(whole, ALPHA)),
             slices=[finding(piece) for slices in measure.divisions for piece in slices],
@@ -235,6 +236,7 @@ class Slicer:
             pairs=pairs,
             moments=moments,
             why_untested=whole.why_untested,
+            is_limited_by_seeds=bool(found and found.error_from_seeds**2 > found.shared_variance),
         )
 
     def predictions_of(self, sliced: Sliced) -> list[list[np.ndarray]]:

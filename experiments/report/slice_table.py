@@ -13,7 +13,7 @@ from experiments.report.table_content import TableCell
 from simcse_core.data.task_catalog import title_of
 
 HEADER = ["Slice", "Items", "A", "B", "A - B", "Low", "High", "A is", "Against the rest"]
-ENOUGH_SEEDS = 5
+TOO_FEW = {"similarity": "pairs beside those of the commonest gold score", "pairs": "pairs of one label"}
 # By the sign of an estimate.
 OF_A_SLICE = {1: "better", -1: "worse", 0: ""}
 HIGHER_OR_LOWER = {1: "higher", -1: "lower", 0: ""}
@@ -92,11 +92,12 @@ def _cautions(slicer: Slicer, sliced: Sliced) -> Iterator[str]:
         yield "A single run stands for its own model, and not for its settings: another seed may differ."
     if slicer.predictions.on == "dev" and slicer.at == "best" and any(runs[0].best.step for runs in sides):
         yield "The dev set also chose the checkpoints, so the scores of trained models are optimistic."
-    if 1 < len(sliced.pairs) < ENOUGH_SEEDS and not sliced.why_untested:
-        yield "So few seeds say little of their own noise, which widens the corrected intervals. More would help."
+    if sliced.is_limited_by_seeds:
+        yield "Most of the noise comes from the seeds, so more of them would narrow the intervals."
     if sliced.left_out:
         titles = "; ".join(piece.title for piece in sliced.left_out)
-        yield f"Left out, with under {FEWEST_ITEMS} items to judge by: {titles}."
+        counted = TOO_FEW.get(slicer.predictions.facts.kind, "distinct items")
+        yield f"Left out, for having under {FEWEST_ITEMS} {counted}: {titles}."
     if not slicer.stored.features:
         yield "This set was stored without lengths and overlaps. To add them, repeat the command that trained it."
     if study.record.is_demonstration:

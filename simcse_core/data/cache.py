@@ -1,6 +1,7 @@
 """Folders in the `datasets` cache, which are filled once and checked at every use."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -15,9 +16,10 @@ DIGESTS = ".digests.json"
 
 
 def folder_in_cache(name: str) -> Path:
-    from datasets import config
+    """Follow the rule of `datasets` for where its cache is. Importing that library to ask would take a second."""
+    from huggingface_hub.constants import HF_HOME
 
-    return Path(config.HF_DATASETS_CACHE) / "simcse" / name
+    return Path(os.environ.get("HF_DATASETS_CACHE", Path(HF_HOME, "datasets")), "simcse", name)
 
 
 def cached(name: str, build: Callable[[Path], None]) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from datasets import Dataset, DatasetDict, config
+from datasets import Dataset, DatasetDict
 from toys import write_table
 
 from simcse_core import InputError, load_corpus, load_scored_pairs
@@ -206,7 +206,7 @@ def test_triplets_need_no_neutrals(neutral):
 
 @pytest.mark.parametrize("name", ["rows.arrow", "keys.npy", "facts.json", ".digests.json"])
 def test_a_cut_cache_is_built_again(monkeypatch, tmp_path, name):
-    monkeypatch.setattr(config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "cache"))
     rows_of(path := write_table("p.csv", NAMES, ROWS))
     [file] = Path("cache").rglob(name)
     file.write_bytes(file.read_bytes()[:20])
@@ -214,7 +214,7 @@ def test_a_cut_cache_is_built_again(monkeypatch, tmp_path, name):
 
 
 def test_a_cache_that_cannot_be_written_gets_one_line(monkeypatch):
-    monkeypatch.setattr(config, "HF_DATASETS_CACHE", write("a file", ""))
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(write("a file", "")))
     with pytest.raises(InputError, match=r"Cannot write to the cache .* HF_DATASETS_CACHE"):
         rows_of(write_table("p.csv", NAMES, ROWS))
 
