@@ -260,4 +260,6 @@ def test_the_runs_of_each_release_can_be_compared(release):
 def test_cropping_is_seen_to_teach_bert_base_word_overlap(real_data):
     results = experiments.load(ROOT / "outputs/published")["augmentation"]
     table = results.compare("crop30", "none", data=real_data).frame()
-    assert table.loc["Lean to shared words", "A is"] == "higher" and table.loc["All", "Low"] < 0
+    lean, manual = table.loc["Lean to shared words"], (ROOT / "docs/comparing.md").read_text()
+    assert lean["A is"] == "higher" and table.loc["All", "Low"] < 0
+    assert "from {B:.1f} to {A:.1f}, by {A - B:.1f} [{Low:.1f}, {High:.1f}]".format_map(lean) in manual
