@@ -15,6 +15,7 @@ from scipy import stats
 import experiments
 from experiments import InputError
 from experiments.records.data import Gold
+from experiments.report.slice_table import slice_tables
 from simcse_core.data import classification_tasks, pair_tasks, retrieval_tasks
 from simcse_core.data.rows.text import ReadOptions
 
@@ -180,6 +181,23 @@ def test_the_last_step_can_be_compared_unless_a_slim_copy_left_it_out(simcse, re
     assert list(results.compare(A, B, at="last").frame().loc["All", ["A", "B"]]) == pytest.approx([means[A], means[B]])
     simcse("clean", "slim=slim")
     assert "slim copy" in simcse("compare", A, "untrained", "slim", code=2).err
+
+
+def test_arms_of_two_studies_are_compared_and_a_name_in_both_needs_its_study(results, quick):
+    data = ["data.dev=dev.csv", "data.dev_scale=[0,6]", "data.dev_threshold=4"]
+    other = experiments.train(*quick, *data, "loss.temperature=0.1,1", "seed=0,1", "train.lr=1e-3")
+    table = experiments.load().compare(B, "loss.temperature=1").frame()
+    assert table.loc["All", "A - B"] == pytest.approx(results.arms["dev"][1] - other.arms["dev"][1])
+    assert table["Low"].notna().all()
+    experiments.train(*quick, *data, "dropout.p=0.1,0.4", "train.lr=1e-4")
+    with pytest.raises(InputError, match="study=NAME"):
+        experiments.load().compare(A, B)
+
+
+def test_the_tables_for_the_page_need_no_data_and_skip_an_arm_that_cannot_be_compared(results):
+    expected, [study] = results.compare(B, A).csv(), results.studies.values()
+    Path("dev.csv").unlink()
+    assert [table.csv() for table in slice_tables(study, study.arms, baseline=study.arms[0])] == [expected]
 
 
 def test_an_arm_with_a_failed_seed_gets_no_intervals(results):
