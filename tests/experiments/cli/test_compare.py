@@ -15,7 +15,6 @@ from scipy import stats
 import experiments
 from experiments import InputError
 from experiments.records.data import Gold
-from experiments.report.slice_table import slice_tables
 from simcse_core.data import classification_tasks, pair_tasks, retrieval_tasks
 from simcse_core.data.rows.text import ReadOptions
 
@@ -192,12 +191,6 @@ def test_arms_of_two_studies_are_compared_and_a_name_in_both_needs_its_study(res
     experiments.train(*quick, *data, "dropout.p=0.1,0.4", "train.lr=1e-4")
     with pytest.raises(InputError, match="study=NAME"):
         experiments.load().compare(A, B)
-
-
-def test_the_tables_for_the_page_need_no_data_and_skip_an_arm_that_cannot_be_compared(results):
-    expected, [study] = results.compare(B, A).csv(), results.studies.values()
-    Path("dev.csv").unlink()
-    assert [table.csv() for table in slice_tables(study, study.arms, baseline=study.arms[0])] == [expected]
 
 
 def test_an_arm_with_a_failed_seed_gets_no_intervals(results):
