@@ -212,7 +212,8 @@ def test_each_file_that_the_manual_prints_is_an_example_that_the_commands_use():
 
 
 @pytest.mark.slow
-def test_the_tutorial_runs_in_jupyter_and_shows_a_bar_tables_and_charts(small):
+@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
+def test_the_tutorial_runs_in_jupyter_and_ends_in_a_pdf(small):
     notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
     shrink = "import experiments\ntrain = experiments.train\n"
     shrink += f"experiments.train = lambda *words, **settings: train(*words, *{small}, **settings)"
@@ -220,15 +221,18 @@ def test_the_tutorial_runs_in_jupyter_and_shows_a_bar_tables_and_charts(small):
     NotebookClient(notebook, timeout=300).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     html = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
-    assert re.findall(r'<progress value="(\d+)" max="\1"></progress> (\d+)/\2 cells', html) == [
+    assert re.findall(r'<progress value="(\d+)" max="\1"></progress> (\d+)/\2 cells', html)[:3] == [
         ("12", "6"),
         *[("6", "3")] * 2,
     ]
-    assert html.count("<table") == 5 and "my_ideas.swap_neighbours" in html
+    assert html.count("<table") == 8 and "my_ideas.swap_neighbours" in html
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
     warnings = [line for output in outputs if output.get("name") == "stderr" for line in output["text"].splitlines()]
     assert all("are unknown to" in line for line in warnings)  # the toy model has few words
-    assert max(runs.results("outputs"), key=lambda result: result["best"]["dev"])["id"] in json.dumps(outputs)
+    of_the_sweeps = [result for result in runs.results("outputs") if result["dev_set"] != "my_dev.csv"]
+    assert max(of_the_sweeps, key=lambda result: result["best"]["dev"])["id"] in json.dumps(outputs)
+    pdf = subprocess.run(["pdftotext", "draft/main.pdf", "-"], capture_output=True, text=True, check=True).stdout
+    assert "Adapting a small BERT" in pdf and "Which model to use" in pdf and "my_test.csv" in pdf.replace(" ", "_")
 
 
 def test_the_pages_that_the_code_names_exist():

@@ -25,7 +25,7 @@ FILES = ["data.dev=dev.csv", "data.test=test.csv", "data.dev_scale=[-1,1]", "dat
 TWO_ARMS = """
 adapts: true
 overrides: ["seeds=[0,1,2]"]
-tuning: {search: {train.lr: [0.02]}}
+tuning: {search: {train.lr: [0.005]}}
 arms: {untrained: {overrides: [loss.objective=none]}, trained: {label: Trained}}
 """
 LESSON = list(zip(toys.WORDS[:64], toys.WORDS[64:128], strict=True))  # the pairs that are trained on
@@ -39,7 +39,7 @@ def grade(models):
     def write(name, winner):
         part = LESSON[:32] if name == "dev.csv" else LESSON[32:]
         pairs = [*part, *((a, b) for (a, _), (_, b) in zip(part, reversed(part), strict=True))]
-        grades = [int(pair in LESSON) if winner == "trained" else float(untrained.similarity(*pair)) for pair in pairs]
+        grades = [(pair in LESSON) / 2 if winner == "trained" else float(untrained.similarity(*pair)) for pair in pairs]
         toys.write_table(
             name, ["sentence1", "sentence2", "score"], [(*p, g) for p, g in zip(pairs, grades, strict=True)]
         )
