@@ -90,7 +90,7 @@ def test_a_later_task_is_scored_from_the_saved_model(train, monkeypatch):
         (["data.dev=duplicates", "eval.tasks=[as_queries]"], "A test must not select"),
         (["data.dev=scifact"], "would select checkpoints on qrels/test.tsv"),
         (["data.dev=trec"], "would select checkpoints on a test set"),
-        (["eval.tasks=[duplicate]"], "as_queries, duplicates, faq, scifact, tickets"),
+        (["eval.tasks=[duplicate]"], "as_queries, duplicates, faq, flickr_dev, scifact, tickets"),
         (["eval.tasks=[held_out.csv]"], "set data.test=held_out.csv"),
         (["data.test=gone.csv"], "is not a file"),
         (["data.test=tickets.csv"], "tickets.csv"),
