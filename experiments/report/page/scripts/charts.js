@@ -3,7 +3,7 @@ import { element, tableOf, unpack } from "./basics.js";
 import { csvOf, sources } from "./exporting.js";
 
 const MILLISECONDS_TO_SETTLE = 150; // so that typing a filter does not wait for a chart at each key
-// It logs errors alone, since Vega warns of each layer that hidden arms leave empty.
+// At its usual level of logging, Vega warns of each layer that hidden arms leave empty.
 const EMBEDDING = { actions: false, renderer: "svg", logLevel: 1 };
 
 let library;

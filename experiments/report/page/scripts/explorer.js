@@ -10,8 +10,8 @@ const DIGITS = { alignment: 3, uniformity: 3, seconds: 0, step: 0 };
 const ROWS_AT_ONCE = 100, MOST_SELECTED = 120;
 
 export async function showExplorer(view) {
-  let [all, compare] = await Promise.all([loadRuns(), showComparison(view)]);
-  let passing = [], limit = ROWS_AT_ONCE;
+  let all = await loadRuns(), passing = [], limit = ROWS_AT_ONCE;
+  const compare = await showComparison(view); // only now, or the rows would wait for the charts' library
   const part = (id) => view.querySelector(`#${id}`), filter = part("filter");
   const columns = () => [...USUAL, ...state().getAll("column").filter((key) => all.columns.includes(key))];
 
