@@ -24,7 +24,8 @@ def pruning_rows(study: StudyResults) -> list[Row]:
             for row in cell.folder.history_so_far() if cell.folder else ():
                 if row.is_evaluated and row.step <= until:
                     by_step[row.step].append(row.dev)
-        point = {"point": arm.label, "stopped_at": arm.stopped_at}
+        fate = "stopped" if arm.stopped_at else "failed" if arm.has_failed_seeds else "went on"
+        point = {"point": arm.label, "fate": fate, "stopped_at": arm.stopped_at}
         whole = {step: scores for step, scores in sorted(by_step.items()) if len(scores) == len(arm.cells)}
         rows += [point | {"step": step, "dev": Spread(scores).mean} for step, scores in whole.items()]
     return rows

@@ -81,7 +81,8 @@ class Stopwatch:
     ROWS_KEPT = 50
     LEAST_STALL, ROWS_A_STALL = 120, 5  # a cell has stalled after this many seconds, and this many rows' time
 
-    def __init__(self) -> None:
+    def __init__(self, earlier_pace: float | None = None) -> None:
+        self._earlier_pace = earlier_pace  # from before the cell was paused or interrupted
         self._found: tuple[int, float] | None = None
         self._rows: deque[tuple[int, float]] = deque(maxlen=self.ROWS_KEPT)  # a step, and when it was written
         self._last_change = time.monotonic()
@@ -99,9 +100,10 @@ class Stopwatch:
     @property
     def seconds_per_step(self) -> float | None:
         if not self._rows:
-            return None
+            return self._earlier_pace
         (first_step, start), (last_step, end) = self._rows[0], self._rows[-1]
-        return (end - start) / (last_step - first_step) if last_step > first_step and end > start else None
+        is_timed = last_step > first_step and end > start
+        return (end - start) / (last_step - first_step) if is_timed else self._earlier_pace
 
     @property
     def seconds_stalled(self) -> float | None:

@@ -41,7 +41,7 @@ class Watcher:
         self._folders = self._stamps_of_folders()
         self._studies: list[StudyResults] = []
         self._unfinished: dict[str, StoredCell] = {}  # by id
-        self._stopwatches: dict[str, Stopwatch] = defaultdict(Stopwatch)  # by the id of a running cell
+        self._stopwatches: dict[str, Stopwatch] = defaultdict(Stopwatch)  # by the id of an unfinished cell
         # By study: the cells that run now or that ran last, and when that was. So charts stay between two cells.
         self._followed: dict[str, tuple[set[str], float]] = {}
         self._version = self._published = ""  # of the folders, and of update.js
@@ -107,7 +107,9 @@ class Watcher:
         """Time the running cells, and return the progress of each study that the page should show at its top."""
         running = {cell_id: cell.folder for cell_id, cell in self._unfinished.items() if cell.state == "running"}
         for cell_id in self._stopwatches.keys() - running.keys():
-            del self._stopwatches[cell_id]
+            pace = self._stopwatches.pop(cell_id).seconds_per_step
+            if cell_id in self._unfinished:
+                self._stopwatches[cell_id] = Stopwatch(pace)
         for cell_id, folder in running.items():
             with suppress(OSError):  # it has no history yet
                 if folder:

@@ -12,7 +12,7 @@ from experiments.report.charts.parts import ALIGNMENT, ARM, STEP, UNIFORMITY, By
 from experiments.report.charts.styles import COLOURS, Style
 from experiments.report.charts.vega import Chart, Spec
 
-GREY = "#8a8a8a"
+COLOUR_OF_FATE = {"went on": COLOURS[0], "stopped": "#8a8a8a", "failed": COLOURS[4]}
 
 
 def growing(study: StudyResults, styles: Mapping[str, Style], steps: int) -> dict[str, Spec]:
@@ -53,17 +53,18 @@ def _growing(score_title: str, styles: tuple[tuple[str, Style], ...], steps: int
 def stopped(study: StudyResults) -> Chart | None:
     rows = [
         {"Point": row["point"], "Step": row["step"], "Score": row["dev"], "Cross": row["step"] == row["stopped_at"]}
-        | {"Fate": "stopped" if row["stopped_at"] else "went on"}
+        | {"Fate": row["fate"]}
         for row in pruning_rows(study)
     ]
     if not rows:
         return None
     title = parts.score_title(study)
     shown = [Shown("Point", "Point"), Shown("Fate", "Fate"), STEP, Shown("Score", title, ".2f")]
-    colour = alt.Color("Fate:N", title=None, scale=alt.Scale(domain=["went on", "stopped"], range=[COLOURS[0], GREY]))
+    fates = [fate for fate in COLOUR_OF_FATE if any(row["Fate"] == fate for row in rows)]
+    colour = alt.Color("Fate:N", title=None).scale(domain=fates, range=[COLOUR_OF_FATE[fate] for fate in fates])
     line = alt.Chart().mark_line(strokeWidth=1.3).encode(color=colour, detail="Point:N")
     dots = alt.Chart().mark_circle(size=14, opacity=1).encode(color=colour, tooltip=parts.tooltip(shown))
-    crosses = alt.Chart().mark_point(shape="cross", angle=45, size=70, filled=True, color=COLOURS[1], opacity=1)
+    crosses = alt.Chart().mark_point(shape="cross", angle=45, size=130, filled=True, color=COLOURS[1], opacity=1)
     crosses = crosses.encode(tooltip=parts.tooltip(shown)).transform_filter(alt.datum.Cross)
     chart = parts.layered(line, dots, crosses, x=parts.steps(), y=parts.y("Score", title))
     caption = "Each line is a point of the search, as a mean over seeds. A cross marks where prune=true stopped it."

@@ -105,6 +105,11 @@ def test_a_running_cell_shows_its_curve_and_pace_before_any_has_finished_and_the
     expect(drawn(page, "growing-dev").locator(".role-mark.mark-symbol path")).to_have_count(2)
     assert page.title().startswith("(1 running)")
 
+    first.lock.release()  # as between two rounds of pruning
+    watcher.look()
+    first.reach(2)
+    assert watcher.look()["rates"].cells[0].seconds_left == pytest.approx(60)
+
     first.finish()
     second.reach(3)
     watcher.look()
@@ -305,6 +310,10 @@ def test_a_pruned_search_shows_each_stopped_point_up_to_its_stop_and_the_effects
     assert experiments.load("outputs").write_report().problems == {}
     page.reload()
     assert max(int(step) for _, _, step, _ in values_of(drawn(page, "stopped"))) == 4
+    survivor.fail("Out of memory")
+    experiments.load("outputs").write_report()
+    page.reload()
+    assert {fate for _, fate, _, _ in values_of(drawn(page, "stopped"))} == {"stopped", "failed"}
 
 
 def test_the_rounds_of_seeds_list_the_arms_that_got_more(page, quick, no_images, monkeypatch):
