@@ -68,7 +68,7 @@ def test_the_overview_gives_each_verdict_and_leads_to_its_evidence(page, outputs
     check_fits_and_is_accessible(page)
     row.get_by_role("link").click()
     expect(page.locator(".chosen")).to_contain_text(claim["sentence"])
-    expect(page.locator(".chosen table")).to_be_visible()
+    expect(page.locator(".chosen table").first).to_be_visible()
     assert page.locator("[data-chart=cosines] svg").count() == 0  # it has not been seen
     for name in ("score", "curves", "gradients", "trajectories", "plane", "singular-values", "cosines"):
         drawn(page, name)

@@ -329,7 +329,7 @@ def test_stored_runs_are_logged_later_with_table_verdicts_and_figures(simcse, re
     workspace = Path("outputs/wandb/workspace-odd.json").read_text()
     sections = json.loads(workspace)["section"]["panelBankConfig"]["sections"]
     panels = [panel for section in sections for panel in section["panels"]]
-    assert len({panel["viewType"] for panel in panels}) == 3
+    assert len({panel["viewType"] for panel in panels}) == 4
     for panel in sections[0]["panels"]:  # every curve is one that is really logged
         assert panel["config"]["groupBy"].startswith("arm") and panel["config"]["metrics"][0] in cells[0]["history"][-1]
     assert all(run["config"]["cell"] in workspace for run in cells)
