@@ -62,9 +62,14 @@ def arms_against(study: StudyResults, baseline: str) -> list[ArmResults]:
 def judge_against(comparer: Comparer, baseline: str) -> list[JudgedClaim]:
     """Judge each arm against the baseline on dev, and then, with a separate correction, on test sets."""
     study, labels = comparer.study, {arm.name: arm.label for arm in comparer.study.arms}
-    arms, against = arms_against(study, baseline), labels.get(baseline, baseline)
+    arms = arms_against(study, baseline)
+
+    def against(arm: ArmResults) -> str:
+        return untrained_of(study, arm).label if baseline == UNTRAINED else labels.get(baseline, baseline)
+
     claims = [
-        Claim(text=f"{arm.label}, against the baseline {against}", higher=[arm.name], lower=[baseline]) for arm in arms
+        Claim(text=f"{arm.label}, against the baseline {against(arm)}", higher=[arm.name], lower=[baseline])
+        for arm in arms
     ]
     on_tests = [claim.replace(metric=task) for task in _tests_against(study.record, baseline) for claim in claims]
     return judge(comparer, claims, AGAINST_A_BASELINE) + judge(comparer, on_tests, AGAINST_A_BASELINE)

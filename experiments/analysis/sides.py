@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.claims import find_baseline
-from experiments.analysis.slicing import as_one_model, default_set
+from experiments.analysis.slice_comparing import as_one_model, default_set
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.untrained import untrained_of
 from experiments.config.specs import UNTRAINED
@@ -41,7 +41,7 @@ class _Side:
     @property
     def is_preferred(self) -> bool:
         """A tuning search has the same names for its arms as its study does, and so has an outdated table."""
-        return not (self.study.record.name.endswith("-tuning") or self.study.is_outdated)
+        return not (self.study.record.tunes_another or self.study.is_outdated)
 
     def labelled(self, with_study: bool) -> ArmResults:
         label = PublicPaths(self.study.record.public_paths).text(self.arm.label)

@@ -15,7 +15,7 @@ from experiments.records.archive import Archive, StoredCell, StudyFile
 from experiments.records.hashing import slug
 from experiments.records.private import PublicPaths
 from experiments.records.run import Result, hash_of_job
-from experiments.records.study import StudyRecord
+from experiments.records.study import OF_TUNING, StudyRecord
 from simcse_core.data.task_catalog import with_average
 from simcse_core.errors import DamagedError, InputError
 
@@ -243,7 +243,7 @@ def _link_searches(oldest_first: list[StudyResults]) -> None:
 
     for study in (study for study in oldest_first if study.record.tuning or study.record.confirms):
         record, ours = study.record, jobs_of(study)
-        name = f"{record.name}-tuning" if record.tuning else record.name.removesuffix("-confirm")
+        name = record.name + OF_TUNING if record.tuning else record.name.removesuffix("-confirm")
         tried = [(len(ours & jobs_of(other)), other) for other in reversed(oldest_first) if other.record.name == name]
         count, search = max(tried, key=lambda found: found[0], default=(0, None))
         study.search = search if count else None

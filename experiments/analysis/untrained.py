@@ -6,19 +6,19 @@ from experiments.analysis.arms import ArmResults
 from experiments.analysis.studies import StudyResults
 from experiments.config.specs import UNTRAINED
 
-LABEL = "Untrained"
-
 
 def untrained_of(study: StudyResults, arm: ArmResults) -> ArmResults:
-    """Return the study's own arm of that name, or the cell that `simcse train baseline=untrained` scored for this arm.
+    """Return the cell that `simcse train baseline=untrained` scored for this arm, or else the study's arm of that name.
 
     Where there is neither, step 0 of the arm's first run stands in. That was scored only on dev.
     """
-    if named := next((other for other in study.arms if other.name == UNTRAINED), None):
+    named = next((other for other in study.arms if other.name == UNTRAINED), None)
+    if named and (arm.record.untrained is None or arm.record.untrained.id in [c.id for c in named.record.cells]):
         return named
+    label = "Its own untrained model" if named else "Untrained"
     finished = {result.id for result in arm.results}
     cells = [arm.record.untrained] if arm.record.untrained else [c for c in arm.record.cells if c.id in finished][:1]
-    changes = {"name": UNTRAINED, "label": LABEL, "cells": cells, "deterministic": True, "pruning": None, "paper": {}}
+    changes = {"name": UNTRAINED, "label": label, "cells": cells, "deterministic": True, "pruning": None, "paper": {}}
     settings = arm.record.settings | {"train.max_steps": 0}
     found = ArmResults.read(study.archive, arm.record.model_copy(update=changes | {"settings": settings}))
     return found if arm.record.untrained else replace(found, is_step_zero=True)

@@ -48,7 +48,7 @@ def _show_results(results: api.Results) -> None:
         elif study.record.chooses_a_model:
             terminal.say(results[name].recommendation, "bold")
         if chosen_arm(study) and (best := results[name].best()).has_model:
-            terminal.say(f"Model ({best.label}): {best.folder / 'model'}")
+            terminal.say(f"The best model on dev, {best.label}: {best.folder / 'model'}")
         if study.record.is_search:
             terminal.say(_best_trial(study), "bold")
 

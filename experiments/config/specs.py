@@ -16,7 +16,7 @@ from simcse_core.data.task_catalog import AVERAGES, STANDARD_TASKS, STANDARD_TES
 from simcse_core.errors import check_choice
 
 DEFAULT_MARGIN = 1.0
-UNTRAINED = "untrained"  # as a baseline, the model that each arm started from, unless an arm has this name
+UNTRAINED = "untrained"  # as a baseline, the model that each arm started from
 
 
 class Block(Section):
@@ -149,8 +149,8 @@ class StudySpec(Section):
     def _claims_name_arms(self) -> Self:
         if self.grid and self.tuning:
             raise ValueError("A study has `grid` or `tuning`, not both")
-        if self.adapts and (UNTRAINED not in self.arms or self.grid):
-            raise ValueError(f"A study with `adapts` needs an arm called {UNTRAINED}, and `tuning` in place of `grid`")
+        if self.adapts and (UNTRAINED not in self.arms or not self.tuning):
+            raise ValueError(f"A study with `adapts` needs an arm called {UNTRAINED}, and `tuning`")
         for arm in self.equal_rows:
             check_choice("An arm in equal_rows", arm, self.arms)
         for arm in self.layout.arms if self.layout else []:

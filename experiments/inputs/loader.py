@@ -111,9 +111,13 @@ class Loader:
         method, asked = self.method(config), config.loss.mask_false_negatives
         if method is None or method.needs_labels or not asked:
             return False
+        if asked == "auto":
+            if not config.has_own_corpus:
+                return False
+            whole = self.corpus(config.replace(data=config.data.replace(rows=None)))
+            if hub.is_a_file_of_the_paper(whole.name, whole.dataset.num_rows):
+                return False
         corpus = self.corpus(config)
-        if asked == "auto" and (not config.has_own_corpus or hub.is_the_papers(corpus.name)):
-            return False
         key = ["false negatives", corpus.digest, corpus.window]
         return self._memo.call(key, lambda: FalseNegatives(corpus).can_occur)
 

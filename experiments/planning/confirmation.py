@@ -54,6 +54,7 @@ def confirmation_of(
         typed=search.typed,
         definitions={arm.name: definition_of(arm.config) for arm in arms},
         spec=spec,
+        also_compared=[arm.config for arm in search.arms],
         confirms=found,
         baseline=search.baseline,
     )

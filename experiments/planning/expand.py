@@ -220,6 +220,7 @@ def _plan_study(composer: Composer, fixed: Sequence[str], point: Point, seeds: l
         definitions={arm.name: definition_of(arm.config) for arm in every_arm},
         spec=spec,
         equal_rows=[arm.config for arm in every_arm if arm.equal_rows],  # chosen or not, so `arms` changes no cell
+        also_compared=[arm.config for arm in every_arm if chosen and arm.variant_of not in chosen and not arm.not_run],
         optional_tasks=[] if "eval.tasks" in map(key_of, typed) else expand_groups(spec.optional_tasks),
         tuning=budget,
         fixed=typed,

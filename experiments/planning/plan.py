@@ -49,6 +49,7 @@ class Study:
     definitions: dict[str, str]  # see `definition_of`
     spec: StudySpec | None = None
     equal_rows: list[Config] = field(default_factory=list)
+    also_compared: list[Config] = field(default_factory=list)  # the arms that `arms` left out, or those of its search
     optional_tasks: list[str] = field(default_factory=list)  # left out if they cannot be read
     tuning: Tuning | None = None  # with one, `arms` has every point of the search until tuning.py has chosen
     fixed: list[str] = field(default_factory=list)  # the command's overrides that hold for every arm

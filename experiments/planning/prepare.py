@@ -11,10 +11,11 @@ from experiments.config.keys import SETTING, values_with
 from experiments.config.overrides import with_short_numbers
 from experiments.config.schema import Config
 from experiments.config.specs import DEFAULT_MARGIN, UNTRAINED
-from experiments.inputs.loader import Loader, how_to_mask
+from experiments.inputs.loader import Loader
 from experiments.planning import differences, idle_keys
 from experiments.planning.cells import Cell, make_cell
 from experiments.planning.jobs import Job
+from experiments.planning.masking import masked_alike
 from experiments.planning.plan import Arm, Study, check_distinct
 from experiments.records.data import Gold
 from experiments.records.private import public_forms
@@ -50,7 +51,7 @@ def prepare(
     `settle` matches a cell with the stored runs, and `behaviour` tells whether two cells' methods compute the same.
     A caller that neither stores nor trains can leave both out.
     """
-    study = _masked_alike(_without_unreadable_tasks(study, loader), loader)
+    study = masked_alike(_without_unreadable_tasks(study, loader), loader)
     arms = [_make_cells(study, arm, loader, wandb_mode) for arm in study.arms]
     if study.kind == "sweep" and not study.is_search:
         kept = idle_keys.merge_equal_arms([(arm, cells[0]) for arm, cells in arms], behaviour)
@@ -73,9 +74,10 @@ def prepare(
 
 def _untrained_cells(study: Study, arms: Sequence[ArmCells], loader: Loader, wandb_mode: str) -> dict[str, Cell]:
     """For baseline=untrained, return the cell that scores each arm's first model, by the name of the arm."""
-    if not study.baseline or any(arm.name == UNTRAINED for arm, _ in arms):
+    if not study.baseline or (study.spec and study.spec.adapts):  # whose own untrained arm is the one to beat
         return {}
-    configs = {arm.name: arm.config.untrained() for arm, cells in arms if cells}
+    changing = [arm for arm, cells in arms if cells and (arm.config.is_trained or arm.config.post.kind != "none")]
+    configs = {arm.name: arm.config.untrained() for arm in changing}
     configs = {name: config.replace(wandb=config.wandb.replace(mode=wandb_mode)) for name, config in configs.items()}
     return {name: make_cell(config, loader.load(config)) for name, config in configs.items()}
 
@@ -95,26 +97,6 @@ def _without_unreadable_tasks(study: Study, loader: Loader) -> Study:
         return config.replace(eval=config.eval.replace(tasks=tasks or None))
 
     return replace(study, arms=[replace(arm, config=without_them(arm.config)) for arm in study.arms])
-
-
-def _masked_alike(study: Study, loader: Loader) -> Study:
-    """If one arm's loss cannot mask false negatives, `auto` masks them in no arm, so that the comparison is fair."""
-
-    def cannot_mask(config: Config) -> bool:
-        with suppress(MissingDataError):  # that arm will not run
-            method = loader.method(config)
-            return bool(method and not method.masks_false_negatives and loader.has_false_negatives_to_mask(config))
-        return False
-
-    def unmasked(arm: Arm) -> Arm:
-        return replace(arm, config=arm.config.replace(loss=arm.config.loss.replace(mask_false_negatives=False)))
-
-    on_auto = [arm for arm in study.arms if arm.config.loss.mask_false_negatives == "auto" and not arm.not_run]
-    if (unable := next((arm.config for arm in on_auto if cannot_mask(arm.config)), None)) is None:
-        return study
-    loader.warn(f"Repeated texts count as negatives in every arm, since a loss cannot mask them. {how_to_mask(unable)}")
-    names = {arm.name for arm in on_auto}
-    return replace(study, arms=[unmasked(arm) if arm.name in names else arm for arm in study.arms])
 
 
 def _make_cells(study: Study, arm: Arm, loader: Loader, wandb_mode: str) -> ArmCells:

@@ -14,7 +14,7 @@ from experiments.config.overrides import parse
 from experiments.config.specs import Search, TuningSpec
 from experiments.planning.plan import Arm, Study, check_size
 from experiments.records.hashing import digest
-from experiments.records.study import Tuning
+from experiments.records.study import OF_TUNING, Tuning
 from simcse_core.errors import InputError
 
 Values = dict[str, Any]  # one point: a value for each key that is searched
@@ -74,7 +74,7 @@ def search_of(study: Study) -> Study:
     arms = [replace(arm, config=arm.config.replace(save_model=False), paper={}, seeds=None) for arm in trained]
     return replace(
         study,
-        name=f"{study.name}-tuning",
+        name=study.name + OF_TUNING,
         title=f"{study.title}: the search",
         arms=arms,
         seeds=study.tuning.seeds,

@@ -18,6 +18,7 @@ from simcse_core.seeding import steps_per_epoch
 
 Kind = Literal["study", "sweep", "run"]
 FIRST_AUTO_SEEDS = 3  # with which seeds=auto starts
+OF_TUNING = "-tuning"  # follows a tuned study's name in that of its search
 WHOLE_SWEEP = ""  # the one key in a sweep's `definitions`
 
 # The fields that a study's file is named by. Those added later are not among them, so stored files keep their names.
@@ -186,6 +187,10 @@ class StudyRecord(Record):
     def is_tuned(self) -> bool:
         """Whether the dev set chose the arms' settings, and so cannot judge them."""
         return bool(self.grid or self.tuning or self.confirms)
+
+    @property
+    def tunes_another(self) -> bool:
+        return self.name.endswith(OF_TUNING)
 
     @property
     def chooses_a_model(self) -> bool:

@@ -85,7 +85,11 @@ def setting_lines(study: StudyRecord) -> list[str]:
 def _mask_lines(arms: Sequence[ArmRecord]) -> list[str]:
     masked = [arm for arm in arms if arm.masks_false_negatives]
     where = "" if len(masked) == len(arms) else f", in: {listed(arm.label for arm in masked)}"
-    return [f"Loss: a repeat of an anchor, or another positive of it, is no negative{where}"] if masked else []
+    return (
+        [f"Loss: within a batch, a repeat of an anchor, or another positive of it, is no negative{where}"]
+        if masked
+        else []
+    )
 
 
 def _quoted_or_none(value: object) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 
 from experiments.analysis.scores import GEOMETRY
-from experiments.analysis.slicing import Predictions, Slicer, default_set
+from experiments.analysis.slice_comparing import Predictions, Slicer, default_set
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.untrained import untrained_of
 from experiments.analysis.verdicts import JudgedClaim

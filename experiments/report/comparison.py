@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from experiments.analysis.item_gains import extremes, item_gains
 from experiments.analysis.sides import Sides
-from experiments.analysis.slicing import Predictions, Sliced, Slicer
+from experiments.analysis.slice_comparing import Predictions, Sliced, Slicer
 from experiments.records.data import Gold
 from experiments.records.features import FEWEST_FOR_A_NAME, OTHER
 from experiments.records.run import Moment
@@ -23,6 +23,7 @@ from simcse_core.errors import InputError, check_choice, check_range
 
 if TYPE_CHECKING:
     from simcse_core.evaluation import Task
+    from simcse_core.evaluation.classification import Classification
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def comparison_table(sides: Sides, at: str, subset: str | None, moved_to: Path |
         raise InputError(f"{sides.on} was scored only at the selected checkpoint. For at=last, give on=dev")
     predictions = Predictions(sides.study, sides.on)
     stored = sides.study.archive.gold(predictions.facts)
-    if subset and match_key(subset) in map(match_key, stored.subsets):
+    if subset and match_key(subset) in {*map(match_key, stored.subsets)} - {LABEL}:  # labels are stored by number
         subset = None
     task = cache(partial(_read_task, sides, moved_to, subset))
     if subset or not stored.features:
@@ -108,7 +109,7 @@ def _item_table(slicer: Slicer, sliced: Sliced, task: "Task", top: int, title: s
 def _gold_cells(task: "Task", item: int) -> list[TableCell]:
     """Return an item's gold score or its label. A query has neither."""
     if task.kind == "classification":
-        return [_text_cell(task.subsets[LABEL][item])]
+        return [_text_cell(cast("Classification", task).label_names[item])]
     return [] if task.kind == "retrieval" else [TableCell(f"{task.gold[item]:g}", task.gold[item])]
 
 

@@ -148,14 +148,13 @@ class Results:
     def best(self, *filters: str) -> Run:
         """Return the run with the highest score on dev, of those that pass the filters.
 
-        A study that adapts a model offers only the runs of its best arm, unless the filters rule those out.
+        A study that adapts a model offers only the run that it kept, of its best arm, unless the filters rule that out.
         """
         runs = [run for run in self.ranked(*filters) if run.dev is not None]
         chosen = {name: chosen_arm(study) for name, study in self.studies.items() if study.record.adapts}
-        offered = [
-            run for run in runs if run.study not in chosen or ((arm := chosen[run.study]) and arm.name == run.arm)
-        ]
-        runs = offered or runs
+        of_chosen_arms = [run for run in runs if (arm := chosen.get(run.study)) and arm.name == run.arm]
+        offered = [run for run in of_chosen_arms if run.has_model] or of_chosen_arms
+        runs = [run for run in runs if run.study not in chosen or run in offered] or runs
         if not runs:
             with_filters = f" with {' and '.join(filters)}" if filters else ""
             raise InputError(f"There is no finished run{with_filters} that has a score")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from experiments.analysis.comparing import MOMENT_IN_WORDS
-from experiments.analysis.slicing import Estimate, Finding, Sliced, Slicer
+from experiments.analysis.slice_comparing import Estimate, Finding, Sliced, Slicer
 from experiments.analysis.stats import FEWEST_ITEMS
 from experiments.report.cautions import DEMONSTRATION
 from experiments.report.content import why_outdated

@@ -95,7 +95,9 @@ def load_classification(
         options.warn(f"{left_out:,} rows of {(train or path).name} repeat a text that is scored, and are left out")
         _check_can_learn(train or path, kept)
     task = _make_task(name, {"train": kept, "test": scored if train else []}, nested=not train)
-    return replace(task, subsets=subsets_of_items(task.item_texts, path, wanted, options) | task.subsets)
+    # Subsets are stored and shared, and a label may be private. So labels go by number unless `subset` names them.
+    numbered = {LABEL: [f"class {task.labels[row] + 1}" for row in task.scored_rows]}
+    return replace(task, subsets=numbered | subsets_of_items(task.item_texts, path, wanted, options))
 
 
 def _check_spelling(location: str, examples: list[Example]) -> None:
@@ -146,4 +148,5 @@ def _make_task(
     texts, labels, splits = zip(*rows, strict=True)
     numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
     task = Classification(name, list(texts), [numbers[label] for label in labels], list(splits), mode, nested, credit)
-    return replace(task, subsets={LABEL: [labels[row] for row in task.scored_rows]})
+    names = [labels[row] for row in task.scored_rows]
+    return replace(task, subsets={LABEL: names}, label_names=names)

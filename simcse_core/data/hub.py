@@ -32,9 +32,10 @@ PAPER_ROWS = {"corpus": 1_000_000, "triplets": 275_601, "qqp": 134_000, "flickr3
 PAPER_ROWS |= {"entailment": 314_000, "neutral": 314_000, "contradiction": 314_000, "all": 942_000}
 
 
-def is_the_papers(corpus_name: str) -> bool:
-    """Whether a corpus has the name of one of the paper's files or data sets, as a user's download of it does."""
-    return corpus_name.partition(",")[0] in (*DEFAULT_SOURCES, f"{HEAD}.txt")
+def is_a_file_of_the_paper(name: str, rows: int) -> bool:
+    """Recognise a user's download of the paper's sentences or triplets, by both its name and its size."""
+    file = name.partition(",")[0]
+    return any(file == PAPER_FILES[kind] and abs(rows / PAPER_ROWS[kind] - 1) < 0.01 for kind in PAPER_FILES)
 
 
 def paper_file(name: str) -> Path:

@@ -37,6 +37,7 @@ class Classification:
     nested: bool = False  # score by nested cross-validation
     credit: str = ""
     subsets: dict[str, list[str]] = field(default_factory=dict, compare=False)
+    label_names: list[str] = field(default_factory=list, compare=False)  # of each scored row
     kind: ClassVar[str] = "classification"
     threshold: ClassVar[float] = 0.5
 

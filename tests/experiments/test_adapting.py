@@ -90,6 +90,30 @@ def test_without_a_test_set_there_is_no_verdict(own_study, grade):
     assert not list(Path("outputs").glob("runs/*/model"))
 
 
+def test_the_kept_model_is_the_best_run_after_more_seeds_too(own_study, grade):
+    grade("dev.csv", "trained")
+    grade("test.csv", "trained")
+    for seeds in ("seeds=[0,1]", "seeds=[2]"):
+        assert own_study("study=two", *FILES, seeds, "train.max_steps=10").best().has_model
+
+
+def test_a_study_file_keeps_its_own_settings_and_needs_tuning(own_study):
+    Path("conf/study/own.yaml").write_text(TWO_ARMS.replace('2]"', '2]", train.max_length=5'))
+    results = own_study("study=own", "seed=0", "train.max_steps=2", "save_model=false")
+    assert results.best("arm=trained")["train.max_length"] == 5
+    Path("conf/study/untuned.yaml").write_text("adapts: true\narms: {untrained: {}}")
+    with pytest.raises(InputError, match="tuning"):
+        own_study("study=untuned")
+
+
+def test_an_arm_called_untrained_does_not_stand_for_another_arms_start(own_study):
+    arms = "{untrained: {overrides: [loss.objective=none]}, still: {overrides: [model.pooler=mean, train.lr=1e-9]}}"
+    Path("conf/study/named.yaml").write_text(f"arms: {arms}")
+    results = own_study("study=named", "seed=0,1", "train.max_steps=2", "baseline=untrained")
+    assert abs(results.arms.dev.diff()[1]) > 1  # [CLS] and the mean differ
+    assert results.claims.difference.tolist() == pytest.approx([0], abs=0.05)
+
+
 def planned(model, *overrides):
     [study] = expand(Composer(), ["study=adapt", f"model.name={model}", "data.dev=sample", *overrides])
     with Loader([]) as loader:

@@ -9,6 +9,7 @@ import toys
 
 import experiments
 from simcse_core import InputError
+from simcse_core.data import hub
 
 PLAIN = """
 from simcse_core.methods.losses import contrastive_loss
@@ -22,11 +23,13 @@ def write(name, sentences):
     return f"data.corpus={name}"
 
 
-def test_copies_of_a_users_text_are_no_negatives_and_the_papers_file_keeps_the_papers_loss(quick):
+def test_copies_of_a_users_text_are_no_negatives_and_the_papers_file_keeps_the_papers_loss(quick, monkeypatch):
     copies, one_step = [toys.SENTENCES[0]] * 8, [*quick, "train.max_steps=1", "dropout.p=0"]
     mine = experiments.train(*one_step, write("mine.txt", copies))
     assert mine.history.loss.dropna().tolist() == [0] and "is no negative" in str(mine)
-    papers = experiments.train(*one_step, write("wiki1m_for_simcse.txt", copies))
+    assert experiments.train(*one_step, write("wiki1m_for_simcse.txt", copies)).best().cell == mine.best().cell
+    monkeypatch.setitem(hub.PAPER_ROWS, "corpus", len(copies))  # it takes the paper's size as well as its name
+    papers = experiments.train(*one_step, "data.corpus=wiki1m_for_simcse.txt")
     assert papers.history.loss.dropna().tolist() == pytest.approx([math.log(8)])
     turned_off = experiments.train(*one_step, "data.corpus=mine.txt", "loss.mask_false_negatives=false")
     assert turned_off.best().cell == papers.best().cell != mine.best().cell
@@ -59,6 +62,10 @@ def test_a_loss_that_cannot_mask_is_never_set_against_one_that_does(quick, caplo
     assert masks("method=simcse,arccse") == [True, True]
     assert masks("method=choice(plain)") == [False]  # in a table of its own
     assert masks("method=simcse,plain", output_dir="together") == [False, False]
+    assert not any(masks("method=simcse,arccse,plain", "confirm=2", output_dir="confirmed"))
+    Path("conf/study").mkdir()
+    Path("conf/study/both.yaml").write_text("arms: {a: {}, b: {overrides: [method=plain]}}")
+    assert masks("study=both", "arms=[a]", "seed=0") == [False]  # as in the whole study
     assert "false_negatives=None" in caplog.text
     with pytest.raises(InputError, match="method=plain"):
         masks("method=plain", "loss.mask_false_negatives=true")

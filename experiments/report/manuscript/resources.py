@@ -107,7 +107,9 @@ def data_table(studies: Sequence[StudyResults]) -> Table:
 
 
 def _credit_of_training(arm: ArmRecord) -> str:
-    return OWN_DATA if arm.has_own_corpus else TRAINING_CREDITS.get(arm.data.train.origin, OWN_DATA)
+    train = arm.data.train
+    is_own = arm.has_own_corpus and not hub.is_a_file_of_the_paper(train.name, train.rows)
+    return OWN_DATA if is_own else TRAINING_CREDITS.get(train.origin, OWN_DATA)
 
 
 def _credit_of_task(study: StudyResults, task: TaskFacts) -> str:

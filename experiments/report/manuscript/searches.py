@@ -11,10 +11,6 @@ from experiments.report.study_tables import value_label
 from simcse_core.data.task_catalog import title_of
 
 MOST_VALUES = 12  # of more, only the range is given
-ABOUT_PRUNING = (
-    "by successive halving: at the first evaluation after an eighth, a quarter and a half of the steps, the worse "
-    "half on dev was stopped"
-)
 
 
 def how_it_was_searched(study: StudyResults) -> list[str]:
@@ -37,7 +33,7 @@ def how_it_was_searched(study: StudyResults) -> list[str]:
         sentences += _space_of(study.search) if study.search else []
     elif record.swept_keys:
         sentences = [*_space_of(study), *_budget_of(study), *_best_of(study)]
-    elif record.name.endswith("-tuning"):
+    elif record.tunes_another:
         sentences = ["Its arms are the points of a search.", *_budget_of(study)]
     else:
         sentences = ["This study did not tune its arms' settings."]
@@ -82,8 +78,11 @@ def _budget_of(search: StudyResults) -> list[str]:
     points = [point for point in search.variants if point.cells]
     steps = sum(map(steps_taken, points))
     sentences = [f"The search took {steps:,} steps in all."]
-    if stopped := sum(bool(point.stopped_at) for point in points):
-        sentences.append(f"Of its {len(points)} points, {stopped} were pruned {ABOUT_PRUNING}.")
+    if stops := [point.stopped_at for point in points if point.stopped_at]:
+        sentences.append(
+            f"Of its {len(points)} points, {len(stops)} were pruned by successive halving, which stopped the worse "
+            f"half on dev at these steps: {in_prose(sorted(stops))}."
+        )
     if failed := sum(point.has_failed_seeds for point in points):
         sentences.append(f"Points with a failed run, whose steps are not counted: {failed}.")
     return sentences

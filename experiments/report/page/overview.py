@@ -10,6 +10,7 @@ from experiments.analysis.studies import StudyResults
 from experiments.analysis.verdicts import NO_DIFFERENCE, NO_VERDICT, TIED_IN_PART, JudgedClaim
 from experiments.config import trial_studies
 from experiments.records.hashing import digest
+from experiments.records.study import OF_TUNING
 from experiments.report.captions import set_for_all
 from experiments.report.content import Content
 from experiments.report.page.links import link_to
@@ -158,7 +159,7 @@ def groups_of(contents: Sequence[Content]) -> list[Group]:
     of_paper, others, of_trials = [], [], []
     for content in contents:
         record = content.study.record
-        if record.kind == "study" and record.name.removesuffix("-tuning") in trials:
+        if record.kind == "study" and record.name.removesuffix(OF_TUNING) in trials:
             of_trials.append(content)
         elif record.cites_simcse:
             of_paper.append(content)

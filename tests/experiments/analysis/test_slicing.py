@@ -10,8 +10,8 @@ from sklearn.metrics import average_precision_score
 
 import experiments
 from experiments.analysis.bootstrap import PartialSpearman, Resamples
+from experiments.analysis.slice_comparing import Predictions, Slicer, as_one_model
 from experiments.analysis.slices import divisions_of
-from experiments.analysis.slicing import Predictions, Slicer, as_one_model
 from experiments.records.data import Gold, TaskFacts
 from experiments.records.features import Subsets, features_of
 

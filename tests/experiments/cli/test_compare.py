@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -226,6 +227,9 @@ def test_a_subset_follows_its_item_and_changes_no_digest():
     path = toys.write_table("texts.csv", ["text", "label", "topic"], rows)
     task = classification_tasks.load_classification("t", path, None, None, options)
     assert task.subsets["topic"] == [text.split()[1] for (text,) in task.item_texts]
+    assert set(task.subsets["label"]) == {"class 1", "class 2", "class 3"}  # a label is private until it is asked for
+    asked = classification_tasks.load_classification("t", path, None, None, replace(options, subsets=["label"]))
+    assert asked.subsets["label"] == task.label_names and "billing" in task.label_names
     assert task.digest == classification_tasks.load_classification("t", path, None, None).digest
 
     rows = [("a", "b", 1, "x", "train"), ("c", "d", 0, "", "test"), (), ("c", "d", 1, "y", "test")]

@@ -160,9 +160,16 @@ def test_tables_and_figures_are_exported_and_names_stay_text(page, outputs):
     curves = drawn(page, "curves")
     assert ODD[0] in "".join(ElementTree.fromstring(download(page, curves, "SVG")).itertext())
     assert Image.open(io.BytesIO(download(page, curves, "PNG"))).width > 600
+    table = download(page, scores, "LaTeX").decode()
+    go(page, "view=explorer&filter=study%3Dodd")
+    chosen = page.locator(".exportable:visible", has=page.locator("[data-name=runs]"))
+    expect(chosen).to_contain_text(ODD[0])
+    html = MarkdownIt("commonmark").enable("table").render(download(page, chosen, "Markdown").decode())
+    assert "<td>&lt;b&gt;50%_&amp;$&lt;/b&gt;</td>" in html
+    table += download(page, chosen, "LaTeX").decode()
     if shutil.which("pdflatex"):
-        table = download(page, scores, "LaTeX").decode()
         Path("p.tex").write_text(
-            rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{table}\end{{document}}"
+            rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{table}\end{{document}}"
         )
-        subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, check=True)
+        log = subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], capture_output=True, check=True, text=True)
+        assert "Overfull" not in log.stdout

@@ -1,6 +1,6 @@
 // Draw a chart when it is seen, at the width that there is. Its definition comes from report/charts/.
 import { element, tableOf, unpack } from "./basics.js";
-import { csvOf, sources } from "./exporting.js";
+import { sources, written } from "./exporting.js";
 
 const MILLISECONDS_TO_SETTLE = 150; // so that typing a filter does not wait for a chart at each key
 // At its usual level of logging, Vega warns of each layer that hidden arms leave empty.
@@ -104,7 +104,7 @@ export function showChart(figure, specOf) {
   }
 
   sources.set(figure, async (format) => {
-    if (format === "CSV") return csvOf(valuesOf(await specOf()));
+    if (format === "CSV") return written(format, valuesOf(await specOf()));
     await drawInTurn();
     if (format === "SVG") return view?.toSVG();
     return view?.toCanvas(2).then((canvas) => new Promise((done) => canvas.toBlob(done)));

@@ -1,7 +1,7 @@
 // The lower half of the explorer: the charts of some runs, and the settings in which they differ.
 import { offer, remember, state, tableOf, toggled, unpack } from "./basics.js";
 import { showChart, withArms } from "./charts.js";
-import { csvOf, sources } from "./exporting.js";
+import { sources, written } from "./exporting.js";
 import { againstSetting, curveRows, parallelRows, planeRows } from "./plotting.js";
 import { differingKeys, distinct, grouped, shownValue, textOf } from "./runs.js";
 
@@ -115,6 +115,6 @@ export async function showComparison(view) {
     remember({ axis: toggled(axes, target.value) });
     compare();
   });
-  sources.set(part("differences").parentElement, () => csvOf(differences));
+  sources.set(part("differences").parentElement, (format) => written(format, differences));
   return compare;
 }

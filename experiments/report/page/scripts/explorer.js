@@ -1,7 +1,7 @@
 // The explorer's view: a table of all runs, to filter, sort and select from. All that the reader chose is in the URL.
 import { counted, element, offer, remember, state, tableOf, toggled } from "./basics.js";
 import { showComparison } from "./comparing.js";
-import { csvOf, sources } from "./exporting.js";
+import { sources, written } from "./exporting.js";
 import { filtered, offersFor } from "./filters.js";
 import { distinct, loadRuns, shownValue, sorted, textOf } from "./runs.js";
 
@@ -119,9 +119,10 @@ export async function showExplorer(view) {
     limit += ROWS_AT_ONCE;
     listRuns();
   });
-  sources.set(part("runs").parentElement, () => {
+  sources.set(part("runs").parentElement, (format) => {
     const shown = columns();
-    return csvOf([shown, ...passing.map((run) => shown.map((key) => textOf(shownValue(run, key) ?? undefined)))]);
+    const rows = passing.map((run) => shown.map((key) => textOf(shownValue(run, key) ?? undefined)));
+    return written(format, [shown, ...rows]);
   });
   show();
   return async function refresh() {

@@ -1,5 +1,5 @@
 // Copy or download a table, a figure or a command. Python has written each table in every format, in exports.py.
-// Only rows that the reader chose in the browser are written here, and only as CSV.
+// Only rows that the reader chose in the browser are written here. Users' text stays text, as in report/writers.py.
 import { element, say, unpackText } from "./basics.js";
 
 const SUFFIXES = { CSV: "csv", Markdown: "md", LaTeX: "tex", SVG: "svg", PNG: "png" };
@@ -7,13 +7,44 @@ const SUFFIXES = { CSV: "csv", Markdown: "md", LaTeX: "tex", SVG: "svg", PNG: "p
 /** Maps the element that holds a chart or the explorer's table to a function from a format to its content, if any. */
 export const sources = new WeakMap();
 
-/** Write a header and its rows. Text that starts like a formula gets a leading ', as in report/writers.py. */
-export function csvOf(rows) {
-  function cell(text) {
-    const safe = /^\s*[=+\-@]/.test(text) && !Number.isFinite(Number(text)) ? `'${text}` : text;
-    return /[",\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
-  }
-  return rows.length > 1 ? rows.map((row) => `${row.map(cell).join(",")}\n`).join("") : null;
+const IN_LATEX = {
+  "\\": "\\textbackslash{}",
+  "~": "\\textasciitilde{}",
+  "^": "\\textasciicircum{}",
+  "\u00b1": "$\\pm$",
+};
+const SHRUNK_TO_FIT = "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{% needs graphicx";
+
+function csvCell(text) {
+  const safe = /^\s*[=+\-@]/.test(text) && !Number.isFinite(Number(text)) ? `'${text}` : text;
+  return /[",\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+}
+
+function latexLetter(letter) {
+  if (letter in IN_LATEX) return IN_LATEX[letter];
+  if ("<>|".includes(letter)) return `$${letter}$`;
+  if ("&%$#_{}".includes(letter)) return `\\${letter}`;
+  const isPrintable = /[ -~]/.test(letter.normalize("NFD")[0]) && letter < "\u0100";
+  return isPrintable ? letter : `[U+${letter.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}]`;
+}
+
+const LINES_IN = {
+  CSV: (rows) => rows.map((row) => row.map(csvCell).join(",")),
+  Markdown([header, ...rows]) {
+    const cell = (text) => text.replace(/\s+/g, " ").replace(/[\\`*_[\]<>|&$~#]/g, "\\$&");
+    return [header, header.map(() => "---"), ...rows].map((row) => `| ${row.map(cell).join(" | ")} |`);
+  },
+  LaTeX([header, ...rows]) {
+    const cell = (text) => `{${[...text.replace(/\s+/g, " ")].map(latexLetter).join("")}}`;
+    const line = (row) => `${row.map(cell).join(" & ")} \\\\`;
+    const start = `\\noindent${SHRUNK_TO_FIT}\n\\begin{tabular}{${"l".repeat(header.length)}}`;
+    return [start, "\\toprule", line(header), "\\midrule", ...rows.map(line), "\\bottomrule", "\\end{tabular}}"];
+  },
+};
+
+/** Write a header and its rows. With no rows, there is nothing to export. */
+export function written(format, rows) {
+  return rows.length > 1 ? `${LINES_IN[format](rows).join("\n")}\n` : null;
 }
 
 async function copy(content, what) {
