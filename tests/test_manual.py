@@ -68,6 +68,7 @@ def small(models, toy_data, monkeypatch, fake_wordnet):
     graded = "".join(f"{a},{b},{score + 1}\n" for a, b, score in toys.scored_pairs(60, 0))
     Path("graded.csv").write_text("sentence1,sentence2,score\n" + graded)
     toys.save_own_tasks()
+    toys.write_table("more_tickets.csv", ["subject", "team"], toys.labelled_texts(60, 6))
     for seed, name in enumerate(["dev.csv", "test.csv"], 6):
         labelled = [(a, b, int(shared > 2)) for a, b, shared in toys.scored_pairs(60, seed)]
         toys.write_table(name, ["sentence1", "sentence2", "label"], labelled)

@@ -119,6 +119,8 @@ def _bounds(points: Sequence[Point]) -> list[str]:
 
 def _at_an_end(key: str, points: Sequence[Point], best: float | str) -> list[str]:
     tried = _numbers(point.value for point in points)
+    if any(point.value == "null" for point in points):  # which may stand for no limit, as in data.rows=null
+        return []
     if best == tried[-1]:
         return [f"No higher {key} was tried."]
     return [f"No lower {key} was tried."] if best == tried[0] and best != 0 else []

@@ -17,6 +17,7 @@ from simcse_core.errors import InputError
 from simcse_core.seeding import stream_seed
 
 WHOLE = "whole"
+WIDEST_GAP = 200.0  # between two correlations x 100
 ROUNDING = 1e-3  # in points; a smaller gap may come from float32 alone
 
 
@@ -250,5 +251,6 @@ def _estimate(gap: Gap, alpha: float, unseen: float = 0.0) -> Estimate:
     assert gap.mean is not None
     if gap.difference is None:
         return Estimate(gap.mean, None)
+    widest = max(WIDEST_GAP, abs(gap.mean))  # few seeds can give limits that no two scores could differ by
     half_width = max(gap.difference.half_width(alpha), unseen, ROUNDING)
-    return Estimate(gap.mean, (gap.mean - half_width, gap.mean + half_width))
+    return Estimate(gap.mean, (max(gap.mean - half_width, -widest), min(gap.mean + half_width, widest)))

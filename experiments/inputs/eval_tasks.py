@@ -13,11 +13,8 @@ from simcse_core.data.rows.text import ReadOptions
 from simcse_core.data.task_catalog import STANDARD_TESTS, TASKS, TRANSFER_DEV_TASKS
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Task
-from simcse_core.evaluation.classification import Classification
 
 Warn = Callable[[str], None]
-
-ENOUGH_ROWS = 1000  # with fewer to learn from, the probe often stops before it has converged
 
 
 def load_task(name: str, config: Config, warn: Warn, selects_on_dev: bool = True) -> Task:
@@ -80,8 +77,6 @@ def _read_options(config: Config, spec: TaskSpec | None, warn: Warn, selects_on_
 def _with_advice(task: Task, warn: Warn) -> Task:
     if task.kind == "similarity" and set(task.gold) == {0, 1}:
         warn(f"{task.name} has only 0 and 1. For average precision, make it a task of `kind: pairs`")
-    if isinstance(task, Classification) and (rows := task.splits.count("train")) < ENOUGH_ROWS:
-        warn(f"{task.name} has only {rows} rows to learn from, so the probe may stop before it has learnt")
     return task
 
 

@@ -27,6 +27,7 @@ from simcse_core.data.corpus import Corpus
 from simcse_core.data.false_negatives import FalseNegatives
 from simcse_core.errors import InputError
 from simcse_core.evaluation import Task
+from simcse_core.evaluation.classification import Classification
 
 log = logging.getLogger(__name__)
 
@@ -192,14 +193,18 @@ class Loader:
         self, config: Config, corpus: Corpus, dev: Task, tests: dict[str, Task], fitting_sentences: list[str]
     ) -> DataFacts:
         def facts_of(task: Task, items_in_dev: int) -> TaskFacts:
-            in_train = self._memo.call(["overlap", corpus.digest, task.digest], corpus.overlap, task.sentences)
+            has_own_probe = isinstance(task, Classification) and task.converges
+            # The rows that such a probe only learns from are in a file of their own, and are not scored.
+            texts = [text for item in task.item_texts for text in item] if has_own_probe else task.sentences
+            in_train = self._memo.call(["overlap", corpus.digest, task.digest], corpus.overlap, texts)
             return TaskFacts(
                 name=task.name,
                 rows=len(task.gold),
                 hash=task.digest,
                 sentences_in_train=in_train,
                 kind=task.kind,
-                own_texts=len(set(task.sentences)) if config.eval.spec_of(task.name) else None,
+                own_texts=len(set(texts)) if config.eval.spec_of(task.name) else None,
+                probe_converges=has_own_probe,
                 items_in_dev=items_in_dev,
             )
 

@@ -33,7 +33,7 @@ class Job:
 
     def missing_outputs(self, result: Result) -> list[str]:
         """List the test sets, and "model", that are asked for and that the finished cell did not keep."""
-        result = upgrade_scores.without_leaked_scores(result, self.cell.data.tests)
+        result = upgrade_scores.without_outdated_scores(result, self.cell.data.tests)
         scored = {result.dev_set: result.data.dev} | result.data.tests
         for task, wanted in self.cell.data.tests.items():
             if scored.get(task, wanted).hash != wanted.hash:

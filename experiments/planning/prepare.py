@@ -68,7 +68,7 @@ def prepare(
     record = _record(study, arms, starts, command)
     with_paths = [record.model_dump(), [cells[0].config.model_dump() for _, cells in arms if cells]]
     record = record.model_copy(update={"public_paths": public_forms(with_paths)})
-    baseline_jobs = [Job(cell, study.name, UNTRAINED, "Untrained") for cell in starts.values()]
+    baseline_jobs = [Job(cell, study.name, UNTRAINED, f"Untrained, as for {name}") for name, cell in starts.items()]
     return Prepared(record, jobs, [arm for arm, _ in arms], baseline_jobs)
 
 

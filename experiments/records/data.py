@@ -36,6 +36,7 @@ class TaskFacts(SetFacts):
     sentences_in_train: int
     kind: str = Field(default="similarity", exclude_if=lambda kind: kind == "similarity")
     own_texts: int | None = Field(default=None, exclude_if=is_none)  # distinct ones, if it is the user's own task
+    probe_converges: bool = Field(default=False, exclude_if=is_empty)
     items_in_dev: int = Field(default=0, exclude_if=is_empty)
     # The scored rows that release 0.1.0 also let the probe learn from.
     rows_also_in_train: int = Field(default=0, alias="items_learnt", exclude_if=is_empty)
@@ -43,6 +44,11 @@ class TaskFacts(SetFacts):
     @property
     def is_own(self) -> bool:
         return self.own_texts is not None
+
+    @property
+    def has_an_unsteady_probe(self) -> bool:
+        """Whether an earlier release scored this task of the user's with SentEval's probe, which stops early."""
+        return self.is_own and self.kind == "classification" and not self.probe_converges
 
     @property
     def scored_by(self) -> Kind:

@@ -1,4 +1,4 @@
-"""Correct the two kinds of score that release 0.1.0 computed too favourably."""
+"""Correct the two kinds of score that earlier releases computed too favourably, or too unsteadily."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,10 +12,10 @@ from experiments.records.store import RunFolder, Store
 from simcse_core.errors import DamagedError
 
 
-def without_leaked_scores(result: Result, wanted: Mapping[str, TaskFacts]) -> Result:
-    """Drop the scores of a probe that had learnt from rows that it was scored on, so that they are taken again."""
-    leaked = {name for name, facts in result.data.tests.items() if facts.rows_also_in_train}
-    return result.for_tests({name: facts for name, facts in wanted.items() if name in leaked})
+def without_outdated_scores(result: Result, wanted: Mapping[str, TaskFacts]) -> Result:
+    """Drop the scores that SentEval's probe gave a user's task, so that they are taken again."""
+    outdated = {name for name, facts in result.data.tests.items() if facts.has_an_unsteady_probe}
+    return result.for_tests({name: facts for name, facts in wanted.items() if name in outdated})
 
 
 def with_held_out_accuracy(result: Result, run: RunFolder) -> Result:

@@ -37,7 +37,7 @@ def one_line(study: StudyRecord) -> str:
     """Say in one line what was run, for a figure, which may be seen without its table."""
     models = models_of(study.runnable_arms)
     data = "model-labelled demonstration" if study.is_demonstration else f"selected on {title_of(study.dev_set)}"
-    return f"{models}, scale={study.scale}, recipe={recipe(study)}, {data}"
+    return f"{models}, {data}" if study.adapts else f"{models}, scale={study.scale}, recipe={recipe(study)}, {data}"
 
 
 def set_for_all(study: StudyRecord, arms: Sequence[ArmRecord]) -> str:

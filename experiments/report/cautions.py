@@ -32,6 +32,11 @@ def of_study(study: StudyRecord) -> list[str]:
         lines.append(
             "Whitening and flow apply to the selected checkpoint only, so Last and Untrained are without them."
         )
+    if names := [task.name for task in (study.dev, *study.tests.values()) if task.has_an_unsteady_probe]:
+        lines.append(
+            f"Outdated: {', '.join(names)} had a probe that stops early, whose noise no interval covers. "
+            "Repeat the command for scores that can be compared."
+        )
     return [*lines, *_of_grid(study), *_of_tuning(study), *_of_arms_not_run(study)]
 
 

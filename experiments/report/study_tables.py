@@ -14,6 +14,7 @@ from experiments.analysis.arms import ArmResults
 from experiments.analysis.rows import Row
 from experiments.analysis.scores import scores_of
 from experiments.analysis.studies import StudyResults
+from experiments.analysis.untrained import scored_starts
 from experiments.analysis.verdicts import NO_DIFFERENCE, Comparison, JudgedClaim
 from experiments.config.latex_labels import checked_latex
 from experiments.config.overrides import number_text
@@ -125,6 +126,8 @@ def test_table(study: StudyResults) -> Table | None:
         rows.append([label_cell(study, arm, arm.label), *(column.text(arm) for column in columns)])
         if any(task in arm.record.paper for task in study.tasks):
             rows.append(["  (paper)", "", *(_paper_column(task, digits=2).text(arm) for task in study.tasks)])
+    for label, start in scored_starts(study).items():
+        rows.append([label, *(column.text(start) for column in columns)])
     metrics = metrics_of(study.record.tests.values())
     note = f"{metrics}, mean ± sd over seeds. Each test set is scored once, at the checkpoint selected on dev."
     return Table(["Test sets", *(column.title for column in columns)], rows, notes=[note])

@@ -97,7 +97,7 @@ def load_classification(
     task = _make_task(name, {"train": kept, "test": scored if train else []}, nested=not train)
     # Subsets are stored and shared, and a label may be private. So labels go by number unless `subset` names them.
     numbered = {LABEL: [f"class {task.labels[row] + 1}" for row in task.scored_rows]}
-    return replace(task, subsets=numbered | subsets_of_items(task.item_texts, path, wanted, options))
+    return replace(task, converges=True, subsets=numbered | subsets_of_items(task.item_texts, path, wanted, options))
 
 
 def _check_spelling(location: str, examples: list[Example]) -> None:

@@ -1,4 +1,4 @@
-"""Texts with labels, scored by the accuracy of a probe on their embeddings, by SentEval's protocol."""
+"""Texts with labels, scored by the accuracy of a probe on their embeddings: SentEval's, or one that converges."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from simcse_core.evaluation.probe_settings import MODES, SEED, Fits
 
 PENALTIES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
 EARLY_STOPPING_SHARE = 0.05  # of the final fit's training rows
+# Of the probe that converges. C is scikit-learn's inverse penalty, for features of unit length on average.
+C, OUTER_FOLDS, MOST_ITERATIONS = 10, 5, 2000
 
 Split = Literal["train", "dev", "test"]
 Fitter = Callable[[Fits], np.ndarray]  # see `probe.fit_all`
@@ -36,6 +38,7 @@ class Classification:
     mode: Literal["test", "dev"] = "test"
     nested: bool = False  # score by nested cross-validation
     credit: str = ""
+    converges: bool = False  # in place of SentEval's protocol; see `_by_converged_probe`
     subsets: dict[str, list[str]] = field(default_factory=dict, compare=False)
     label_names: list[str] = field(default_factory=list, compare=False)  # of each scored row
     kind: ClassVar[str] = "classification"
@@ -65,7 +68,8 @@ class Classification:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.kind, self.texts, self.labels, self.splits, self.mode, self.nested)
+        probe = ["converges"] if self.converges else []
+        return digest_of(self.kind, self.texts, self.labels, self.splits, self.mode, self.nested, *probe)
 
     @property
     def chance(self) -> dict[str, float]:
@@ -89,9 +93,33 @@ class Classification:
 
         if metrics.is_collapsed(embeddings):
             return Scored(None, np.zeros(len(self.scored_rows), np.float32))
+        if self.converges:
+            return self._by_converged_probe(self.features(embeddings))
         labels, mode = np.array(self.labels), MODES[self.mode]
         dev, test = self.run(partial(probe.fit_all, self.features(embeddings), labels, mode=mode, device=device))
         return test or dev
+
+    def _by_converged_probe(self, features: np.ndarray) -> Scored:
+        """Fit a logistic regression to its optimum, so that nearly equal embeddings get nearly equal scores.
+
+        SentEval's stops early. On a few thousand rows, where it stops can move the score by more than training does.
+        """
+        from sklearn.linear_model import LogisticRegression
+
+        labels, train = np.array(self.labels), self._rows_of("train")
+        right = np.zeros(len(labels), np.float32)
+        for tested in stratified_folds(labels, train, OUTER_FOLDS) if self.nested else [self._rows_of("test")]:
+            learns = train & ~tested
+            x = features.astype(np.float64) - features[learns].mean(0)
+            x /= np.sqrt(np.square(x[learns]).sum(1).mean()) or 1
+            if len(set(labels[learns])) > 1:  # otherwise the fold holds the only rows of the other labels
+                answers = (
+                    LogisticRegression(C=C, max_iter=MOST_ITERATIONS).fit(x[learns], labels[learns]).predict(x[tested])
+                )
+            else:
+                answers = labels[learns][0]
+            right[tested] = answers == labels[tested]
+        return Scored(100 * float(right[self.scored_rows].mean(dtype=np.float64)), right[self.scored_rows])
 
     def run(self, fit: Fitter) -> tuple[Scored, Scored | None]:
         """Return the accuracy that chose the penalty, and the test accuracy. An item's prediction is 1 if correct.

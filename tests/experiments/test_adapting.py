@@ -176,6 +176,8 @@ def test_each_arm_of_a_sweep_is_judged_against_its_own_untrained_model(own_study
     gains = [*(results.arms.dev - start.dev), *(results.arms["test.csv"] - start["test.csv"])]
     assert results.claims.difference.tolist() == pytest.approx(gains, abs=1e-3)
     assert results.claims.low[:2].tolist() == pytest.approx(from_step_zero.low[:2].tolist(), abs=1e-3)
+    shown = results.table(tests=True).text()
+    assert all(f"{score:.1f}" in shown for score in start["test.csv"]) and shown.count("Untrained") == 2
     assert results.claims.low.notna().all() and "also chose" in results.claims.sentence[0]
 
     simcse("clean", "outputs", "slim=shared")

@@ -139,12 +139,12 @@ def test_two_folders_with_different_tests_of_one_name_each_keep_their_score(trai
     assert list(scores.dropna()) == stored[:1] and len(scores) == 2
 
 
-def test_a_stored_score_whose_probe_had_seen_the_answers_is_made_again(train):
+def test_a_stored_score_of_the_probe_that_stops_early_is_made_again(train):
     train("eval.tasks=[tickets]")
     [folder] = runs.folders("outputs")
     result = folder.result()
     right, result["scores"]["tickets"] = result["scores"]["tickets"], 100.0
-    result["data"]["tests"]["tickets"] |= {"items_learnt": 2, "hash": "with the repeats"}
+    result["data"]["tests"]["tickets"] |= {"probe_converges": False, "hash": "of the earlier probe"}
     folder.write_result(result | {"checksum": None})
     train("eval.tasks=[tickets]")
     assert folder.result()["scores"]["tickets"] == right
@@ -164,18 +164,17 @@ def test_the_probe_learns_from_no_scored_row_and_a_standard_test_that_selects_is
     ]
     said = train("eval.tasks=[mine,stsb_test]", f"data.dir={toy_data}", *dev).out
     said = " ".join(said.split())
-    assert "5 rows of learn.csv repeat a text that is scored" in said and "only 35 rows to learn from" in said
+    assert "5 rows of learn.csv repeat a text that is scored" in said
     assert "1,379 of the 1,379 pairs of STS-B test are also in sts-test.csv, which selects" in said
 
 
-def test_eval_writes_each_main_score_and_advises_on_a_small_task(train, simcse, models):
+def test_eval_writes_each_main_score(train, simcse, models):
     tasks = "eval.tasks=[duplicates,scifact,tickets]"
-    said = simcse("eval", "--config-dir", "conf", f"model.name={models['bert']}", tasks, "out=scores.json")
+    simcse("eval", "--config-dir", "conf", f"model.name={models['bert']}", tasks, "out=scores.json")
     train("loss.objective=none", tasks)
     stored = runs.results("outputs")[0]["scores"]
     del stored["sample_pairs"]
     assert json.loads(Path("scores.json").read_text())["scores"] == pytest.approx(stored)
-    assert "tickets has only 60 rows" in said.out
 
 
 def test_wandb_gets_the_dev_tasks_own_metric(train, monkeypatch):

@@ -121,7 +121,7 @@ class Runner:
     def _add_what_it_lacks(self, job: Job, inputs: Inputs, stored: Result, observers: Observers) -> None:
         """Add test scores or the model to a finished cell. What is stored is never replaced."""
         cell, folder = job.cell, job.folder
-        stored = upgrade_scores.without_leaked_scores(stored, cell.data.tests)
+        stored = upgrade_scores.without_outdated_scores(stored, cell.data.tests)
         tasks = [task for task in cell.tasks if task not in stored.scores]
         from_a_repeat: dict[str, float | None] = {}
         if folder.has_model and saved_model.is_damaged(folder.model):

@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
@@ -105,3 +107,26 @@ def test_trec_matches_senteval(real_data):
     fit = partial(probe.fit_all, encoder.encode(task.sentences), np.array(task.labels), mode=MODES["test"])
     dev, test = task.run(fit)
     assert dev.score == pytest.approx(67.5, abs=0.4) and test.score == pytest.approx(74.0, abs=1.5)
+
+
+def test_the_probe_of_a_users_task_is_the_optimum_of_the_penalised_likelihood():
+    features, labels = blobs(150)
+    x = features - features[:100].mean(0)
+    x = np.hstack([x / np.sqrt((x[:100] ** 2).sum(1).mean()), np.ones((150, 1))])
+
+    def objective(flat):
+        weights = flat.reshape(9, 3)
+        return -10 * log_softmax(x[:100] @ weights, 1)[range(100), labels[:100]].sum() + (weights[:8] ** 2).sum() / 2
+
+    expected = (x[100:] @ minimize(objective, np.zeros(27)).x.reshape(9, 3)).argmax(1) == labels[100:]
+    found = task_of(labels, ["train"] * 100 + ["test"] * 50, converges=True).score(features)
+    assert found.predictions.tolist() == expected.tolist() and found.score == pytest.approx(100 * expected.mean())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nearly_equal_embeddings_get_nearly_equal_scores_whatever_their_scale(seed):
+    features, labels = blobs(300, seed=seed)
+    labels = labels.tolist()
+    task, noise = task_of(labels, nested=True, converges=True), np.random.default_rng(seed).normal(size=features.shape)
+    assert task.score(0.01 * (features + 0.01 * noise) + 5).score == pytest.approx(task.score(features).score, abs=0.7)
+    assert task.digest != task_of(labels, nested=True).digest
