@@ -11,8 +11,7 @@ from typing import get_args
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.studies import StudyResults
 from experiments.analysis.untrained import untrained_of
-from experiments.config.specs import UNTRAINED
-from experiments.records.archive import State, StoredCell
+from experiments.records.archive import Archive, State, StoredCell
 from experiments.records.run import runs_a_model
 
 STATE_IN_WORDS = {"missing": "waiting or missing"}
@@ -107,13 +106,9 @@ class Stopwatch:
 
     @property
     def seconds_stalled(self) -> float | None:
-        """The time since the last row, if that is far longer than usual."""
-        if len(self._rows) < 2:
-            return None
-        usual, quiet = (
-            (self._rows[-1][1] - self._rows[0][1]) / (len(self._rows) - 1),
-            time.monotonic() - self._last_change,
-        )
+        """The time since the last row, or since the cell was first seen, if that is far longer than usual."""
+        usual = (self._rows[-1][1] - self._rows[0][1]) / (len(self._rows) - 1) if len(self._rows) > 1 else 0
+        quiet = time.monotonic() - self._last_change
         return quiet if quiet > max(self.LEAST_STALL, self.ROWS_A_STALL * usual) else None
 
 
@@ -175,8 +170,8 @@ class StudyProgress:
 
     @cached_property
     def seconds_left(self) -> float | None:
-        """None unless a cell is running, and some cell's pace is known."""
-        if not self.counts["running"]:
+        """None unless a cell is running and has not stalled, and some cell's pace is known."""
+        if all(one.seconds_stalled for one in self.cells if one.cell.state == "running"):
             return None
         augmenters = {one.arm.name: (one.arm.record.identity or {}).get("augmenter") for one in self.cells}
         pace = Pace(
@@ -206,20 +201,28 @@ def progress_of(study: StudyResults, stopwatches: Mapping[str, Stopwatch] | None
     cells = []
     for arm in (*study.variants, *_unscored_baselines(study)):
         for named, cell in zip(arm.record.cells, arm.cells, strict=True):
+            cell = as_it_is_now(study.archive, named.id, cell)
             step = arm.record.steps if cell.result else cell.last_step
             pace = stalled = None
             if cell.state == "running":
                 step = cell.folder.last_step() if cell.folder else 0
                 watch = (stopwatches or {}).get(named.id) or Stopwatch()
-                pace, stalled = watch.seconds_per_step or _pace_of_finished(arm), watch.seconds_stalled
+                stalled = watch.seconds_stalled
+                pace = None if stalled else watch.seconds_per_step or _pace_of_finished(arm)
             cells.append(CellProgress(named.id, arm, named.seed, cell, step, pace, stalled))
     return StudyProgress(study, cells)
 
 
+def as_it_is_now(archive: Archive, cell_id: str, cell: StoredCell) -> StoredCell:
+    """A finished cell counts as running while it is trained again, for its model or for another test set."""
+    is_repeated = cell.result and cell.folder and cell.folder.repeat.path.is_dir()
+    if is_repeated and cell.folder and any(store.is_running(cell_id) for store in archive.stores):
+        return StoredCell("running", cell.folder.repeat)
+    return cell
+
+
 def _unscored_baselines(study: StudyResults) -> Iterator[ArmResults]:
     """Yield, as an arm of no steps, each model that baseline=untrained has still to score."""
-    if any(arm.name == UNTRAINED for arm in study.arms):  # it is one of the study's own
-        return
     own = {cell.id for arm in study.record.arms for cell in arm.cells}
     starts = {arm.record.untrained.id: arm for arm in study.variants if arm.record.untrained}
     for cell_id, arm in starts.items():

@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from experiments.analysis.arms import ArmResults
-from experiments.analysis.progress import Stopwatch, StudyProgress, progress_of
+from experiments.analysis.progress import Stopwatch, StudyProgress, as_it_is_now, progress_of
 from experiments.analysis.studies import StudyResults, gather
 from experiments.records.archive import Archive, StoredCell
 from experiments.records.hashing import digest
@@ -45,6 +45,7 @@ class Watcher:
         # By study: the cells that run now or that ran last, and when that was. So charts stay between two cells.
         self._followed: dict[str, tuple[set[str], float]] = {}
         self._version = self._published = ""  # of the folders, and of update.js
+        self._published_at: float | None = None  # when the folders were as update.js shows them
         self._builder = ThreadPoolExecutor(max_workers=1)
         self._building: Future[None] | None = None
         self._rests_until = 0.0
@@ -97,10 +98,11 @@ class Watcher:
         else:
             self._studies = gather(self._archive).studies
         self._files, self._folders = files, folders
-        cells = {cell_id: self._archive.cell(cell_id) for study in self._studies for cell_id in _ids_of(study)}
+        ids = {cell_id for study in self._studies for cell_id in _ids_of(study)}
+        cells = {cell_id: as_it_is_now(self._archive, cell_id, self._archive.cell(cell_id)) for cell_id in ids}
         self._unfinished = {cell_id: cell for cell_id, cell in cells.items() if not cell.result}
         running = {cell_id for cell_id, cell in self._unfinished.items() if cell.state == "running"}
-        at_rest = {path: stamp for path, stamp in folders.items() if path.rpartition("-")[2] not in running}
+        at_rest = {path: stamp for path, stamp in folders.items() if RunFolder(Path(path)).cell_id not in running}
         self._version = digest([code_version(), sorted(files.values()), sorted(at_rest.values()), sorted(running)])
 
     def _progress(self) -> list[StudyProgress]:
@@ -135,13 +137,13 @@ class Watcher:
         return False
 
     def _publish(self, archive: Archive, version: str | None) -> None:
-        started = time.thread_time()
+        started, read_at = time.thread_time(), time.time()
         html = build(gather(archive), version).page.read_text(encoding="utf-8")
         self._write_script("update.js", "onPage", {"version": version or "", "html": html})
         if self._published:  # the first build fills the caches, and so says nothing of the next
             rest = (time.thread_time() - started) / SHARE_OF_A_CORE
             self._rests_until = time.monotonic() + min(rest, LONGEST_REST)
-        self._published = version or ""
+        self._published, self._published_at = version or "", read_at
 
     def _finish_building(self) -> None:
         """Wait for the thread, and raise any error that it met."""
@@ -152,6 +154,7 @@ class Watcher:
     def _write_news(self, progress: Sequence[StudyProgress], has_ended: bool = False) -> None:
         followed = {cell_id for ids, _ in self._followed.values() for cell_id in ids}
         about = {"version": self._published, "written": time.time(), "hasEnded": has_ended}
+        about |= {"tablesOf": None if has_ended or self._published == self._version else self._published_at}
         self._write_script("news.js", "onNews", about | page.news(progress, followed))
 
     def _write_script(self, name: str, function: str, argument: object) -> None:

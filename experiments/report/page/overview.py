@@ -41,6 +41,7 @@ def setting_of(study: StudyResults, arms: Sequence[ArmResults] = ()) -> str:
     trained = [arm for arm in records if arm.steps]
     words = [models_of(records), f"{span([arm.steps for arm in trained])} steps" if trained else "untrained"]
     words += sorted({f"recipe={record.recipe_of(arm).recipe}" for arm in trained} - {"recipe=paper"})
+    words += dict.fromkeys(arm.data.train.origin for arm in trained if arm.has_own_corpus)
     return ", ".join([*words, "demonstration"] if record.is_demonstration else words)
 
 

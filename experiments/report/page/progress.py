@@ -14,6 +14,7 @@ from experiments.records.private import PublicPaths
 from experiments.records.store import RunFolder
 from experiments.report.charts.styles import style_at, styles_of
 from experiments.report.page.links import lasting_names
+from experiments.report.page.overview import setting_of
 from experiments.report.page.packed import curves_of
 from experiments.report.table import Table
 from simcse_core.data.task_catalog import title_of
@@ -43,7 +44,8 @@ def panel_of(progress: StudyProgress, followed: Collection[str] = ()) -> Panel:
     others += [one for one in progress.cells if one.id not in followed and one.state == "interrupted"]
     table = _table(progress, [*ours, *others], paths) if ours or others else None
     curves = _lines(progress, ours[:MOST_FOLLOWED], paths) if ours else None
-    return Panel(progress, lasting_names(progress.study)[0], paths.text(progress.study.record.title), table, curves)
+    title = f"{progress.study.record.title} ({setting_of(progress.study)})"
+    return Panel(progress, lasting_names(progress.study)[0], paths.text(title), table, curves)
 
 
 def _table(progress: StudyProgress, cells: Sequence[CellProgress], paths: PublicPaths) -> Table:

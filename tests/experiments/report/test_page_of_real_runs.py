@@ -289,7 +289,7 @@ def test_every_table_that_is_copied_as_latex_fits_a_paper(page):
 
 def test_the_score_against_a_setting_and_the_parallel_coordinates_show_each_arms_mean(page, results):
     wanted = results["temperature"].runs.groupby(["label", "loss.temperature"])["last"].mean()
-    explore(page, "filter=study%3Dtemperature")
+    explore(page, "filter=study%3Dtemperature%20seed%3D0")  # the charts still take every seed
     page.locator("#score").select_option("last")
     page.locator("#setting").select_option("loss.temperature")
     against = drawn(page, "against")
@@ -327,6 +327,8 @@ def test_the_filter_offers_keys_and_then_values(page, results):
 def test_a_search_counts_and_finds_any_text_of_a_study(page):
     page.locator("#search").fill("fixed mask is worst")
     expect(page.locator("#found")).to_contain_text("2 studies and 1 claim.")
+    page.locator("#search").fill("Download")  # which every study's view has, and none says
+    expect(page.locator("#found")).to_contain_text("0 studies")
     page.locator("#search").fill("study=temperature")  # in its command alone
     expect(page.locator("nav li:visible")).to_contain_text(["Temperature"])
     page.reload()

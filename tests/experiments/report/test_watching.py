@@ -14,8 +14,9 @@ from pages import check_fits_and_is_accessible, drawn
 from playwright.sync_api import expect
 
 import experiments
+from experiments.analysis.progress import Stopwatch
 from experiments.records import archive
-from experiments.records.store import Store
+from experiments.records.store import RunFolder, Store
 from experiments.report import watch
 from experiments.report.watch import Watcher
 from simcse_core import Trainer
@@ -275,6 +276,43 @@ def test_a_look_reads_only_what_changed_and_the_page_waits_while_cells_train(cel
     watcher.look(waits_for_page=False)
     runs.wait_for(lambda: Path("outputs/reports/update.js").read_text() != before)
     assert len(read) == 3
+
+
+def test_a_cell_that_hangs_has_no_time_left_and_one_that_is_trained_again_runs(cells, monkeypatch):
+    first, second, *_ = cells
+    first.undo()
+    first.reach(2)
+    watcher = Watcher(["outputs"])
+    assert watcher.look()["rates"].seconds_left
+    monkeypatch.setattr(Stopwatch, "LEAST_STALL", 0)
+    hung = watcher.look()["rates"]
+    assert hung.cells[0].seconds_stalled and hung.seconds_left is hung.cells[0].seconds_left is None
+
+    first.finish()
+    with second.lock:
+        RunFolder(second.path).repeat.path.mkdir()
+        assert watcher.look()["rates"].counts == {"done": 3, "running": 1}
+    assert not watcher.look()
+
+
+def test_the_page_says_when_its_tables_are_behind_or_are_a_snapshot(page, cells):
+    first, second, *_ = cells
+    first.undo()
+    second.undo()
+    watcher = Watcher(["outputs"])
+    for cell in (first, second):
+        cell.reach(1)
+        watcher.look()
+    visit(page)
+    first.finish()
+    watcher.look(waits_for_page=False)
+    expect(page.locator("#lag")).to_be_visible()
+    watcher.look()
+    expect(page.locator("#lag")).to_be_hidden()
+    expect(page.locator("#snapshot")).to_be_hidden()
+    watcher.close()
+    page.reload()
+    expect(page.locator("#snapshot")).to_contain_text(time.strftime("%Y"))
 
 
 def test_the_command_watches_until_it_is_stopped(cells):

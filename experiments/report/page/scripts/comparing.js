@@ -79,7 +79,9 @@ export async function showComparison(view) {
 
   function sayWhatIsShown() {
     const devSets = distinct(plotted.map((run) => run.devSet));
-    const which = selected.length ? `${selected.length} selected.` : "None is selected, so these are all that pass.";
+    const which = selected.length
+      ? `${selected.length} selected.`
+      : "None is selected, so these are the arms with a run that passes, over all their seeds.";
     const caution = ` They were scored on different sets (${devSets.join(", ")}), so their scores do not compare.`;
     part("selection").className = devSets.length > 1 ? "warning" : "note";
     part("selection").textContent = devSets.length > 1 ? which + caution : which;
@@ -87,9 +89,10 @@ export async function showComparison(view) {
 
   let latest;
   function compare(given = latest) {
-    const { passing, settings, scores } = latest = given, now = state();
+    const { runs, passing, settings, scores } = latest = given, now = state();
     selected = given.selected;
-    plotted = selected.length ? selected : passing;
+    const passingArms = new Set(passing.map((run) => run.armId)); // a filter on a score must not pick lucky seeds
+    plotted = selected.length ? selected : runs.filter((run) => passingArms.has(run.armId));
     const oneOfEachArm = [...new Map(plotted.map((run) => [run.armId, run])).values()];
     const varying = byInterest(differingKeys(oneOfEachArm, settings), oneOfEachArm);
     const keys = distinct([...varying, ...settings]),

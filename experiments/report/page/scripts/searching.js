@@ -1,10 +1,11 @@
 // The search box: keep the studies and claims that have every word, and count them.
 import { counted } from "./basics.js";
 
-/** A study is searched by all that its view says, and by the words of its entry in the list. */
+/** A study is searched by all that its view says of it, and by the words of its entry in the list. */
 function textOf(item) {
   const study = (item.querySelector("[data-study]") ?? item).dataset.study;
-  const view = study && document.getElementById(`study:${study}`)?.content;
+  const view = document.getElementById(`study:${study}`)?.content.cloneNode(true);
+  for (const general of view?.querySelectorAll(".general, .export, button") ?? []) general.remove();
   return [item.dataset.words, item.textContent, view?.textContent].join(" ").toLowerCase();
 }
 

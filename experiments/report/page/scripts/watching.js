@@ -7,7 +7,7 @@ const SECONDS_BETWEEN_LOOKS = 2, SECONDS_UNTIL_STALE = 15;
 const LOGARITHMIC = ["loss", "grad_norm"];
 
 const progress = document.getElementById("progress"), patchProgress = patchable(progress);
-const warning = document.getElementById("silence"), title = document.title;
+const warning = document.getElementById("silence"), lag = document.getElementById("lag"), title = document.title;
 const charts = new WeakMap(); // by figure: its `spec` and its `redraw`
 const opened = new WeakSet(); // the <details> that the present view has opened or closed
 let news = null, heardAt = null; // the latter by this machine's clock, which may differ from the watcher's
@@ -68,6 +68,8 @@ function showWhetherCurrent() {
   progress.classList.toggle("stale", isStale);
   warning.hidden = !isStale;
   warning.firstElementChild.textContent = `This page has not been watched${since}.`;
+  lag.hidden = isStale || !news.tablesOf;
+  if (!lag.hidden) lag.firstElementChild.textContent = new Date(1000 * news.tablesOf).toLocaleTimeString();
   document.title = !isStale && news.running ? `(${news.running} running) ${title}` : title;
 }
 
@@ -76,7 +78,11 @@ export function watch(update) {
   addEventListener("hashchange", () => openCells(true));
   openCells(true);
   let version = document.documentElement.dataset.version, updating;
-  if (!version) return;
+  if (!version) {
+    document.querySelector("#snapshot time").textContent = new Date(document.lastModified).toLocaleString();
+    document.getElementById("snapshot").hidden = false;
+    return;
+  }
   globalThis.onNews = onNews;
   globalThis.onPage = (page) => {
     version = page.version;
