@@ -1,4 +1,4 @@
-"""Training text, checked once and kept as a memory-mapped `datasets` table, so a corpus need not fit in memory."""
+"""Training text, checked once and kept as a memory-mapped Arrow table, so a corpus need not fit in memory."""
 
 import hashlib
 import json
@@ -35,29 +35,30 @@ class Corpus:
     window = 0  # from how many following sentences a positive is drawn; 0 if each row is whole
 
     def __init__(self, name: str, folder: Path) -> None:
-        from datasets import Dataset
+        import pyarrow as pa
 
         facts = json.loads((folder / "facts.json").read_text())
         self.name, self._folder = name, folder
         self.digest: str = facts["digest"]  # of the text alone, whatever the file's format
         self.skipped: int = facts["skipped"]  # rows that were empty, or had an empty cell
         self.duplicates: int = facts["duplicates"]  # rows whose first text repeats an earlier row's
-        self.dataset = Dataset.from_file(str(folder / "rows.arrow"))
+        self.table = pa.ipc.open_stream(pa.memory_map(str(folder / "rows.arrow"))).read_all()
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return len(self.table)
 
     @property
     def width(self) -> int:
-        return self.dataset.num_columns
+        return self.table.num_columns
 
     def take(self, rows: Sequence[int], rng: Random | None = None) -> list[list[str]]:
         """Return a list of texts for each column. Only a corpus that draws its positives uses `rng`."""
-        return list(self.dataset[list(rows)].values())
+        # Arrow's own `take` would first copy each whole column into memory.
+        return [[column[row].as_py() for row in rows] for column in self.table.columns]
 
     def rows(self) -> Iterator[list[str]]:
-        for columns in self.dataset.iter(10_000):
-            yield from map(list, zip(*columns.values(), strict=True))
+        for batch in self.table.to_batches():
+            yield from map(list, zip(*batch.to_pydict().values(), strict=True))
 
     def positive_pairs(self, cells: np.ndarray) -> np.ndarray:
         """Given [rows, columns] with a number for each text, return [M, 2] with each anchor's and its positive's."""
@@ -95,7 +96,7 @@ class _Neighbours(Corpus):
     def __init__(self, name: str, folder: Path, window: int) -> None:
         super().__init__(name, folder)
         self.window = window
-        rows = np.arange(len(self.dataset))
+        rows = np.arange(len(self.table))
         ends = np.union1d(np.load(folder / "breaks.npy"), [len(rows)])  # for each article, the row after its last
         ends = ends[ends > 0]
         rows_left_in_article = ends[ends.searchsorted(rows, "right")] - rows - 1

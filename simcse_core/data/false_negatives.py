@@ -45,7 +45,7 @@ def _key_of(text: str) -> int:
 
 def _write(corpus: Corpus, folder: Path) -> None:
     all_keys = array("Q", (_key_of(text) for row in corpus.rows() for text in row))
-    keys = np.array(all_keys).reshape(-1, corpus.dataset.num_columns)
+    keys = np.array(all_keys).reshape(-1, corpus.table.num_columns)
     pairs = corpus.positive_pairs(keys)
     np.save(folder / "partners.npy", np.ascontiguousarray(np.unique(np.concatenate([pairs, pairs[:, ::-1]]), axis=0).T))
 

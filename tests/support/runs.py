@@ -20,7 +20,7 @@ SIMCSE = str(Path(sys.executable).with_name("simcse"))
 # Forked from a server that has done the imports, a command starts in a moment.
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["experiments.running.study_rounds", "datasets", "transformers.models.bert.modeling_bert"]
+    ["experiments.running.study_rounds", "pyarrow", "transformers.models.bert.modeling_bert"]
 )
 
 
