@@ -1,6 +1,8 @@
 """Settings for a whole process. The `simcse` command and its workers apply them; a call from Python does not."""
 
+import atexit
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -28,6 +30,7 @@ def configure() -> None:
     silence_libraries()
     keep_freed_memory()
     shrink_kernel_caches()
+    collect_garbage_less()
 
 
 def import_path_variables(user_folders: Sequence[Path]) -> dict[str, str]:
@@ -71,6 +74,16 @@ def shrink_kernel_caches() -> None:
     """
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(variable, "64")  # enough for the shapes of one step
+
+
+def collect_garbage_less() -> None:
+    """Spare the collector most of its walks over the objects of torch and transformers, which take a second in all.
+
+    By default it walks them again and again as they are imported, and several times more as Python exits.
+    """
+    gc.set_threshold(max(gc.get_threshold()[0], 10_000))
+    atexit.register(gc.freeze)
+    atexit.register(gc.collect)  # this runs first, and finalises what a user's plug-in left behind
 
 
 class BrokenPipeGuard:

@@ -32,6 +32,13 @@ def test_the_users_own_size_of_the_kernel_cache_is_kept(monkeypatch):
     assert os.environ["LRU_CACHE_CAPACITY"] == "5"
 
 
+def test_what_a_plug_in_left_behind_is_still_finalised_at_exit():
+    plug_in = "import pathlib\nclass Log:\n def __del__(_): pathlib.Path('log').write_text('kept')\nlog = Log()"
+    script = f"from experiments.running.process_setup import configure; configure(); exec({plug_in!r}, {{}})"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert Path("log").read_text() == "kept"
+
+
 @pytest.mark.slow
 def test_a_sweep_goes_on_when_the_reader_of_its_output_has_gone(quick):
     """As under `2>&1 | head -1`, with an augmenter that prints too."""
