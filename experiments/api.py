@@ -107,7 +107,7 @@ def train(
 
         user_code.check_not_called_by_a_plug_in()
         shipped.check_is_what_runs()
-        with Loader(request.composer.user_folders) as loader:
+        with Loader(request.composer.user_folders, uses_cached_facts=True) as loader:
             if distributed.start(request.config.device) > 0:  # under torchrun, every process but the first
                 training.follow_the_first_process(loader)
                 return _empty_results(request)

@@ -10,8 +10,9 @@ from typing import Self
 
 from experiments.config.schema import Config
 from experiments.inputs import eval_tasks, models, training_data, vocabulary
+from experiments.inputs.inspection import Inspection, Warn, cache_key
 from experiments.inputs.memo import Memo
-from experiments.inputs.models import ModelFacts
+from experiments.inputs.models import ModelFacts, Templates
 from experiments.inputs.plug_ins import augmenters, methods
 from experiments.inputs.plug_ins.augmenters import CheckedAugmenter
 from experiments.inputs.plug_ins.methods import CheckedMethod
@@ -66,8 +67,11 @@ class Inputs:
 class Loader:
     """There is one for each command, and one in each worker. Use it in a `with` block."""
 
-    def __init__(self, user_folders: Sequence[Path]) -> None:
+    def __init__(self, user_folders: Sequence[Path], uses_cached_facts: bool = False) -> None:
+        """With `uses_cached_facts`, a model that an earlier command inspected is not loaded until `load_models`."""
         _warn_of_edited_copies(user_folders)
+        self._uses_cached_facts = uses_cached_facts
+        self._inspections = Memo()
         self.user_code = UserCode(user_folders)
         self._identities = Identities(self.user_code)
         self._memo = Memo()
@@ -91,8 +95,8 @@ class Loader:
 
         tokenised: list[Corpus | Task] = [corpus] if config.is_trained else []
         for texts in (*tokenised, dev, *tests.values()):
-            key: list[object] = ["vocabulary", config.model.name, texts.digest]
-            self._memo.call(key, vocabulary.warn_if_unknown, config.model.name, model.tokenizer, texts, self.warn)
+            share = self._inspection(config).share_unknown(texts)
+            vocabulary.warn_if_many_unknown(share, config.model.name, texts, self.warn)
         share_cut = None
         if method:
             counts = self.token_counts(config)
@@ -116,7 +120,7 @@ class Loader:
             if not config.has_own_corpus:
                 return False
             whole = self.corpus(config.replace(data=config.data.replace(rows=None)))
-            if hub.is_a_file_of_the_paper(whole.name, whole.dataset.num_rows):
+            if hub.is_a_file_of_the_paper(whole.name, whole.table.num_rows):
                 return False
         corpus = self.corpus(config)
         key = ["false negatives", corpus.digest, corpus.window]
@@ -138,10 +142,9 @@ class Loader:
 
     def token_counts(self, config: Config) -> list[int]:
         """Return the lengths of a sample of the training texts."""
-        corpus, model, method = self.corpus(config), self.model(config), self.method(config)
+        corpus, method = self.corpus(config), self.method(config)
         columns = 2 if method and method.needs_labels else corpus.width
-        key = ["token counts", config.model.name, corpus.digest, columns, model.max_tokens]
-        return self._memo.call(key, vocabulary.token_counts, model.tokenizer, corpus, columns, model.max_tokens)
+        return self._inspection(config).token_counts(corpus, columns)
 
     def fitting_sentences(self, config: Config) -> list[str]:
         if config.post.kind == "none":
@@ -158,12 +161,33 @@ class Loader:
 
     def model(self, config: Config) -> ModelFacts:
         models.warn_of_device(config, self.warn)
+        facts, warnings = self._inspection(config).facts_and_warnings()
+        for warning in warnings:
+            self.warn(warning)
+        return facts
+
+    def templates(self, config: Config) -> Templates:
+        return self._inspection(config).load()
+
+    def load_models(self) -> None:
+        """Load and check each model that has been asked about. Call this before any is trained."""
+        for inspection in self._inspections.results():
+            inspection.load()
+
+    def _inspection(self, config: Config) -> Inspection:
         files = (models.pinned(config), config.model.trust_remote_code)
         uses = [bool(config.loss.mlm_weight), config.is_trained, config.train.layer_decay != 1]
         key = ["model", files, config.model.model_dump(), config.post.kind, config.post.pooler, uses]
-        facts = self._memo.call(key, models.inspect, config, self.warn, files in self._fetched_models)
-        self._fetched_models.add(files)
-        return facts
+
+        def inspect(warn: Warn) -> tuple[ModelFacts, Templates]:
+            found = models.inspect(config, warn, is_fetched=files in self._fetched_models)
+            self._fetched_models.add(files)
+            return found
+
+        def key_in_cache() -> str | None:
+            return cache_key(config, key) if self._uses_cached_facts else None
+
+        return self._inspections.call(key, Inspection, inspect, key_in_cache)
 
     def method(self, config: Config) -> CheckedMethod | None:
         if not config.is_trained:

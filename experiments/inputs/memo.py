@@ -18,3 +18,6 @@ class Memo:
         if name not in self._results:
             self._results[name] = function(*args, **kwargs)
         return self._results[name]
+
+    def results(self) -> list[Any]:
+        return list(self._results.values())

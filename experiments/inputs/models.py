@@ -20,6 +20,8 @@ from simcse_core.training.parameter_groups import layers_of
 
 log = logging.getLogger(__name__)
 
+Templates = dict[TextRole, Template]
+
 
 @dataclass(frozen=True)
 class ModelFacts:
@@ -36,16 +38,12 @@ class ModelFacts:
     layers: int
     weights: int
     template: str | None
-    templates: dict[TextRole, Template]
+    has_any_template: bool  # that one, or one for queries or documents
     is_from_library: bool  # whether sentence-transformers saved it
     has_parts_elsewhere: bool  # in subfolders, or in the base of an adapter
     has_own_limit: bool  # whether it takes fewer tokens than its tokenizer would
     normalizes: bool
     changes_every_embedding: bool  # by truncating it, or by lower-casing its text
-
-    @property
-    def tokenizer(self) -> Any:
-        return self.templates[None].tokenizer
 
 
 def pinned(config: Config) -> pinning.Pinned:
@@ -117,7 +115,7 @@ def warn_of_device(config: Config, warn: Callable[[str], None]) -> None:
         warn(hint)
 
 
-def inspect(config: Config, warn: Callable[[str], None] = log.warning, is_fetched: bool = False) -> ModelFacts:
+def inspect(config: Config, warn: Callable[[str], None], is_fetched: bool) -> tuple[ModelFacts, Templates]:
     """Load the model on the CPU, and refuse it now if it would fail at step 1 or at the end."""
     encoder = load_encoder(config.replace(device="cpu"), warn, is_fetched=is_fetched)
     if encoder.post is not None:
@@ -135,7 +133,7 @@ def inspect(config: Config, warn: Callable[[str], None] = log.warning, is_fetche
     has_own_limit = (
         is_from_library and is_whole and encoder.max_tokens < token_limit(encoder.backbone, source(config).tokenizer())
     )
-    return ModelFacts(
+    facts = ModelFacts(
         pinned=pinned(config),
         pooler=encoder.pooler,
         head=encoder.head_use,
@@ -147,10 +145,11 @@ def inspect(config: Config, warn: Callable[[str], None] = log.warning, is_fetche
         layers=getattr(encoder.backbone.config, "num_hidden_layers", 1),
         weights=sum(weight.numel() for weight in encoder.parameters()),
         template=encoder.template.text,
-        templates=encoder.templates,
+        has_any_template=any(template.text for template in encoder.templates.values()),
         is_from_library=is_from_library,
         has_parts_elsewhere=encoder.pooler == "own" or not is_whole,
         has_own_limit=has_own_limit,
         normalizes=encoder.normalizes,
         changes_every_embedding=encoder.width < encoder.pooled_width or encoder.lower_case,
     )
+    return facts, encoder.templates

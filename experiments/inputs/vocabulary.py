@@ -19,10 +19,15 @@ def token_counts(tokenizer: Any, corpus: Corpus, columns: int, limit: int) -> li
     return list(map(len, tokenizer(texts, truncation=True, max_length=limit + 1)["input_ids"]))
 
 
-def warn_if_unknown(model: str, tokenizer: Any, data: Corpus | Task, warn: Callable[[str], None]) -> None:
+def share_unknown(tokenizer: Any, data: Corpus | Task) -> float:
+    """Return the share of the tokens of a sample of the texts that are not in the vocabulary."""
     encoded = tokenizer(_sample_of(data), add_special_tokens=False, truncation=True, max_length=TOKENS_OF_EACH)
     ids = [token for sentence in encoded["input_ids"] for token in sentence]
-    if (share := ids.count(tokenizer.unk_token_id) / max(1, len(ids))) > MANY_UNKNOWN:
+    return ids.count(tokenizer.unk_token_id) / max(1, len(ids))
+
+
+def warn_if_many_unknown(share: float, model: str, data: Corpus | Task, warn: Callable[[str], None]) -> None:
+    if share > MANY_UNKNOWN:
         warn(
             f"{share:.0%} of the tokens of {data.name} are unknown to {model}, which reads them all alike. "
             "Set model.name to a model for that language, or check data.encoding"

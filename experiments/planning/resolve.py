@@ -12,7 +12,7 @@ def resolve(config: Config, inputs: Inputs) -> Config:
     model, pairs, loss = config.model, config.pairs, config.loss
     if config.train.max_length > facts.max_tokens:
         limit = f"the {facts.max_tokens} tokens that the model takes"
-        limit += " beside its template" if any(template.text for template in facts.templates.values()) else ""
+        limit += " beside its template" if facts.has_any_template else ""
         raise InputError(f"train.max_length={config.train.max_length} is past {limit}")
     head = facts.head
     if config.is_supervised and model.head == "auto" and head == "train":

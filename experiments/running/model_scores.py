@@ -56,7 +56,8 @@ def score_model(config: Config, announce: Callable[[str], None]) -> ModelScores:
     model, device = _load(config), str(pick_device(config.device))
     if isinstance(model, Encoder):
         for task in tasks:
-            vocabulary.warn_if_unknown(config.model.name, model.tokenizer, task, log.warning)
+            share = vocabulary.share_unknown(model.tokenizer, task)
+            vocabulary.warn_if_many_unknown(share, config.model.name, task, log.warning)
     dev_embeddings = embed_by_role(model, dev)
     scored: dict[str, Scored] = {}
     for task in tasks:

@@ -50,7 +50,10 @@ class Session:
         with self.progress.waiting("Checking the data and the model"):
             command, settle, behaviour = self.request.command, self.stored.settle, self.rehearsals.behaviour
             prepared = [prepare(study, self.loader, command, self.wandb.mode, settle, behaviour) for study in studies]
-            self.rehearsals.check(self._jobs(prepared))
+            jobs = self._jobs(prepared)
+            if not all(job.is_complete for job in jobs):
+                self.loader.load_models()
+            self.rehearsals.check(jobs)
         return prepared
 
     def announce(self, studies: Sequence[Prepared]) -> None:

@@ -70,9 +70,9 @@ def log_table(study: StudyResults, settings: Wandb, report: StudyReport | None, 
     run_files = [store.root / "wandb" / f"{path.stem}.json" for path in study.files]
     run_file = next(filter(Path.exists, run_files), run_files[0])  # of the first command that logged this table
     with Mirror(store, run_file, settings, **details) as mirror, mirror.guard(), store.lock(study.id):
-        import wandb
-
         if not mirror.has_logged(content := [tables, list(images), study.id], ask_server):
+            import wandb
+
             run = mirror.open()
             logged = {f"figures/{name}": wandb.Image(str(image)) for name, image in images.items()}
             for name, rows in tables.items():

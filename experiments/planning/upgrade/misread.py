@@ -16,7 +16,7 @@ from simcse_core.settings import TextRole
 
 if TYPE_CHECKING:  # a report of any other runs needs no torch
     from experiments.inputs.loader import Loader
-    from experiments.inputs.models import ModelFacts
+    from experiments.inputs.models import ModelFacts, Templates
     from simcse_core.evaluation import Task
 
 
@@ -54,11 +54,13 @@ def judged(result: Result, config: Config, tests: Iterable[str], loader: "Loader
     model, reason = loader.model(config), ""
     if model.is_from_library:
         tasks = [loader.dev(config), *(loader.task(name, config) for name in tests)]
-        reason = why(config, model, tasks, loader.fitting_sentences(config))
+        reason = why(config, model, loader.templates(config), tasks, loader.fitting_sentences(config))
     return result.model_copy(update={"misread": reason})
 
 
-def why(config: Config, model: "ModelFacts", tasks: Sequence["Task"], fitting_sentences: list[str]) -> str:
+def why(
+    config: Config, model: "ModelFacts", templates: "Templates", tasks: Sequence["Task"], fitting_sentences: list[str]
+) -> str:
     """Say what release 0.1.0 got wrong in a run of this config, or return "" if its numbers are those of today."""
     from simcse_core.evaluation import texts_by_role
 
@@ -69,12 +71,12 @@ def why(config: Config, model: "ModelFacts", tasks: Sequence["Task"], fitting_se
         texts.append((None, fitting_sentences))
     roles: list[TextRole] = ["query", "document"] if config.is_supervised else [None]
     roles += [role for role, _ in texts]
-    has_cut_texts = any(model.templates[role].count_cut(of_role) for role, of_role in texts)
+    has_cut_texts = any(templates[role].count_cut(of_role) for role, of_role in texts)
     template = None if config.model.template == "{text}" else config.model.template
     length_matters = config.post.kind != "none" or any(task.kind == "classification" for task in tasks)
     ignored = {
         "truncate_dim or lower-casing": model.changes_every_embedding,
-        "prompts": any(model.templates[role].text != template for role in roles),
+        "prompts": any(templates[role].text != template for role in roles),
         "length limit": model.has_own_limit and has_cut_texts,
         "Normalize": model.normalizes and length_matters,
     }

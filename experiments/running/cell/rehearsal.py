@@ -82,7 +82,9 @@ class Rehearsals:
         )
         device = "cpu" if cell.config.device == "cpu" else "auto"  # a cluster's cells are planned where there is no GPU
         config = cell.config.replace(train=train, device=device, precision="fp32")
-        with gradient.alone(), set_up(config, self.loader.load(cell.config)) as parts:
+        inputs = self.loader.load(cell.config)
+        self.loader.load_models()
+        with gradient.alone(), set_up(config, inputs) as parts:
             # Only now, since the method's own `set_up` must see the real settings.
             parts.trainer.settings = replace(parts.trainer.settings, lr=0.0, max_steps=STEPS)
             yield parts

@@ -221,8 +221,8 @@ class Training:
         if changed := manifests.changes(self.inputs.user_code, saved.manifest):
             log.info(f"  {self.cell.name} starts again, since {next(iter(changed))} has changed after its checkpoint")
             return False
-        texts = [self.inputs.dev], self.inputs.fitting_sentences
-        if saved.manifest.adopted and (reason := misread.why(self.cell.config, self.inputs.model, *texts)):
+        model, texts = (self.inputs.model, self.encoder.templates), ([self.inputs.dev], self.inputs.fitting_sentences)
+        if saved.manifest.adopted and (reason := misread.why(self.cell.config, *model, *texts)):
             log.info(f"  {self.cell.name} starts again, since {reason}")
             return False
         self.read_before_resuming = saved.manifest
