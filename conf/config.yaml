@@ -65,7 +65,7 @@ model:
   document_template: null
   # Run the Python code that comes with the model.
   trust_remote_code: false
-  # Use our padding-free forward pass for BERT and RoBERTa. With `false`, they run transformers' own.
+  # Spend less on padding and on dropout masks. With `false`, the model runs just as transformers runs it.
   fast: true
   # The masked language model that proposes replacement words for `pairs=mlm`.
   masked_lm: google-bert/bert-base-uncased

@@ -9,3 +9,6 @@ from importlib.util import find_spec
 
 def peer_is_installed() -> bool:
     return bool(find_spec("sentence_transformers") and find_spec("accelerate"))
+
+
+POOLERS = {"cls": "cls", "mean": "mean", "last": "lasttoken"}  # ours that the peer has too, with its names for them

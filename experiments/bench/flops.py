@@ -8,23 +8,36 @@ from typing import Any
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
+from torch import nn
 
 from simcse_core.device.matmul import onednn_product
+from simcse_core.model.encoder import Encoder
+from simcse_core.settings import AVERAGED_LAYERS
 
 SECONDS_TO_SETTLE = 0.2  # NumPy's threads spin for a while after a product, and would slow whatever is timed next
 SHAPES = [(2048, 2048, 2048), (2816, 768, 3072), (2816, 3072, 768)]  # large and square, then BERT-base's own
 
 
-def step_flops(config: Any, lengths: Sequence[int]) -> int:
-    """Count the matrix-multiply operations of a forward and backward pass over sentences of these lengths.
+def step_flops(encoder: Encoder, lengths: Sequence[int]) -> int:
+    """Count the matrix-multiply operations that a forward and backward pass over sentences of these lengths need.
 
-    The pooler is [CLS] with a head. Padding is not counted, nor any token but [CLS] in the last layer.
+    Padding is not counted. Under a pooler that reads one token, nor is any other token in the last layer.
     """
-    h, heads = config.hidden_size, config.num_attention_heads
-    weights = 4 * h * h + 2 * h * getattr(config, "intermediate_size", 4 * h)
-    layer = sum(n * weights + 2 * n * n * h for n in lengths)
-    last = sum(weights + 2 * n * heads * h + h * h for n in lengths)
-    return 3 * 2 * ((config.num_hidden_layers - 1) * layer + last)  # backward is twice forward; a multiply-add is two
+    config, h = encoder.backbone.config, encoder.hidden_size
+    outside_layers = [part for part in encoder.backbone.modules() if isinstance(part, nn.Embedding)]
+    outside_layers += filter(None, [getattr(encoder.backbone, "pooler", None)])
+    weights = (
+        _matrix_entries(encoder.backbone) - sum(map(_matrix_entries, outside_layers))
+    ) // config.num_hidden_layers
+    layer = last = sum(n * weights + 2 * n * n * h for n in lengths)
+    if encoder.pooler not in AVERAGED_LAYERS:
+        last = sum(weights + 2 * n * config.num_attention_heads * h for n in lengths)
+    head = len(lengths) * _matrix_entries(encoder.head) if encoder.head else 0
+    return 3 * 2 * ((config.num_hidden_layers - 1) * layer + last + head)  # backward is twice forward; a*b+c is two
+
+
+def _matrix_entries(module: nn.Module) -> int:
+    return sum(weight.numel() for weight in module.parameters() if weight.dim() == 2)
 
 
 def matmul_peaks(device: torch.device, dtype: torch.dtype, seconds: float) -> dict[str, float]:

@@ -20,19 +20,25 @@ from experiments.config.schema import Config
 from experiments.inputs import models
 from experiments.running import process_setup
 from simcse_core.device.hardware import autocast, pick_device
+from simcse_core.inference.simcse import SimCSE
 from simcse_core.model.dropout import configured_rates
 from simcse_core.model.encoder import seeded_head
 from simcse_core.training.objective import PairBatch
 from simcse_core.training.trainer import Trainer
 
 OURS, EQUAL_VIEWS, PLAIN, PEER = "ours", "ours, equal views", "plain transformers", "sentence-transformers"
+SINGLE_SENTENCES = 40  # about this many are embedded one at a time
 
 
 @dataclass(frozen=True)
 class Work:
     config: Config  # with its `auto` values resolved
     batches: list[list[str]]
-    dev_sentences: list[str]
+    dev_sentences: list[str]  # distinct, since only we would skip a repeat
+
+    @property
+    def single_sentences(self) -> list[str]:
+        return self.dev_sentences[:: max(1, len(self.dev_sentences) // SINGLE_SENTENCES)]
 
 
 class Turn(NamedTuple):
@@ -74,7 +80,10 @@ def _peak_resident_bytes() -> int:
 
 
 def serve(name: str, work: Work, pipe: Connection) -> None:
-    """Run the named loop in this process: its training steps, and then, if it can embed, passes over the dev set."""
+    """Run the named loop in this process: its training steps, and then, if it can embed, passes over the dev set.
+
+    Those alternate between the whole list at once, and some of its sentences one at a time.
+    """
     process_setup.configure()
     if work.config.threads:
         torch.set_num_threads(work.config.threads)
@@ -84,6 +93,10 @@ def serve(name: str, work: Work, pipe: Connection) -> None:
         while encode:
             clock.wait()
             encode(work.dev_sentences)
+            clock.report()
+            clock.wait()
+            for sentence in work.single_sentences:
+                encode([sentence])
             clock.report()
 
 
@@ -100,7 +113,17 @@ def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
         for shared_mask in (False, True):
             trainer.objective.settings = replace(settings, shared_mask=shared_mask)
             clock.time_step(step, texts)
-    return encoder.encode
+    model = SimCSE(
+        work.config.model.name,
+        clock.device,
+        trust_remote_code=work.config.model.trust_remote_code,
+        pooler=_name_in_simcse(work.config),
+    )
+    return model.encode
+
+
+def _name_in_simcse(config: Config) -> str:
+    return "cls_before_pooler" if config.model.pooler == "cls" else config.model.pooler
 
 
 def _plain(work: Work, clock: Clock) -> None:
@@ -111,7 +134,15 @@ def _plain(work: Work, clock: Clock) -> None:
     pinned = {"revision": config.model.revision, "trust_remote_code": config.model.trust_remote_code}
     rates = dict.fromkeys(configured_rates(models.source(config).config()), config.dropout.p)
     model = AutoModel.from_pretrained(config.model.name, **pinned, **rates).float()
-    head = nn.Sequential(seeded_head(model.config, config.seed), nn.Tanh())
+    has_head = config.model.head != "none"
+    head = nn.Sequential(seeded_head(model.config, config.seed), nn.Tanh()) if has_head else nn.Identity()
+    tokenizer.pad_token, tokenizer.padding_side = tokenizer.pad_token or tokenizer.eos_token, "right"
+
+    def pool(states: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+        if config.model.pooler == "mean":
+            return (states * real[..., None]).sum(1) / real.sum(1, keepdim=True)
+        return states[:, 0] if config.model.pooler == "cls" else states[range(len(states)), real.sum(1) - 1]
+
     parameters = list(nn.ModuleList([model, head]).to(device).train().parameters())
     optimizer = torch.optim.AdamW(parameters, config.train.lr, weight_decay=0.0, fused=True)
 
@@ -120,7 +151,8 @@ def _plain(work: Work, clock: Clock) -> None:
             texts, padding=True, truncation=True, max_length=config.train.max_length, return_tensors="pt"
         )
         with autocast(device, config.train_settings().precision):
-            z = head(model(**{key: x.repeat(2, 1).to(device) for key, x in inputs.items()}).last_hidden_state[:, 0])
+            twice = {key: x.repeat(2, 1).to(device) for key, x in inputs.items()}
+            z = head(pool(model(**twice).last_hidden_state, twice["attention_mask"]))
         z1, z2 = nn.functional.normalize(z.float()).chunk(2)
         loss = nn.functional.cross_entropy(z1 @ z2.T / config.loss.temperature, torch.arange(len(z1), device=device))
         loss.backward()

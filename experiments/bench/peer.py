@@ -13,6 +13,7 @@ from datasets import Dataset
 from sentence_transformers.sentence_transformer import losses, modules
 from transformers import AutoConfig, PrinterCallback
 
+from experiments.bench import POOLERS
 from experiments.config.schema import Config
 from simcse_core.model.dropout import configured_rates
 from simcse_core.model.encoder import seeded_head
@@ -27,10 +28,12 @@ class Peer:
         backbone = modules.Transformer(
             config.model.name, config_kwargs=settings, model_kwargs=pinned, processor_kwargs=pinned
         )
+        backbone.tokenizer.pad_token = backbone.tokenizer.pad_token or backbone.tokenizer.eos_token  # GPT-2 has none
         width, self._own_limit = backbone.get_embedding_dimension(), backbone.max_seq_length
         head = seeded_head(backbone.auto_model.config, config.seed)
         dense = modules.Dense(width, width, init_weight=head.weight, init_bias=head.bias)
-        layers = [backbone, modules.Pooling(width, "cls"), dense]
+        layers = [backbone, modules.Pooling(width, POOLERS[config.model.pooler]), dense]
+        layers = layers[:2] if config.model.head == "none" else layers
         self._without_head = st.SentenceTransformer(modules=layers[:2], device=str(device))
         self.model = st.SentenceTransformer(modules=layers, device=str(device))
         self.model.max_seq_length = config.train.max_length

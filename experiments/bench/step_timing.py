@@ -1,5 +1,6 @@
 """Time a training step of each loop. The loops take turns, round by round, so that a noisy machine slows all alike."""
 
+import math
 import multiprocessing
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from itertools import islice
 from statistics import median
 
-from experiments.bench import peer_is_installed
+from experiments.bench import POOLERS, peer_is_installed
 from experiments.bench.flops import matmul_peaks, step_flops
 from experiments.bench.loops import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
 from experiments.config.schema import Config
@@ -23,13 +24,15 @@ from simcse_core.seeding import batch_order
 
 WARM_UP = 2  # rounds that are not counted
 SCORING_ROUNDS = 3
+MOST_SCORED = 1000  # sentences of the dev set
 
 
 class LoopTiming(Part):
     seconds_per_step: float
     times_ours: float  # the median ratio of this loop's time to ours, within a round
     peak_bytes: int | None
-    scoring_seconds: float | None
+    scoring_seconds: float | None  # to embed the dev set's sentences, in fp32
+    seconds_a_sentence: float | None  # to embed one at a time
     rounds: list[float]  # the seconds of each step
     first_loss: float | None  # equal for all loops at dropout.p=0, which shows that they do the same work
 
@@ -43,6 +46,7 @@ class StepTimings(Record):
     batch_size: int
     mean_tokens: float
     dev_set: str
+    sentences_scored: int
     hardware: Hardware
     contenders: dict[str, LoopTiming]
     flops_per_step: float
@@ -60,6 +64,7 @@ def time_steps(config: Config, loader: Loader, rounds: int, announce: Callable[[
 
     steps: dict[str, list[Turn]] = defaultdict(list)
     scoring: dict[str, list[float]] = defaultdict(list)
+    singly: dict[str, list[float]] = defaultdict(list)
     peaks = []
     with _started_loops(names, work) as take_turn:
         for i in range(len(work.batches)):
@@ -72,10 +77,11 @@ def time_steps(config: Config, loader: Loader, rounds: int, announce: Callable[[
             for name in names:
                 if name != PLAIN:
                     scoring[name].append(take_turn(name).seconds)
+                    singly[name].append(take_turn(name).seconds / len(work.single_sentences))
 
     encoder, limit = models.load_encoder(config.replace(device="cpu")), config.train.max_length
     lengths = [[len(ids) for ids in encoder.tokenize(texts, limit)] for texts in work.batches[WARM_UP:]]
-    flops = [step_flops(encoder.backbone.config, batch + batch) for batch in lengths]  # two views of each sentence
+    flops = [step_flops(encoder, batch + batch) for batch in lengths]  # two views of each sentence
     ours = [turn.seconds for turn in steps[OURS][WARM_UP:]]
     by_library = {library: median(rates[library] for rates in peaks[WARM_UP:]) for library in peaks[0]}
     peak = max(by_library.values())
@@ -86,8 +92,9 @@ def time_steps(config: Config, loader: Loader, rounds: int, announce: Callable[[
         batch_size=config.train.batch_size,
         mean_tokens=sum(map(sum, lengths)) / (rounds * config.train.batch_size),
         dev_set=loader.dev(config).name,
+        sentences_scored=len(work.dev_sentences),
         hardware=hardware_of(device, encoder.hidden_size),
-        contenders={name: _timing(name, turns, scoring[name], ours) for name, turns in steps.items()},
+        contenders={name: _timing(name, turns, scoring[name], singly[name], ours) for name, turns in steps.items()},
         flops_per_step=median(flops),
         matmul_peak=peak,
         matmul_peaks=by_library,
@@ -97,8 +104,9 @@ def time_steps(config: Config, loader: Loader, rounds: int, announce: Callable[[
 
 def check_is_comparable(config: Config) -> None:
     """Refuse settings that the other loops do not implement, since they would then do different work."""
-    if not config.same_text or (config.model.pooler, config.model.head) != ("cls", "train"):
-        raise InputError("The other loops need pairs=dropout, model.pooler=cls and model.head=train")
+    if not config.same_text or config.model.pooler not in POOLERS or config.model.head == "keep":
+        poolers = ", ".join(POOLERS)
+        raise InputError(f"The other loops need pairs=dropout, one of the poolers {poolers}, and no head that is kept")
     if not config.has_default_method or config.views.change_anything or config.model.template or config.model.lora.rank:
         raise InputError("The other loops need method=simcse, with no change under `views`, no template and no LoRA")
     if (config.train.layer_decay, config.train.head_lr_scale) != (1, 1):
@@ -111,7 +119,9 @@ def _work(config: Config, loader: Loader, rounds: int) -> Work:
     if len(corpus) < size:
         raise InputError(f"The steps are timed on whole batches, and {corpus.name} has fewer than {size} rows")
     whole = (rows for rows in batch_order(len(corpus), size, config.seed) if len(rows) == size)
-    return Work(config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], loader.dev(config).sentences)
+    dev_sentences = list(dict.fromkeys(loader.dev(config).sentences))
+    evenly_spaced = dev_sentences[:: math.ceil(len(dev_sentences) / MOST_SCORED)]
+    return Work(config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], evenly_spaced)
 
 
 @contextmanager
@@ -142,13 +152,14 @@ def _started_loops(names: list[str], work: Work) -> Iterator[Callable[[str], Tur
             process.kill()
 
 
-def _timing(name: str, turns: list[Turn], scoring: list[float], ours: list[float]) -> LoopTiming:
+def _timing(name: str, turns: list[Turn], scoring: list[float], singly: list[float], ours: list[float]) -> LoopTiming:
     rounds = [turn.seconds for turn in turns[WARM_UP:]]
     return LoopTiming(
         seconds_per_step=median(rounds),
         times_ours=median(theirs / own for theirs, own in zip(rounds, ours, strict=True)),
         peak_bytes=None if name == EQUAL_VIEWS else turns[-1].peak_bytes,
         scoring_seconds=median(scoring) if scoring else None,
+        seconds_a_sentence=median(singly) if singly else None,
         rounds=rounds,
         first_loss=None if name == EQUAL_VIEWS else turns[0].loss,  # whose first turn comes after an update
     )

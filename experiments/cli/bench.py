@@ -3,13 +3,16 @@
 With `study`, it times that whole study instead, with `eval.tasks` the probe, and with `page` the page.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from experiments import api
 from experiments.analysis.scores import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
-from experiments.config.overrides import key_of
+from experiments.config.overrides import is_sweep, key_of, last_of_each_key, parse, protect
 from experiments.config.schema import Config
 from experiments.planning.request import Request
 from experiments.records.private import public_copy
@@ -17,8 +20,13 @@ from experiments.records.run import Hardware
 from experiments.report.table import Table
 from experiments.running.global_state import isolated_global_state
 from simcse_core.data.task_catalog import title_of
+from simcse_core.errors import InputError
+
+if TYPE_CHECKING:
+    from experiments.bench.step_timing import StepTimings
 
 DEFAULT_ROUNDS = 7
+TIMES_OF_ENCODING = ("scoring_seconds", "seconds_a_sentence")
 
 
 def bench_command(arguments: Arguments) -> int:
@@ -26,19 +34,56 @@ def bench_command(arguments: Arguments) -> int:
         return _bench_page({key_of(word): word.partition("=")[2] for word in arguments.words})
     if arguments.sets("study"):
         return _bench_study(arguments)
-    config, user_folders = arguments.one_config()
+    configs = [replace(arguments, words=words).one_config() for words in _for_each_model(arguments.words)]
+    config, user_folders = configs[0]
     out = output_file(config.out)
+    if len(configs) > 1 and (out or config.eval.tasks):
+        raise InputError(
+            "With several models, bench times only steps and writes no file. Leave out `out` and eval.tasks"
+        )
     if config.eval.tasks:
         return _bench_probe(config, user_folders, out)
     rounds = config.train.max_steps if arguments.sets("train.max_steps") else None
-    return _bench_steps(config, user_folders, out, rounds or DEFAULT_ROUNDS)
+    found = [_bench_steps(config, user_folders, out, rounds or DEFAULT_ROUNDS) for config, _ in configs]
+    if len(found) > 1:
+        _show_summary(found)
+    return 0
+
+
+def _for_each_model(words: Sequence[str]) -> list[list[str]]:
+    """Return the command's words once for each model of `model.name=a,b`."""
+    named = protect(last_of_each_key(words).get("model.name", "model.name=null"), may_sweep=True)
+    if not is_sweep(named):
+        return [list(words)]
+    others = [word for word in words if key_of(word) != "model.name"]
+    return [[*others, f"model.name={name}"] for name in parse(named).sweep_string_iterator()]
+
+
+def _show_summary(timings: Sequence["StepTimings"]) -> None:
+    from experiments.bench.loops import OURS, PEER
+
+    rows = []
+    for found in (found for found in timings if PEER in found.contenders):
+        ours, peer = found.contenders[OURS], found.contenders[PEER]
+        ratios = [peer.times_ours, *(getattr(peer, name) / getattr(ours, name) for name in TIMES_OF_ENCODING)]
+        memory = " / ".join(f"{(timing.peak_bytes or 0) / 1e9:.1f}" for timing in (ours, peer))
+        rows.append([found.model, *(f"{ratio:.2f}" for ratio in ratios), f"{found.share_of_peak:.0%}", memory])
+    header = [
+        "Times as fast as the peer",
+        "Step",
+        "Encode a list",
+        "Encode one",
+        "Step's share of peak",
+        "GB, ours / peer",
+    ]
+    terminal.table(Table(header, rows))
 
 
 def _show_hardware(hardware: Hardware) -> None:
     terminal.say(f"{hardware.device}: {hardware.cpu}, {hardware.threads} threads")
 
 
-def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rounds: int) -> int:
+def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rounds: int) -> "StepTimings":
     # Only now is torch imported, so a mistyped key is reported at once.
     from experiments.bench.loops import PEER
     from experiments.bench.step_timing import time_steps
@@ -62,10 +107,16 @@ def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rou
             f"{timing.times_ours:.2f}",
             f"{timing.peak_bytes / 1e9:.2f}" if timing.peak_bytes else "-",
             f"{timing.scoring_seconds:.2f}" if timing.scoring_seconds else "-",
+            f"{1000 * timing.seconds_a_sentence:.1f}" if timing.seconds_a_sentence else "-",
         ]
         for name, timing in found.contenders.items()
     ]
-    terminal.table(Table(["Loop", "s a step", "x ours", "Peak GB", f"s to score {title_of(found.dev_set)}"], rows))
+    terminal.table(
+        Table(
+            ["Loop", "s a step", "x ours", "Peak GB", f"s to encode {found.sentences_scored:,}", "ms to encode one"],
+            rows,
+        )
+    )
     peaks = ", ".join(f"{library} {rate / 1e9:,.0f}" for library, rate in found.matmul_peaks.items())
     terminal.say(
         f"A step needs {found.flops_per_step / 1e9:,.1f} GFLOP. We reach {found.share_of_peak:.0%} "
@@ -77,7 +128,7 @@ def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rou
         terminal.note(f'{PEER} was not run. It is an optional extra: pip install ".[bench]"')
     if out:
         public_copy(found).write(out)
-    return 0
+    return found
 
 
 def _bench_study(arguments: Arguments) -> int:

@@ -138,12 +138,12 @@ def steps(config: Config) -> Finding:
 
 
 def fast_pass(config: Config) -> Finding:
-    """Check that without dropout, our padding-free pass gives the same embeddings and gradient as transformers'."""
+    """Check that without dropout, our pass gives the same embeddings and gradient as transformers'."""
     encoder = models.load_encoder(config.replace(dropout=config.dropout.replace(p=0.0))).train()
     if not encoder.fast:
-        return Finding("skipped", "this model runs transformers' own pass")
+        return Finding("skipped", "model.fast=false runs transformers' own pass")
     ids = _sample_ids(encoder, config)
-    with matmul.fastest_library(encoder.device, encoder.hidden_size):
+    with matmul.fastest_in_training(encoder.device, encoder.hidden_size, "fp32"):
         ours = _embeddings_and_gradient(encoder, ids)
     encoder.fast = False
     stock = _embeddings_and_gradient(encoder, ids)

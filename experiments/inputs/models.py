@@ -31,7 +31,6 @@ class ModelFacts:
     pooler: Pooler
     head: Head
     own_head: bool
-    fast: bool
     max_tokens: int  # that are left for the text, once a template has its own
     width: int  # of an embedding
     hidden_size: int
@@ -138,7 +137,6 @@ def inspect(config: Config, warn: Callable[[str], None], is_fetched: bool) -> tu
         pooler=encoder.pooler,
         head=encoder.head_use,
         own_head=encoder.own_head,
-        fast=encoder.fast,
         max_tokens=encoder.max_tokens - max(template.own_tokens for template in encoder.templates.values()),
         width=encoder.width,
         hidden_size=encoder.hidden_size,

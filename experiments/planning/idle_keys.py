@@ -24,7 +24,6 @@ REASONS = {
     "loss.mlm_rate": "loss.mlm_weight is 0, so there is no masked-language-model loss",
     "model.masked_lm": "only pairs=mlm reads it",
     "model.scored_encoder": "there is one encoder. Set model.encoders=2",
-    "model.fast": "this model has no fast pass",
     "pairs.views": "no augmenter changes the text",
     "pairs.hard_negatives": "the data has no hard negatives",
     "post.flow_steps": "post.kind is not flow",

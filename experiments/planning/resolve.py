@@ -29,7 +29,6 @@ def resolve(config: Config, inputs: Inputs) -> Config:
             revision=facts.pinned.revision,
             pooler=facts.pooler,
             head=head,
-            fast=facts.fast,
             template=facts.template or model.template,
             scored_encoder=model.scored_encoder if model.encoders == 2 else "anchor",
         ),

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from simcse_core.device.hardware import has_bf16, is_amd
@@ -37,9 +38,15 @@ def library_for(device: torch.device, width: int) -> str:
     return ONEDNN if is_amd_with_avx512 and torch.backends.mkl.is_available() and width >= NARROWEST_MODEL else DEFAULT
 
 
-def fastest_library(device: torch.device, width: int) -> AbstractContextManager[object]:
-    """Wrap a forward pass, and any backward pass, so that it uses the choice of `library_for`."""
-    return ProductsInOneDnn() if library_for(device, width) == ONEDNN else nullcontext()
+def fastest_in_training(device: torch.device, width: int, precision: Precision) -> AbstractContextManager[object]:
+    """Wrap a forward and a backward pass, so that they use the choice of `library_for`. bf16 uses oneDNN anyway."""
+    return ProductsInOneDnn() if precision == "fp32" and library_for(device, width) == ONEDNN else nullcontext()
+
+
+def fastest_in_scoring(device: torch.device, width: int) -> AbstractContextManager[object]:
+    """Like `fastest_in_training`, for passes with no gradient."""
+    is_fp32 = not torch.is_autocast_enabled("cpu")
+    return LinearLayersInOneDnn() if is_fp32 and library_for(device, width) == ONEDNN else nullcontext()
 
 
 def onednn_product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -59,6 +66,23 @@ class ProductsInOneDnn(TorchDispatchMode):
             bias, a, b = args
             if _are_large(a, b) and bias.shape == b.shape[1:]:
                 return onednn_product(a, b, bias.contiguous())
+        return func(*args, **(kwargs or {}))
+
+
+class LinearLayersInOneDnn(TorchFunctionMode):
+    """This sees far fewer calls than `ProductsInOneDnn`, which matters for a single sentence, but no backward pass."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func is torch.nn.functional.linear and len(args) == 3 and not torch.is_grad_enabled():
+            x, weight, bias = args
+            if x.dtype == weight.dtype == torch.float32 and x.dim() > 1 and x.numel():
+                return onednn_product(x, weight.T, bias)
+        elif func is torch.addmm and len(args) == 3 and not kwargs and not torch.is_grad_enabled():  # GPT-2's layers
+            bias, x, weight = args
+            if _are_large(x, weight) and bias.shape == weight.shape[1:]:
+                return onednn_product(x, weight, bias)
         return func(*args, **(kwargs or {}))
 
 

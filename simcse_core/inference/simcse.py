@@ -97,7 +97,9 @@ class SimCSE:
 
         A text is cut at the model's own limit, unless `max_length` is lower.
         """
-        encoder = self.encoder.to(device or self.device)
+        encoder, wanted = self.encoder, torch.device(device or self.device)
+        if encoder.device != wanted:
+            encoder.to(wanted)
         if isinstance(sentence, DataLoader) and "task_metadata" in from_mteb:
             return for_mteb.encode(encoder, sentence, from_mteb.get("prompt_type"))
         if from_mteb:

@@ -1,4 +1,4 @@
-"""Embed any number of texts in bounded memory, and each distinct one once."""
+"""Cut a list of texts into batches that waste little on padding, and embed any number of them in bounded memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,6 +10,15 @@ from simcse_core.model.tokens import TokenIds
 
 TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 32768}  # enough to fill the matrix units
 CHARACTERS_AT_ONCE = 2_000_000  # a tokenizer takes some 100 bytes for each
+MOST_GROUPS, FEWEST_TOKENS_A_GROUP = 4, 512  # a smaller group's matrix products are too small to be efficient
+
+
+def groups_by_length(sentences: Sequence[TokenIds]) -> list[list[int]]:
+    """Divide the sentences' indexes into a few groups, of about equal numbers of tokens, from the shortest up."""
+    lengths = np.array([len(ids) for ids in sentences])
+    order, count = lengths.argsort(kind="stable"), np.clip(lengths.sum() // FEWEST_TOKENS_A_GROUP, 1, MOST_GROUPS)
+    group_of = (lengths[order].cumsum() - 1) * count // lengths.sum()
+    return [order[group_of == group].tolist() for group in np.unique(group_of)]
 
 
 def split_for_tokenizer(texts: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 
 LEVELS = 2**16
 _RATE_KEY = re.compile(r"dropout|pdrop")  # not `layerdrop` or `drop_path`, which skip whole layers
@@ -46,3 +48,15 @@ def cheap_dropout(x: Tensor, p: float, residual: Tensor | None = None) -> Tensor
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(math.ceil(x.numel() / 4))  # 64 bits each
     keep = torch.from_numpy((bits.view(np.uint16)[: x.numel()] >= dropped).view(np.uint8)).view(x.shape)
     return torch.addcmul(x.new_zeros(()) if residual is None else residual, x, keep, value=LEVELS / (LEVELS - dropped))
+
+
+class CheapDropout(TorchFunctionMode):
+    """Within this context, any model's dropout layers use `cheap_dropout`."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        options = kwargs or {}
+        if func is nn.functional.dropout and options["training"] and options["p"] < 1 and not options["inplace"]:
+            return cheap_dropout(args[0], options["p"])
+        return func(*args, **options)

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from simcse_core.device.hardware import to_device
-from simcse_core.device.matmul import fastest_library
+from simcse_core.device.matmul import fastest_in_scoring
 from simcse_core.errors import InputError, check_choice, first_line
 from simcse_core.model import lora, packed, pooling, post, saving
-from simcse_core.model.batching import embed_in_batches, embed_in_parts
-from simcse_core.model.dropout import configured_rates
+from simcse_core.model.batching import embed_in_batches, embed_in_parts, groups_by_length
+from simcse_core.model.dropout import CheapDropout, configured_rates
 from simcse_core.model.loading import Choices, LoadedModel
 from simcse_core.model.metadata import Maker
 from simcse_core.model.pretrained import Pretrained
@@ -77,7 +77,7 @@ class Encoder(nn.Module):
             raise InputError("Under the pooler `own`, a template can only be a prefix, as in `query: {text}`")
         self.pooler: Pooler = pooler
         self.head_use: Head = head
-        self.fast = fast and packed.can_run(backbone)
+        self.fast = fast  # false runs transformers' own pass, just as it comes
         self.stock_rates = configured_rates(config)  # the dropout rates that the backbone came with
         self.has_lora = False
         self._freeze_next_sentence_layer()
@@ -182,6 +182,10 @@ class Encoder(nn.Module):
         self.own_modules, self.normalizes, self.truncate_dim = None, False, None
 
     @property
+    def skips_padding(self) -> bool:
+        return self.fast and packed.can_run(self.backbone)
+
+    @property
     def template(self) -> Template:
         """The template of a text that is neither a query nor a document."""
         return self.templates[None]
@@ -231,12 +235,30 @@ class Encoder(nn.Module):
 
         Only the pooler `own` needs to know the sentences' `template`, since it may leave a prompt out.
         """
+        if self.skips_padding or not (self.fast and self.training and self.device.type == "cpu"):
+            return self._pool(sentences, positions, change, template)
+        # Any other model pads less in groups of similar length. `change` has to see the whole batch at once.
+        groups = [list(range(len(sentences)))] if change else groups_by_length(sentences)
+        with CheapDropout():
+            pooled = [
+                self._pool([sentences[i] for i in rows], positions and [positions[i] for i in rows], change, template)
+                for rows in groups
+            ]
+        return torch.cat(pooled)[np.argsort(np.concatenate(groups))]
+
+    def _pool(
+        self,
+        sentences: Sequence[TokenIds],
+        positions: Sequence[Sequence[int]] | None,
+        change: pooling.Change | None,
+        template: Template | None,
+    ) -> Tensor:
         tokens, pad_id = Tokens(sentences, self.device, positions, self.max_tokens), self.tokenizer.pad_token_id
         if self.own_modules is not None:
-            states = pooling.padded_states(self.backbone, tokens, self.fast, change, pad_id)
+            states = pooling.padded_states(self.backbone, tokens, self.skips_padding, change, pad_id)
             return self.own_modules(states, tokens.stock_inputs(pad_id), template or self.template)
         indexes = self._pooled_token_indexes(sentences, tokens, self.pooler)
-        if self.fast:
+        if self.skips_padding:
             return pooling.pool_packed(self.backbone, tokens, self.pooler, indexes, change)
         return pooling.pool_stock(self.backbone, tokens, self.pooler, indexes, change, pad_id)
 
@@ -281,7 +303,7 @@ class Encoder(nn.Module):
         def pool(sentences: Sequence[TokenIds]) -> Tensor:
             tokens = Tokens(sentences, self.device, max_tokens=self.max_tokens)
             indexes = {pooler: self._pooled_token_indexes(sentences, tokens, pooler) for pooler in poolers}
-            return pooling.pool_each(self.backbone, tokens, indexes, self.fast, self.tokenizer.pad_token_id)
+            return pooling.pool_each(self.backbone, tokens, indexes, self.skips_padding, self.tokenizer.pad_token_id)
 
         with self._at_test_time():
             return embed_in_parts(texts, lambda part: embed_in_batches(self.tokenize(part), pool, self.device.type))
@@ -294,9 +316,11 @@ class Encoder(nn.Module):
     @contextmanager
     def _at_test_time(self) -> Iterator[None]:
         was_training = self.training
-        self.eval()
+        if was_training:  # each switch visits every module, which would be much of the time for one sentence
+            self.eval()
         try:
-            with fastest_library(self.device, self.hidden_size):
+            with fastest_in_scoring(self.device, self.hidden_size):
                 yield
         finally:
-            self.train(was_training)
+            if was_training:
+                self.train()

@@ -72,10 +72,14 @@ def _average(states: Sequence[Tensor], tokens: Tokens, pooler: Pooler) -> Tensor
 
 
 def pool_each(
-    backbone: Any, tokens: Tokens, indexes_by_pooler: Mapping[Pooler, Tensor | None], fast: bool, pad_id: int | None
+    backbone: Any,
+    tokens: Tokens,
+    indexes_by_pooler: Mapping[Pooler, Tensor | None],
+    skips_padding: bool,
+    pad_id: int | None,
 ) -> Tensor:
     """Return [B, poolers, H], from one pass."""
-    if fast:
+    if skips_padding:
         states = packed.hidden_states(backbone, tokens)
     else:
         states = list(map(tokens.unpad, _layers_of(_stock_output(backbone, tokens, None, pad_id, with_layers=True))))
@@ -94,10 +98,12 @@ def pool_stock(
     return tokens.mean(torch.stack([states[i] for i in AVERAGED_LAYERS[pooler]]).mean(0))
 
 
-def padded_states(backbone: Any, tokens: Tokens, fast: bool, change: Change | None, pad_id: int | None) -> list[Tensor]:
+def padded_states(
+    backbone: Any, tokens: Tokens, skips_padding: bool, change: Change | None, pad_id: int | None
+) -> list[Tensor]:
     """Return [B, L, H] for the last layer, or for every layer if the model's config asks for them all."""
     with_layers = bool(backbone.config.output_hidden_states)
-    if fast:
+    if skips_padding:
         states = packed.hidden_states(backbone, tokens, None, change)
         return list(map(tokens.pad, states if with_layers else states[-1:]))
     output = _stock_output(backbone, tokens, change, pad_id, with_layers)

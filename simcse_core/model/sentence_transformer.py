@@ -112,6 +112,10 @@ class SentenceTransformerModel:
 
     # The methods below are those of `Encoder` that scoring and `SimCSE` use.
 
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
     def to(self, device: str | torch.device) -> "SentenceTransformerModel":
         self.model.to(device)
         return self

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,19 @@ TOKENS_STEP, LENGTH_STEP = 256, 8
 
 def round_up(count: int, step: int) -> int:
     return step * math.ceil(count / step)
+
+
+class _Pad(torch.autograd.Function):
+    """`index_select`, for attention. Padding gets no gradient there, so the way back is a copy too, and not a sum."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, to_grid: Tensor, from_grid: Tensor) -> Tensor:
+        ctx.save_for_backward(from_grid)
+        return rows.index_select(0, to_grid)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, ctx.saved_tensors[0]), None, None
 
 
 class Tokens:
@@ -58,6 +72,7 @@ class Tokens:
         self.real = tensor(real)  # [B, L] false on padding
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]
         self._from_grid = for_each_token(np.flatnonzero(real))  # [T]
+        self._has_spare = spare > 0
         self._rows_by_heads: dict[int, tuple[Tensor, Tensor]] = {}
 
     def pad(self, x: Tensor) -> Tensor:
@@ -70,8 +85,11 @@ class Tokens:
 
     def pad_heads(self, x: Tensor, heads: int) -> Tensor:
         """Turn [T, heads * d] into [B, heads, L, d]: `pad` and a transpose, in one copy."""
-        to_grid, _ = self._rows_of_heads(heads)
-        return x.reshape(len(x) * heads, -1).index_select(0, to_grid.flatten()).unflatten(0, to_grid.shape)
+        to_grid, from_grid = self._rows_of_heads(heads)
+        rows = x.reshape(len(x) * heads, -1)
+        if rows.requires_grad and not self._has_spare:
+            return _Pad.apply(rows, to_grid.flatten(), from_grid.flatten()).unflatten(0, to_grid.shape)
+        return rows.index_select(0, to_grid.flatten()).unflatten(0, to_grid.shape)
 
     def unpad_heads(self, x: Tensor) -> Tensor:
         """Turn [B, heads, L, d] into [T, heads * d]."""

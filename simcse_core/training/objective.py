@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from simcse_core.device.hardware import autocast, to_device
-from simcse_core.device.matmul import emulated_bf16, fastest_library
+from simcse_core.device.matmul import emulated_bf16, fastest_in_training
 from simcse_core.errors import InputError
 from simcse_core.methods.base import Method, Step
 from simcse_core.model.dropout import attention_with_exact_dropout, has_noise
@@ -88,7 +88,8 @@ class Objective(nn.Module):
 
         blank = torch.zeros(len(views), self.encoder.width, device=device)
         attention = attention_with_exact_dropout(device) if self.noisy else nullcontext()
-        with attention, fastest_library(device, self.encoder.hidden_size), emulated_bf16(device, settings.precision):
+        library = fastest_in_training(device, self.encoder.hidden_size, settings.precision)
+        with attention, library, emulated_bf16(device, settings.precision):
             loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
             if self.masked_lm is not None:
                 loss += self._masked_lm_backward([view.ids for view in views], step, scale)

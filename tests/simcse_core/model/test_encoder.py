@@ -30,7 +30,7 @@ def test_embeddings_are_those_of_stock_transformers(models, family, pooler, fast
     encoder = Encoder.load(models[family], pooler=pooler, fast=fast).train()
     expected = torch.stack([stock_embedding(model, tokenizer, text, pooler) for text in TEXTS]).detach()
     np.testing.assert_allclose(encoder.encode(TEXTS), expected, atol=1e-5)
-    assert encoder.fast == (fast and family != "distilbert")
+    assert encoder.skips_padding == fast
     assert encoder.training
 
 

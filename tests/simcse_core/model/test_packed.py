@@ -9,7 +9,12 @@ from simcse_core import Encoder, PairBatch, Trainer, TrainSettings, contrastive_
 from simcse_core.model import packed
 from simcse_core.model.dropout import cheap_dropout
 
-FAMILIES = ["bert", "roberta"]
+FAMILIES = ["bert", "roberta", "distilbert", "mpnet"]
+
+
+@pytest.fixture(scope="module")
+def models(models, tmp_path_factory):
+    return models | {"mpnet": toys.save_model(tmp_path_factory.mktemp("mpnet"), "mpnet")}
 
 
 def sentences(encoder, seed):
@@ -26,13 +31,13 @@ def outputs(encoder, anchors, positives):
     return {"z": z, "loss": loss} | {name: p.grad for name, p in encoder.named_parameters() if p.requires_grad}
 
 
-@pytest.mark.parametrize("pooler", ["cls", "mean", "first_last", "layer1_last"])
+@pytest.mark.parametrize("pooler", ["cls", "mean", "first_last", "layer1_last", "last"])
 @pytest.mark.parametrize("family", [*FAMILIES, "xlm-roberta", "camembert"])
 def test_embeddings_loss_and_every_gradient_match(models, tmp_path, family, pooler):
     name = models.get(family) or toys.save_model(tmp_path, family)
     fast, stock = (Encoder.load(name, pooler=pooler, dropout=0, fast=flag) for flag in (True, False))
     batch = sentences(fast, 0), sentences(fast, 1)[::-1]
-    assert fast.fast and not stock.fast
+    assert fast.skips_padding and not stock.skips_padding
     torch.testing.assert_close(outputs(fast, *batch), outputs(stock, *batch), atol=1e-4, rtol=1e-4)
 
 
@@ -54,6 +59,8 @@ def test_under_the_same_masks_it_is_the_stock_model(models, monkeypatch, family,
         return x * drawn[-1][1]
 
     def replay(x, p, residual=0):
+        if not p:  # DistilBERT has no dropout after its attention
+            return x + residual
         rate, mask = drawn.pop(0)
         assert p == rate
         if mask.ndim == 4:  # attention: every query, or [CLS] alone
@@ -62,7 +69,7 @@ def test_under_the_same_masks_it_is_the_stock_model(models, monkeypatch, family,
 
     monkeypatch.setattr(torch.nn.functional, "dropout", record)
     expected = outputs(stock, *batch)
-    assert len(drawn) == 1 + 3 * 2
+    assert len(drawn) == 1 + (2 if family == "distilbert" else 3) * 2
     monkeypatch.setattr(packed, "cheap_dropout", replay)
     torch.testing.assert_close(outputs(fast, *batch), expected, atol=1e-4, rtol=1e-4)
     assert not drawn

@@ -75,7 +75,7 @@ class Recorder(Method):
 
 
 @pytest.mark.parametrize(
-    ("family", "fast"), [("bert", True), ("bert", False), ("roberta", True), ("roberta", False), ("distilbert", False)]
+    ("family", "fast"), [(family, fast) for family in ("bert", "roberta", "distilbert") for fast in (True, False)]
 )
 def test_shuffled_positions_and_changed_embeddings_give_what_the_stock_model_does(models, family, fast):
     encoder, method = Encoder.load(models[family], pooler="mean", dropout=0, fast=fast), Recorder()
