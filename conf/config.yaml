@@ -167,6 +167,9 @@ train:
   batch_size: 64
   # To save memory, embed at most this many sentences at once. The gradient stays exact. `null` is the whole batch.
   micro_batch_size: null
+  # `sampled` estimates each gradient, without bias, from a quarter of the views. On a CPU, a large model's step is then
+  # much faster, but it is noisier than the paper's.
+  backward: exact
   # In training, a text is cut to this many tokens. Scoring uses the model's own limit.
   max_length: 32
   # AdamW's peak learning rate.

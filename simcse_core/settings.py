@@ -6,6 +6,7 @@ from typing import Literal
 Pooler = Literal["cls", "mean", "first_last", "layer1_last", "avg_top2", "last", "mask", "own"]
 Head = Literal["train", "keep", "none"]  # Linear + tanh: in training only, at test time too, or never
 Precision = Literal["fp32", "bf16", "fp16"]
+Backward = Literal["exact", "sampled"]  # see training/sampled_gradient.py
 Similarity = Literal["cosine", "dot"]
 Side = Literal["anchor", "positive"]
 TextRole = Literal["query", "document"] | None  # None is any other text, such as a sentence of an STS pair
@@ -55,6 +56,7 @@ class TrainSettings:
     weight_decay: float = 0.0
     max_grad_norm: float | None = 1.0
     micro_batch_size: int | None = None  # the most sentences whose activations are held at once
+    backward: Backward = "exact"
     shared_mask: bool = False
     encoders: Literal[1, 2] = 1  # with two, anchors and candidates each have their own
     scored_encoder: Side = "anchor"  # which of the two is scored and saved

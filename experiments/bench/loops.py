@@ -26,7 +26,8 @@ from simcse_core.model.encoder import seeded_head
 from simcse_core.training.objective import PairBatch
 from simcse_core.training.trainer import Trainer
 
-OURS, EQUAL_VIEWS, PLAIN, PEER = "ours", "ours, equal views", "plain transformers", "sentence-transformers"
+OURS, EQUAL_VIEWS, SAMPLED = "ours", "ours, equal views", "ours, sampled backward"
+PLAIN, PEER = "plain transformers", "sentence-transformers"
 SINGLE_SENTENCES = 40  # about this many are embedded one at a time
 
 
@@ -35,6 +36,8 @@ class Work:
     config: Config  # with its `auto` values resolved
     batches: list[list[str]]
     dev_sentences: list[str]  # distinct, since only we would skip a repeat
+
+    variants: dict[str, dict[str, Any]]  # of our step: the settings that each changes, by its name
 
     @property
     def single_sentences(self) -> list[str]:
@@ -101,7 +104,7 @@ def serve(name: str, work: Work, pipe: Connection) -> None:
 
 
 def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
-    """Take two turns on each batch: a usual step, and one whose views share a mask and so need a single pass."""
+    """Take a turn on each batch for each variant of the step."""
     encoder, settings = models.load_encoder(work.config), work.config.train_settings()
     trainer = Trainer(encoder, settings)
 
@@ -110,8 +113,8 @@ def _ours(work: Work, clock: Clock) -> Callable[[list[str]], Any]:
         return loss
 
     for texts in work.batches:
-        for shared_mask in (False, True):
-            trainer.objective.settings = replace(settings, shared_mask=shared_mask)
+        for changes in work.variants.values():
+            trainer.objective.settings = replace(settings, **changes)
             clock.time_step(step, texts)
     model = SimCSE(
         work.config.model.name,

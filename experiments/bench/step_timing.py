@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from statistics import median
+from typing import Any
 
 from experiments.bench import POOLERS, peer_is_installed
 from experiments.bench.flops import matmul_peaks, step_flops
-from experiments.bench.loops import EQUAL_VIEWS, OURS, PEER, PLAIN, Turn, Work, serve
+from experiments.bench.loops import EQUAL_VIEWS, OURS, PEER, PLAIN, SAMPLED, Turn, Work, serve
 from experiments.config.schema import Config
 from experiments.inputs import models
 from experiments.inputs.loader import Loader
@@ -69,7 +70,7 @@ def time_steps(config: Config, loader: Loader, rounds: int, announce: Callable[[
     with _started_loops(names, work) as take_turn:
         for i in range(len(work.batches)):
             announce(f"Round {i + 1} of {len(work.batches)}")
-            for name in (OURS, EQUAL_VIEWS, *names[1:]):
+            for name in (*work.variants, *names[1:]):
                 steps[name].append(take_turn(name))
             peaks.append(matmul_peaks(device, DTYPES[config.precision], min(1.0, steps[OURS][-1].seconds / 3)))
         announce("Scoring")
@@ -121,7 +122,14 @@ def _work(config: Config, loader: Loader, rounds: int) -> Work:
     whole = (rows for rows in batch_order(len(corpus), size, config.seed) if len(rows) == size)
     dev_sentences = list(dict.fromkeys(loader.dev(config).sentences))
     evenly_spaced = dev_sentences[:: math.ceil(len(dev_sentences) / MOST_SCORED)]
-    return Work(config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], evenly_spaced)
+    variants: dict[str, dict[str, Any]] = {
+        OURS: {"backward": "exact"},
+        EQUAL_VIEWS: {"backward": "exact", "shared_mask": True},
+    }
+    encoder = models.load_encoder(config)
+    if encoder.skips_padding and encoder.device.type == "cpu":
+        variants[SAMPLED] = {"backward": "sampled"}
+    return Work(config, [corpus.take(rows)[0] for rows in islice(whole, rounds)], evenly_spaced, variants)
 
 
 @contextmanager
@@ -135,7 +143,7 @@ def _started_loops(names: list[str], work: Work) -> Iterator[Callable[[str], Tur
         their_end.close()
 
     def take_turn(name: str) -> Turn:
-        pipe = pipes[OURS if name == EQUAL_VIEWS else name]  # our process takes those two turns alternately
+        pipe = pipes[OURS if name in work.variants else name]  # our process takes those turns one after another
         try:
             pipe.send(None)
             return pipe.recv()
@@ -157,9 +165,9 @@ def _timing(name: str, turns: list[Turn], scoring: list[float], singly: list[flo
     return LoopTiming(
         seconds_per_step=median(rounds),
         times_ours=median(theirs / own for theirs, own in zip(rounds, ours, strict=True)),
-        peak_bytes=None if name == EQUAL_VIEWS else turns[-1].peak_bytes,
+        peak_bytes=None if name in (EQUAL_VIEWS, SAMPLED) else turns[-1].peak_bytes,
         scoring_seconds=median(scoring) if scoring else None,
         seconds_a_sentence=median(singly) if singly else None,
         rounds=rounds,
-        first_loss=None if name == EQUAL_VIEWS else turns[0].loss,  # whose first turn comes after an update
+        first_loss=None if name in (EQUAL_VIEWS, SAMPLED) else turns[0].loss,  # whose first turn comes after an update
     )

@@ -60,20 +60,30 @@ def _for_each_model(words: Sequence[str]) -> list[list[str]]:
 
 
 def _show_summary(timings: Sequence["StepTimings"]) -> None:
-    from experiments.bench.loops import OURS, PEER
+    from experiments.bench.loops import OURS, PEER, SAMPLED
 
     rows = []
     for found in (found for found in timings if PEER in found.contenders):
         ours, peer = found.contenders[OURS], found.contenders[PEER]
         ratios = [peer.times_ours, *(getattr(peer, name) / getattr(ours, name) for name in TIMES_OF_ENCODING)]
+        sampled = found.contenders.get(SAMPLED)
         memory = " / ".join(f"{(timing.peak_bytes or 0) / 1e9:.1f}" for timing in (ours, peer))
-        rows.append([found.model, *(f"{ratio:.2f}" for ratio in ratios), f"{found.share_of_peak:.0%}", memory])
+        rows.append(
+            [
+                found.model,
+                *(f"{ratio:.2f}" for ratio in ratios),
+                f"{peer.times_ours / sampled.times_ours:.2f}" if sampled else "-",
+                f"{found.share_of_peak:.0%}",
+                memory,
+            ]
+        )
     header = [
         "Times as fast as the peer",
         "Step",
         "Encode a list",
         "Encode one",
-        "Step's share of peak",
+        "Sampled step",
+        "Share of peak",
         "GB, ours / peer",
     ]
     terminal.table(Table(header, rows))

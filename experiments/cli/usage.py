@@ -220,8 +220,8 @@ COMMANDS = {
             "bench study=dropout scale=laptop seed=0 out=table.json",
             "bench scale=laptop 'eval.tasks=[cr_dev]' out=probe.json",
         ],
-        details="By default it times training steps and encoding, for each model of model.name=A,B. train.max_steps sets "
-        "how many steps. With study=NAME it times that whole study, "
+        details="By default it times training steps and encoding, for each model of model.name=A,B. "
+        "train.max_steps sets how many steps. With study=NAME it times that whole study, "
         "and with eval.tasks the probe on those classification tasks.",
         keys=("out",),
         options={"page=DIR": "Time the page in a browser instead, with this folder's studies repeated to 3,000 runs."},

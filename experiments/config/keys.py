@@ -96,6 +96,7 @@ ROLES = {
     "train.warmup_share": SETTING | CAPTION | PAPER | SHORTCUT | OPTIMISER,  # resolved into warmup_steps
     "train.batch_size": SETTING | IDENTITY | PAPER | SHORTCUT,
     "train.micro_batch_size": SETTING | IDENTITY | CAPTION | SHORTCUT,
+    "train.backward": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | ADDED_LATER,
     "train.max_length": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT,
     "train.lr": SETTING | IDENTITY | PAPER | SHORTCUT | OPTIMISER,
     "train.layer_decay": SETTING | IDENTITY | CAPTION | PAPER | SHORTCUT | OPTIMISER | ADDED_LATER,

@@ -23,6 +23,7 @@ from experiments.config.specs import TaskSpec, Where
 from simcse_core.data.hub import HEAD
 from simcse_core.settings import (
     POOLER_ALIASES,
+    Backward,
     Head,
     LossSettings,
     Pooler,
@@ -170,6 +171,7 @@ class Train(Section):
     warmup_share: Rate
     batch_size: Annotated[int, Field(ge=2)]
     micro_batch_size: Count | None
+    backward: Backward = "exact"
     max_length: Annotated[int, Field(ge=3)]
     lr: Positive
     layer_decay: Annotated[float, Field(gt=0, le=10)] = 1.0
@@ -270,6 +272,8 @@ class Config(Section):
             raise ValueError("dropout.shared_mask=true needs equal views, and the keys under `views` change them")
         if self.train.max_steps == 0 and self.is_trained:
             raise ValueError("train.max_steps cannot be 0. To score a model without training, set loss.objective=none")
+        if self.train.backward == "sampled" and self.train.micro_batch_size:
+            raise ValueError("train.backward=sampled already holds few activations. Leave train.micro_batch_size out")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds repeats a seed, which would count one run twice")
         return self

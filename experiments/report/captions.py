@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from experiments.analysis.sentences import models_of
@@ -13,6 +13,8 @@ from experiments.records.study import ArmRecord, StudyRecord
 from simcse_core.data.task_catalog import title_of
 
 MOST_LISTED = 4  # values of one setting
+MASKED = "Loss: within a batch, a repeat of an anchor, or another positive of it, is no negative"
+SAMPLED = "Gradient: estimated from a quarter of the views (train.backward=sampled)"
 
 
 def listed(values: Iterable[object]) -> str:
@@ -78,18 +80,15 @@ def setting_lines(study: StudyRecord) -> list[str]:
         f"lr {setting('train.lr')}, recipe={recipe(study)}",
         f"Selection: {title_of(study.dev_set)} ({dev_items}), every {setting('eval.every')} steps",
         *_augmentation_lines(study),
-        *_mask_lines(arms),
+        *_where_it_applies(MASKED, arms, lambda arm: arm.masks_false_negatives),
+        *_where_it_applies(SAMPLED, arms, lambda arm: arm.settings.get("train.backward") == "sampled"),
     ]
 
 
-def _mask_lines(arms: Sequence[ArmRecord]) -> list[str]:
-    masked = [arm for arm in arms if arm.masks_false_negatives]
-    where = "" if len(masked) == len(arms) else f", in: {listed(arm.label for arm in masked)}"
-    return (
-        [f"Loss: within a batch, a repeat of an anchor, or another positive of it, is no negative{where}"]
-        if masked
-        else []
-    )
+def _where_it_applies(line: str, arms: Sequence[ArmRecord], applies: Callable[[ArmRecord], bool]) -> list[str]:
+    some = list(filter(applies, arms))
+    where = "" if len(some) == len(arms) else f", in: {listed(arm.label for arm in some)}"
+    return [line + where] if some else []
 
 
 def _quoted_or_none(value: object) -> str:

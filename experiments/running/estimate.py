@@ -120,7 +120,7 @@ def _speed_key(cell: Cell) -> list[object]:
     one_pass = config.same_text and (config.dropout.shared_mask or config.dropout.p == 0)
     batches = [cell.data.train.hash, config.pairs.name, train.max_length, train.batch_size, train.micro_batch_size]
     method = [cell.identity.get("method"), config.views.model_dump(), bool(config.loss.mlm_weight)]
-    return [*scoring, *batches, *method, config.precision, one_pass, config.model.model_dump()]
+    return [*scoring, *batches, *method, config.precision, train.backward, one_pass, config.model.model_dump()]
 
 
 def _measure_speed(cell: Cell, loader: Loader) -> Speed:

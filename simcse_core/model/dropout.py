@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -45,9 +47,49 @@ def cheap_dropout(x: Tensor, p: float, residual: Tensor | None = None) -> Tensor
         x = nn.functional.dropout(x, p)
         return x if residual is None else x + residual
     dropped = min(round(p * LEVELS), LEVELS - 1)
-    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(math.ceil(x.numel() / 4))  # 64 bits each
-    keep = torch.from_numpy((bits.view(np.uint16)[: x.numel()] >= dropped).view(np.uint8)).view(x.shape)
+    masks = _recorded_masks.get()
+    keep = masks.mask_for(x, dropped) if masks else _draw_mask(x.shape, dropped)
     return torch.addcmul(x.new_zeros(()) if residual is None else residual, x, keep, value=LEVELS / (LEVELS - dropped))
+
+
+def _draw_mask(shape: torch.Size, dropped: int) -> Tensor:
+    """Return 0 with a chance of `dropped` in LEVELS, and otherwise 1."""
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(math.ceil(shape.numel() / 4))  # 64 bits each
+    return torch.from_numpy((bits.view(np.uint16)[: shape.numel()] >= dropped).view(np.uint8)).view(shape)
+
+
+class RecordedMasks:
+    """The masks of one padding-free pass, kept so that some of its sentences can run again under the same ones."""
+
+    def __init__(self, lengths: Sequence[int]) -> None:
+        self._sentence_of_token = np.repeat(np.arange(len(lengths)), lengths)
+        self._masks: deque[Tensor] = deque()
+        self._chosen: tuple[Tensor, Tensor] | None = None  # the sentences to run again, and their tokens
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        token = _recorded_masks.set(self)
+        try:
+            yield
+        finally:
+            _recorded_masks.reset(token)
+
+    def replaying(self, sentences: Sequence[int]) -> AbstractContextManager[None]:
+        """`sentences` has their indexes, in rising order."""
+        tokens = np.flatnonzero(np.isin(self._sentence_of_token, sentences))
+        self._chosen = torch.tensor(sentences), torch.from_numpy(tokens)
+        return self.recording()
+
+    def mask_for(self, x: Tensor, dropped: int) -> Tensor:
+        if self._chosen is None:
+            self._masks.append(_draw_mask(x.shape, dropped))
+            return self._masks[-1]
+        whole, (sentences, tokens) = self._masks.popleft(), self._chosen
+        rows = whole.index_select(0, tokens if len(whole) == len(self._sentence_of_token) else sentences)
+        return rows[tuple(slice(size) for size in x.shape)]  # attention's masks are padded to the longest sentence
+
+
+_recorded_masks: ContextVar[RecordedMasks | None] = ContextVar("recorded_masks", default=None)
 
 
 class CheapDropout(TorchFunctionMode):

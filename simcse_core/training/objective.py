@@ -20,7 +20,7 @@ from simcse_core.model.tokens import TokenIds
 from simcse_core.model.views import Role, View
 from simcse_core.seeding import stream_seed
 from simcse_core.settings import TrainSettings
-from simcse_core.training import gradient, method_state
+from simcse_core.training import gradient, method_state, sampled_gradient
 from simcse_core.training.embedder import Embedder
 from simcse_core.training.hooks import Hooks
 
@@ -54,9 +54,25 @@ class Objective(nn.Module):
         self.hooks.set_up(encoder, settings)  # before the copy, since it may change the encoder
         self.partner = copy.deepcopy(encoder) if settings.encoders == 2 else None
         self.method = method
+        if settings.backward == "sampled" and (obstacle := self._obstacle_to_sampling()):
+            raise InputError(f"train.backward=sampled cannot run {obstacle}. Set train.backward=exact")
         self.noisy = has_noise(encoder.backbone)
         self.last_step: Step | None = None  # kept for the method's `after_step`
         self.gradient_of_negatives: Tensor | None = None  # from the last batch that had hard negatives
+
+    def _obstacle_to_sampling(self) -> str | None:
+        """Name anything that keeps some of the views from being embedded again just as they were."""
+        settings, encoder = self.settings, self.encoder
+        changes_states = any(map(self.hooks.has, ("change_embeddings", "change_pooled")))
+        obstacles = {
+            "on a GPU, or in several processes": encoder.device.type != "cpu" or gradient.world()[1] > 1,
+            "a model that has no padding-free pass": not encoder.skips_padding,
+            "two encoders, or the pooler `own`": self.partner is not None or encoder.own_modules is not None,
+            "a method that changes embeddings": changes_states
+            or settings.first_view.cuts_off
+            or settings.second_view.cuts_off,
+        }
+        return next((name for name, is_present in obstacles.items() if is_present), None)
 
     def backward(self, batch: PairBatch, step: int, scale: Tensor) -> Tensor:
         """Leave `scale` times the batch's gradient on the parameters of every process, and return the loss."""
@@ -80,6 +96,11 @@ class Objective(nn.Module):
                 sides = self._encoders_of(rows, anchors=n)
                 return torch.cat([embedder.embed(encoder, views[part], part.start) for encoder, part in sides])
 
+        def embed_some(rows: Sequence[int]) -> Tensor:
+            torch.manual_seed(stream_seed(settings.seed, "dropout", step, 0))
+            with autocast(device, settings.precision):
+                return embedder.embed(self.encoder, [views[row] for row in rows], 0)
+
         def loss_of(z: Tensor) -> Tensor:
             z1, z2, z3 = z.split([n, 0 if one_pass else n, len(negatives)])
             embeddings = (z1, z1 if one_pass else z2, z3 if negatives else None)
@@ -90,7 +111,11 @@ class Objective(nn.Module):
         attention = attention_with_exact_dropout(device) if self.noisy else nullcontext()
         library = fastest_in_training(device, self.encoder.hidden_size, settings.precision)
         with attention, library, emulated_bf16(device, settings.precision):
-            loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
+            if settings.backward == "sampled":
+                lengths, seed = [len(view.ids) for view in views], stream_seed(settings.seed, "sampled views", step)
+                loss = sampled_gradient.backward(embed_some, loss_of, blank, lengths, seed)
+            else:
+                loss = gradient.backward(embed, loss_of, blank, settings.micro_batch_size)
             if self.masked_lm is not None:
                 loss += self._masked_lm_backward([view.ids for view in views], step, scale)
         if negatives and blank.grad is not None:

@@ -33,6 +33,7 @@ def test_every_study_is_tested():
     assert {path.stem for path in CONF.glob("study/*.yaml")} == {
         *NOT_RUN,
         "adapt",
+        "backward",
         "dropout",
         "augmentation",
         "recipe",

@@ -37,7 +37,9 @@ class Rehearsals:
         """Raise `InputError` if the method of an unfinished cell fails in its first steps."""
         for job in jobs:
             cell = job.cell
-            has_something_new = "method" in cell.identity or cell.config.views.change_anything
+            has_something_new = (
+                bool({"method", "train.backward"} & cell.identity.keys()) or cell.config.views.change_anything
+            )
             if cell.steps and has_something_new and not job.is_complete:
                 self._memo.call(_what_can_break(cell), self._check, cell)
 

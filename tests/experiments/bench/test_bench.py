@@ -27,7 +27,8 @@ def test_every_contender_runs_and_computes_the_same_loss(simcse, quick, models, 
     model = [f"model.name={(models | decoders)[family]}", f"model.pooler={pooler}"]
     simcse("bench", *quick, *model, "dropout.p=0", "loss.temperature=0.2", "out=bench.json")
     found = json.loads(Path("bench.json").read_text())["contenders"]
-    assert list(found) == ["ours", "ours, equal views", "plain transformers", "sentence-transformers"]
+    ours = ["ours", "ours, equal views", *([] if family == "gpt2" else ["ours, sampled backward"])]
+    assert list(found) == [*ours, "plain transformers", "sentence-transformers"]
     assert all(len(row["rounds"]) == 4 for row in found.values()) and found["sentence-transformers"]["scoring_seconds"]
     for peer in ("plain transformers", "sentence-transformers"):
         assert found[peer]["first_loss"] == pytest.approx(found["ours"]["first_loss"], rel=1e-4)
