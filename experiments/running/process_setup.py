@@ -69,7 +69,7 @@ def keep_freed_memory() -> None:
 def shrink_kernel_caches() -> None:
     """Shrink the caches of CPU kernels, in oneDNN and in PyTorch's wrapper of it. The sizes are read at first use.
 
-    A kernel is made for one shape, and a batch without padding seldom has an earlier one's. In bf16, every matrix
+    A kernel is made for one shape, and batches of long texts come in many. In bf16, every matrix
     multiply leaves one, and a full cache of 1,024 splits the heap into gaps that the next step cannot use.
     """
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):

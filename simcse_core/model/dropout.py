@@ -62,6 +62,7 @@ class RecordedMasks:
     """The masks of one padding-free pass, kept so that some of its sentences can run again under the same ones."""
 
     def __init__(self, lengths: Sequence[int]) -> None:
+        self._sentences = len(lengths)
         self._sentence_of_token = np.repeat(np.arange(len(lengths)), lengths)
         self._masks: deque[Tensor] = deque()
         self._chosen: tuple[Tensor, Tensor] | None = None  # the sentences to run again, and their tokens
@@ -85,7 +86,8 @@ class RecordedMasks:
             self._masks.append(_draw_mask(x.shape, dropped))
             return self._masks[-1]
         whole, (sentences, tokens) = self._masks.popleft(), self._chosen
-        rows = whole.index_select(0, tokens if len(whole) == len(self._sentence_of_token) else sentences)
+        with_spare_tokens = nn.functional.pad(tokens, (0, max(0, len(x) - len(tokens))))  # whose masks do not matter
+        rows = whole.index_select(0, sentences if len(whole) == self._sentences else with_spare_tokens)
         return rows[tuple(slice(size) for size in x.shape)]  # attention's masks are padded to the longest sentence
 
 

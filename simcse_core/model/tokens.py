@@ -15,6 +15,8 @@ TokenIds = Sequence[int]
 
 # On a device that needs few shapes, T and L are rounded up to multiples of these.
 TOKENS_STEP, LENGTH_STEP = 256, 8
+# In bf16 a CPU compiles and keeps a kernel for each shape, so there T is rounded up to a multiple of this.
+TOKENS_STEP_IN_BF16 = 64
 
 
 def round_up(count: int, step: int) -> int:
@@ -25,13 +27,16 @@ class _Pad(torch.autograd.Function):
     """`index_select`, for attention. Padding gets no gradient there, so the way back is a copy too, and not a sum."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, to_grid: Tensor, from_grid: Tensor) -> Tensor:
+    def forward(ctx: Any, rows: Tensor, to_grid: Tensor, from_grid: Tensor, first_spare: int) -> Tensor:
         ctx.save_for_backward(from_grid)
+        ctx.first_spare = first_spare
         return rows.index_select(0, to_grid)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return gradient.index_select(0, ctx.saved_tensors[0]), None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        of_rows = gradient.index_select(0, ctx.saved_tensors[0])
+        of_rows[ctx.first_spare :] = 0
+        return of_rows, None, None, None
 
 
 class Tokens:
@@ -56,6 +61,8 @@ class Tokens:
         if needs_few_shapes(device):
             spare = round_up(total, TOKENS_STEP) - total
             longest = max(longest, min(round_up(longest, LENGTH_STEP), max_tokens))
+        elif device.type == "cpu" and torch.is_autocast_enabled("cpu"):
+            spare = round_up(total, TOKENS_STEP_IN_BF16) - total
         starts = lengths.cumsum() - lengths
         grid = np.arange(longest)
         real = grid < lengths[:, None]
@@ -72,7 +79,7 @@ class Tokens:
         self.real = tensor(real)  # [B, L] false on padding
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]
         self._from_grid = for_each_token(np.flatnonzero(real))  # [T]
-        self._has_spare = spare > 0
+        self._total = total
         self._rows_by_heads: dict[int, tuple[Tensor, Tensor]] = {}
 
     def pad(self, x: Tensor) -> Tensor:
@@ -87,8 +94,10 @@ class Tokens:
         """Turn [T, heads * d] into [B, heads, L, d]: `pad` and a transpose, in one copy."""
         to_grid, from_grid = self._rows_of_heads(heads)
         rows = x.reshape(len(x) * heads, -1)
-        if rows.requires_grad and not self._has_spare:
-            return _Pad.apply(rows, to_grid.flatten(), from_grid.flatten()).unflatten(0, to_grid.shape)
+        if rows.requires_grad:
+            return _Pad.apply(rows, to_grid.flatten(), from_grid.flatten(), self._total * heads).unflatten(
+                0, to_grid.shape
+            )
         return rows.index_select(0, to_grid.flatten()).unflatten(0, to_grid.shape)
 
     def unpad_heads(self, x: Tensor) -> Tensor:

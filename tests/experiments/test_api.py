@@ -16,6 +16,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 import experiments
+from experiments.records.store import Store
 from simcse_core import Trainer
 
 
@@ -173,11 +174,11 @@ def test_load_imports_no_torch(trained):
 
 
 def test_load_lists_the_runs_once_however_many_there_are(trained, monkeypatch):
-    listed, real = [], Path.glob
-    monkeypatch.setattr(Path, "glob", lambda path, pattern: (listed.append(pattern), real(path, pattern))[1])
+    listed, real = [], Store.folder_paths
+    monkeypatch.setattr(Store, "folder_paths", lambda store: (listed.append(store), real(store))[1])
     results = experiments.load(trained)
     assert len(results.runs) == 8 and len(results.history) == 32
-    assert [pattern for pattern in listed if pattern.startswith("runs")] == ["runs/*-*"]
+    assert len(listed) == 1
 
 
 PROCESS = """

@@ -54,6 +54,18 @@ def test_the_mean_over_all_draws_is_the_exact_gradient_under_the_same_masks(mode
     assert (mean - exact).norm() < 1e-4 * exact.norm()
 
 
+@pytest.mark.parametrize("backward", ["exact", "sampled"])
+def test_the_spare_tokens_of_bf16_change_no_mask_and_no_gradient(models, monkeypatch, backward):
+    def gradient(step):
+        monkeypatch.setattr("simcse_core.model.tokens.TOKENS_STEP_IN_BF16", step)
+        encoder = Encoder.load(models["bert"], dropout=0.3)
+        trainer = Trainer(encoder, TrainSettings(max_steps=1, backward=backward, precision="bf16"))
+        trainer.backward(PairBatch(encoder.tokenize(toys.SENTENCES[:9], 32)))
+        return torch.cat([weight.grad.flatten() for weight in trainer.parameters])
+
+    assert (gradient(64) - gradient(1)).norm() < 0.01 * gradient(1).norm()
+
+
 def test_what_cannot_be_run_again_is_refused(models, decoders):
     for encoder, settings in (
         (Encoder.load(decoders["gpt2"], pooler="last"), {}),
