@@ -21,6 +21,7 @@ from experiments.identity import identity_of
 from experiments.planning.expand import expand
 from experiments.records.hashing import digest
 from experiments.records.store import Store
+from experiments.report.study_files import ONLY_LINKED
 from simcse_core.data.task_catalog import TEST_TASKS
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -77,6 +78,7 @@ def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
     files = [path for name in ("runs", "studies", "gold") for path in (PUBLISHED / name).rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".jsonl", ".npz"}
     reports = [path for kind in ("png", "md", "tex", "csv") for path in REPORTS.rglob(f"*.{kind}")]
+    reports = [path for path in reports if not path.name.endswith(ONLY_LINKED)]  # git leaves those out
     assert sum(path.stat().st_size for path in [*files, *reports]) < 25e6
     assert not [path for path in files if path.suffix == ".json" and re.search(r'["=]/\w', path.read_text())]
 
@@ -87,11 +89,11 @@ def test_the_manual_gives_every_verdict_on_the_papers_claims_and_links_its_repor
         for row in rows_in(RESULTS.read_text())
         for link in re.findall(r"\[([^]]+)\]\(\S+/reports/([\w-]+)\.md\)", " ".join(row))
     }
-    with_own_tables = ("successors", "views")
+    with_own_tables = ("successors", "views", "adapt", "backward")
     judged = {
         (claim["claim"], claim["claim verdict"], name)
         for name in published
-        if name not in with_own_tables
+        if not name.startswith(with_own_tables)
         for claim in published[name].claims.to_dict("records")
     }
     assert stated == judged
@@ -134,6 +136,14 @@ def test_the_manual_says_how_often_the_gradient_fell_below_the_clip(published):
     history = published["dropout"].history.dropna(subset="grad_norm")
     below = (history["grad_norm"] < 1e-4).groupby(history["arm"]).mean()
     assert {f"{share:.0%}" for share in below if share} == set(re.findall(r"\d+%", RECIPE.read_text()))
+
+
+def test_the_manual_quotes_the_leans_that_its_command_prints(simcse):
+    page = (ROOT / "docs/adapting.md").read_text()
+    [command] = re.findall(r"^simcse (compare .*)", page, re.MULTILINE)
+    out = simcse(*command.replace("outputs/published", str(PUBLISHED)).split()).out
+    adapted, untrained = re.search(r"Lean to shared words +\S+ +(\S+) +(\S+)", out).groups()
+    assert f"from {untrained} to {adapted}" in page
 
 
 def best_score(run):
@@ -180,7 +190,8 @@ def test_every_table_fits_an_acl_paper_and_one_column_unless_it_has_test_sets():
     Path("p.tex").write_text("\n".join([start, *texts.values(), r"\end{document}"]))
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "p.tex"], capture_output=True, check=True)
     assert not re.search(rb"Overfull|too large", done.stdout)
-    assert not [name for name, text in texts.items() if "[U+" in text or ("table*" in text and "Avg" not in text)]
+    has_tests = re.compile(r"Avg|_test").search
+    assert not [name for name, text in texts.items() if "[U+" in text or ("table*" in text and not has_tests(text))]
 
 
 @pytest.mark.slow

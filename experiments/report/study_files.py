@@ -14,6 +14,8 @@ from experiments.report.study_tables import arm_rows, claim_table, short_claim_t
 from experiments.report.table import Table
 from experiments.report.writers import csv_text, escape_markdown
 
+ONLY_LINKED = ("-singular-values.png", "-cosines.png")  # the figures of the paper's appendix
+
 
 def text_files(content: Content, figures: dict[str, str]) -> dict[str, str]:
     """Return each file's text, by its suffix. `figures` has the title of each image, by its path."""
@@ -52,7 +54,11 @@ def _markdown(content: Content, figures: dict[str, str]) -> str:
         verdicts = "\n".join(map(_verdict_in_markdown, content.claims))
         parts += ["## Claims", verdicts, claim_table(content.claims).markdown(), CLAIM_METHOD]
     if figures:
-        parts += ["## Figures", *(f"![{escape_markdown(title)}]({path})" for path, title in figures.items())]
+        shown = {path: "" if path.endswith(ONLY_LINKED) else "!" for path in figures}
+        parts += [
+            "## Figures",
+            *(f"{shown[path]}[{escape_markdown(title)}]({path})" for path, title in figures.items()),
+        ]
     return "\n\n".join([*parts, "## To regenerate", indent(content.command, "    ", lambda _: True)]) + "\n"
 
 

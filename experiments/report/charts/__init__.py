@@ -21,7 +21,7 @@ def charts_of(study: StudyResults) -> list[Chart]:
     makers = [progress.stopped, search.best_by_trials]
     if len(study.finished) <= MOST_ARMS:
         makers += [history.curves, history.gradients]
-        if study.record.kind == "study":
+        if study.record.kind == "study" and not study.record.tunes_another:
             makers += [history.trajectories, embeddings.plane, embeddings.singular_values, embeddings.cosines]
     subtitle = with_outdated_mark(study, captions.one_line(study.record))
     with parts.unchecked():
