@@ -29,6 +29,7 @@ from simcse_core.errors import InputError
 from simcse_core.seeding import batch_order
 
 OUR_COMMAND = "import sys; from experiments.cli import main; sys.exit(main())"
+LOADING_ALONE = "import sys; from transformers import AutoModel; AutoModel.from_pretrained(sys.argv[1])"
 
 
 class SideTiming(Part):
@@ -49,6 +50,8 @@ class StudyTimings(Record):
     hardware: Hardware
     ours: SideTiming
     peer: SideTiming
+    seconds_again: float  # of our command, once its cells are finished
+    seconds_to_load: float  # of a script that only imports transformers and loads the model
 
 
 def time_study(
@@ -64,6 +67,8 @@ def time_study(
         announce(f"Ours: {len(jobs)} cells")
         places = [f"output_dir={quoted(str(store.root))}", f"wandb.mode={wandb_mode}"]
         our_seconds = _seconds_of("Our command", loader, "-c", OUR_COMMAND, "train", *arguments, *places)
+        again = _seconds_of("Our command", loader, "-c", OUR_COMMAND, "train", *arguments, *places)
+        to_load = _seconds_of("Loading the model", loader, "-c", LOADING_ALONE, jobs[0].cell.config.model.name)
         results = [store.folder(job.cell.id, job.cell.name).result() for job in jobs]
 
         announce(f"sentence-transformers: {len(jobs)} cells")
@@ -74,6 +79,8 @@ def time_study(
             hardware=Hardware.model_validate(describe(pick_device(request.config.device))),
             ours=SideTiming.of(our_seconds, jobs, [result.best.dev if result else None for result in results]),
             peer=SideTiming.of(peer_seconds, jobs, json.loads(scores_file.read_bytes())),
+            seconds_again=again,
+            seconds_to_load=to_load,
         )
 
 

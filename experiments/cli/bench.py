@@ -168,6 +168,10 @@ def _bench_study(arguments: Arguments) -> int:
     ]
     terminal.say()
     terminal.table(Table(["From command to table", "Seconds", "Cells an hour", "x ours"], rows))
+    terminal.say(
+        f"Run again, our command takes {found.seconds_again:.1f} s. "
+        f"Importing transformers and loading the model takes {found.seconds_to_load:.1f} s."
+    )
     if out:
         public_copy(found).write(out)
     return 0
