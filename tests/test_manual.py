@@ -106,7 +106,7 @@ def shrunk(command, argv, small):
         argv.append("hydra.sweeper.n_trials=2")
     if "wiki1m_head" in command:
         argv.append("data.corpus=FILE")
-    if "simcse bench study=" in command:
+    if "simcse bench study=" in command and "arms=" not in command:
         argv.append("arms=[p0.1]")
     if "slurm" in command:
         argv.append("dry_run=true")
