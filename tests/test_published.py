@@ -84,12 +84,13 @@ def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
 
 
 def test_the_manual_gives_every_verdict_on_the_papers_claims_and_links_its_report(published):
+    with_own_tables = ("successors", "views", "adapt", "backward")
     stated = {
         (row[0], *link)
         for row in rows_in(RESULTS.read_text())
         for link in re.findall(r"\[([^]]+)\]\(\S+/reports/([\w-]+)\.md\)", " ".join(row))
+        if not link[1].startswith(with_own_tables)
     }
-    with_own_tables = ("successors", "views", "adapt", "backward")
     judged = {
         (claim["claim"], claim["claim verdict"], name)
         for name in published

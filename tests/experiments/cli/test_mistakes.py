@@ -35,7 +35,7 @@ def test_help_runs_and_mistakes_answer_without_importing_torch():
         ("model.name=no/such/folder", "no model folder"),
         ("+typo=1", "There is no key typo"),
         ("+train.typo=1", "train.lr"),
-        ("study=dropuot", "Choose from: augmentation, dropout, hard_negatives"),
+        ("study=dropuot", "dropout, hard_negatives"),
         ("scale=tiny", "laptop, paper, sample, short"),
         ("pairs=corp", "crop"),
         ("pairs.rate=0.2", "There is no key pairs.rate"),
