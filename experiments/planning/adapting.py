@@ -27,10 +27,8 @@ def fitted(study: Study, loader: Loader) -> Study:
     trained = _suited_to_the_data([arm for arm in study.arms if arm.variant_of != UNTRAINED], loader)
     arms = []
     for arm in study.arms:
-        config, given = (
-            _with_pooler(arm.config),
-            set(map(key_of, [*study.spec.overrides, *arm.overrides, *study.fixed])),
-        )
+        config = _with_pooler(arm.config)
+        given = set(map(key_of, [*study.spec.overrides, *arm.overrides, *study.fixed]))
         if arm.variant_of == UNTRAINED:  # any cell reads a corpus, and this one must not fetch the paper's
             source = trained[0].config.pairs.source
             arms.append(replace(arm, config=config.replace(pairs=config.pairs.replace(source=source))))
