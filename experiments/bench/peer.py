@@ -29,6 +29,7 @@ class Peer:
             config.model.name, config_kwargs=settings, model_kwargs=pinned, processor_kwargs=pinned
         )
         backbone.tokenizer.pad_token = backbone.tokenizer.pad_token or backbone.tokenizer.eos_token  # GPT-2 has none
+        backbone.tokenizer.padding_side = "right"  # padding on the left would shift its positions
         width, self._own_limit = backbone.get_embedding_dimension(), backbone.max_seq_length
         head = seeded_head(backbone.auto_model.config, config.seed)
         dense = modules.Dense(width, width, init_weight=head.weight, init_bias=head.bias)
