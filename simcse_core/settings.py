@@ -67,6 +67,10 @@ class TrainSettings:
     first_view: ViewSettings = ViewSettings()  # the anchor
     second_view: ViewSettings = ViewSettings()  # the positive
 
+    @property
+    def cuts_off(self) -> bool:
+        return self.first_view.cuts_off or self.second_view.cuts_off
+
     def lr_at(self, done: int) -> float:
         """Return the learning rate of the step that follows `done` steps: linear warm-up, then linear decay."""
         if done < self.warmup_steps:

@@ -1,6 +1,5 @@
 """For baseline=untrained: find the model that an arm started from, as an arm to compare it with."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 from experiments.analysis.arms import ArmResults
@@ -27,12 +26,12 @@ def untrained_of(study: StudyResults, arm: ArmResults) -> ArmResults:
 
 def scored_starts(study: StudyResults) -> dict[str, ArmResults]:
     """Return, by a label, each untrained model that baseline=untrained scored and that is no arm of the study."""
-    arms_from: dict[str, list[ArmResults]] = defaultdict(list)
+    first_arms: dict[str, ArmResults] = {}  # by the id of the cell that they start from
     for arm in study.arms:
         if arm.record.untrained and untrained_of(study, arm) not in study.arms:
-            arms_from[arm.record.untrained.id].append(arm)
-    is_the_only_one = len(arms_from) == 1 and UNTRAINED not in [arm.name for arm in study.arms]
+            first_arms.setdefault(arm.record.untrained.id, arm)
+    is_the_only_one = len(first_arms) == 1 and UNTRAINED not in [arm.name for arm in study.arms]
     return {
-        "Untrained" if is_the_only_one else f"Untrained, as for {first.label}": untrained_of(study, first)
-        for first, *_ in arms_from.values()
+        "Untrained" if is_the_only_one else f"Untrained, as for {arm.label}": untrained_of(study, arm)
+        for arm in first_arms.values()
     }

@@ -94,9 +94,9 @@ class Loader:
         augmenter, model, method = self.augmenter(config), self.model(config), self.method(config)
 
         tokenised: list[Corpus | Task] = [corpus] if config.is_trained else []
+        inspection = self._inspection(config)
         for texts in (*tokenised, dev, *tests.values()):
-            share = self._inspection(config).share_unknown(texts)
-            vocabulary.warn_if_many_unknown(share, config.model.name, texts, self.warn)
+            vocabulary.warn_if_many_unknown(inspection.share_unknown(texts), config.model.name, texts, self.warn)
         share_cut = None
         if method:
             counts = self.token_counts(config)

@@ -94,11 +94,8 @@ class Tokens:
         """Turn [T, heads * d] into [B, heads, L, d]: `pad` and a transpose, in one copy."""
         to_grid, from_grid = self._rows_of_heads(heads)
         rows = x.reshape(len(x) * heads, -1)
-        if rows.requires_grad:
-            return _Pad.apply(rows, to_grid.flatten(), from_grid.flatten(), self._total * heads).unflatten(
-                0, to_grid.shape
-            )
-        return rows.index_select(0, to_grid.flatten()).unflatten(0, to_grid.shape)
+        padded = _Pad.apply(rows, to_grid.flatten(), from_grid.flatten(), self._total * heads)
+        return padded.unflatten(0, to_grid.shape)
 
     def unpad_heads(self, x: Tensor) -> Tensor:
         """Turn [B, heads, L, d] into [T, heads * d]."""

@@ -58,9 +58,8 @@ class Embedder:
         positions = None
         if any(view.positions is not None for view in batch):
             positions = [range(len(view.ids)) if view.positions is None else view.positions for view in batch]
-        cuts_off = self.settings.first_view.cuts_off or self.settings.second_view.cuts_off
         change = None
-        if cuts_off or self.hooks.has("change_embeddings"):
+        if self.settings.cuts_off or self.hooks.has("change_embeddings"):
             change = partial(self._change_embeddings, batch=batch, first_row=first_row)
         z = encoder.pool([view.ids for view in batch], positions, change, batch[0].template)
         if self.hooks.has("change_pooled"):

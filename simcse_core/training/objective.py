@@ -68,9 +68,7 @@ class Objective(nn.Module):
             "on a GPU, or in several processes": encoder.device.type != "cpu" or gradient.world()[1] > 1,
             "a model that has no padding-free pass": not encoder.skips_padding,
             "two encoders, or the pooler `own`": self.partner is not None or encoder.own_modules is not None,
-            "a method that changes embeddings": changes_states
-            or settings.first_view.cuts_off
-            or settings.second_view.cuts_off,
+            "a method that changes embeddings": changes_states or settings.cuts_off,
         }
         return next((name for name, is_present in obstacles.items() if is_present), None)
 
