@@ -4,7 +4,7 @@ It does no logging and saves nothing.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import sentence_transformers as st
@@ -13,8 +13,9 @@ from datasets import Dataset
 from sentence_transformers.sentence_transformer import losses, modules
 from transformers import AutoConfig, PrinterCallback
 
-from experiments.bench import POOLERS
+from experiments.bench import POOLERS, Columns
 from experiments.config.schema import Config
+from simcse_core.model import lora
 from simcse_core.model.dropout import configured_rates
 from simcse_core.model.encoder import seeded_head
 
@@ -30,14 +31,15 @@ class Peer:
         )
         backbone.tokenizer.pad_token = backbone.tokenizer.pad_token or backbone.tokenizer.eos_token  # GPT-2 has none
         backbone.tokenizer.padding_side = "right"  # padding on the left would shift its positions
+        if rank := config.model.lora.rank:
+            lora.add(backbone.auto_model, rank, config.model.lora.alpha, config.model.lora.targets, config.seed)
         width, self._own_limit = backbone.get_embedding_dimension(), backbone.max_seq_length
         head = seeded_head(backbone.auto_model.config, config.seed)
         dense = modules.Dense(width, width, init_weight=head.weight, init_bias=head.bias)
-        layers = [backbone, modules.Pooling(width, POOLERS[config.model.pooler]), dense]
+        layers = [backbone, modules.Pooling(width, POOLERS.get(config.model.pooler, "mean")), dense]
         layers = layers[:2] if config.model.head == "none" else layers
-        self._without_head = st.SentenceTransformer(modules=layers[:2], device=str(device))
+        self.without_head = st.SentenceTransformer(modules=layers[:2], device=str(device))
         self.model = st.SentenceTransformer(modules=layers, device=str(device))
-        self.model.max_seq_length = config.train.max_length
         self.model.model_card_data.set_widget_examples = lambda _: None  # it would draw a progress bar
         loss = OneMaskLoss if config.dropout.shared_mask else losses.MultipleNegativesRankingLoss
         self.loss = loss(self.model, scale=1 / config.loss.temperature)
@@ -46,13 +48,14 @@ class Peer:
         """Embed sentences for scoring: with no head, no autocast, and the model's own length limit."""
         self.model.max_seq_length = self._own_limit
         try:
-            return self._without_head.encode(sentences, batch_size=batch_size)
+            return self.without_head.encode(sentences, batch_size=batch_size)
         finally:
             self.model.max_seq_length = self.config.train.max_length
 
-    def train(self, batches: Sequence[Sequence[str]], callback: Any, scratch: str) -> None:
+    def train(self, batches: Sequence[Columns], callback: Any, scratch: str) -> None:
         config, train = self.config, self.config.train
-        bounds = list(pairwise(accumulate(map(len, batches), initial=0)))
+        self.model.max_seq_length = train.max_length
+        bounds = list(pairwise(accumulate((len(columns[0]) for columns in batches), initial=0)))
 
         class InOrder(st.DefaultBatchSampler):
             def __iter__(self) -> Iterator[list[int]]:
@@ -84,8 +87,8 @@ class Peer:
             disable_tqdm=True,
         )
         arguments._n_gpu = min(arguments.n_gpu, 1)  # the other loops use one device too
-        texts = [text for batch in batches for text in batch]
-        pairs = Dataset.from_dict({"anchor": texts, "positive": texts})
+        whole_columns = (list(chain(*parts)) for parts in zip(*batches, strict=True))
+        pairs = Dataset.from_dict({f"text{i}": column for i, column in enumerate(whole_columns)})
         trainer = st.SentenceTransformerTrainer(self.model, arguments, pairs, loss=self.loss, callbacks=[callback])
         trainer.remove_callback(PrinterCallback)
         trainer.train()

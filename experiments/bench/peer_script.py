@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from experiments.bench import Columns
 from experiments.running import process_setup
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 SCORING_BATCH = 128
 
 
-def best_score(config: "Config", batches: list[list[str]], dev: "ScoredPairs") -> float | None:
+def best_score(config: "Config", batches: list[Columns], dev: "ScoredPairs") -> float | None:
     """Train one cell and return its best dev score. Like us, it measures alignment and uniformity at each score."""
     import torch
     from transformers import TrainerCallback
@@ -42,6 +43,18 @@ def best_score(config: "Config", batches: list[list[str]], dev: "ScoredPairs") -
     with TemporaryDirectory() as scratch:
         peer.train(batches, Evaluate(), scratch)
     return max((score for score in scores if score is not None), default=None)
+
+
+def score(file: str) -> None:
+    """Do the work of `simcse eval` on the pickled config and task."""
+    process_setup.configure()
+    from experiments.bench.peer import Peer
+    from simcse_core.device.hardware import pick_device
+
+    config, task = pickle.loads(Path(file).read_bytes())
+    embeddings = Peer(config, pick_device(config.device)).encode(task.sentences, SCORING_BATCH)
+    task.geometry(embeddings)
+    task.score(embeddings)
 
 
 if __name__ == "__main__":

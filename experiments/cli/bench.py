@@ -1,8 +1,10 @@
 """`simcse bench`: our step beside a plain transformers loop and sentence-transformers' trainer.
 
-With `study`, it times that whole study instead, with `eval.tasks` the probe, and with `page` the page.
+With `work`, it times many kinds of work in one table instead, with `study` that whole study, with `eval.tasks` the
+probe, and with `page` the page.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +14,7 @@ from experiments import api
 from experiments.analysis.scores import score_text
 from experiments.cli import terminal
 from experiments.cli.arguments import Arguments, output_file
-from experiments.config.overrides import is_sweep, key_of, last_of_each_key, parse, protect
+from experiments.config.overrides import key_of, last_of_each_key
 from experiments.config.schema import Config
 from experiments.planning.request import Request
 from experiments.records.private import public_copy
@@ -23,80 +25,77 @@ from simcse_core.data.task_catalog import title_of
 from simcse_core.errors import InputError
 
 if TYPE_CHECKING:
-    from experiments.bench.step_timing import StepTimings
+    from experiments.bench.suite import Measurement
 
 DEFAULT_ROUNDS = 7
-TIMES_OF_ENCODING = ("scoring_seconds", "seconds_a_sentence")
 
 
 def bench_command(arguments: Arguments) -> int:
     if arguments.sets("page"):
         return _bench_page({key_of(word): word.partition("=")[2] for word in arguments.words})
+    if arguments.sets("work"):
+        return _bench_suite(arguments)
     if arguments.sets("study"):
         return _bench_study(arguments)
-    configs = [replace(arguments, words=words).one_config() for words in _for_each_model(arguments.words)]
-    config, user_folders = configs[0]
+    config, user_folders = arguments.one_config()
     out = output_file(config.out)
-    if len(configs) > 1 and (out or config.eval.tasks):
-        raise InputError(
-            "With several models, bench times only steps and writes no file. Leave out `out` and eval.tasks"
-        )
     if config.eval.tasks:
         return _bench_probe(config, user_folders, out)
     rounds = config.train.max_steps if arguments.sets("train.max_steps") else None
-    found = [_bench_steps(config, user_folders, out, rounds or DEFAULT_ROUNDS) for config, _ in configs]
-    if len(found) > 1:
-        _show_summary(found)
+    return _bench_steps(config, user_folders, out, rounds or DEFAULT_ROUNDS)
+
+
+def _bench_suite(arguments: Arguments) -> int:
+    if arguments.config_dir:
+        raise InputError("work= times our own methods. To time one of yours, leave it out and name the method")
+    last = last_of_each_key(arguments.words)
+    groups, models = (_values_of(last.get(key, "")) for key in ("work", "model.name"))
+    words = [word for word in arguments.words if key_of(word) not in ("work", "model.name")]
+    config, _ = replace(arguments, words=words).one_config()
+    out = output_file(config.out)
+
+    from experiments.bench.suite import time_suite
+
+    with isolated_global_state(config.threads), terminal.console.status("Loading", refresh_per_second=1) as status:
+        found = time_suite(groups or ["all"], models, [word for word in words if key_of(word) != "out"], status.update)
+    _show_hardware(found.hardware)
+    terminal.table(_table_of(found.measurements))
+    if any(one.peer_lacks for one in found.measurements):
+        terminal.note("* The peer lacks this feature. It takes its plain step on ready-made texts, which is less work.")
+    for reason in found.skipped:
+        terminal.warn(reason)
+    if out:
+        public_copy(found).write(out)
     return 0
 
 
-def _for_each_model(words: Sequence[str]) -> list[list[str]]:
-    """Return the command's words once for each model of `model.name=a,b`."""
-    named = protect(last_of_each_key(words).get("model.name", "model.name=null"), may_sweep=True)
-    if not is_sweep(named):
-        return [list(words)]
-    others = [word for word in words if key_of(word) != "model.name"]
-    return [[*others, f"model.name={name}"] for name in parse(named).sweep_string_iterator()]
+def _values_of(word: str) -> list[str]:
+    """Return the values of `key=a,b` or `key=[a,b]`."""
+    return [value.strip() for value in word.partition("=")[2].strip("[]").split(",") if value.strip()]
 
 
-def _show_summary(timings: Sequence["StepTimings"]) -> None:
-    from experiments.bench.loops import OURS, PEER, SAMPLED
-
-    rows = []
-    for found in (found for found in timings if PEER in found.contenders):
-        ours, peer = found.contenders[OURS], found.contenders[PEER]
-        ratios = [peer.times_ours, *(getattr(peer, name) / getattr(ours, name) for name in TIMES_OF_ENCODING)]
-        sampled = found.contenders.get(SAMPLED)
-        memory = " / ".join(f"{(timing.peak_bytes or 0) / 1e9:.1f}" for timing in (ours, peer))
-        rows.append(
-            [
-                found.model,
-                *(f"{ratio:.2f}" for ratio in ratios),
-                f"{peer.times_ours / sampled.times_ours:.2f}" if sampled else "-",
-                f"{found.share_of_peak:.0%}",
-                memory,
-            ]
-        )
-    header = [
-        "Times as fast as the peer",
-        "Step",
-        "Encode a list",
-        "Encode one",
-        "Sampled step",
-        "Share of peak",
-        "GB, ours / peer",
-    ]
-    terminal.table(Table(header, rows))
+def _table_of(measurements: Sequence["Measurement"]) -> Table:
+    """Make a table with a row for each kind of work, and a column for each model."""
+    cells: dict[str, dict[str, str]] = defaultdict(dict)
+    for one in measurements:
+        cells[one.work + "*" * bool(one.peer_lacks)][one.model] = f"{one.peer / one.ours:.1f}"
+        if one.peak_bytes and one.share_of_peak:
+            cells[f"{one.work}: GB, ours / peer"][one.model] = " / ".join(f"{n / 1e9:.1f}" for n in one.peak_bytes)
+            cells[f"{one.work}: share of peak"][one.model] = f"{one.share_of_peak:.0%}"
+    models = list(dict.fromkeys(one.model for one in measurements))
+    short = [model.rpartition("/")[2] for model in models]
+    rows = [[work, *(by_model.get(model, "") for model in models)] for work, by_model in cells.items()]
+    return Table(["Times as fast as the peer", *(short if len(set(short)) == len(short) else models)], rows)
 
 
 def _show_hardware(hardware: Hardware) -> None:
     terminal.say(f"{hardware.device}: {hardware.cpu}, {hardware.threads} threads")
 
 
-def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rounds: int) -> "StepTimings":
+def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rounds: int) -> int:
     # Only now is torch imported, so a mistyped key is reported at once.
-    from experiments.bench.loops import PEER
-    from experiments.bench.step_timing import time_steps
+    from experiments.bench.step_timing import time_steps_and_encoding
+    from experiments.bench.turns import PEER
     from experiments.inputs.loader import Loader
     from simcse_core.device import matmul
 
@@ -105,7 +104,7 @@ def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rou
         Loader(user_folders) as loader,
         terminal.console.status("Loading", refresh_per_second=1) as status,
     ):
-        found = time_steps(config, loader, rounds, status.update)
+        found = time_steps_and_encoding(config, loader, rounds, status.update)
 
     terminal.say(f"{found.model}, {found.precision}, batch {found.batch_size}", "bold")
     terminal.say(f"{found.corpus}, {found.mean_tokens:.1f} tokens a sentence; medians of {rounds} rounds")
@@ -132,13 +131,15 @@ def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rou
         f"A step needs {found.flops_per_step / 1e9:,.1f} GFLOP. We reach {found.share_of_peak:.0%} "
         f"of the fastest library's matrix-multiply peak. In GFLOP/s: {peaks}."
     )
+    if found.peer_lacks:
+        terminal.note(f"The peer does less work, since it lacks {' and '.join(found.peer_lacks)}.")
     if found.hardware.matmul:
         terminal.note(f"Our large fp32 matrix products use oneDNN. {matmul.VARIABLE}={matmul.DEFAULT} turns that off.")
     if PEER not in found.contenders:
         terminal.note(f'{PEER} was not run. It is an optional extra: pip install ".[bench]"')
     if out:
         public_copy(found).write(out)
-    return found
+    return 0
 
 
 def _bench_study(arguments: Arguments) -> int:
@@ -148,8 +149,8 @@ def _bench_study(arguments: Arguments) -> int:
     if arguments.config_dir:
         words += ["--config-dir", str(arguments.config_dir)]
 
-    from experiments.bench.loops import OURS, PEER
-    from experiments.bench.study_timing import time_study
+    from experiments.bench.command_timing import time_study
+    from experiments.bench.turns import OURS, PEER
     from experiments.inputs.loader import Loader
 
     with (

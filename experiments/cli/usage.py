@@ -214,17 +214,22 @@ COMMANDS = {
     ),
     "bench": Command(
         module="bench",
-        summary="time a step, a whole study or the probe, beside other implementations",
+        summary="time our code beside other implementations",
         examples=[
             "bench scale=laptop out=bench.json",
+            "bench work=encode,search model.name=NAME_OR_DIR",
             "bench study=dropout scale=laptop seed=0 out=table.json",
             "bench scale=laptop 'eval.tasks=[cr_dev]' out=probe.json",
         ],
-        details="By default it times training steps and encoding, for each model of model.name=A,B. "
+        details="By default it times encoding, and training steps with the settings that you give. "
         "train.max_steps sets how many steps. With study=NAME it times that whole study, "
         "and with eval.tasks the probe on those classification tasks.",
         keys=("out",),
-        options={"page=DIR": "Time the page in a browser instead, with this folder's studies repeated to 3,000 runs."},
+        options={
+            "work=A,B": "Make one table of these kinds of work: all, or any of step, sampled, larger, options, pairs, "
+            "methods, encode, search, tasks and commands. model.name=A,B replaces the table's own models.",
+            "page=DIR": "Time the page in a browser instead, with this folder's studies repeated to 3,000 runs.",
+        },
         takes_keys_of_train=True,
     ),
 }

@@ -7,9 +7,12 @@ import pytest
 import toys
 from torch.utils.flop_counter import FlopCounterMode
 
-from experiments.bench import page_timing
+from experiments.bench import calls, page_timing
 from experiments.bench.flops import step_flops
-from simcse_core import Encoder
+from simcse_core import Encoder, SimCSE
+from simcse_core.evaluation import ScoredPairs
+from simcse_core.evaluation.pairs import LabelledPairs
+from simcse_core.evaluation.retrieval import Retrieval
 
 
 @pytest.mark.parametrize(("family", "pooler"), [("bert", "cls"), ("distilbert", "cls"), ("distilbert", "mean")])
@@ -36,10 +39,50 @@ def test_every_contender_runs_and_computes_the_same_loss(simcse, quick, models, 
 
 
 @pytest.mark.slow
-def test_several_models_end_in_one_table(simcse, quick, models):
-    out = simcse("bench", *quick, f"model.name={models['bert']},{models['distilbert']}", "train.max_steps=1").out
-    summary = out.partition("Times as fast")[2]
-    assert str(models["bert"]) in summary and str(models["distilbert"]) in summary
+@pytest.mark.parametrize("setting", ["pairs=crop", "pairs=supervised", "model.lora.rank=2"])
+def test_the_peer_gets_our_texts_and_so_computes_our_loss(simcse, quick, setting):
+    simcse("bench", setting, *quick, "dropout.p=0", "loss.temperature=0.2", "out=bench.json")
+    found = json.loads(Path("bench.json").read_text())
+    ours, peer = (found["contenders"][name]["first_loss"] for name in ("ours", "sentence-transformers"))
+    assert peer == pytest.approx(ours, rel=1e-4)
+    assert found["peer_lacks"] == (["the augmenter"] if setting == "pairs=crop" else [])
+
+
+@pytest.mark.parametrize("kind", ["similarity", "pairs", "retrieval"])
+def test_the_peers_evaluator_gives_our_score(models, kind):
+    from sentence_transformers import SentenceTransformer
+
+    unequal = [pair for pair in toys.scored_pairs(60, 0) if pair[0] != pair[1]][:40]  # rounding would rank equal ones
+    first, second, gold = map(list, zip(*unequal, strict=True))
+    task = {
+        "similarity": ScoredPairs("toy", first, second, gold),
+        "pairs": LabelledPairs("toy", first, second, [float(grade > 2) for grade in gold]),
+        "retrieval": Retrieval("toy", first, second, [{i: 1.0} for i in range(40)]),
+    }[kind]
+    ours = calls.Score(task).ours(SimCSE(models["bert"], pooler="mean"))()
+    assert calls.Score(task).peers(SentenceTransformer(str(models["bert"])), 8)() == pytest.approx(ours, abs=0.01)
+
+
+@pytest.mark.slow
+def test_many_kinds_of_work_end_in_one_table(simcse, quick, models, decoders):
+    named = f"model.name={models['bert']},{decoders['gpt2']}"
+    printed = simcse("bench", *quick, "model.pooler=mean", named, "work=sampled,encode", "out=all.json")
+    found = json.loads(Path("all.json").read_text())
+    seconds = {(one["work"], one["model"]): one["peer"] / one["ours"] for one in found["measurements"]}
+    row = next(line for line in printed.out.splitlines() if line.strip().startswith("Encode one"))
+    assert row.split()[2:] == [f"{seconds['Encode one', str(one)]:.1f}" for one in (models["bert"], decoders["gpt2"])]
+    assert len(seconds) == 5 and "padding-free" in found["skipped"][0]  # a decoder cannot sample
+
+
+@pytest.mark.slow
+def test_the_other_kinds_of_work_run(simcse, quick):
+    simcse("bench", *quick, "train.max_length=4", "work=larger,search,commands", "out=all.json")
+    found = json.loads(Path("all.json").read_text())
+    assert not found["skipped"] and len(found["measurements"]) == 11
+
+
+def test_an_unknown_kind_of_work_is_refused_with_the_choices(simcse):
+    assert "encode" in simcse("bench", "work=encoding", code=2).err
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Time a whole study, from command to table: ours, and then a sentence-transformers script's."""
+"""Time whole commands, each in a fresh process: ours, and then a sentence-transformers script's."""
 
 import json
 import os
@@ -12,8 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from experiments.bench import peer_is_installed
-from experiments.bench.step_timing import check_is_comparable
+from experiments.bench.step_timing import peer_lacks
 from experiments.config.overrides import quoted
+from experiments.config.schema import Config
 from experiments.inputs.loader import Loader
 from experiments.planning.expand import expand
 from experiments.planning.jobs import Job, one_per_cell
@@ -29,6 +30,8 @@ from simcse_core.errors import InputError
 from simcse_core.seeding import batch_order
 
 OUR_COMMAND = "import sys; from experiments.cli import main; sys.exit(main())"
+OUR_CALL = "import sys, experiments; experiments.train(*sys.argv[1:])"
+PEERS_EVAL = "import sys; from experiments.bench.peer_script import score; score(sys.argv[1])"
 LOADING_ALONE = "import sys; from transformers import AutoModel; AutoModel.from_pretrained(sys.argv[1])"
 
 
@@ -61,11 +64,10 @@ def time_study(
     if not peer_is_installed():
         raise InputError('Timing a study needs sentence-transformers: pip install ".[bench]"')
     jobs = _jobs(request, loader)
-    wandb_mode = "disabled" if mode.resolve(request.config.wandb).mode == "disabled" else "offline"
     with TemporaryDirectory() as scratch:
         store, cells_file, scores_file = Store(Path(scratch, "ours")), Path(scratch, "cells"), Path(scratch, "scores")
         announce(f"Ours: {len(jobs)} cells")
-        places = [f"output_dir={quoted(str(store.root))}", f"wandb.mode={wandb_mode}"]
+        places = _kept_local(request, store.root)
         our_seconds = _seconds_of("Our command", loader, "-c", OUR_COMMAND, "train", *arguments, *places)
         again = _seconds_of("Our command", loader, "-c", OUR_COMMAND, "train", *arguments, *places)
         to_load = _seconds_of("Loading the model", loader, "-c", LOADING_ALONE, jobs[0].cell.config.model.name)
@@ -84,6 +86,27 @@ def time_study(
         )
 
 
+def time_study_from_python(request: Request, arguments: Sequence[str], loader: Loader) -> float:
+    with TemporaryDirectory() as scratch:
+        return _seconds_of("Our call", loader, "-c", OUR_CALL, *arguments, *_kept_local(request, Path(scratch)))
+
+
+def time_eval(config: Config, arguments: Sequence[str], loader: Loader) -> tuple[float, float]:
+    """Return the seconds that `simcse eval` takes to score the dev set, and those of a script for the peer."""
+    only_dev = [] if config.data.dev != "stsb_dev" else ["eval.tasks=[stsb_dev]"]
+    ours = _seconds_of("Our command", loader, "-c", OUR_COMMAND, "eval", *arguments, *only_dev)
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch, "task")
+        file.write_bytes(pickle.dumps((config, loader.dev(config))))
+        return ours, _seconds_of("The peer", loader, "-c", PEERS_EVAL, file)
+
+
+def _kept_local(request: Request, folder: Path) -> list[str]:
+    """Return the settings under which a timed study writes only to this folder, and uploads nothing."""
+    wandb_mode = "disabled" if mode.resolve(request.config.wandb).mode == "disabled" else "offline"
+    return [f"output_dir={quoted(str(folder))}", f"wandb.mode={wandb_mode}"]
+
+
 def _jobs(request: Request, loader: Loader) -> list[Job]:
     studies = expand(request.composer, request.overrides)
     if len(studies) > 1 or studies[0].tuning or request.config.dry_run:
@@ -91,13 +114,15 @@ def _jobs(request: Request, loader: Loader) -> list[Job]:
     jobs = one_per_cell(prepare(studies[0], loader, request.command, wandb_mode="disabled").jobs)
     for job in jobs:
         config, train = job.cell.config, job.cell.config.train
-        check_is_comparable(config)
-        has_more = job.cell.tasks or config.post.kind != "none" or config.loss.mlm_weight or config.model.encoders > 1
-        if has_more or config.loss.similarity != "cosine" or train.decay_steps != job.cell.steps:
-            raise InputError(
-                f"The peer cannot train {job.label}. It needs one encoder, cosine similarity, a learning rate that "
-                "decays to zero at the last step, and no test set, whitening, flow or MLM loss"
-            )
+        lacking = peer_lacks(config)
+        if not config.same_text or config.model.head == "keep":
+            lacking.append("pairs other than pairs=dropout, and a head that is kept")
+        if job.cell.tasks or config.post.kind != "none":
+            lacking.append("test sets, whitening and flow")
+        if train.decay_steps != job.cell.steps:
+            lacking.append("a schedule other than one that decays to zero at the last step")
+        if lacking:
+            raise InputError(f"The peer cannot train {job.label}, since its script lacks {'; '.join(lacking)}")
     return jobs
 
 
@@ -105,7 +130,7 @@ def _peer_arguments(job: Job, loader: Loader) -> tuple[object, ...]:
     """Return the arguments of `peer_script.best_score` for this job."""
     config, corpus = job.cell.config, loader.corpus(job.cell.config)
     order = islice(batch_order(len(corpus), config.train.batch_size, config.seed), job.cell.steps)
-    return config, [corpus.take(rows)[0] for rows in order], loader.dev(config)
+    return config, [2 * corpus.take(rows) for rows in order], loader.dev(config)
 
 
 def _seconds_of(name: str, loader: Loader, *arguments: str | Path) -> float:
