@@ -63,6 +63,7 @@ class MaskedReplace:
             raise AugmentError(f"top_k must be a whole number of at least 1, not {top_k!r}")
         self._share, self._top_k = WordRate(rate, rounding), top_k
         self._model, self._tokenizer, self._words, self._ids = _load(model, revision, device)
+        self.device, self.width = self._model.device, self._model.config.hidden_size
 
     def __call__(self, text: str, rng: Random) -> str:
         return self.batch([text], rng)[0]

@@ -90,6 +90,8 @@ def shrunk(command, argv, small):
         argv += [small[0].replace("model.name", "method.teacher"), "arms=[simcse,rankcse]"]
     if "simcse bench" in command and "eval.tasks" in command:
         argv.append("eval.tasks=[cr_dev]")
+    if "simcse bench work=" in command:
+        argv.append("work=encode")
     if "study=transfer" in command:
         argv.append("arms=[bert_mean]")
     if "bert_whitening" in command:  # on one toy model, it would equal the arm roberta_whitening
@@ -170,6 +172,8 @@ def test_a_command(simcse, small, monkeypatch, command):
         assert list(Path().glob(WRITES[name]))
     elif name == "bench" and "study" in options:
         assert "Cells an hour" in out
+    elif name == "bench" and "work" in options:
+        assert "Encode a list" in out
     elif name == "bench" and "eval.tasks" in options:
         assert "at once" in out
     else:

@@ -132,7 +132,7 @@ def time_steps(
 def peer_lacks(config: Config) -> list[str]:
     """Name the parts of this training that the peer leaves out. It is given its texts ready-made."""
     parts = {
-        "the method": not config.has_default_method,
+        "the method": not config.has_default_method or config.pairs.name == "sbert",
         "the augmenter": config.pairs.augmenter,
         "the changes under `views`": config.views.change_anything,
         "the template": config.model.template,

@@ -12,7 +12,8 @@ from experiments.bench import command_timing, peer_is_installed
 from experiments.bench.calls import Call, Encode, Score, Search, time_calls
 from experiments.bench.step_timing import resolved, time_steps
 from experiments.bench.turns import OURS, PEER
-from experiments.config.overrides import quoted
+from experiments.config.compose import Composer
+from experiments.config.overrides import protect, quoted
 from experiments.config.schema import Config
 from experiments.inputs.loader import Loader
 from experiments.planning.request import Request
@@ -65,15 +66,13 @@ class Bench:
     loader: Loader
     announce: Callable[[str], None]
 
-    def request(self, *defaults: str) -> Request:
-        return Request(self.command_words(*defaults), None, may_sweep=False)
-
     def command_words(self, *defaults: str) -> list[str]:
         pooler = ["model.pooler=last"] if self.model == DECODER else []
         return [*pooler, *defaults, *self.words, f"model.name={quoted(self.model)}"]
 
     def config(self, *defaults: str) -> Config:
-        return resolved(self.request(*defaults).config, self.loader)
+        overrides = [protect(word, may_sweep=False) for word in self.command_words(*defaults)]
+        return resolved(Composer(None).compose(overrides).config, self.loader)
 
     def step(self, work: str, config: Config, in_detail: bool = False) -> Measurement:
         found = time_steps(config, self.loader, ROUNDS, lambda text: self.announce(f"{self.model}. {work}. {text}"))
@@ -159,7 +158,8 @@ def _tasks(bench: Bench) -> list[Measurement]:
 
 
 def _commands(bench: Bench) -> list[Measurement]:
-    request, words = bench.request(*STUDY), bench.command_words(*STUDY)
+    words = bench.command_words(*STUDY)
+    request = Request(words, None, may_sweep=False)
     study = command_timing.time_study(request, words, bench.loader, bench.announce)
     seconds = {
         "simcse eval": command_timing.time_eval(bench.config(), bench.command_words(), bench.loader),

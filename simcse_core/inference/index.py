@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 
 from simcse_core.errors import InputError, first_line
 from simcse_core.files import atomic_write
@@ -51,9 +52,8 @@ class Index:
     def _best(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         if self._faiss is not None:
             return self._faiss.search(queries, k)
-        scores = queries @ self.embeddings.T
-        rows = np.argpartition(-scores, k - 1, axis=1)[:, :k]
-        return np.take_along_axis(scores, rows, 1), rows
+        best = torch.from_numpy(queries @ self.embeddings.T).topk(k)
+        return best.values.numpy(), best.indices.numpy()
 
     def save(self, path: Path, signature: np.ndarray) -> None:
         """`signature` is the model's embedding of a fixed text, which shows what model built the index."""

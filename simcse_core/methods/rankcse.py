@@ -37,12 +37,13 @@ class RankCSE(Method):
 
     def set_up(self, encoder: Encoder, settings: TrainSettings) -> None:
         # A function, not a submodule, so that the teacher is neither trained nor written to checkpoints.
-        self.embed_by_teacher = Encoder.load(self.teacher, trained_head=True).to(encoder.device).encode
+        teacher = Encoder.load(self.teacher, trained_head=True).to(encoder.device)
+        self.embed_by_teacher = lambda texts, limit: teacher.encode_on_device(teacher.tokenize(texts, limit))
 
     def loss(self, step: Step) -> Tensor:
         logits = similarities(step.z1, step.z2, step.settings)
         texts, max_length = [view.text for view in step.anchors], step.anchors[0].max_length
-        teacher_z = torch.from_numpy(self.embed_by_teacher(texts, max_length)).to(step.z1)
+        teacher_z = self.embed_by_teacher(texts, max_length).to(step.z1)
         ranking = listnet(
             student=similarities(step.z1, step.z2, self.student_settings),
             teacher=similarities(teacher_z, teacher_z, self.teacher_settings),

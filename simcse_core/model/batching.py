@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from simcse_core.device.hardware import to_device
 from simcse_core.model.tokens import TokenIds
 
 TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 32768}  # enough to fill the matrix units
@@ -44,12 +45,12 @@ def embed_in_batches(
     embed: Callable[[Sequence[TokenIds]], Tensor],
     device: str,
     batch_size: int | None = None,
-) -> np.ndarray:
-    """Embed in batches of similar lengths, with at most `batch_size` sentences each."""
+) -> Tensor:
+    """Embed in batches of similar lengths, with at most `batch_size` sentences each. Nothing waits for the device."""
     distinct = sorted(dict.fromkeys(map(tuple, sentences)), key=len, reverse=True)
     parts = [embed(batch) for batch in _by_budget(distinct, TOKENS_PER_BATCH.get(device, 8192), batch_size)]
     row = {ids: i for i, ids in enumerate(distinct)}
-    return torch.cat(parts).cpu().numpy()[[row[tuple(ids)] for ids in sentences]]
+    return torch.cat(parts)[to_device(torch.tensor([row[tuple(ids)] for ids in sentences]), parts[0].device)]
 
 
 def _by_budget(longest_first: Sequence[TokenIds], budget: int, batch_size: int | None) -> Iterator[Sequence[TokenIds]]:

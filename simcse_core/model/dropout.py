@@ -3,7 +3,7 @@
 import math
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.overrides import TorchFunctionMode
 
 LEVELS = 2**16
 _RATE_KEY = re.compile(r"dropout|pdrop")  # not `layerdrop` or `drop_path`, which skip whole layers
@@ -44,7 +43,7 @@ def cheap_dropout(x: Tensor, p: float, residual: Tensor | None = None) -> Tensor
     The bits follow from torch's generator, so `torch.manual_seed` replays them.
     """
     if p == 0 or x.device.type != "cpu":
-        x = nn.functional.dropout(x, p)
+        x = nn.functional.dropout(x, p) if p else x
         return x if residual is None else x + residual
     dropped = min(round(p * LEVELS), LEVELS - 1)
     masks = _recorded_masks.get()
@@ -92,15 +91,3 @@ class RecordedMasks:
 
 
 _recorded_masks: ContextVar[RecordedMasks | None] = ContextVar("recorded_masks", default=None)
-
-
-class CheapDropout(TorchFunctionMode):
-    """Within this context, any model's dropout layers use `cheap_dropout`."""
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        options = kwargs or {}
-        if func is nn.functional.dropout and options["training"] and options["p"] < 1 and not options["inplace"]:
-            return cheap_dropout(args[0], options["p"])
-        return func(*args, **options)

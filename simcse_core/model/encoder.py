@@ -14,8 +14,9 @@ from simcse_core.device.hardware import to_device
 from simcse_core.device.matmul import fastest_in_scoring
 from simcse_core.errors import InputError, check_choice, first_line
 from simcse_core.model import lora, packed, pooling, post, saving
+from simcse_core.model.attention import CheapTraining
 from simcse_core.model.batching import embed_in_batches, embed_in_parts, groups_by_length
-from simcse_core.model.dropout import CheapDropout, configured_rates
+from simcse_core.model.dropout import configured_rates
 from simcse_core.model.loading import Choices, LoadedModel
 from simcse_core.model.metadata import Maker
 from simcse_core.model.pretrained import Pretrained
@@ -239,7 +240,7 @@ class Encoder(nn.Module):
             return self._pool(sentences, positions, change, template)
         # Any other model pads less in groups of similar length. `change` has to see the whole batch at once.
         groups = [list(range(len(sentences)))] if change else groups_by_length(sentences)
-        with CheapDropout():
+        with CheapTraining():
             pooled = [
                 self._pool([sentences[i] for i in rows], positions and [positions[i] for i in rows], change, template)
                 for rows in groups
@@ -292,6 +293,12 @@ class Encoder(nn.Module):
         """Like `encode`, for token ids."""
         if not len(sentences):
             return np.empty((0, getattr(self.post, "out_features", self.width)), np.float32)
+        return self.encode_on_device(sentences, batch_size, role).cpu().numpy()
+
+    def encode_on_device(
+        self, sentences: Sequence[TokenIds], batch_size: int | None = None, role: TextRole = None
+    ) -> Tensor:
+        """Like `encode_ids`, but leave the embeddings where they are computed."""
         with self._at_test_time():
             return embed_in_batches(
                 sentences, partial(self, template=self.templates[role]), self.device.type, batch_size
@@ -305,8 +312,11 @@ class Encoder(nn.Module):
             indexes = {pooler: self._pooled_token_indexes(sentences, tokens, pooler) for pooler in poolers}
             return pooling.pool_each(self.backbone, tokens, indexes, self.skips_padding, self.tokenizer.pad_token_id)
 
+        def embed(part: Sequence[str]) -> np.ndarray:
+            return embed_in_batches(self.tokenize(part), pool, self.device.type).cpu().numpy()
+
         with self._at_test_time():
-            return embed_in_parts(texts, lambda part: embed_in_batches(self.tokenize(part), pool, self.device.type))
+            return embed_in_parts(texts, embed)
 
     def finish(self, pooled: np.ndarray) -> np.ndarray:
         """Apply what follows the pooler at test time: a head that is kept, and whitening or a flow."""

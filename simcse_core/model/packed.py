@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from simcse_core.model.attention import attention_weights, avoids_fused_kernel
 from simcse_core.model.dropout import cheap_dropout
 from simcse_core.model.layouts import LAYOUTS, Layer
 from simcse_core.model.tokens import Tokens
@@ -101,18 +102,13 @@ def _rows_of(bias: Tensor, places: Tensor) -> Tensor:
     return bias.take_along_dim(places.clamp(max=bias.shape[2] - 1)[:, None, None, None], 2)[:, :, 0]
 
 
-def _attention_weights(layer: Layer, scores: Tensor, bias: Tensor, head_size: int) -> Tensor:
-    scores = torch.add(bias, scores, alpha=head_size**-0.5)
-    return cheap_dropout(scores.softmax(-1), _rate(layer.dropout_of_weights))
-
-
 def _attend(layer: Layer, heads: int, x: Tensor, bias: Tensor, tokens: Tokens) -> Tensor:
     q, k, v = (
         tokens.pad_heads(linear(x), heads) for linear in (layer.query, layer.key, layer.value)
     )  # [B, heads, L, d]
     p = _rate(layer.dropout_of_weights)
-    if p and x.device.type in ("cpu", "mps"):  # their fused kernels have no dropout
-        context = _attention_weights(layer, q @ k.mT, bias, q.shape[-1]) @ v
+    if layer.dropout_of_weights.training and avoids_fused_kernel(q, p):
+        context = attention_weights(q @ k.mT, bias, q.shape[-1] ** -0.5, p) @ v
     else:
         context = nn.functional.scaled_dot_product_attention(q, k, v, bias, dropout_p=p)
     return tokens.unpad_heads(context)
@@ -129,6 +125,6 @@ def _attend_from_one(layer: Layer, heads: int, chosen: Tensor, x: Tensor, bias: 
     q = layer.query(chosen).unflatten(1, split)  # [B, heads, d]
     scores = torch.einsum("bnd,ndh->bnh", q, key.weight.unflatten(0, split)) @ x.mT  # [B, heads, L]
     scores = scores + (q * key.bias.unflatten(0, split)).sum(-1, keepdim=True)
-    weights = _attention_weights(layer, scores, bias, q.shape[-1])
+    weights = attention_weights(scores, bias, q.shape[-1] ** -0.5, _rate(layer.dropout_of_weights))
     context = torch.einsum("bnh,ndh->bnd", weights @ x, value.weight.unflatten(0, split))
     return (context + weights.sum(-1, keepdim=True) * value.bias.unflatten(0, split)).flatten(1)

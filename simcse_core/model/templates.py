@@ -69,7 +69,8 @@ class Template:
 
     def index_of_mask(self, ids: Sequence[int]) -> int:
         """Find the template's own mask token, and not one that is part of the sentence."""
-        indexes = [i for i, token in enumerate(ids) if token == self.tokenizer.mask_token_id]
+        mask = self.tokenizer.mask_token_id  # which is slow to look up
+        indexes = [i for i, token in enumerate(ids) if token == mask]
         if not indexes:
             raise InputError("These token ids lack the template's mask. Make them with the encoder's `tokenize`")
         return indexes[0] if self.mask_is_before_sentence else indexes[-1]

@@ -80,6 +80,7 @@ class Tokens:
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]
         self._from_grid = for_each_token(np.flatnonzero(real))  # [T]
         self._total = total
+        self._is_one_text = len(lengths) == 1 and longest == total and not spare  # then padding needs no copy
         self._rows_by_heads: dict[int, tuple[Tensor, Tensor]] = {}
 
     def pad(self, x: Tensor) -> Tensor:
@@ -92,6 +93,8 @@ class Tokens:
 
     def pad_heads(self, x: Tensor, heads: int) -> Tensor:
         """Turn [T, heads * d] into [B, heads, L, d]: `pad` and a transpose, in one copy."""
+        if self._is_one_text:
+            return x.view(1, self._total, heads, -1).transpose(1, 2)
         to_grid, from_grid = self._rows_of_heads(heads)
         rows = x.reshape(len(x) * heads, -1)
         padded = _Pad.apply(rows, to_grid.flatten(), from_grid.flatten(), self._total * heads)
@@ -99,6 +102,8 @@ class Tokens:
 
     def unpad_heads(self, x: Tensor) -> Tensor:
         """Turn [B, heads, L, d] into [T, heads * d]."""
+        if self._is_one_text:
+            return x.transpose(1, 2).reshape(self._total, -1)
         _, from_grid = self._rows_of_heads(x.shape[1])
         return x.flatten(0, 2).index_select(0, from_grid.flatten()).view(len(from_grid), -1)
 

@@ -28,9 +28,11 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     python_state, numpy_state = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed % 2**32)
-    torch.default_generator.manual_seed(seed)  # `torch.manual_seed` is slow, since it visits every kind of device
-    if device and device.type != "cpu":
-        torch.manual_seed(seed)
+    torch.default_generator.manual_seed(seed)  # `torch.manual_seed` is slow, since it visits every device
+    if device and device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+    elif device and device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)
     try:
         yield
     finally:

@@ -23,12 +23,13 @@ def corrupt(
     sentences: Sequence[TokenIds], tokenizer: Any, rate: float, rng: np.random.Generator
 ) -> tuple[list[list[int]], list[np.ndarray]]:
     """Return the inputs and the chosen positions. As in BERT, 80% become the mask, 10% a random token, and 10% stay."""
-    inputs, chosen, special = [], [], tokenizer.all_special_ids
+    inputs, chosen = [], []
+    special, mask, vocabulary = np.array(tokenizer.all_special_ids), tokenizer.mask_token_id, len(tokenizer)
     for sentence in sentences:
         ids = np.array(sentence)
-        positions = np.flatnonzero((rng.random(len(ids)) < rate) & ~np.isin(ids, special))
+        positions = np.flatnonzero((rng.random(len(ids)) < rate) & (ids[:, None] != special).all(1))
         fate = rng.random(len(positions))
-        options = [tokenizer.mask_token_id, rng.integers(len(tokenizer), size=len(positions))]
+        options = [mask, rng.integers(vocabulary, size=len(positions))]
         ids[positions] = np.select([fate < 0.8, fate < 0.9], options, ids[positions])
         inputs.append(ids.tolist())
         chosen.append(positions)

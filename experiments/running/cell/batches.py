@@ -1,6 +1,7 @@
 """Turn rows of a corpus into the trainer's batches: order them, augment them, tokenise them, and count the changes."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
 from random import Random
@@ -10,6 +11,7 @@ import augment
 from experiments.config.schema import Config
 from simcse_core.data.corpus import Corpus
 from simcse_core.data.false_negatives import FalseNegatives
+from simcse_core.device.matmul import fastest_in_scoring
 from simcse_core.model.templates import Template
 from simcse_core.seeding import batch_order, stream_seed
 from simcse_core.settings import NLI_LABELS, TextRole
@@ -69,10 +71,16 @@ class Batches:
             augmented = {}
             if self.augmenter:
                 rng = Random(stream_seed(config.seed, "augment", step))
-                augmented[POSITIVES] = augment.apply(self.augmenter, columns[POSITIVES], rng)
-                if config.pairs.views == "both":
-                    augmented[ANCHORS] = augment.apply(self.augmenter, columns[ANCHORS], rng)
+                with self._fastest_for_augmenter():
+                    for i in (POSITIVES, ANCHORS) if config.pairs.views == "both" else (POSITIVES,):
+                        augmented[i] = augment.apply(self.augmenter, columns[i], rng)
             yield Texts(columns, augmented)
+
+    def _fastest_for_augmenter(self) -> AbstractContextManager[object]:
+        """Our masked language model can cost more than the step, so it gets the library that scoring uses."""
+        if isinstance(self.augmenter, augment.MaskedReplace):
+            return fastest_in_scoring(self.augmenter.device, self.augmenter.width)
+        return nullcontext()
 
     def encode(self, texts: Texts) -> PairBatch:
         batch = self._batch_of(texts)

@@ -21,7 +21,7 @@ from simcse_core.device.cuda_support import usable_cards
 from simcse_core.device.hardware import pick_device
 
 SMALL_MODEL_WEIGHTS = 35_000_000  # the matrices of such a model are too small to keep several cores busy
-MIN_STEPS_FOR_WORKERS = 1000  # a worker takes some seconds to start
+MIN_STEPS_FOR_WORKERS = 500  # a worker takes some seconds to start
 MAX_WORKERS_ON_CPU, MAX_WORKERS_PER_GPU = 8, 4
 USABLE_RAM, USABLE_GPU_MEMORY = 0.5, 0.9  # shares of the total
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")

@@ -7,8 +7,8 @@ import torch
 import toys
 
 from simcse_core import Encoder, PairBatch, Trainer, TrainSettings, contrastive_loss
+from simcse_core.model.attention import CheapTraining
 from simcse_core.model.batching import groups_by_length
-from simcse_core.model.dropout import CheapDropout
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -37,7 +37,7 @@ def test_embeddings_and_every_gradient_are_those_of_one_padded_batch(decoders, t
 
 def test_a_dropout_layer_keeps_its_rate_and_scale_and_is_off_at_test_time():
     layer, ones = torch.nn.Dropout(0.25), torch.ones(40_000)
-    with CheapDropout():
+    with CheapTraining():
         dropped, untouched = layer(ones), layer.eval()(ones)
     assert dropped.unique().tolist() == pytest.approx([0, 4 / 3]) and untouched.equal(ones)
     assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.01)

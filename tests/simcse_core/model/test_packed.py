@@ -6,7 +6,7 @@ import torch
 import toys
 
 from simcse_core import Encoder, PairBatch, Trainer, TrainSettings, contrastive_loss
-from simcse_core.model import packed
+from simcse_core.model import attention, packed
 from simcse_core.model.dropout import cheap_dropout
 
 FAMILIES = ["bert", "roberta", "distilbert", "mpnet"]
@@ -70,7 +70,8 @@ def test_under_the_same_masks_it_is_the_stock_model(models, monkeypatch, family,
     monkeypatch.setattr(torch.nn.functional, "dropout", record)
     expected = outputs(stock, *batch)
     assert len(drawn) == 1 + (2 if family == "distilbert" else 3) * 2
-    monkeypatch.setattr(packed, "cheap_dropout", replay)
+    for module in (packed, attention):
+        monkeypatch.setattr(module, "cheap_dropout", replay)
     torch.testing.assert_close(outputs(fast, *batch), expected, atol=1e-4, rtol=1e-4)
     assert not drawn
 
@@ -82,7 +83,8 @@ def test_masks_are_independent_between_views_and_sites(models, monkeypatch):
         masks.append(cheap_dropout(torch.ones_like(x), p))
         return x * masks[-1] + (0 if residual is None else residual)
 
-    monkeypatch.setattr(packed, "cheap_dropout", spy)
+    for module in (packed, attention):
+        monkeypatch.setattr(module, "cheap_dropout", spy)
     encoder = Encoder.load(models["bert"], dropout=0.3)
     Trainer(encoder, TrainSettings(max_steps=1)).backward(PairBatch(encoder.tokenize(toys.SENTENCES[:256], 32)))
     views = [half.flatten()[:8192] for mask in masks for half in mask.chunk(2)]
