@@ -52,7 +52,7 @@ def show_table(study: StudyResults) -> None:
 
 
 def show_findings(findings: Findings) -> None:
-    for sentence in findings.best_values:
+    for sentence in (*findings.of_prefixes, *findings.best_values):
         terminal.indented(sentence, 2)
     for table in findings.what_mattered:
         terminal.say()

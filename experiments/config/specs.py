@@ -51,6 +51,13 @@ class Layout(Section):
         return [arm for block in self.blocks for arm in block.arms] + in_grids
 
 
+class IndependentRun(Section):
+    """Someone else's run of an arm, under the paper's recipe."""
+
+    by: str  # its credit
+    scores: dict[Count, float]  # on STS-B dev, by step
+
+
 class ArmSpec(Section):
     """One row of a study's table."""
 
@@ -58,6 +65,7 @@ class ArmSpec(Section):
     latex: Annotated[str, AfterValidator(checked_latex)] | None = None  # stands for the label in LaTeX tables
     overrides: Names = Field(default_factory=list)
     paper: float | dict[str, float] = Field(default_factory=dict)  # the published score on STS-B dev, or by task
+    independent: list[IndependentRun] = Field(default_factory=list)
     scales: Names | None = None  # the only scales at which the arm runs
 
     @property

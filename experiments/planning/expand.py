@@ -272,6 +272,7 @@ def _variants(
             config=composed.config,
             cautions=composed.cautions,
             paper=arm.paper_scores,
+            independent=arm.independent,
             not_run=not_run,
             equal_rows=key in spec.equal_rows,
             variant_of=key,

@@ -8,7 +8,7 @@ from typing import Any
 from experiments.config.keys import CAPTION, PATH, SETTING, as_hashed, role_of
 from experiments.config.overrides import key_of
 from experiments.config.schema import Config
-from experiments.config.specs import Caution, StudySpec
+from experiments.config.specs import Caution, IndependentRun, StudySpec
 from experiments.records.hashing import digest
 from experiments.records.study import Confirmation, Kind, Tuning, is_search
 from simcse_core.errors import InputError
@@ -27,6 +27,7 @@ class Arm:
     config: Config  # with any seed; see `Study.configs`
     cautions: list[Caution]  # of its recipe
     paper: dict[str, float] = field(default_factory=dict)
+    independent: list[IndependentRun] = field(default_factory=list)
     not_run: str | None = None  # why, and how to run it
     equal_rows: bool = False  # its data is cut to the size of the smallest of `Study.equal_rows`
     variant_of: str | None = None  # its name in the study's file, without a point of the tuning grid

@@ -198,6 +198,7 @@ def _arm_record(study: Study, arm: Arm, cells: list[Cell], start: Cell | None, b
         overrides=arm.overrides,
         not_run=arm.not_run,
         paper={task: value for task, value in arm.paper.items() if task in beside_paper},
+        independent=arm.independent,
         cells=list(map(_reference_to, cells)),
         untrained=_reference_to(start) if start else None,
         variant_of=arm.variant_of,

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from experiments.config.keys import as_hashed
 from experiments.config.overrides import key_of
-from experiments.config.specs import DEFAULT_MARGIN, Caution, Claim, Layout
+from experiments.config.specs import DEFAULT_MARGIN, Caution, Claim, IndependentRun, Layout
 from experiments.records import upgrade
 from experiments.records.base import Part, Record, is_empty, is_none
 from experiments.records.data import DataFacts, TaskFacts
@@ -65,6 +65,7 @@ class ArmRecord(Part):
     share_cut: float | None = Field(default=None, exclude_if=is_none)  # of its training texts, by train.max_length
     has_own_corpus: bool = Field(default=False, exclude_if=is_empty)  # one that the user named
     repeats: int = Field(default=0, exclude_if=is_empty)  # how many further trials of Optuna drew this same point
+    independent: list[IndependentRun] = Field(default_factory=list, exclude_if=is_empty)
     pruning: Pruning | None = Field(default=None, exclude_if=is_none)
     untrained: CellRef | None = Field(default=None, exclude_if=is_none)  # the model that it starts from, if scored
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from experiments.analysis.best import best_values
 from experiments.analysis.claims import judge_study
 from experiments.analysis.comparing import Comparer
+from experiments.analysis.prefixes import findings_of_prefixes
 from experiments.analysis.provenance import code_of
 from experiments.analysis.recommending import recommendation
 from experiments.analysis.rows import Row
@@ -47,6 +48,7 @@ class Findings:
     """The parts of a report that are costly to compute, and so are cached."""
 
     claims: list[JudgedClaim]
+    of_prefixes: list[str]  # of arms that are the first steps of the paper's run
     best_values: list[str]  # of the numbers that were swept
     paper_tables: str  # in LaTeX
     remarks: list[str]  # on the data, the hardware and any failures
@@ -64,8 +66,16 @@ def findings_of(study: StudyResults, baseline: str | None) -> Findings:
     comparer = Comparer(study)
     in_latex = "\n".join(table.latex() for table in paper_tables(comparer, provenance_of(study)))
     claims = judge_study(comparer, baseline)
-    of_a_sweep = search_tables.effect_rows(study), tuning_curve_of(study)
-    return Findings(claims, best_values(comparer), in_latex, remarks_of(study), *of_a_sweep, recommendation(comparer))
+    return Findings(
+        claims=claims,
+        of_prefixes=findings_of_prefixes(study),
+        best_values=best_values(comparer),
+        paper_tables=in_latex,
+        remarks=remarks_of(study),
+        effects=search_tables.effect_rows(study),
+        tuning_curve=tuning_curve_of(study),
+        recommendation=recommendation(comparer),
+    )
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from experiments.analysis.best import best_values
 from experiments.analysis.claims import find_baseline, judge_against, judge_study, stored_baseline
 from experiments.analysis.comparing import Comparer
 from experiments.analysis.filters import check_column, parse_filters
+from experiments.analysis.prefixes import findings_of_prefixes
 from experiments.analysis.recommending import chosen_arm, recommendation
 from experiments.analysis.rows import (
     ARM_COLUMNS,
@@ -193,7 +194,8 @@ class Results:
         comparer = Comparer(study)
         judged = judge_study(comparer, self._baseline_of(study, baseline))
         method = content.CLAIM_METHOD if judged else "No claims. To compare arms, call verdicts(baseline=ARM)."
-        notes = [*filter(None, (claim.sentence for claim in judged)), *best_values(comparer), method]
+        sentences = filter(None, (claim.sentence for claim in judged))
+        notes = [*sentences, *findings_of_prefixes(study), *best_values(comparer), method]
         return replace(claim_table(judged), title=content.heading_of(study), notes=notes)
 
     def ablation(self, baseline: str | None = None) -> Table:

@@ -46,6 +46,8 @@ def _markdown(content: Content, figures: dict[str, str]) -> str:
     opening = filter(None, [f"# {escape_markdown(content.heading)}", escape_markdown(content.findings.recommendation)])
     parts = [*opening, *(table.markdown() for table in content.tables)]
     parts.append("\n".join(f"- {escape_markdown(note)}" for note in content.notes))
+    if content.findings.of_prefixes:
+        parts += ["## Beside the paper's run", *map(escape_markdown, content.findings.of_prefixes)]
     if content.findings.best_values:
         parts += ["## The best value", *map(escape_markdown, content.findings.best_values)]
     if tables := content.findings.what_mattered:

@@ -17,7 +17,7 @@ from simcse_core import Encoder, load_corpus, load_sts
 
 NOT_RUN = {"objective": 0, "sources": 9, "sts": 9, "pooling": 0, "hard_negatives": 1, "temperature": 0}
 NOT_RUN |= {"mlm_loss": 0, "trajectory": 0, "recipe_check": 0, "key_arms": 0, "more_arms": 0, "transfer": 5}
-NOT_RUN |= {"steady_check": 0, "views": 0}
+NOT_RUN |= {"steady_check": 0, "views": 0, "replication": 0}
 
 
 def arms_of(output_dir="outputs"):

@@ -6,6 +6,7 @@ Altair takes a second to import, so only the modules that define charts import i
 from dataclasses import replace
 
 from experiments.analysis.studies import StudyResults
+from experiments.config import trial_studies
 from experiments.report import captions
 from experiments.report.charts.vega import Chart
 from experiments.report.content import with_outdated_mark
@@ -21,7 +22,8 @@ def charts_of(study: StudyResults) -> list[Chart]:
     makers = [progress.stopped, search.best_by_trials]
     if len(study.finished) <= MOST_ARMS:
         makers += [history.curves, history.gradients]
-        if study.record.kind == "study" and not study.record.tunes_another:
+        record = study.record
+        if record.kind == "study" and not record.tunes_another and record.name not in trial_studies():
             makers += [history.trajectories, embeddings.plane, embeddings.singular_values, embeddings.cosines]
     subtitle = with_outdated_mark(study, captions.one_line(study.record))
     with parts.unchecked():

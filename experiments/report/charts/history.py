@@ -7,6 +7,7 @@ from statistics import geometric_mean
 import altair as alt
 import numpy as np
 
+from experiments.analysis.prefixes import independent_runs
 from experiments.analysis.rows import Row
 from experiments.analysis.scores import Spread
 from experiments.analysis.studies import StudyResults
@@ -49,11 +50,17 @@ def _evaluations(study: StudyResults) -> list[Row]:
 
 
 def curves_of(rows: list[Row], arms: ByArm, title: str, format: str = ".2f") -> Spec:
-    """Draw learning curves, for a study's figure and for the explorer."""
+    """Draw learning curves, for a study's figure and for the explorer. A row with a "Run" is of an independent run."""
     shown = [ARM, STEP, Shown("Score", title, format)]
     shown += [Shown("Lowest", "Lowest seed", format), Shown("Highest", "Highest seed", format)]
     band = alt.Chart().mark_area(fillOpacity=0.13).encode(parts.y("Lowest", title), y2="Highest", color=arms.colour)
-    chart = parts.layered(arms.line(), band, arms.points(shown), x=parts.steps(), y=parts.y("Score", title))
+    layers = [arms.line(), band, arms.points(shown)]
+    if any("Run" in row for row in rows):
+        shown.append(Shown("Run", "Independent run"))
+        dashed = alt.Chart().mark_line(strokeWidth=1, strokeDash=[4, 3]).encode(color=arms.colour, detail="Run:N")
+        layers = [*(ours.transform_filter("!datum.Run") for ours in layers), dashed.transform_filter("!!datum.Run")]
+        rows = [{"Run": None} | row for row in rows]
+    chart = parts.layered(*layers, x=parts.steps(), y=parts.y("Score", title))
     return parts.spec_of(chart, rows, shown)
 
 
@@ -63,6 +70,14 @@ def curves(study: StudyResults) -> Chart | None:
     caption = "Means over seeds, shaded from the lowest seed to the highest."
     if any(row["Score"] is None for row in rows):
         caption += " A gap in a line is where a seed's embeddings collapsed."
+    others = [(arm.label, run) for arm in study.finished for run in independent_runs(study.record, arm.record)]
+    if others:
+        caption += f" Dashed lines are independent runs: {'; '.join(run.by for _, run in others)}."
+    rows += [
+        {"Arm": label, "Run": run.by, "Step": step, "Score": score, "Lowest": None, "Highest": None}
+        for label, run in others
+        for step, score in run.scores.items()
+    ]
     spec = curves_of(rows, parts.by_arm(study, rows), parts.score_title(study))
     return Chart("curves", "Learning curves", caption, spec)
 

@@ -77,6 +77,8 @@ def _section(content: Content, title: str, files: dict[str, bytes]) -> Iterator[
     for claim in content.claims:
         found = claim.sentence if len(claim.comparisons) == 1 else f"{claim.summary}. {claim.sentence}"
         yield rf"\paragraph{{{escape(claim.text)}: {claim.verdict}.}} {escape(found or claim.summary + '.')}"
+    if content.findings.of_prefixes:
+        yield rf"\paragraph{{Beside the paper's run.}} {escape(' '.join(content.findings.of_prefixes))}"
     if content.findings.best_values:
         yield rf"\paragraph{{The best value.}} {escape(' '.join(content.findings.best_values))}"
     yield rf"\paragraph{{What was run.}} {{\small {escape(' '.join(content.notes))}\par}}"

@@ -1,0 +1,46 @@
+"""What the first steps of the paper's run show, on cases worked by hand."""
+
+import re
+
+import pytest
+
+from experiments.analysis.prefixes import above_the_paper, beside_independent_runs
+from experiments.config.specs import IndependentRun
+
+
+def others(*scores):
+    return [IndependentRun(by=f"run {i}", scores={250: 1.0 + i, 500: score}) for i, score in enumerate(scores)]
+
+
+def test_only_the_steps_that_the_paper_scored_give_a_bound():
+    assert not above_the_paper("crop", [{125: 75.0, 250: 63.0, 375: 70.0}], 63.6)
+    assert not above_the_paper("crop", [{100: 75.0}], 63.6)
+    [found] = above_the_paper("crop", [{125: 75.0, 250: 70.4, 500: 67.6}], 63.6)
+    assert "70.4 on one seed" in found and "6.8" in found and "75.0 at step 125 to 67.6 at step 500" in found
+
+
+def test_one_seed_below_the_paper_is_enough_to_say_nothing():
+    assert not above_the_paper("crop", [{250: 80.0}, {250: 80.0}, {250: 63.0}], 63.6)
+    assert not above_the_paper("crop", [{250: 80.0}, {}], 63.6)  # that seed collapsed
+
+
+@pytest.mark.parametrize(
+    ("scores", "is_clear"),
+    [([62.2], False), ([62.3], True), ([61, 64, 67], False), ([64, 67, 70], True)],
+)  # twice the noise is 2 x 0.8 x sqrt(2) = 2.26 for one seed, and 2 x 3 x sqrt(4 / 3) = 6.93 for these three
+def test_a_lead_is_set_against_the_noise_of_both_sides(scores, is_clear):
+    [found] = above_the_paper("crop", [{250: score} for score in scores], 60)
+    assert ("more than seed noise" in found) == is_clear
+
+
+def test_the_interval_beside_independent_runs_is_welchs():
+    """Both groups have an sd of 1 and 3 runs: an error of sqrt(2 / 3), and t = 2.776 at 4 degrees of freedom."""
+    curves = [{125: 0.0, 250: 1.0 + i, 500: 70.0 + i} for i in range(3)]
+    [found] = beside_independent_runs("ours", curves, others(65, 66, 67))
+    assert re.findall(r"\S+ \[.*?\]", found) == ["+0.0 [-2.3, +2.3]", "+5.0 [+2.7, +7.3]"]
+    assert found.count("seeds can explain") == found.count("more than seeds explain") == 1 and "run 2" in found
+
+
+def test_one_seed_gets_no_interval_and_no_shared_step_no_sentence():
+    assert "[" not in beside_independent_runs("ours", [{500: 70.0}], others(65, 66))[0]
+    assert not beside_independent_runs("ours", [{100: 70.0}], others(65, 66))
