@@ -8,27 +8,29 @@ import scipy
 from experiments.analysis.arms import ArmResults
 from experiments.analysis.decisions import PAPERS_SEED_SD
 from experiments.analysis.scores import Spread
+from experiments.analysis.stats import ALPHA
 from experiments.analysis.studies import StudyResults
 from experiments.config.specs import IndependentRun
-from experiments.records.study import ArmRecord, StudyRecord
-from simcse_core.data.hub import PAPER_ROWS
+from experiments.records.study import TRAINING_DATA, ArmRecord, StudyRecord
+from simcse_core.data.hub import PAPER_ROWS, is_a_file_of_the_paper
 from simcse_core.seeding import steps_per_epoch
 
 PAPERS_EVAL_EVERY = 250  # the authors' scripts have 125, and so score these steps too
-TRAINING_DATA = "the training data"  # as a key of an arm's `differs`
 MAY_DIFFER = {"train.max_steps", "train.decay_steps", "eval.every", TRAINING_DATA}
+FEWEST_SEEDS = 3  # to judge seed noise, which is several times as large early in a run as at its end
 LOWER_BOUND = (
     "The best score of a run's first steps is a lower bound on the best of the whole run. So if the paper's number is "
-    "that of the best checkpoint, as its protocol says, an arm that passes it by more than seed noise is not what the "
-    "paper trained, whatever later steps would do. The paper may instead have given the last step's score."
+    "that of the best checkpoint, as its protocol says, no further training would bring such an arm down to it. "
+    "A lead beyond seed noise then means that the paper built the arm in another way{or_data}. "
+    "The paper may instead have given the last step's score."
 )
 
 Curve = dict[int, float]  # one run's dev score, by step
 
 
-def is_prefix(study: StudyRecord, arm: ArmRecord) -> bool:
+def follows_the_paper(study: StudyRecord, arm: ArmRecord) -> bool:
     """Tell whether the arm follows the paper's run for as long as it trains. Its training text may be another."""
-    if not (study.cites_simcse and arm.steps and arm.differs.keys() <= MAY_DIFFER):
+    if study.is_demonstration or not (study.cites_simcse and arm.steps and arm.differs.keys() <= MAY_DIFFER):
         return False
     source = arm.settings["pairs.source"]
     rows = PAPER_ROWS.get(arm.settings["pairs.label"] if source == "nli" else source)
@@ -40,7 +42,7 @@ def is_prefix(study: StudyRecord, arm: ArmRecord) -> bool:
 
 def independent_runs(study: StudyRecord, arm: ArmRecord) -> list[IndependentRun]:
     """Return others' runs of this arm, up to its last step. They compare only with a prefix."""
-    if not is_prefix(study, arm):
+    if not follows_the_paper(study, arm):
         return []
     cut = (run.replace(scores={s: x for s, x in run.scores.items() if s <= arm.steps}) for run in arm.independent)
     return [run for run in cut if run.scores]
@@ -48,17 +50,21 @@ def independent_runs(study: StudyRecord, arm: ArmRecord) -> list[IndependentRun]
 
 def findings_of_prefixes(study: StudyResults) -> list[str]:
     """Set each prefix beside others' runs, and name those that are already above the paper's number."""
-    record, beside, above, other_text = study.record, [], [], []
+    record, beside, above, other_text = study.record, list[str](), list[str](), list[str]()
     for arm in study.finished:
-        if not is_prefix(record, arm.record) or arm.has_failed_seeds:
+        if not follows_the_paper(record, arm.record) or arm.has_failed_seeds:
             continue
         curves, papers = _curves_of(study, arm), arm.record.paper.get(record.dev_set)
         of_others = beside_independent_runs(arm.label, curves, independent_runs(record, arm.record))
         of_paper = above_the_paper(arm.label, curves, papers) if papers is not None else []
-        beside, above = beside + of_others, above + of_paper
-        if (of_others or of_paper) and TRAINING_DATA in arm.record.differs:
-            other_text.append(f"We trained on {arm.record.data.train.name}, and not on the paper's own file.")
-    return [*beside, *above, *([LOWER_BOUND] if above else []), *dict.fromkeys(other_text)]
+        beside += of_others
+        above += of_paper
+        train = arm.record.data.train
+        is_papers = TRAINING_DATA not in arm.record.differs or is_a_file_of_the_paper(train.name, train.rows)
+        if (of_others or of_paper) and not is_papers:
+            other_text.append(f"We trained on {train.name}, and not on the paper's own file.")
+    condition = LOWER_BOUND.format(or_data=", or that our training text makes the difference" if other_text else "")
+    return [*dict.fromkeys(other_text), *beside, *above, *([condition] if above else [])]
 
 
 def _curves_of(study: StudyResults, arm: ArmResults) -> list[Curve]:
@@ -74,13 +80,20 @@ def above_the_paper(label: str, curves: Sequence[Curve], papers: float) -> list[
         return []
     bounds = Spread([max(scores) for scores in scored])
     assert bounds.mean is not None
-    noise = max(PAPERS_SEED_SD, bounds.sd or 0) * math.sqrt(1 + 1 / len(curves))  # the paper's number is one more seed
-    lead = bounds.mean - papers
     return [
-        f"“{label}” is already above the paper's {papers:g}. Scored every {PAPERS_EVAL_EVERY} steps, its best is "
-        f"{bounds.text()} {_over_seeds(curves)}, and that lead of {lead:.1f} is "
-        f"{'more than' if lead > 2 * noise else 'within'} seed noise.{_trend(curves)}"
+        f"“{label}” is already above the paper's {papers:g}. At multiples of {PAPERS_EVAL_EVERY} steps, its best is "
+        f"{bounds.text()} {_over_seeds(curves)}. {_against_seed_noise(bounds.mean - papers, bounds)}{_trend(curves)}"
     ]
+
+
+def _against_seed_noise(lead: float, bounds: Spread) -> str:
+    """Test, one-sidedly at 5%, whether the paper's number could be that of one more seed."""
+    seeds = len(bounds.values)
+    if seeds < FEWEST_SEEDS:
+        return f"It takes {FEWEST_SEEDS} seeds to tell that lead of {lead:.1f} from seed noise."
+    noise = max(PAPERS_SEED_SD, bounds.sd or 0) * math.sqrt(1 + 1 / seeds)
+    is_beyond = lead > scipy.special.stdtrit(seeds - 1, 1 - ALPHA) * noise
+    return f"That lead of {lead:.1f} is {'beyond' if is_beyond else 'within'} seed noise."
 
 
 def _trend(curves: Sequence[Curve]) -> str:

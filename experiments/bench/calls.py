@@ -11,12 +11,14 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from experiments.bench import turns
+from experiments.bench import POOLERS, peer_is_installed, turns
 from experiments.bench.probe_timing import fit_in_turn
 from experiments.bench.turns import OURS, PEER, Clock
 from experiments.config.schema import Config
+from experiments.inputs.loader import Loader
 from experiments.running.cell.scoring import embed_by_role
 from simcse_core import evaluation
+from simcse_core.errors import InputError
 from simcse_core.evaluation import ScoredPairs, Task
 from simcse_core.evaluation.classification import Classification
 from simcse_core.evaluation.pairs import LabelledPairs
@@ -37,7 +39,7 @@ class Call(Protocol):
 
     def ours(self, model: SimCSE) -> Ready: ...
 
-    def peers(self, model: Any, batch_size: int) -> Ready: ...
+    def of_peer(self, model: Any, batch_size: int) -> Ready: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Encode:
     def ours(self, model: SimCSE) -> Ready:
         return lambda: [model.encode(texts) for texts in self.lists]
 
-    def peers(self, model: Any, batch_size: int) -> Ready:
+    def of_peer(self, model: Any, batch_size: int) -> Ready:
         return lambda: [model.encode(texts, batch_size=batch_size) for texts in self.lists]
 
 
@@ -77,7 +79,7 @@ class Search:
         model.index = Index([str(i) for i in range(self.documents)], embeddings)
         return lambda: [model.search(queries, -1, TOP_K) for queries in self.queries.lists]
 
-    def peers(self, model: Any, batch_size: int) -> Ready:
+    def of_peer(self, model: Any, batch_size: int) -> Ready:
         from sentence_transformers.util import dot_score, semantic_search
 
         encode = partial(model.encode, batch_size=batch_size, convert_to_tensor=True, normalize_embeddings=True)
@@ -93,7 +95,7 @@ class Score:
     def ours(self, model: SimCSE) -> Ready:
         return lambda: evaluation.score(self.task, embed_by_role(model.encoder, self.task), model.device).score
 
-    def peers(self, model: Any, batch_size: int) -> Ready:
+    def of_peer(self, model: Any, batch_size: int) -> Ready:
         """Use the peer's evaluator of this kind of task, or for classification, where it has none, SentEval's loop."""
         task = self.task
         if isinstance(task, Classification):
@@ -121,13 +123,21 @@ def _evaluator_of(task: Task, batch_size: int) -> Any:
     return peer.EmbeddingSimilarityEvaluator(task.first, task.second, task.gold, batch_size=batch_size)
 
 
+def obstacle_to_calls(config: Config) -> str | None:
+    if config.model.pooler not in POOLERS:
+        return f"the pooler {config.model.pooler}"
+    return "the template" if config.model.template else None
+
+
 def time_calls(
-    config: Config, calls: Mapping[str, Call], sample: Sequence[str], with_peer: bool, announce: Callable[[str], None]
+    config: Config, loader: Loader, calls: Mapping[str, Call], sample: Sequence[str], announce: Callable[[str], None]
 ) -> dict[str, dict[str, float]]:
     """Return the median seconds of each call, for each side. The peer chooses its batch size on the `sample` texts."""
+    if obstacle := obstacle_to_calls(config):
+        raise InputError(f"The peer would do other work, since it lacks {obstacle}")
     loops: dict[str, turns.Loop] = {OURS: partial(_our_loop, config, list(calls.values()), sample)}
-    if with_peer:
-        loops[PEER] = partial(_peers_loop, config, list(calls.values()), sample)
+    if peer_is_installed():
+        loops[PEER] = partial(_peers_loop, config, loader.model(config).max_tokens, list(calls.values()), sample)
     seconds = {}
     with turns.started(loops, config) as take_turn:
         for side in loops:
@@ -147,14 +157,14 @@ def _our_loop(config: Config, calls: Sequence[Call], sample: Sequence[str], cloc
     _take_turns([partial(call.ours, model) for call in calls], clock)
 
 
-def _peers_loop(config: Config, calls: Sequence[Call], sample: Sequence[str], clock: Clock) -> None:
+def _peers_loop(config: Config, max_tokens: int, calls: Sequence[Call], sample: Sequence[str], clock: Clock) -> None:
     from experiments.bench.peer import Peer
 
-    model = Peer(config, clock.device).without_head
+    model = Peer(config, clock.device, max_tokens).without_head
     with clock.turn():
         model.encode(sample[:64])
         batch_size = _best_batch_size(model, sample)
-    _take_turns([partial(call.peers, model, batch_size) for call in calls], clock)
+    _take_turns([partial(call.of_peer, model, batch_size) for call in calls], clock)
 
 
 def _take_turns(set_ups: Sequence[Callable[[], Ready]], clock: Clock) -> None:
@@ -167,12 +177,12 @@ def _take_turns(set_ups: Sequence[Callable[[], Ready]], clock: Clock) -> None:
 
 
 def _best_batch_size(model: Any, sentences: Sequence[str]) -> int:
-    """Find the fastest batch size on sentences of middling length, which need as little padding as a whole set."""
-    middle = sorted(sentences, key=len)[len(sentences) // 2 :][:256]
+    """Find the fastest batch size. Of a large set, take texts of middling length, which pad as little as it does."""
+    trial = sentences if len(sentences) <= 256 else sorted(sentences, key=len)[len(sentences) // 2 :][:256]
 
     def seconds(size: int) -> float:
         started = time.perf_counter()
-        model.encode(middle, batch_size=size)
+        model.encode(trial, batch_size=size)
         return time.perf_counter() - started
 
-    return min((32, 64, 128, 256), key=seconds)
+    return min((8, 32, 64, 128, 256), key=seconds)

@@ -79,7 +79,7 @@ def plain(config: Config, batches: Sequence[Columns], clock: Clock) -> None:
         clock.report(loss)
 
 
-def peers(config: Config, batches: Sequence[Columns], clock: Clock) -> None:
+def of_peer(config: Config, batches: Sequence[Columns], clock: Clock) -> None:
     """Train with sentence-transformers' trainer, which a callback pauses between steps."""
     from transformers import TrainerCallback
 

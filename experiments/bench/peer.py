@@ -18,10 +18,12 @@ from experiments.config.schema import Config
 from simcse_core.model import lora
 from simcse_core.model.dropout import configured_rates
 from simcse_core.model.encoder import seeded_head
+from simcse_core.seeding import stream_seed
 
 
 class Peer:
-    def __init__(self, config: Config, device: torch.device) -> None:
+    def __init__(self, config: Config, device: torch.device, max_tokens: int | None = None) -> None:
+        """`max_tokens` is where scoring cuts a text, if not at the tokenizer's limit."""
         self.config, self.device = config, device
         pinned = {"revision": config.model.revision, "trust_remote_code": config.model.trust_remote_code}
         rates = configured_rates(AutoConfig.from_pretrained(config.model.name, **pinned))
@@ -31,8 +33,7 @@ class Peer:
         )
         backbone.tokenizer.pad_token = backbone.tokenizer.pad_token or backbone.tokenizer.eos_token  # GPT-2 has none
         backbone.tokenizer.padding_side = "right"  # padding on the left would shift its positions
-        if rank := config.model.lora.rank:
-            lora.add(backbone.auto_model, rank, config.model.lora.alpha, config.model.lora.targets, config.seed)
+        backbone.max_seq_length = max_tokens or backbone.max_seq_length
         width, self._own_limit = backbone.get_embedding_dimension(), backbone.max_seq_length
         head = seeded_head(backbone.auto_model.config, config.seed)
         dense = modules.Dense(width, width, init_weight=head.weight, init_bias=head.bias)
@@ -55,6 +56,9 @@ class Peer:
     def train(self, batches: Sequence[Columns], callback: Any, scratch: str) -> None:
         config, train = self.config, self.config.train
         self.model.max_seq_length = train.max_length
+        if (adapter := config.model.lora).rank:
+            backbone, seed = self.model[0].auto_model, stream_seed(config.seed, "lora")
+            lora.add(backbone, adapter.rank, adapter.alpha, adapter.targets, seed)
         bounds = list(pairwise(accumulate((len(columns[0]) for columns in batches), initial=0)))
 
         class InOrder(st.DefaultBatchSampler):

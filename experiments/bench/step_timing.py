@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from experiments.bench import POOLERS, Columns, loops, peer_is_installed, turns
-from experiments.bench.calls import Encode, time_calls
+from experiments.bench.calls import Encode, obstacle_to_calls, time_calls
 from experiments.bench.flops import matmul_peaks, step_flops
 from experiments.bench.turns import OURS, PEER, Turn
 from experiments.config.schema import Config
@@ -50,10 +50,12 @@ class StepTimings(Record):
     flops_per_step: float
     matmul_peak: float  # the fastest library's operations a second
     matmul_peaks: dict[str, float]  # by library
-    share_of_peak: float
+    share_of_peak: float | None  # None for a step whose arithmetic `step_flops` does not count
 
 
-class Work(NamedTuple):
+class Rounds(NamedTuple):
+    """What every loop is given, a batch for each round."""
+
     batches: list[Columns]
     lengths: list[list[int]]  # of every view of each batch, in tokens
     flops: list[int]  # of each batch
@@ -72,11 +74,11 @@ def time_steps_and_encoding(
     """Time every loop that can do this work, and then the encoding of the dev set's sentences."""
     config = resolved(config, loader)
     found = time_steps(config, loader, rounds, announce, every_loop=_is_plain_simcse(config))
-    if config.model.pooler not in POOLERS:
+    if obstacle_to_calls(config):
         return found
     sentences = loader.dev(config).sentences
     at_once, singly = Encode.at_once(sentences), Encode.one_at_a_time(sentences)
-    seconds = time_calls(config, {"A list": at_once, "One": singly}, sentences, PEER in found.contenders, announce)
+    seconds = time_calls(config, loader, {"A list": at_once, "One": singly}, sentences, announce)
     contenders = dict(found.contenders)
     for side, of_list in seconds["A list"].items():
         encoding = {"scoring_seconds": of_list, "seconds_a_sentence": seconds["One"][side] / len(singly.lists)}
@@ -88,7 +90,7 @@ def time_steps(
     config: Config, loader: Loader, rounds: int, announce: Callable[[str], None], every_loop: bool = False
 ) -> StepTimings:
     """Time our step and the peer's. `every_loop` adds the plain loop, and our steps that cost less."""
-    work, device = _work(config, loader, WARM_UP + rounds), pick_device(config.device)
+    work, device = _rounds_of(config, loader, WARM_UP + rounds), pick_device(config.device)
     variants: dict[str, dict[str, Any]] = {OURS: {}}
     rivals: dict[str, turns.Loop] = {}
     if every_loop:
@@ -96,7 +98,7 @@ def time_steps(
         variants |= {SAMPLED: {"backward": "sampled"}} if work.can_sample else {}
         rivals[PLAIN] = partial(loops.plain, config, work.batches)
     if peer_is_installed():
-        rivals[PEER] = partial(loops.peers, config, work.batches)
+        rivals[PEER] = partial(loops.of_peer, config, work.batches)
     ours = partial(loops.ours, config, loader.user_code.folders, len(work.batches), list(variants.values()))
 
     steps: dict[str, list[Turn]] = defaultdict(list)
@@ -112,6 +114,7 @@ def time_steps(
     flops, our_seconds = work.flops[WARM_UP:], [turn.seconds for turn in steps[OURS][WARM_UP:]]
     by_library = {library: median(rates[library] for rates in peaks) for library in peaks[0]}
     peak, tokens = max(by_library.values()), list(chain(*work.lengths[WARM_UP:]))
+    share = median(count / seconds for count, seconds in zip(flops, our_seconds, strict=True)) / peak
     return StepTimings(
         model=config.model.name,
         precision=config.precision,
@@ -125,7 +128,7 @@ def time_steps(
         flops_per_step=median(flops),
         matmul_peak=peak,
         matmul_peaks=by_library,
-        share_of_peak=median(count / seconds for count, seconds in zip(flops, our_seconds, strict=True)) / peak,
+        share_of_peak=share if _is_plain_simcse(config) and _takes_two_whole_passes(config) else None,
     )
 
 
@@ -149,9 +152,15 @@ def _is_plain_simcse(config: Config) -> bool:
     return config.same_text and not config.model.lora.rank and not peer_lacks(config)
 
 
-def _work(config: Config, loader: Loader, steps: int) -> Work:
+def _takes_two_whole_passes(config: Config) -> bool:
+    return config.train.backward == "exact" and config.dropout.p > 0 and not config.dropout.shared_mask
+
+
+def _rounds_of(config: Config, loader: Loader, steps: int) -> Rounds:
     if not config.is_trained:
         raise InputError("bench times training, which loss.objective=none leaves out")
+    if len(corpus := loader.corpus(config)) < (size := config.train.batch_size):
+        raise InputError(f"The steps are timed on whole batches, and {corpus.name} has fewer than {size} rows")
     with set_up(config, loader.load(config)) as cell:
         encoder, texts = cell.trainer.encoder, list(islice(cell.batches.texts(), steps))
         batches = [one.columns[:2] if cell.batches.has_labels else one.columns for one in texts]
@@ -159,7 +168,7 @@ def _work(config: Config, loader: Loader, steps: int) -> Work:
         lengths = [list(map(len, ids)) for ids in views]
         flops = [step_flops(encoder, of_batch) for of_batch in lengths]
         can_sample = encoder.skips_padding and encoder.device.type == "cpu"
-        return Work(batches, lengths, flops, hardware_of(encoder.device, encoder.hidden_size), can_sample)
+        return Rounds(batches, lengths, flops, hardware_of(encoder.device, encoder.hidden_size), can_sample)
 
 
 def _timing(name: str, taken: list[Turn], our_seconds: float) -> LoopTiming:

@@ -13,7 +13,7 @@ from experiments.bench.calls import Call, Encode, Score, Search, time_calls
 from experiments.bench.step_timing import resolved, time_steps
 from experiments.bench.turns import OURS, PEER
 from experiments.config.compose import Composer
-from experiments.config.overrides import protect, quoted
+from experiments.config.overrides import key_of, protect, quoted
 from experiments.config.schema import Config
 from experiments.inputs.loader import Loader
 from experiments.planning.request import Request
@@ -33,7 +33,8 @@ MODELS = (TINY, MINILM, DISTILBERT, MPNET, BASE, MODERNBERT, DECODER)
 
 ROUNDS = 5  # of a step
 SENTENCES_A_LONG_TEXT = 12
-STUDY = ("study=dropout", "scale=laptop", "arms=[p0.1]", "seeds=[0,1,2]")
+DEFAULTS = ("scale=laptop", "train.batch_size=64")  # the scale gives the study its length
+STUDY = ("study=dropout", "arms=[p0.1]", "seeds=[0,1,2]")
 PAIRS = ("supervised", "next_sentence", "crop", "delete", "synonym", "mlm")
 METHODS = ("esimcse", "consert", "mirror", "promptbert", "mixcse", "arccse", "gaussian", "rankcse", "sbert")
 OPTIONS = ("model.lora.rank=8", "model.encoders=2", "loss.mlm_weight=0.1")
@@ -66,12 +67,15 @@ class Bench:
     loader: Loader
     announce: Callable[[str], None]
 
-    def command_words(self, *defaults: str) -> list[str]:
+    def command_words(self, *of_work: str) -> list[str]:
+        """`of_work` has the settings that make a kind of work what its row says."""
+        if clashes := set(map(key_of, of_work)) & set(map(key_of, self.words)):
+            raise InputError(f"That work sets {', '.join(sorted(clashes))} itself")
         pooler = ["model.pooler=last"] if self.model == DECODER else []
-        return [*pooler, *defaults, *self.words, f"model.name={quoted(self.model)}"]
+        return [*pooler, *DEFAULTS, *of_work, *self.words, f"model.name={quoted(self.model)}"]
 
-    def config(self, *defaults: str) -> Config:
-        overrides = [protect(word, may_sweep=False) for word in self.command_words(*defaults)]
+    def config(self, *of_work: str) -> Config:
+        overrides = [protect(word, may_sweep=False) for word in self.command_words(*of_work)]
         return resolved(Composer(None).compose(overrides).config, self.loader)
 
     def step(self, work: str, config: Config, in_detail: bool = False) -> Measurement:
@@ -87,9 +91,9 @@ class Bench:
             share_of_peak=found.share_of_peak if in_detail else None,
         )
 
-    def calls(self, calls: dict[str, Call]) -> list[Measurement]:
+    def calls(self, calls: dict[str, Call], sample: Sequence[str] = ()) -> list[Measurement]:
         config = self.config()
-        seconds = time_calls(config, calls, self.loader.dev(config).sentences, True, self.announce)
+        seconds = time_calls(config, self.loader, calls, sample or self.loader.dev(config).sentences, self.announce)
         return [Measurement(work=work, model=self.model, ours=s[OURS], peer=s[PEER]) for work, s in seconds.items()]
 
     def long_texts(self, count: int) -> list[str]:
@@ -107,7 +111,7 @@ def _step(bench: Bench) -> list[Measurement]:
 def _variant(override: str) -> Callable[[Bench], list[Measurement]]:
     def measure(bench: Bench) -> list[Measurement]:
         teacher = [f"method.teacher={quoted(bench.model)}"] if override == "method=rankcse" else []
-        return [bench.step(f"Step, {override}", bench.config(override, *teacher, "train.batch_size=64"))]
+        return [bench.step(f"Step, {override}", bench.config(override, *teacher))]
 
     return measure
 
@@ -120,9 +124,10 @@ def _larger_steps(bench: Bench) -> list[Measurement]:
         file = Path(scratch, "long.txt")
         file.write_text("\n".join(bench.long_texts(10 * size)), encoding="utf-8")
         data, train = usual.data.replace(corpus=str(file)), usual.train.replace(max_length=10 * length)
+        longer = resolved(usual.replace(data=data, train=train), bench.loader)
         return [
             bench.step("Step, 10 times the rows", more_rows, in_detail=True),
-            bench.step("Step, 10 times the length", usual.replace(data=data, train=train), in_detail=True),
+            bench.step("Step, 10 times the length", longer, in_detail=True),
         ]
 
 
@@ -131,9 +136,14 @@ def _encode(bench: Bench) -> list[Measurement]:
     return bench.calls({"Encode a list": Encode.at_once(sentences), "Encode one": Encode.one_at_a_time(sentences)})
 
 
+def _encode_long_texts(bench: Bench) -> list[Measurement]:
+    texts = bench.long_texts(64)
+    return bench.calls({"Encode long texts": Encode.at_once(texts)}, sample=texts)
+
+
 def _search(bench: Bench) -> list[Measurement]:
     sentences = bench.loader.dev(bench.config()).sentences
-    calls: dict[str, Call] = {"Encode long texts": Encode.at_once(bench.long_texts(64))}
+    calls: dict[str, Call] = {}
     for count in (1000, 200_000):
         calls[f"Search {count:,}, one query"] = Search(Encode.one_at_a_time(sentences), count)
         calls[f"Search {count:,}, a list"] = Search(Encode.at_once(sentences), count)
@@ -148,13 +158,13 @@ def _tasks(bench: Bench) -> list[Measurement]:
         raise InputError("The tasks are made from data.dev, which must hold pairs")
     matches = [float(grade > dev.threshold) for grade in dev.gold]
     relevant = [{i: 1.0} for i in range(len(dev.second))]
-    tasks: list[Task] = [
-        dev,
-        LabelledPairs(dev.name, dev.first, dev.second, matches),
-        Retrieval(dev.name, dev.first, dev.second, relevant),
-        bench.loader.task("cr_dev", config),
-    ]
-    return bench.calls({f"Task, {task.kind}": Score(task) for task in tasks})
+    tasks: dict[str, Task] = {
+        "similarity": dev,
+        "pairs": LabelledPairs(dev.name, dev.first, dev.second, matches),
+        "retrieval": Retrieval(dev.name, dev.first, dev.second, relevant),
+        "classification, against a loop like SentEval's": bench.loader.task("cr_dev", config),
+    }
+    return bench.calls({f"Task, {name}": Score(task) for name, task in tasks.items()})
 
 
 def _commands(bench: Bench) -> list[Measurement]:
@@ -187,6 +197,7 @@ WORKS = [
     *(Work("pairs", _variant(f"pairs={name}"), (TINY, DISTILBERT)) for name in PAIRS),
     *(Work("methods", _variant(f"method={name}"), (TINY, DISTILBERT)) for name in METHODS),
     Work("encode", _encode, MODELS),
+    Work("long", _encode_long_texts, (TINY, MINILM)),
     Work("search", _search, (TINY, MINILM)),
     Work("tasks", _tasks, (TINY, MINILM)),
     Work("commands", _commands, (TINY,)),

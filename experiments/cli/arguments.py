@@ -55,8 +55,12 @@ class FolderArguments:
         return self.folders[0]
 
     def names(self, key: str) -> list[str]:
-        """Return the values of an option that is written a,b or [a,b]."""
-        return [name for word in self.options.get(key, "").strip("[]").split(",") if (name := word.strip())]
+        return names_in(self.options.get(key, ""))
+
+
+def names_in(value: str) -> list[str]:
+    """Split the value of an option that is written a,b or [a,b]."""
+    return [name for word in value.strip("[]").split(",") if (name := word.strip())]
 
 
 def read(name: str, parsed: Namespace) -> Arguments | FolderArguments:

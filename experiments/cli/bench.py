@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from experiments import api
 from experiments.analysis.scores import score_text
 from experiments.cli import terminal
-from experiments.cli.arguments import Arguments, output_file
+from experiments.cli.arguments import Arguments, names_in, output_file
 from experiments.config.overrides import key_of, last_of_each_key
 from experiments.config.schema import Config
 from experiments.planning.request import Request
@@ -49,7 +49,7 @@ def _bench_suite(arguments: Arguments) -> int:
     if arguments.config_dir:
         raise InputError("work= times our own methods. To time one of yours, leave it out and name the method")
     last = last_of_each_key(arguments.words)
-    groups, models = (_values_of(last.get(key, "")) for key in ("work", "model.name"))
+    groups, models = (names_in(last.get(key, "").partition("=")[2]) for key in ("work", "model.name"))
     words = [word for word in arguments.words if key_of(word) not in ("work", "model.name")]
     config, _ = replace(arguments, words=words).one_config()
     out = output_file(config.out)
@@ -69,18 +69,14 @@ def _bench_suite(arguments: Arguments) -> int:
     return 0
 
 
-def _values_of(word: str) -> list[str]:
-    """Return the values of `key=a,b` or `key=[a,b]`."""
-    return [value.strip() for value in word.partition("=")[2].strip("[]").split(",") if value.strip()]
-
-
 def _table_of(measurements: Sequence["Measurement"]) -> Table:
     """Make a table with a row for each kind of work, and a column for each model."""
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for one in measurements:
         cells[one.work + "*" * bool(one.peer_lacks)][one.model] = f"{one.peer / one.ours:.1f}"
-        if one.peak_bytes and one.share_of_peak:
+        if one.peak_bytes:
             cells[f"{one.work}: GB, ours / peer"][one.model] = " / ".join(f"{n / 1e9:.1f}" for n in one.peak_bytes)
+        if one.share_of_peak:
             cells[f"{one.work}: share of peak"][one.model] = f"{one.share_of_peak:.0%}"
     models = list(dict.fromkeys(one.model for one in measurements))
     short = [model.rpartition("/")[2] for model in models]
@@ -127,12 +123,12 @@ def _bench_steps(config: Config, user_folders: list[Path], out: Path | None, rou
         )
     )
     peaks = ", ".join(f"{library} {rate / 1e9:,.0f}" for library, rate in found.matmul_peaks.items())
-    terminal.say(
-        f"A step needs {found.flops_per_step / 1e9:,.1f} GFLOP. We reach {found.share_of_peak:.0%} "
-        f"of the fastest library's matrix-multiply peak. In GFLOP/s: {peaks}."
-    )
+    terminal.say(f"The matrix-multiply peak, in GFLOP/s: {peaks}.")
+    if found.share_of_peak:
+        needed = f"A step needs {found.flops_per_step / 1e9:,.1f} GFLOP"
+        terminal.say(f"{needed}, and reaches {found.share_of_peak:.0%} of the highest peak.")
     if found.peer_lacks:
-        terminal.note(f"The peer does less work, since it lacks {' and '.join(found.peer_lacks)}.")
+        terminal.note(f"The peer's step leaves out {' and '.join(found.peer_lacks)}.")
     if found.hardware.matmul:
         terminal.note(f"Our large fp32 matrix products use oneDNN. {matmul.VARIABLE}={matmul.DEFAULT} turns that off.")
     if PEER not in found.contenders:

@@ -227,7 +227,7 @@ COMMANDS = {
         keys=("out",),
         options={
             "work=A,B": "Make one table of these kinds of work: all, or any of step, sampled, larger, options, pairs, "
-            "methods, encode, search, tasks and commands. model.name=A,B replaces the table's own models.",
+            "methods, encode, long, search, tasks and commands. model.name=A,B replaces the table's own models.",
             "page=DIR": "Time the page in a browser instead, with this folder's studies repeated to 3,000 runs.",
         },
         takes_keys_of_train=True,

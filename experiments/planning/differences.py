@@ -9,6 +9,7 @@ from experiments.config.schema import Config
 from experiments.config.specs import StudySpec
 from experiments.planning.plan import Arm
 from experiments.records.data import DataFacts
+from experiments.records.study import TRAINING_DATA
 from simcse_core.data.hub import PAPER_FILES
 from simcse_core.data.task_catalog import title_of
 
@@ -44,7 +45,7 @@ def in_data(config: Config, facts: DataFacts, equal_rows: bool) -> dict[str, tup
     data, source, found = config.data, config.pairs.source, {}
     key = {"next": "corpus", "anli": "triplets"}.get(source, source)  # of `data`, which may name another file
     if config.is_trained and key != "paranmt" and (data.dir or getattr(data, key)):  # the Hub has no ParaNMT
-        found["the training data"] = (facts.train.name, f"the Hub's {PAPER_FILES.get(key, 'copy')}")
+        found[TRAINING_DATA] = (facts.train.name, f"the Hub's {PAPER_FILES.get(key, 'copy')}")
     if config.is_trained and data.rows:
         if not equal_rows:
             found["data.rows"] = (str(data.rows), "all")

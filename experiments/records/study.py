@@ -19,6 +19,7 @@ from simcse_core.seeding import steps_per_epoch
 Kind = Literal["study", "sweep", "run"]
 FIRST_AUTO_SEEDS = 3  # with which seeds=auto starts
 OF_TUNING = "-tuning"  # follows a tuned study's name in that of its search
+TRAINING_DATA = "the training data"  # as a key of an arm's `differs`
 WHOLE_SWEEP = ""  # the one key in a sweep's `definitions`
 
 # The fields that a study's file is named by. Those added later are not among them, so stored files keep their names.

@@ -81,7 +81,7 @@ class LinearLayersInOneDnn(TorchFunctionMode):
                 return onednn_product(x, weight.T, bias)
         elif func is torch.addmm and len(args) == 3 and not kwargs and not torch.is_grad_enabled():  # GPT-2's layers
             bias, x, weight = args
-            if _are_large(x, weight) and bias.shape == weight.shape[1:]:
+            if _are_large(weight) and x.dtype == weight.dtype and x.numel() and bias.shape == weight.shape[1:]:
                 return onednn_product(x, weight, bias)
         return func(*args, **(kwargs or {}))
 

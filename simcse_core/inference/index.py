@@ -52,7 +52,7 @@ class Index:
     def _best(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         if self._faiss is not None:
             return self._faiss.search(queries, k)
-        best = torch.from_numpy(queries @ self.embeddings.T).topk(k)
+        best = torch.from_numpy(queries @ self.embeddings.T).nan_to_num_(-torch.inf).topk(k)  # NaN would rank first
         return best.values.numpy(), best.indices.numpy()
 
     def save(self, path: Path, signature: np.ndarray) -> None:

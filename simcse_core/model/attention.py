@@ -1,11 +1,7 @@
 """Attention for training on a CPU, where torch's fused kernel has no dropout and a slow backward pass in bf16."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from simcse_core.model.dropout import cheap_dropout
 
@@ -24,7 +20,7 @@ def attention_weights(products: Tensor, bias: Tensor, scale: float, p: float) ->
     return cheap_dropout(torch.add(bias, products, alpha=scale).softmax(-1), p)
 
 
-def _attend_like_torch(
+def attend_like_torch(
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -35,7 +31,8 @@ def _attend_like_torch(
     enable_gqa: bool = False,
 ) -> Tensor:
     """Stand in for `scaled_dot_product_attention`, whose arguments these are."""
-    if enable_gqa or dropout_p == 1 or not avoids_fused_kernel(query, dropout_p):
+    is_unusual = enable_gqa or dropout_p == 1 or (is_causal and attn_mask is not None)
+    if is_unusual or not avoids_fused_kernel(query, dropout_p):
         fused = nn.functional.scaled_dot_product_attention
         return fused(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
     if attn_mask is None:
@@ -45,17 +42,3 @@ def _attend_like_torch(
     bias = bias.clamp(min=torch.finfo(bias.dtype).min)  # a padding token may see no key, and -inf would then give NaN
     scale = query.shape[-1] ** -0.5 if scale is None else scale
     return attention_weights(query @ key.mT, bias, scale, dropout_p).to(value.dtype) @ value
-
-
-class CheapTraining(TorchFunctionMode):
-    """Within this context, any model on a CPU uses `cheap_dropout`, in its attention too."""
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        options = kwargs or {}
-        if func is nn.functional.dropout and options["training"] and options["p"] < 1 and not options["inplace"]:
-            return cheap_dropout(args[0], options["p"])
-        if func is nn.functional.scaled_dot_product_attention:
-            return _attend_like_torch(*args, **options)
-        return func(*args, **options)

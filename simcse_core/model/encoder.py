@@ -14,13 +14,13 @@ from simcse_core.device.hardware import to_device
 from simcse_core.device.matmul import fastest_in_scoring
 from simcse_core.errors import InputError, check_choice, first_line
 from simcse_core.model import lora, packed, pooling, post, saving
-from simcse_core.model.attention import CheapTraining
 from simcse_core.model.batching import embed_in_batches, embed_in_parts, groups_by_length
 from simcse_core.model.dropout import configured_rates
 from simcse_core.model.loading import Choices, LoadedModel
 from simcse_core.model.metadata import Maker
 from simcse_core.model.pretrained import Pretrained
 from simcse_core.model.sentence_transformer import OwnModules
+from simcse_core.model.substitutes import CheapTraining, fuse_activations
 from simcse_core.model.templates import Template
 from simcse_core.model.tokens import TokenIds, Tokens
 from simcse_core.seeding import stream_seed
@@ -79,6 +79,8 @@ class Encoder(nn.Module):
         self.pooler: Pooler = pooler
         self.head_use: Head = head
         self.fast = fast  # false runs transformers' own pass, just as it comes
+        if fast:
+            fuse_activations(backbone)
         self.stock_rates = configured_rates(config)  # the dropout rates that the backbone came with
         self.has_lora = False
         self._freeze_next_sentence_layer()

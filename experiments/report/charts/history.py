@@ -57,7 +57,12 @@ def curves_of(rows: list[Row], arms: ByArm, title: str, format: str = ".2f") -> 
     layers = [arms.line(), band, arms.points(shown)]
     if any("Run" in row for row in rows):
         shown.append(Shown("Run", "Independent run"))
-        dashed = alt.Chart().mark_line(strokeWidth=1, strokeDash=[4, 3]).encode(color=arms.colour, detail="Run:N")
+        dots = {"size": 10, "tooltip": False}  # so that a run with one score is seen too
+        dashed = (
+            alt.Chart()
+            .mark_line(strokeWidth=1, strokeDash=[4, 3], point=dots)
+            .encode(color=arms.colour, detail="Run:N")
+        )
         layers = [*(ours.transform_filter("!datum.Run") for ours in layers), dashed.transform_filter("!!datum.Run")]
         rows = [{"Run": None} | row for row in rows]
     chart = parts.layered(*layers, x=parts.steps(), y=parts.y("Score", title))

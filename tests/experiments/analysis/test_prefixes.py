@@ -25,12 +25,17 @@ def test_one_seed_below_the_paper_is_enough_to_say_nothing():
 
 
 @pytest.mark.parametrize(
-    ("scores", "is_clear"),
-    [([62.2], False), ([62.3], True), ([61, 64, 67], False), ([64, 67, 70], True)],
-)  # twice the noise is 2 x 0.8 x sqrt(2) = 2.26 for one seed, and 2 x 3 x sqrt(4 / 3) = 6.93 for these three
-def test_a_lead_is_set_against_the_noise_of_both_sides(scores, is_clear):
-    [found] = above_the_paper("crop", [{250: score} for score in scores], 60)
-    assert ("more than seed noise" in found) == is_clear
+    ("scores", "words"),
+    [
+        ([90, 90], "It takes 3 seeds"),
+        ([67, 70, 73], "within seed noise"),  # t = 2.920, and 2.920 x 3 x sqrt(4 / 3) = 10.1
+        ([67.2, 70.2, 73.2], "beyond seed noise"),
+        ([62.6, 62.6, 62.6], "within seed noise"),  # seeds that happen to agree: 2.920 x 0.8 x sqrt(4 / 3) = 2.7
+        ([62.8, 62.8, 62.8], "beyond seed noise"),
+    ],
+)
+def test_a_lead_is_set_against_the_noise_of_both_sides(scores, words):
+    assert words in above_the_paper("crop", [{250: score} for score in scores], 60)[0]
 
 
 def test_the_interval_beside_independent_runs_is_welchs():

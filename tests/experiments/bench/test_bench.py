@@ -60,7 +60,7 @@ def test_the_peers_evaluator_gives_our_score(models, kind):
         "retrieval": Retrieval("toy", first, second, [{i: 1.0} for i in range(40)]),
     }[kind]
     ours = calls.Score(task).ours(SimCSE(models["bert"], pooler="mean"))()
-    assert calls.Score(task).peers(SentenceTransformer(str(models["bert"])), 8)() == pytest.approx(ours, abs=0.01)
+    assert calls.Score(task).of_peer(SentenceTransformer(str(models["bert"])), 8)() == pytest.approx(ours, abs=0.01)
 
 
 @pytest.mark.slow
@@ -76,9 +76,21 @@ def test_many_kinds_of_work_end_in_one_table(simcse, quick, models, decoders):
 
 @pytest.mark.slow
 def test_the_other_kinds_of_work_run(simcse, quick):
-    simcse("bench", *quick, "train.max_length=4", "work=larger,search,commands", "out=all.json")
+    simcse("bench", *quick, "train.max_length=4", "work=larger,long,search,commands", "out=all.json")
     found = json.loads(Path("all.json").read_text())
     assert not found["skipped"] and len(found["measurements"]) == 11
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["work=pairs", "pairs=crop"], "sets pairs"),
+        (["work=encode", "model.pooler=first_last"], "first_last"),
+        (["work=larger", "train.batch_size=100", "train.max_length=4"], "fewer than 1000 rows"),
+    ],
+)
+def test_a_row_that_would_not_be_what_it_says_is_refused(simcse, quick, words, cause):
+    assert cause in simcse("bench", *quick, *words, code=2).err
 
 
 def test_an_unknown_kind_of_work_is_refused_with_the_choices(simcse):

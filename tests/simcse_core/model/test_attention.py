@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from simcse_core.model import attention
-from simcse_core.model.attention import CheapTraining
+from simcse_core.model.substitutes import CheapTraining
 
 
 def inputs(length=7):

@@ -7,8 +7,8 @@ import torch
 import toys
 
 from simcse_core import Encoder, PairBatch, Trainer, TrainSettings, contrastive_loss
-from simcse_core.model.attention import CheapTraining
 from simcse_core.model.batching import groups_by_length
+from simcse_core.model.substitutes import CheapTraining
 
 
 @pytest.mark.parametrize("seed", range(20))
