@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from simcse_core.device.matmul import fastest_in_scoring
 from simcse_core.errors import InputError, first_line
 from simcse_core.files import atomic_write
 
@@ -33,7 +34,7 @@ class Index:
 
     def add(self, sentences: Sequence[str], embeddings: np.ndarray) -> None:
         self.sentences += sentences
-        self.embeddings = np.concatenate([self.embeddings, embeddings])
+        self.embeddings = np.concatenate([self.embeddings, embeddings], dtype=np.float32)
         if self._faiss is not None:
             self._faiss.add(embeddings)
 
@@ -52,7 +53,10 @@ class Index:
     def _best(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         if self._faiss is not None:
             return self._faiss.search(queries, k)
-        best = torch.from_numpy(queries @ self.embeddings.T).nan_to_num_(-torch.inf).topk(k)  # NaN would rank first
+        # Not NumPy, whose threads would compete with those that have just embedded the queries.
+        with torch.no_grad(), fastest_in_scoring(torch.device("cpu"), width=len(self.embeddings)):
+            scores = torch.nn.functional.linear(torch.from_numpy(queries), torch.from_numpy(self.embeddings), None)
+        best = scores.nan_to_num_(-torch.inf).topk(k)  # NaN would rank first
         return best.values.numpy(), best.indices.numpy()
 
     def save(self, path: Path, signature: np.ndarray) -> None:
