@@ -47,7 +47,7 @@ def share(quick, monkeypatch):
 def test_a_small_models_long_study_goes_side_by_side_unasked(share):
     assert share(*LONG) == (8, 1) and share(*LONG, cores=32) == (8, 4) and share(*LONG, cores=1) == (1, None)
     assert share(*LONG, memory=4) == (2, 4)  # half of it, at a little over 0.8 GB each
-    assert share("threads=null", "train.max_steps=500", "seed=0,1") == (2, 4)
+    assert share("threads=null", "train.max_steps=250", "seed=0,1") == (2, 4)
 
 
 def test_the_memory_limit_of_a_container_or_a_slurm_job_counts(share, monkeypatch):
@@ -67,8 +67,8 @@ def test_workers_that_were_not_asked_for_cost_no_cell_if_they_die(simcse, quick,
 
 def test_anything_else_goes_one_at_a_time_unless_asked(share, monkeypatch):
     Path("mine.py").write_text("def f(text, rng):\n    return text + text\n")
-    few = ["threads=null", "train.max_steps=500", "seed=0,1"]
-    for but in ("train.max_steps=499", "workers=1", "pairs=mlm", "pairs._target_=mine.f"):
+    few = ["threads=null", "train.max_steps=250", "seed=0,1"]
+    for but in ("train.max_steps=249", "workers=1", "pairs=mlm", "pairs._target_=mine.f"):
         assert share(*few, but) == (1, None), but
     assert share(*few, "threads=2") == (1, 2) and share(*few, "pairs=mlm", "workers=auto") == (2, 4)
     monkeypatch.setattr(concurrency, "SMALL_MODEL_WEIGHTS", 1000)
