@@ -68,10 +68,12 @@ def test_many_kinds_of_work_end_in_one_table(simcse, quick, models, decoders):
     named = f"model.name={models['bert']},{decoders['gpt2']}"
     printed = simcse("bench", *quick, "model.pooler=mean", named, "work=sampled,encode", "out=all.json")
     found = json.loads(Path("all.json").read_text())
-    seconds = {(one["work"], one["model"]): one["peer"] / one["ours"] for one in found["measurements"]}
+    ratios = {(one["work"], Path(one["model"]).name): one["peer"] / one["ours"] for one in found["measurements"]}
     row = next(line for line in printed.out.splitlines() if line.strip().startswith("Encode one"))
-    assert row.split()[2:] == [f"{seconds['Encode one', str(one)]:.1f}" for one in (models["bert"], decoders["gpt2"])]
-    assert len(seconds) == 5 and "padding-free" in found["skipped"][0]  # a decoder cannot sample
+    assert row.split()[2:] == [
+        f"{ratios['Encode one', Path(one).name]:.1f}" for one in (models["bert"], decoders["gpt2"])
+    ]
+    assert len(ratios) == 5 and "padding-free" in found["skipped"][0]  # a decoder cannot sample
 
 
 @pytest.mark.slow
