@@ -10,10 +10,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import runs
+import scipy
 
 import experiments
 from experiments.analysis.claims import judge_study
 from experiments.analysis.comparing import Comparer
+from experiments.analysis.prefixes import follows_the_paper, independent_runs
 from experiments.analysis.rows import claim_rows
 from experiments.config.compose import Composer
 from experiments.config.keys import OPTIMISER, values_with
@@ -84,7 +86,7 @@ def test_the_record_is_small_and_has_no_weights_or_absolute_paths():
 
 
 def test_the_manual_gives_every_verdict_on_the_papers_claims_and_links_its_report(published):
-    with_own_tables = ("successors", "views", "adapt", "backward")
+    with_own_tables = ("replication", "successors", "views", "adapt", "backward")
     stated = {
         (row[0], *link)
         for row in rows_in(RESULTS.read_text())
@@ -175,6 +177,38 @@ def test_each_successor_has_the_rate_that_won_its_search_and_fresh_seeds(publish
     won, columns = search.loc[search.groupby("method.name")["dev"].idxmax()], ["method.name", "train.lr"]
     assert set(won[columns].itertuples(index=False)) == set(table[columns].itertuples(index=False))
     assert not set(search["seed"]) & set(table["seed"]) and "avg" not in search
+
+
+def test_only_the_papers_model_and_optimiser_make_a_prefix(published):
+    prefixes = {
+        name
+        for name, study in published.studies.items()
+        if any(follows_the_paper(study.record, arm) for arm in study.record.arms)
+    }
+    assert prefixes == {"replication", "trajectory"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda arm: arm.model_copy(update={"differs": arm.differs | {"train.lr": [1e-4, 3e-5]}}),
+        lambda arm: arm.model_copy(update={"settings": arm.settings | {"train.decay_steps": 500}}),
+    ],
+    ids=["another rate", "a rate that decays sooner"],
+)
+def test_a_run_that_is_no_prefix_is_not_set_beside_independent_runs(published, change):
+    record = published.studies["replication"].record
+    assert len(independent_runs(record, record.arms[0])) == 4
+    assert independent_runs(record, change(record.arms[0])) == []
+
+
+def test_our_prefix_stands_beside_the_independent_runs_in_words_and_in_the_figure(published):
+    study, theirs = published["replication"], [69.28, 72.89, 67.41, 72.79]  # at step 500
+    ours = study.history.query("arm == 'p0.1' and step == 500")["dev"]
+    low, high = scipy.stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
+    assert f"[{low:+.1f}, {high:+.1f}]" in " ".join(study.verdicts().notes)
+    drawn = pd.DataFrame(study.chart("curves").spec["data"]["values"]).dropna(subset="Run")
+    assert list(drawn.query("Step == 500")["Score"]) == theirs and drawn["Step"].max() == 500
 
 
 def test_untrained_bert_matches_the_papers_table_5(published):
