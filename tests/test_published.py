@@ -118,6 +118,17 @@ def test_each_row_of_scores_in_the_manual_is_in_the_reports(published, page):
         assert is_reported(label, cells[score:gap]) and is_reported(label, cells[gap:]), label
 
 
+@pytest.mark.parametrize("page", [README, RESULTS], ids=lambda page: page.name)
+def test_the_headline_table_has_every_arm_that_has_a_run_and_its_count_of_seeds(published, page):
+    reported = [
+        row for row in rows_in(text_of(["replication"])) if row[0] in set(published["replication"].runs["label"])
+    ]
+    quoted = {row[0]: row for row in rows_in(page.read_text())}
+    assert reported
+    for label, seeds, score, paper, *_ in reported:
+        assert {seeds.split()[0], score, paper} <= set(quoted[label]), label
+
+
 def test_each_figure_in_a_finding_is_in_the_reports_that_it_links():
     """A list item that links no report is checked against those of its section."""
     for section in RESULTS.read_text().split("\n## "):
