@@ -199,18 +199,14 @@ def test_only_the_papers_model_and_optimiser_make_a_prefix(published):
     assert prefixes == {"replication", "trajectory"}
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda arm: arm.model_copy(update={"differs": arm.differs | {"train.lr": [1e-4, 3e-5]}}),
-        lambda arm: arm.model_copy(update={"settings": arm.settings | {"train.decay_steps": 500}}),
-    ],
-    ids=["another rate", "a rate that decays sooner"],
-)
-def test_a_run_that_is_no_prefix_is_not_set_beside_independent_runs(published, change):
+def test_a_run_that_is_no_prefix_is_not_set_beside_independent_runs(published):
     record = published.studies["replication"].record
-    assert len(independent_runs(record, record.arms[0])) == 4
-    assert independent_runs(record, change(record.arms[0])) == []
+    arm = record.arms[0]
+    another_rate = arm.model_copy(update={"differs": arm.differs | {"train.lr": [1e-4, 3e-5]}})
+    decays_sooner = arm.model_copy(update={"settings": arm.settings | {"train.decay_steps": 500}})
+    assert len(independent_runs(record, arm)) == 4
+    assert independent_runs(record, another_rate) == []
+    assert independent_runs(record, decays_sooner) == []
 
 
 def test_our_prefix_stands_beside_the_independent_runs_in_words_and_in_the_figure(published):
