@@ -14,7 +14,7 @@ from experiments.report.study_tables import arm_rows, claim_table, short_claim_t
 from experiments.report.table import Table
 from experiments.report.writers import csv_text, escape_markdown
 
-ONLY_LINKED = ("-singular-values.png", "-cosines.png")  # the figures of the paper's appendix
+ONLY_LINKED = ("-singular-values.png", "-cosines.png", "-gradients.png", "-plane.png")  # the lesser figures
 
 
 def text_files(content: Content, figures: dict[str, str]) -> dict[str, str]:
