@@ -54,6 +54,7 @@ class Sliced:
     left_out: list[Slice]  # too small to judge
     tests: int  # how many intervals were corrected together
     pairs: list[tuple[Result, Result]]
+    unpaired_seeds: list[int]  # finished in one arm alone, and so not compared
     moments: tuple[Moment, Moment]  # the checkpoint of each arm
     why_untested: str
     is_limited_by_seeds: bool  # on the whole set, more noise comes from them than from the items
@@ -199,6 +200,8 @@ class Slicer:
         """Raise `InputError` if the arms have no difference to show. Arms with one seed are compared as two models."""
         measure, at, pairs = self.measure, self.at, paired_results(first, second)
         moments = first.moment_for(at), second.moment_for(at)
+        paired = {run.id for pair in pairs for run in pair}
+        unpaired_seeds = sorted(run.config.seed for run in (*first.results, *second.results) if run.id not in paired)
         whole = self._comparer.gap(first, second, WHOLE, at)
         if whole.mean is None:
             raise InputError(f"Cannot compare {first.label} with {second.label}: {whole.why_untested}")
@@ -235,6 +238,7 @@ class Slicer:
             left_out=measure.left_out,
             tests=of_slices + of_leans,
             pairs=pairs,
+            unpaired_seeds=unpaired_seeds,
             moments=moments,
             why_untested=whole.why_untested,
             is_limited_by_seeds=bool(found and found.error_from_seeds**2 > found.shared_variance),

@@ -167,7 +167,8 @@ def _size_unlike_the_papers(study: StudyRecord, arm: ArmRecord) -> str | None:
     is_compared = train.origin in hub.DEFAULT_SOURCES or any(other.paper for other in study.arms)
     if not (papers and is_compared) or ", cut to " in train.name or abs(train.rows / papers - 1) < SAME_SIZE:
         return None
-    return f"{train.name} has {train.rows:,} rows, which is {train.rows / papers:.0%} of the paper's {papers:,}"
+    share = "under 1%" if train.rows < papers / 100 else f"{train.rows / papers:.0%}"
+    return f"{train.name} has {train.rows:,} rows, which is {share} of the paper's {papers:,}"
 
 
 def below_untrained(arms: Sequence[ArmResults]) -> str | None:

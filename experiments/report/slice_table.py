@@ -88,6 +88,9 @@ def _method(slicer: Slicer, sliced: Sliced) -> Iterator[str]:
 def _cautions(slicer: Slicer, sliced: Sliced) -> Iterator[str]:
     study = slicer.predictions.study
     sides = [runs for runs, at in zip(zip(*sliced.pairs, strict=True), sliced.moments, strict=True) if at != "start"]
+    if sliced.unpaired_seeds:
+        seeds = ", ".join(map(str, sliced.unpaired_seeds))
+        yield f"Seeds that only one side has are left out ({seeds}), so A and B may differ from the study's table."
     if any(len({run.id for run in runs}) == 1 and not runs[0].config.deterministic for runs in sides):
         yield "A single run stands for its own model, and not for its settings: another seed may differ."
     if slicer.predictions.on == "dev" and slicer.at == "best" and any(runs[0].best.step for runs in sides):

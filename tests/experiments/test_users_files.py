@@ -74,6 +74,8 @@ def test_a_hub_source_is_pinned_and_its_size_is_set_beside_the_papers(simcse, qu
     out = simcse("train", *quick, "pairs=flickr30k", "data.flickr30k=null").out
     assert "has 100 rows, which is 50% of the paper's 200" in out
     assert len(asked[0].partition("@")[2]) == 40
+    monkeypatch.setitem(hub.PAPER_ROWS, "flickr30k", 100_000)
+    assert "is under 1% of" in simcse("train", *quick, "pairs=flickr30k", "data.flickr30k=null").out
 
 
 def test_the_hubs_error_keeps_its_cause():

@@ -78,6 +78,16 @@ def test_a_users_column_is_scored_as_scipy_scores_it_and_the_first_row_is_the_ve
         assert list(whole) == pytest.approx(list(verdict[["difference", "low", "high"]]))
 
 
+def test_a_seed_that_one_arm_lacks_is_left_out_and_named(results):
+    assert not [note for note in results.compare(A, B).notes if "only one side" in note]
+    for folder in runs.folders("outputs"):
+        if (config := folder.result()["config"])["dropout"]["p"] == 0.4 and config["seed"] == 1:
+            shutil.rmtree(folder.path)
+    table = experiments.load().compare(A, B)
+    assert table.frame().loc["All", "A"] == pytest.approx(results.best(A, "seed=0").dev)
+    assert [note for note in table.notes if "only one side" in note and "(1)" in note]
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_each_kind_has_its_subsets_in_a_slim_copy_and_its_text_only_with_the_data(simcse, results, task):
     whole = results.compare(A, B, on=task)
