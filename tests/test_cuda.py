@@ -66,91 +66,11 @@ def test_micro_batches_replay_their_masks(models):
     assert (losses[0] - losses[1]) / (2 * distance) == pytest.approx(length, rel=0.02)
 
 
-def losses_and_gradients(trainer, steps=12):
-    """Batches of several shapes come in turn, so each graph is replayed after others that share its memory."""
-    found = []
-    for step in range(steps):
-        sentences = toys.SENTENCES[40 * step : 40 * step + (8, 40, 24)[step % 3]]
-        trainer.done = step
-        found.append(
-            (trainer.backward(PairBatch(trainer.encoder.tokenize(sentences, 32))).item(), gradient_of(trainer))
-        )
-        trainer.optimizer.zero_grad()
-    return found
-
-
-@pytest.mark.parametrize(
-    ("family", "model", "precision"),
-    [
-        ("bert", {}, "fp32"),
-        ("bert", {}, "bf16"),
-        ("bert", {"dropout": 0}, "bf16"),
-        ("bert", {"pooler": "last"}, "fp16"),
-        ("roberta", {"pooler": "first_last"}, "fp32"),
-        ("distilbert", {"pooler": "mean"}, "fp32"),
-        ("mpnet", {"pooler": "mean"}, "fp32"),
-    ],
-)
-def test_a_replayed_pass_is_the_plain_one(tmp_path, monkeypatch, family, model, precision):
-    folder = toys.save_model(tmp_path, family)
-
-    def fresh():
-        trainer = Trainer(Encoder.load(folder, **model).to("cuda"), TrainSettings(max_steps=12, precision=precision))
-        trainer.scaler = torch.amp.GradScaler(enabled=False)  # so that fp16 does not overflow
-        return trainer
-
-    replayed = losses_and_gradients(graphed := fresh())
-    monkeypatch.setattr("simcse_core.training.cuda_graphs.MOST_SHAPES", 0)
-    expected = losses_and_gradients(plain := fresh())
-    assert graphed.objective.graphs.replays >= 6 and plain.objective.graphs.replays == 0
-    for (loss, gradient), (plain_loss, plain_gradient) in zip(replayed, expected, strict=True):
-        assert loss == pytest.approx(plain_loss, rel=1e-5)
-        assert error_of(gradient, plain_gradient) < 1e-4
-
-
-def test_training_by_replays_follows_the_stock_pass_on_a_cpu(models):
-    def train(device, fast):
-        encoder = Encoder.load(models["bert"], dropout=0, fast=fast).to(device)
-        trainer = Trainer(encoder, TrainSettings(max_steps=10, lr=1e-3))
-        pairs = [PairBatch(batch_of(encoder, n).anchors, batch_of(encoder, n + 1).anchors) for n in range(10)]
-        return trainer, [value for batch in pairs for value in trainer.step(batch).tolist()]
-
-    (graphed, found), (_, expected) = train("cuda", True), train("cpu", False)
-    assert graphed.objective.graphs.replays >= 5
-    assert found == pytest.approx(expected, rel=2e-3)
-
-
-def test_replays_do_not_hide_a_later_change_to_the_model(models):
-    trainer = Trainer(encoder := Encoder.load(models["bert"]).to("cuda"), TrainSettings(max_steps=9))
-    batch = batch_of(encoder)
-    for _ in range(3):
-        trainer.step(batch)
-    assert trainer.objective.graphs.replays == 2
-
-    trainer.backward(batch)
-    once = gradient_of(trainer)
-    trainer.backward(batch)
-    assert error_of(gradient_of(trainer), 2 * once) < 1e-4
-    trainer.optimizer.zero_grad()
-
-    calls = []
-    with encoder.head.register_forward_hook(lambda *_: calls.append(1)):
-        trainer.step(batch)
-    assert calls == [1]
-
-    for module in encoder.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0.0
-    trainer.backward(batch)
-    torch.testing.assert_close(trainer.objective.last_step.z1, trainer.objective.last_step.z2)
-
-
 def test_a_step_does_not_wait_for_the_card(models):
     encoder = Encoder.load(models["bert"]).to("cuda")
-    trainer = Trainer(encoder, TrainSettings(max_steps=3, precision="bf16"))
+    trainer = Trainer(encoder, TrainSettings(max_steps=2, precision="bf16"))
     batch = batch_of(encoder)
     trainer.step(batch)
-    trainer.step(batch)  # which records the graphs
     torch.cuda.set_sync_debug_mode("error")
     try:
         found = trainer.step(batch)

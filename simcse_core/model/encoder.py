@@ -260,12 +260,12 @@ class Encoder(nn.Module):
         if self.own_modules is not None:
             states = pooling.padded_states(self.backbone, tokens, self.skips_padding, change, pad_id)
             return self.own_modules(states, tokens.stock_inputs(pad_id), template or self.template)
-        indexes = self.pooled_token_indexes(sentences, tokens, self.pooler)
+        indexes = self._pooled_token_indexes(sentences, tokens, self.pooler)
         if self.skips_padding:
             return pooling.pool_packed(self.backbone, tokens, self.pooler, indexes, change)
         return pooling.pool_stock(self.backbone, tokens, self.pooler, indexes, change, pad_id)
 
-    def pooled_token_indexes(self, sentences: Sequence[TokenIds], tokens: Tokens, pooler: Pooler) -> Tensor | None:
+    def _pooled_token_indexes(self, sentences: Sequence[TokenIds], tokens: Tokens, pooler: Pooler) -> Tensor | None:
         """Return the index, among all the batch's tokens, of the one that each sentence is pooled from, if any."""
         if pooler in AVERAGED_LAYERS:
             return None
@@ -311,7 +311,7 @@ class Encoder(nn.Module):
 
         def pool(sentences: Sequence[TokenIds]) -> Tensor:
             tokens = Tokens(sentences, self.device, max_tokens=self.max_tokens)
-            indexes = {pooler: self.pooled_token_indexes(sentences, tokens, pooler) for pooler in poolers}
+            indexes = {pooler: self._pooled_token_indexes(sentences, tokens, pooler) for pooler in poolers}
             return pooling.pool_each(self.backbone, tokens, indexes, self.skips_padding, self.tokenizer.pad_token_id)
 
         def embed(part: Sequence[str]) -> np.ndarray:

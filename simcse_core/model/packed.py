@@ -93,8 +93,7 @@ def _attention_bias(model: Any, tokens: Tokens) -> Tensor:
     """
     bias = torch.where(tokens.real[:, None, None], 0.0, -torch.inf)
     if model.config.model_type == "mpnet":
-        with tokens.real.device:  # transformers 5.17 would count the distances on the host
-            return bias + model.encoder.compute_position_bias(tokens.real[:1])  # which reads only the shape
+        return bias + model.encoder.compute_position_bias(tokens.real[:1])  # which reads only the shape
     return bias
 
 

@@ -13,7 +13,7 @@ from simcse_core.device.hardware import needs_few_shapes, to_device
 
 TokenIds = Sequence[int]
 
-# For CUDA graphs, and on a device that needs few shapes, T and L are rounded up to multiples of these.
+# On a device that needs few shapes, T and L are rounded up to multiples of these.
 TOKENS_STEP, LENGTH_STEP = 256, 8
 # In bf16 a CPU compiles and keeps a kernel for each shape, so there T is rounded up to a multiple of this.
 TOKENS_STEP_IN_BF16 = 64
@@ -27,15 +27,15 @@ class _Pad(torch.autograd.Function):
     """`index_select`, for attention. Padding gets no gradient there, so the way back is a copy too, and not a sum."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, to_grid: Tensor, from_grid: Tensor, is_spare: Tensor) -> Tensor:
-        ctx.save_for_backward(from_grid, is_spare)
+    def forward(ctx: Any, rows: Tensor, to_grid: Tensor, from_grid: Tensor, first_spare: int) -> Tensor:
+        ctx.save_for_backward(from_grid)
+        ctx.first_spare = first_spare
         return rows.index_select(0, to_grid)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        from_grid, is_spare = ctx.saved_tensors  # [T, heads], and [the last tokens]
-        of_rows = gradient.index_select(0, from_grid.flatten())
-        of_rows.view(len(from_grid), -1)[-len(is_spare) :].masked_fill_(is_spare[:, None], 0)
+        of_rows = gradient.index_select(0, ctx.saved_tensors[0])
+        of_rows[ctx.first_spare :] = 0
         return of_rows, None, None, None
 
 
@@ -51,20 +51,18 @@ class Tokens:
         device: torch.device,
         positions: Sequence[Sequence[int]] | None = None,
         max_tokens: int = 0,
-        few_shapes: bool = False,
     ) -> None:
         """`positions` has a position for each token, counted from 0. By default the tokens are in order.
 
         L is never rounded up past `max_tokens`, the longest input that the model takes.
         """
         lengths = np.array([len(ids) for ids in sentences])
-        total, longest, step = int(lengths.sum()), int(lengths.max()), 1
-        if few_shapes or needs_few_shapes(device):
-            step = TOKENS_STEP
+        total, longest, spare = int(lengths.sum()), int(lengths.max()), 0
+        if needs_few_shapes(device):
+            spare = round_up(total, TOKENS_STEP) - total
             longest = max(longest, min(round_up(longest, LENGTH_STEP), max_tokens))
         elif device.type == "cpu" and torch.is_autocast_enabled("cpu"):
-            step = TOKENS_STEP_IN_BF16
-        spare = round_up(total, step) - total
+            spare = round_up(total, TOKENS_STEP_IN_BF16) - total
         starts = lengths.cumsum() - lengths
         grid = np.arange(longest)
         real = grid < lengths[:, None]
@@ -81,15 +79,9 @@ class Tokens:
         self.real = tensor(real)  # [B, L] false on padding
         self._to_grid = tensor((starts[:, None] + grid * real).ravel())  # [B * L]
         self._from_grid = for_each_token(np.flatnonzero(real))  # [T]
-        self._is_spare = tensor(np.arange(step) >= step - spare)  # of the last `step` tokens
-        self._is_one_text = len(lengths) == 1 and step == 1  # then padding needs no copy
+        self._total = total
+        self._is_one_text = len(lengths) == 1 and longest == total and not spare  # then padding needs no copy
         self._rows_by_heads: dict[int, tuple[Tensor, Tensor]] = {}
-
-    @property
-    def tensors(self) -> list[Tensor]:
-        """All that differs between two batches of one shape."""
-        tensors = [self.ids, self.positions, self.starts, self.real, self._to_grid, self._from_grid, self._is_spare]
-        return [tensor for tensor in tensors if tensor is not None]
 
     def pad(self, x: Tensor) -> Tensor:
         """Turn [T, ...] into [B, L, ...]. Padding repeats the sentence's first token, so the caller must mask it."""
@@ -102,16 +94,16 @@ class Tokens:
     def pad_heads(self, x: Tensor, heads: int) -> Tensor:
         """Turn [T, heads * d] into [B, heads, L, d]: `pad` and a transpose, in one copy."""
         if self._is_one_text:
-            return x.view(1, len(x), heads, -1).transpose(1, 2)
+            return x.view(1, self._total, heads, -1).transpose(1, 2)
         to_grid, from_grid = self._rows_of_heads(heads)
         rows = x.reshape(len(x) * heads, -1)
-        padded = _Pad.apply(rows, to_grid.flatten(), from_grid, self._is_spare)
+        padded = _Pad.apply(rows, to_grid.flatten(), from_grid.flatten(), self._total * heads)
         return padded.unflatten(0, to_grid.shape)
 
     def unpad_heads(self, x: Tensor) -> Tensor:
         """Turn [B, heads, L, d] into [T, heads * d]."""
         if self._is_one_text:
-            return x.transpose(1, 2).reshape(len(self.ids), -1)
+            return x.transpose(1, 2).reshape(self._total, -1)
         _, from_grid = self._rows_of_heads(x.shape[1])
         return x.flatten(0, 2).index_select(0, from_grid.flatten()).view(len(from_grid), -1)
 

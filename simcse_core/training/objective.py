@@ -21,7 +21,6 @@ from simcse_core.model.views import Role, View
 from simcse_core.seeding import stream_seed
 from simcse_core.settings import TrainSettings
 from simcse_core.training import gradient, method_state, sampled_gradient
-from simcse_core.training.cuda_graphs import GraphedEncoder
 from simcse_core.training.embedder import Embedder
 from simcse_core.training.hooks import Hooks
 
@@ -58,7 +57,6 @@ class Objective(nn.Module):
         if settings.backward == "sampled" and (obstacle := self._obstacle_to_sampling()):
             raise InputError(f"train.backward=sampled cannot run {obstacle}. Set train.backward=exact")
         self.noisy = has_noise(encoder.backbone)
-        self.graphs = GraphedEncoder(encoder, settings.precision) if self._can_use_graphs() else None
         self.last_step: Step | None = None  # kept for the method's `after_step`
         self.gradient_of_negatives: Tensor | None = None  # from the last batch that had hard negatives
 
@@ -73,15 +71,6 @@ class Objective(nn.Module):
             "a method that changes embeddings": changes_states or settings.cuts_off,
         }
         return next((name for name, is_present in obstacles.items() if is_present), None)
-
-    def _can_use_graphs(self) -> bool:
-        """A graph replays no Python, so a step must be one pass of our own code, through a model that no hook sees."""
-        settings, encoder = self.settings, self.encoder
-        is_one_pass = self.partner is None and settings.micro_batch_size is None and gradient.world()[1] == 1
-        is_our_code = encoder.skips_padding and encoder.own_modules is None
-        hooks_see_model = self.hooks.has("set_up") or self.hooks.has("after_step")
-        is_changed = hooks_see_model or Embedder(self.hooks, settings, 0).changes_views
-        return encoder.device.type == "cuda" and is_one_pass and is_our_code and not is_changed
 
     def backward(self, batch: PairBatch, step: int, scale: Tensor) -> Tensor:
         """Leave `scale` times the batch's gradient on the parameters of every process, and return the loss."""
@@ -100,10 +89,7 @@ class Objective(nn.Module):
         mask = None if batch.false_negatives is None else to_device(torch.from_numpy(batch.false_negatives), device)
 
         def embed(rows: slice) -> Tensor:
-            seed = stream_seed(settings.seed, "dropout", step, rows.start)
-            if self.graphs:
-                return self.graphs.embed([view.ids for view in views], seed)
-            torch.manual_seed(seed)
+            torch.manual_seed(stream_seed(settings.seed, "dropout", step, rows.start))
             with autocast(device, settings.precision):
                 sides = self._encoders_of(rows, anchors=n)
                 return torch.cat([embedder.embed(encoder, views[part], part.start) for encoder, part in sides])

@@ -1,4 +1,4 @@
-"""The layout that MPS and CUDA graphs get, run on the CPU."""
+"""The layout that MPS gets, run on the CPU."""
 
 import pytest
 import torch
@@ -6,8 +6,6 @@ import toys
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from simcse_core import Encoder, LossSettings, MaskedLM, PairBatch, Trainer, TrainSettings, ViewSettings
-from simcse_core.model import packed
-from simcse_core.model.tokens import Tokens
 
 
 def as_on_mps(monkeypatch):
@@ -49,24 +47,6 @@ def test_spare_tokens_change_no_loss_gradient_or_embedding(models, monkeypatch, 
     exact = outputs()
     as_on_mps(monkeypatch)
     torch.testing.assert_close(outputs(), exact, atol=1e-4, rtol=1e-4)
-
-
-def test_a_batch_becomes_another_of_its_shape_by_its_tensors_alone(models):
-    """A CUDA graph is given new tensors, and keeps every Python number of the batch that it recorded."""
-    encoder = Encoder.load(models["bert"])
-
-    def tokens_of(lengths):
-        sentences = [range(5 + row, 5 + row + length) for row, length in enumerate(lengths)]
-        return Tokens(sentences, encoder.device, max_tokens=encoder.max_tokens, few_shapes=True)
-
-    def gradients(tokens):
-        states = packed.hidden_states(encoder.backbone, tokens)[-1]
-        return torch.autograd.grad(tokens.mean(tokens.pad(states)).sin().sum(), encoder.backbone.encoder.parameters())
-
-    recorded, new = tokens_of([3, 9, 4]), tokens_of([16, 7, 12])
-    for old_tensor, new_tensor in zip(recorded.tensors, new.tensors, strict=True):
-        old_tensor.copy_(new_tensor)
-    torch.testing.assert_close(gradients(recorded), gradients(new), atol=0, rtol=0)
 
 
 def test_later_steps_meet_almost_no_new_shape(models, monkeypatch):
