@@ -23,6 +23,7 @@ def drawn(page, name):
 def download(page, holder, form):
     if holder.locator(".export select").count():
         holder.locator(".export select").select_option(form)
+    page.wait_for_timeout(110)  # Chromium drops any download after the tenth in a second
     with page.expect_download() as started:
         holder.locator("[data-act=download]").click()
     return Path(started.value.path()).read_bytes()
