@@ -130,6 +130,16 @@ def join(files: Iterable[StudyFile], archive: Archive) -> list[Joined]:
     return tables
 
 
+def keys_that_differ(one: StudyRecord, other: StudyRecord) -> list[str]:
+    """Name the settings, data and code in which two tables ran the same arm differently."""
+    ours, theirs = (
+        {_key_of_arm(record, arm): apart_from_seed(arm.identity) for arm in record.arms if arm.identity}
+        for record in (one, other)
+    )
+    both = [(ours[arm], theirs[arm]) for arm in ours.keys() & theirs.keys()]
+    return sorted({key for our, their in both for key in our | their if our.get(key) != their.get(key)})
+
+
 def _must_be_equal(record: StudyRecord) -> str:
     """Return all that two study files must have in common before they can join."""
     first = record.runnable_arms[0]

@@ -17,6 +17,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from experiments.analysis.claims import find_baseline, stored_baseline
+from experiments.analysis.joining import keys_that_differ
 from experiments.analysis.studies import Gathered, StudyResults, public_study, warn_of
 from experiments.identity import source_digest
 from experiments.records.archive import StoredCell
@@ -87,6 +88,7 @@ def build(gathered: Gathered, watched_as: str | None = None) -> Report:
         for study in map(public_study, gathered.studies):
             charts: list[vega.Chart] = []
             fingerprint = _fingerprint_of(study)
+            _warn_if_name_moved(folder, study, gathered.studies)
             try:
                 charts = _charts(folder, study, fingerprint, with_files=not watched_as)
             except Exception as error:
@@ -114,6 +116,19 @@ def _open_reports(store: Store, other_folders: list[str]) -> ReportFolder:
         command = shlex.join(["simcse", "report", str(store.root), *dropped])
         log.warning(f"The report no longer covers {', '.join(dropped)}. For both, run: {command}")
     return folder
+
+
+def _warn_if_name_moved(folder: ReportFolder, study: StudyResults, every_study: list[StudyResults]) -> None:
+    """Warn if the study's files showed another table in the last report, and say what keeps the two tables apart."""
+    by_file = {path.stem: other for other in every_study for path in other.files}
+    former_id = folder.earlier.files.get(f"{study.file_stem}.md", study.id)
+    former = by_file.get(former_id)
+    if former and former.id == study.id:
+        return
+    message = f"reports/{study.file_stem}.* now shows {study.id}, and no longer {former_id}."
+    if former and (keys := keys_that_differ(study.record, former.record)):
+        message += f" Their runs are not pooled, since they differ in {', '.join(keys)}."
+    log.warning(message)
 
 
 def _cause(error: Exception) -> str:
@@ -163,9 +178,6 @@ def _content(
 def _write_tables(folder: ReportFolder, content: Content, charts: list[vega.Chart]) -> dict[str, Path]:
     """Write the study's text files. Return the path of each chart's PNG file."""
     study = content.study
-    former = folder.earlier.files.get(f"{study.file_stem}.md", study.id)
-    if former not in (path.stem for path in study.files):
-        log.warning(f"reports/{study.file_stem}.* now shows {study.id}, and no longer {former}")
     titles = {f"{_figure_stem(study, chart)}.png": chart.title for chart in charts}
     for suffix, text in study_files.text_files(content, titles).items():
         folder.write(f"{study.file_stem}.{suffix}", text, study.id if suffix == "md" else "")

@@ -185,7 +185,8 @@ def test_other_settings_never_pool_and_a_part_gives_way_to_the_whole(simcse, qui
     study = ["train", *quick, "study=dropout", "arms=[p0,p0.1]", "report=true"]
     assert simcse(*study, "seeds=[0]").out.endswith(f"Report: {Path('outputs/reports/index.html')}\n")
     Path("outputs/reports/mine.md").touch()
-    assert "now shows" in simcse(*study, "seeds=[0]", "loss.temperature=1").out
+    warned = simcse(*study, "seeds=[1]", "loss.temperature=1").out
+    assert "now shows" in warned and "differ in loss.temperature." in warned
     for kind in ("md", "tex", "csv"):
         assert "loss.temperature=1" in Path(f"outputs/reports/dropout.{kind}").read_text().replace(r"\allowbreak{}", "")
     simcse(*study, "seeds=[0,1]")
