@@ -30,7 +30,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ROOT / "outputs/published"
 REPORTS = PUBLISHED / "reports"
 README, RECIPE, RESULTS = ROOT / "README.md", ROOT / "docs/recipe.md", ROOT / "docs/results.md"
-TINY_DROPOUT, STEADY_STS = "dropout-cc91e8b28af1", "sts-a6bace86d681"
+TINY_DROPOUT, STEADY_STS, LONG_CROP = "dropout-cc91e8b28af1", "sts-a6bace86d681", "replication-e87ffb09e35c"
 NUMBER = r"\d+\.\d+"
 SCORE, GAP = rf"{NUMBER} ± {NUMBER}", rf"[+-]{NUMBER} \[.*?\]"
 
@@ -196,7 +196,22 @@ def test_only_the_papers_model_and_optimiser_make_a_prefix(published):
         for name, study in published.studies.items()
         if any(follows_the_paper(study.record, arm) for arm in study.record.arms)
     }
-    assert prefixes == {"replication", "trajectory"}
+    assert prefixes == {"replication", LONG_CROP, "trajectory"}
+
+
+def test_a_prefix_has_the_scores_of_a_longer_runs_first_steps(published):
+    short, long = (
+        published[name].history.query("arm == 'crop_both' and seed == 0").set_index("step")["dev"].dropna()
+        for name in ("replication", LONG_CROP)
+    )
+    assert list(short.index) == [0, 125, 250, 375, 500]
+    assert list(long.loc[short.index]) == list(short)
+
+
+def test_the_longer_crop_is_lowest_where_the_manual_says(published):
+    trained = published[LONG_CROP].history.query("step > 0").set_index("step")["dev"].dropna()
+    assert f"63.6 at step {trained.idxmin():,}," in RESULTS.read_text()
+    assert trained.min() == pytest.approx(63.6, abs=0.1)
 
 
 def test_a_run_that_is_no_prefix_is_not_set_beside_independent_runs(published):
