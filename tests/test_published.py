@@ -199,17 +199,18 @@ def test_only_the_papers_model_and_optimiser_make_a_prefix(published):
     assert prefixes == {"replication", LONG_CROP, "trajectory"}
 
 
+def crop_scores_by_step(study):
+    return study.history.query("arm == 'crop_both' and seed == 0").set_index("step")["dev"].dropna()
+
+
 def test_a_prefix_has_the_scores_of_a_longer_runs_first_steps(published):
-    short, long = (
-        published[name].history.query("arm == 'crop_both' and seed == 0").set_index("step")["dev"].dropna()
-        for name in ("replication", LONG_CROP)
-    )
+    short, long = crop_scores_by_step(published["replication"]), crop_scores_by_step(published[LONG_CROP])
     assert list(short.index) == [0, 125, 250, 375, 500]
     assert list(long.loc[short.index]) == list(short)
 
 
 def test_the_longer_crop_is_lowest_where_the_manual_says(published):
-    trained = published[LONG_CROP].history.query("step > 0").set_index("step")["dev"].dropna()
+    trained = crop_scores_by_step(published[LONG_CROP]).drop(index=0)
     assert f"63.6 at step {trained.idxmin():,}," in RESULTS.read_text()
     assert trained.min() == pytest.approx(63.6, abs=0.1)
 
